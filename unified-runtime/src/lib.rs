@@ -1,0 +1,48 @@
+//! One small, safe API of queues, memory and events. `UR_BACKEND` decides at run time whether it
+//! runs on CUDA, OpenCL or the CPU, and the bytes come out the same on each.
+//!
+//! ```
+//! let context = unified_runtime::default_context()?;
+//! let queue = context.queue()?;
+//! let image = context.buffer::<u32>(1920 * 1080)?; // reads as zeros
+//! let tile = context.buffer::<u32>(64 * 64)?;
+//! queue.fill(image.slice(..1920 * 100)?, 0xff00_00ff)?;
+//! queue.copy_rect(image.rect().at(10, 20, 0).row_pitch(1920), tile.rect(), [64, 64, 1])?;
+//! assert_eq!(queue.read_vec(&tile)?, [0xff00_00ff; 64 * 64]);
+//! # Ok::<(), unified_runtime::Error>(())
+//! ```
+//!
+//! | Here | CUDA | OpenCL |
+//! |---|---|---|
+//! | [`Device`], found by [`devices`] or a [`Selector`] | device | device |
+//! | [`Context`], which may span backends | context | context |
+//! | [`Queue`] | stream | in-order command queue |
+//! | [`Buffer`] and [`Slice`] | device pointer | buffer and sub-buffer |
+//! | [`Event`], from [`Queue::with_event`] | event | event |
+//!
+//! The `cuda` and `opencl` features, both on by default, add those backends. `host` is always there.
+
+mod backends;
+mod selector;
+
+pub use selector::{Selection, Selector, Unavailable};
+pub use ur_core::*;
+
+/// The devices that the environment selects, the best first. It is an error if there are none.
+pub fn devices() -> Result<Vec<Device>> {
+    Selector::from_env()?.devices()
+}
+
+/// The best device that the environment selects.
+pub fn default_device() -> Result<Device> {
+    Selector::from_env()?.device()
+}
+
+/// A new context of the [`default_device`].
+pub fn default_context() -> Result<Context> {
+    Context::new([&default_device()?])
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -1,0 +1,85 @@
+//! The commands that an adapter carries out.
+
+use std::fmt;
+use std::ops::Deref;
+
+use super::{Mem, Shape};
+use crate::{Error, ErrorKind};
+
+/// The longest pattern that an adapter is given. The core turns a fill with a longer one into a
+/// write and copies.
+pub const MAX_PATTERN: usize = 256;
+
+/// Proof that the core has checked `T`: it is in bounds, not empty, and reads no byte that it writes.
+#[derive(Debug)]
+pub struct Valid<T>(pub(crate) T);
+
+impl<T> Deref for Valid<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// One piece of work for a queue. An adapter is given kinds that are added later only if its
+/// device declares the feature for them.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Command<'a> {
+    /// Repeat a pattern.
+    Fill(Fill<'a>),
+    /// Copy a run of bytes or a rect.
+    Copy(Copy<'a>),
+}
+
+impl Command<'_> {
+    /// The error for a kind of command that the adapter does not know.
+    pub fn unsupported(&self) -> Error {
+        Error::new(ErrorKind::Unsupported, format!("the adapter cannot run {self:?}"))
+    }
+}
+
+/// Repeats `pattern` over a range that may have any alignment.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Fill<'a> {
+    /// Memory with [`Placement::Device`](super::Placement::Device).
+    pub target: &'a dyn Mem,
+    /// The first byte, which gets the pattern's first.
+    pub offset: u64,
+    /// The bytes to fill: a multiple of the pattern's length.
+    pub size: u64,
+    /// From 1 to [`MAX_PATTERN`] bytes.
+    pub pattern: &'a [u8],
+}
+
+/// Copies bytes at any alignment. At least one side is the device's own memory, and both sides may
+/// be one allocation.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Copy<'a> {
+    /// What is read.
+    pub source: Memory<'a>,
+    /// What is written.
+    pub target: Memory<'a>,
+    /// Which bytes, in the fewest dimensions that describe them.
+    pub shape: Shape,
+}
+
+/// One side of a copy.
+#[derive(Clone, std::marker::Copy, Debug)]
+pub enum Memory<'a> {
+    /// An allocation of this device, or of one that it [copies from](super::Device::copies_from).
+    Mem(&'a dyn Mem),
+    /// Ordinary host memory, if the device [takes it](super::Device::takes_caller_memory). A
+    /// source must not be written through this pointer.
+    Caller(*mut u8),
+}
+
+impl fmt::Debug for dyn Mem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mem({self:p})")
+    }
+}

@@ -1,0 +1,119 @@
+//! Typed device memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use crate::error::refuse;
+use crate::memory::{Allocation, Members};
+use crate::validate::Span;
+use crate::{Pod, Rect, Result, Slice};
+
+/// What kernels may do with a buffer. Any buffer can be filled, copied, read, written and mapped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Read and write it.
+    #[default]
+    ReadWrite,
+    /// Only read it.
+    ReadOnly,
+    /// Only write it.
+    WriteOnly,
+}
+
+/// Settings for [`Context::buffer_with`](crate::Context::buffer_with).
+#[derive(Clone, Debug, Default)]
+pub struct BufferOptions {
+    access: Access,
+}
+
+impl BufferOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What kernels may do with the buffer.
+    #[must_use]
+    pub fn access(mut self, access: Access) -> Self {
+        self.access = access;
+        self
+    }
+}
+
+/// An array of `T` that every device of its context can use.
+///
+/// Clones are the same memory. It may be dropped at any time: its memory is reused only after the
+/// last command on it.
+#[derive(Clone)]
+pub struct Buffer<T> {
+    allocation: Arc<Allocation>,
+    element: PhantomData<T>,
+}
+
+#[expect(clippy::len_without_is_empty, reason = "a buffer is never empty")]
+impl<T: Pod> Buffer<T> {
+    pub(crate) fn new(members: &Arc<Members>, len: usize, options: &BufferOptions) -> Result<Self> {
+        let element = size_of::<T>();
+        let Some(size) = len.checked_mul(element).filter(|&size| isize::try_from(size).is_ok())
+        else {
+            refuse!(
+                InvalidBufferSize,
+                "{len} elements of {element} bytes are more than memory can hold"
+            );
+        };
+        let allocation = Allocation::new(members, size as u64, options.access)?;
+        Ok(Self { allocation, element: PhantomData })
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.as_slice().len()
+    }
+
+    /// The size in bytes.
+    pub fn size_bytes(&self) -> u64 {
+        self.allocation.size()
+    }
+
+    /// What kernels may do with it.
+    pub fn access(&self) -> Access {
+        self.allocation.access()
+    }
+
+    /// All of it. Commands also take `&buffer` for this.
+    #[inline]
+    pub fn as_slice(&self) -> Slice<'_, T> {
+        Slice::new(Span::whole(&self.allocation))
+    }
+
+    /// The elements in `range`, or an error if that is out of bounds.
+    #[inline]
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
+        self.as_slice().slice(range)
+    }
+
+    /// All of it, as bytes.
+    pub fn bytes(&self) -> Slice<'_, u8> {
+        self.as_slice().bytes()
+    }
+
+    /// The same memory as elements of another type, of which it must hold a whole number.
+    pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
+        self.as_slice().cast::<U>()?;
+        Ok(Buffer { allocation: Arc::clone(&self.allocation), element: PhantomData })
+    }
+
+    /// One side of a rect command, tightly packed from the first element until told otherwise.
+    pub fn rect(&self) -> Rect<Slice<'_, T>> {
+        self.as_slice().rect()
+    }
+}
+
+impl<T: Pod> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer<{}>({} elements)", std::any::type_name::<T>(), self.len())
+    }
+}

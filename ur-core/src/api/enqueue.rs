@@ -1,0 +1,235 @@
+//! The typed commands, with a wait list and perhaps an event.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use super::rect::in_bytes;
+use crate::error::{during, refuse};
+use crate::memory::CallerMemory;
+use crate::schedule::{self, MapMode, Order, Point, Tick};
+use crate::validate::{self, CheckedCopy, RectSide, Side};
+use crate::{Event, Map, MapMut, Pod, Queue, Rect, Result, Slice};
+
+/// What a command returns: nothing, or its [`Event`].
+pub trait Outcome: sealed::Outcome {}
+
+impl Outcome for () {}
+impl Outcome for Event {}
+
+mod sealed {
+    use crate::{Event, Queue};
+
+    pub trait Outcome {
+        const IS_EVENT: bool;
+
+        fn of(queue: &Queue, tick: u64) -> Self;
+    }
+
+    impl Outcome for () {
+        const IS_EVENT: bool = false;
+
+        #[inline]
+        fn of(_: &Queue, _: u64) {}
+    }
+
+    impl Outcome for Event {
+        const IS_EVENT: bool = true;
+
+        #[inline]
+        fn of(queue: &Queue, tick: u64) -> Self {
+            Self::new(super::Point::new(queue.timeline(), tick))
+        }
+    }
+}
+
+/// A queue's next command, with a wait list, an event, or both. Made by [`Queue::after`] and
+/// [`Queue::with_event`]; each command is described on [`Queue`].
+///
+/// ```
+/// # use ur_core::{Buffer, Queue};
+/// # fn run(first: &Queue, second: &Queue, a: &Buffer<u8>, b: &Buffer<u8>) -> ur_core::Result<()> {
+/// let filled = first.with_event().fill(a, 1)?;
+/// let both = second.after(&[&filled]).with_event().fill(b, 2)?;
+/// both.wait()
+/// # }
+/// ```
+#[derive(Debug)]
+#[must_use = "nothing is enqueued until a command is called"]
+pub struct Enqueue<'a, R = ()> {
+    queue: &'a Queue,
+    after: &'a [&'a Event],
+    outcome: PhantomData<R>,
+}
+
+impl<'a> Enqueue<'a> {
+    #[inline]
+    pub(crate) fn new(queue: &'a Queue, after: &'a [&'a Event]) -> Self {
+        Self { queue, after, outcome: PhantomData }
+    }
+
+    /// Makes the command return its event.
+    #[inline]
+    pub fn with_event(self) -> Enqueue<'a, Event> {
+        Enqueue { queue: self.queue, after: self.after, outcome: PhantomData }
+    }
+
+    /// As [`Queue::read_vec`].
+    pub fn read_vec<'b, T: Pod>(self, source: impl Into<Slice<'b, T>>) -> Result<Vec<T>> {
+        let source = source.into();
+        during("read", || {
+            let mut elements = Vec::new();
+            if elements.try_reserve_exact(source.len()).is_err() {
+                refuse!(OutOfHostMemory, "the host has no room for {} bytes", source.size_bytes());
+            }
+            let room: &mut [MaybeUninit<T>] = &mut elements.spare_capacity_mut()[..source.len()];
+            self.transfer(&validate::copy(Side::Buffer(source.span), caller(room))?)?;
+            // SAFETY: the read has written all of these elements, and any bytes are a `T`.
+            unsafe { elements.set_len(source.len()) };
+            Ok(elements)
+        })
+    }
+
+    /// As [`Queue::map`].
+    pub fn map<'b, T: Pod>(self, slice: impl Into<Slice<'b, T>>) -> Result<Map<T>> {
+        self.map_as(slice.into(), MapMode::Read)
+    }
+
+    /// As [`Queue::map_mut`].
+    pub fn map_mut<'b, T: Pod>(self, slice: impl Into<Slice<'b, T>>) -> Result<MapMut<T>> {
+        self.map_as(slice.into(), MapMode::Update).map(MapMut::new)
+    }
+
+    /// As [`Queue::map_overwrite`].
+    pub fn map_overwrite<'b, T: Pod>(self, slice: impl Into<Slice<'b, T>>) -> Result<MapMut<T>> {
+        self.map_as(slice.into(), MapMode::Overwrite).map(MapMut::new)
+    }
+
+    fn map_as<T: Pod>(self, slice: Slice<'_, T>, mode: MapMode) -> Result<Map<T>> {
+        during("map", || Map::new(self.queue, self.order(), slice, mode))
+    }
+}
+
+impl<'a, R: Outcome> Enqueue<'a, R> {
+    /// As [`Queue::fill`].
+    #[inline]
+    pub fn fill<'b, T: Pod>(self, target: impl Into<Slice<'b, T>>, value: T) -> Result<R> {
+        self.fill_pattern(target, &[value])
+    }
+
+    /// As [`Queue::fill_pattern`].
+    #[inline]
+    pub fn fill_pattern<'b, T: Pod>(
+        self,
+        target: impl Into<Slice<'b, T>>,
+        pattern: &[T],
+    ) -> Result<R> {
+        let (target, pattern) = (target.into().span, bytemuck::cast_slice(pattern));
+        self.run("fill", || schedule::fill(self.order(), &validate::fill(target, pattern)?))
+    }
+
+    /// As [`Queue::copy`].
+    #[inline]
+    pub fn copy<'b, T: Pod>(
+        self,
+        source: impl Into<Slice<'b, T>>,
+        target: impl Into<Slice<'b, T>>,
+    ) -> Result<R> {
+        let (source, target) = (Side::Buffer(source.into().span), Side::Buffer(target.into().span));
+        self.run("copy", || self.transfer(&validate::copy(source, target)?))
+    }
+
+    /// As [`Queue::write`].
+    pub fn write<'b, T: Pod>(self, target: impl Into<Slice<'b, T>>, data: &[T]) -> Result<R> {
+        let (source, target) = (caller(ptr::from_ref(data).cast_mut()), target.into().span);
+        self.run("write", || self.transfer(&validate::copy(source, Side::Buffer(target))?))
+    }
+
+    /// As [`Queue::read`].
+    pub fn read<'b, T: Pod>(self, source: impl Into<Slice<'b, T>>, data: &mut [T]) -> Result<R> {
+        let (source, target) = (Side::Buffer(source.into().span), caller(data));
+        self.run("read", || self.transfer(&validate::copy(source, target)?))
+    }
+
+    /// As [`Queue::copy_rect`].
+    pub fn copy_rect<T: Pod>(
+        self,
+        source: Rect<Slice<'_, T>>,
+        target: Rect<Slice<'_, T>>,
+        region: [usize; 3],
+    ) -> Result<R> {
+        self.run("copy_rect", || self.rect::<T>(device_side(source)?, device_side(target)?, region))
+    }
+
+    /// As [`Queue::write_rect`].
+    pub fn write_rect<T: Pod>(
+        self,
+        target: Rect<Slice<'_, T>>,
+        data: Rect<impl AsRef<[T]>>,
+        region: [usize; 3],
+    ) -> Result<R> {
+        let source = caller(ptr::from_ref(data.memory.as_ref()).cast_mut());
+        self.run("write_rect", || {
+            self.rect::<T>(data.position.in_bytes::<T>(source)?, device_side(target)?, region)
+        })
+    }
+
+    /// As [`Queue::read_rect`].
+    pub fn read_rect<T: Pod>(
+        self,
+        source: Rect<Slice<'_, T>>,
+        data: Rect<&mut (impl AsMut<[T]> + ?Sized)>,
+        region: [usize; 3],
+    ) -> Result<R> {
+        let target = caller(data.memory.as_mut());
+        self.run("read_rect", || {
+            self.rect::<T>(device_side(source)?, data.position.in_bytes::<T>(target)?, region)
+        })
+    }
+
+    /// As [`Queue::unmap`].
+    pub fn unmap<T>(self, map: impl Into<Map<T>>) -> Result<R> {
+        self.run("unmap", || map.into().end(self.order()))
+    }
+
+    /// Enqueues a command that does nothing but follow the wait list and the queue's earlier
+    /// commands. Later ones follow it in turn. It does not block.
+    pub fn wait(self) -> Result<R> {
+        self.run("wait", || schedule::wait(self.order()))
+    }
+
+    #[inline]
+    fn order(&self) -> Order<'a> {
+        Order { event: R::IS_EVENT, ..self.queue.order(self.after) }
+    }
+
+    #[inline]
+    fn run(&self, operation: &'static str, command: impl FnOnce() -> Result<Tick>) -> Result<R> {
+        during(operation, command).map(|tick| R::of(self.queue, tick))
+    }
+
+    fn rect<T>(
+        &self,
+        source: RectSide<'_>,
+        target: RectSide<'_>,
+        region: [usize; 3],
+    ) -> Result<Tick> {
+        self.transfer(&validate::copy_rect(source, target, in_bytes::<T>("width", region)?)?)
+    }
+
+    /// Enqueues `copy`, and blocks if it borrows host memory.
+    #[inline]
+    fn transfer(&self, copy: &CheckedCopy<'_>) -> Result<Tick> {
+        let blocking = copy.source.allocation().is_none() || copy.target.allocation().is_none();
+        // SAFETY: the calling method borrows the host memory, and the command ends before it returns.
+        unsafe { schedule::copy(Order { blocking, ..self.order() }, copy) }
+    }
+}
+
+fn caller<'a, T>(elements: *mut [T]) -> Side<'a> {
+    Side::Caller(CallerMemory(elements.cast()), (elements.len() * size_of::<T>()) as u64)
+}
+
+fn device_side<T: Pod>(rect: Rect<Slice<'_, T>>) -> Result<RectSide<'_>> {
+    rect.position.in_bytes::<T>(Side::Buffer(rect.memory.span))
+}

@@ -1,0 +1,195 @@
+//! An in-order queue of commands for one device.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::during;
+use crate::schedule::{Order, Timeline};
+use crate::{Context, Device, Enqueue, Event, Map, MapMut, Pod, Rect, Result, Slice};
+
+/// Runs commands on one device, in order, starting each without a flush.
+///
+/// Commands on different queues that touch one buffer, one of them writing, run in the order in
+/// which they were enqueued. A command that borrows host memory blocks until it is complete; the
+/// others return at once, unless too much is in flight. A refused command changes nothing.
+///
+/// Clones are the same queue, and threads may share it. Its work goes on after it is dropped.
+#[derive(Clone)]
+pub struct Queue(Arc<Inner>);
+
+struct Inner {
+    context: Context,
+    device: Device,
+    timeline: Arc<Timeline>,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.context.close(&self.device, Arc::clone(&self.timeline));
+    }
+}
+
+impl Queue {
+    pub(crate) fn new(context: Context, device: Device, timeline: Arc<Timeline>) -> Self {
+        Self(Arc::new(Inner { context, device, timeline }))
+    }
+
+    #[inline]
+    pub(crate) fn timeline(&self) -> &Arc<Timeline> {
+        &self.0.timeline
+    }
+
+    #[inline]
+    pub(crate) fn order<'a>(&'a self, after: &'a [&'a Event]) -> Order<'a> {
+        let Inner { device, timeline, .. } = &*self.0;
+        Order { device, timeline, after, event: false, blocking: false }
+    }
+
+    /// The device that runs its commands.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// The context that made it.
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// Gives the next command a wait list. The events may be of any queue, device or context.
+    #[inline]
+    pub fn after<'a>(&'a self, events: &'a [&'a Event]) -> Enqueue<'a> {
+        Enqueue::new(self, events)
+    }
+
+    /// Makes the next command return its event.
+    #[inline]
+    pub fn with_event(&self) -> Enqueue<'_, Event> {
+        self.after(&[]).with_event()
+    }
+
+    /// Sets every element of `target` to `value`.
+    #[inline]
+    pub fn fill<'a, T: Pod>(&self, target: impl Into<Slice<'a, T>>, value: T) -> Result<()> {
+        self.after(&[]).fill(target, value)
+    }
+
+    /// Repeats `pattern`, of any length, over `target`, which must hold a whole number of it.
+    #[inline]
+    pub fn fill_pattern<'a, T: Pod>(
+        &self,
+        target: impl Into<Slice<'a, T>>,
+        pattern: &[T],
+    ) -> Result<()> {
+        self.after(&[]).fill_pattern(target, pattern)
+    }
+
+    /// Copies `source` to `target`, which must be as long and share no byte with it.
+    #[inline]
+    pub fn copy<'a, T: Pod>(
+        &self,
+        source: impl Into<Slice<'a, T>>,
+        target: impl Into<Slice<'a, T>>,
+    ) -> Result<()> {
+        self.after(&[]).copy(source, target)
+    }
+
+    /// Copies a region of `[width, height, depth]` elements, rows and slices, none of them zero. Both
+    /// sides may lie in one buffer, even interleaved, as long as no byte is in both.
+    pub fn copy_rect<T: Pod>(
+        &self,
+        source: Rect<Slice<'_, T>>,
+        target: Rect<Slice<'_, T>>,
+        region: [usize; 3],
+    ) -> Result<()> {
+        self.after(&[]).copy_rect(source, target, region)
+    }
+
+    /// Copies `data` to `target`, which must be as long, and blocks until that is done.
+    pub fn write<'a, T: Pod>(&self, target: impl Into<Slice<'a, T>>, data: &[T]) -> Result<()> {
+        self.after(&[]).write(target, data)
+    }
+
+    /// Copies `source` to `data`, which must be as long, and blocks until that is done.
+    pub fn read<'a, T: Pod>(&self, source: impl Into<Slice<'a, T>>, data: &mut [T]) -> Result<()> {
+        self.after(&[]).read(source, data)
+    }
+
+    /// Reads `source` into a new vector.
+    pub fn read_vec<'a, T: Pod>(&self, source: impl Into<Slice<'a, T>>) -> Result<Vec<T>> {
+        self.after(&[]).read_vec(source)
+    }
+
+    /// As [`copy_rect`](Self::copy_rect), from host memory. Blocks until it is done.
+    pub fn write_rect<T: Pod>(
+        &self,
+        target: Rect<Slice<'_, T>>,
+        data: Rect<impl AsRef<[T]>>,
+        region: [usize; 3],
+    ) -> Result<()> {
+        self.after(&[]).write_rect(target, data, region)
+    }
+
+    /// As [`copy_rect`](Self::copy_rect), to host memory. Blocks until it is done.
+    pub fn read_rect<T: Pod>(
+        &self,
+        source: Rect<Slice<'_, T>>,
+        data: Rect<&mut (impl AsMut<[T]> + ?Sized)>,
+        region: [usize; 3],
+    ) -> Result<()> {
+        self.after(&[]).read_rect(source, data, region)
+    }
+
+    /// Blocks until the host can read `slice`. Maps for reading may overlap each other.
+    pub fn map<'a, T: Pod>(&self, slice: impl Into<Slice<'a, T>>) -> Result<Map<T>> {
+        self.after(&[]).map(slice)
+    }
+
+    /// Blocks until the host can read and write `slice`, which no live map may overlap.
+    pub fn map_mut<'a, T: Pod>(&self, slice: impl Into<Slice<'a, T>>) -> Result<MapMut<T>> {
+        self.after(&[]).map_mut(slice)
+    }
+
+    /// As [`map_mut`](Self::map_mut), without fetching the elements. Write them all: each starts
+    /// either as zero or as its old value.
+    pub fn map_overwrite<'a, T: Pod>(&self, slice: impl Into<Slice<'a, T>>) -> Result<MapMut<T>> {
+        self.after(&[]).map_overwrite(slice)
+    }
+
+    /// Ends a map on this queue without blocking. Dropping the guard does the same on the queue that
+    /// made it, but cannot report an error.
+    pub fn unmap<T>(&self, map: impl Into<Map<T>>) -> Result<()> {
+        self.after(&[]).unmap(map)
+    }
+
+    /// An event that completes when all the commands so far have.
+    pub fn marker(&self) -> Result<Event> {
+        during("marker", || self.with_event().wait())
+    }
+
+    /// Hands the device any commands that the backend is batching. They start soon even without it.
+    pub fn flush(&self) -> Result<()> {
+        during("flush", || self.0.timeline.flush())
+    }
+
+    /// Blocks until all the commands so far have ended. Returns the first failure among those that
+    /// no earlier `finish` covered.
+    pub fn finish(&self) -> Result<()> {
+        let outcome = during("finish", || self.0.timeline.finish());
+        self.0.device.heap().collect_finished();
+        outcome
+    }
+}
+
+impl PartialEq for Queue {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Queue {}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Queue({})", self.0.device.id())
+    }
+}

@@ -1,0 +1,81 @@
+//! One side of a rect command.
+
+use crate::Result;
+use crate::error::refuse;
+use crate::validate::{RectSide, Side};
+
+/// Where a rect lies in a buffer or in host memory. Like a command's region, all of its numbers
+/// count elements, rows and slices, never bytes.
+///
+/// ```
+/// # use ur_core::{Buffer, Queue, Rect};
+/// # fn run(queue: &Queue, image: &Buffer<u32>) -> ur_core::Result<()> {
+/// let mut tile = [0; 64 * 64];
+/// queue.read_rect(image.rect().at(10, 20, 0).row_pitch(1920), Rect::new(&mut tile), [64, 64, 1])?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Rect<M> {
+    pub(crate) memory: M,
+    pub(crate) position: Position,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Position {
+    origin: [usize; 3],
+    row_pitch: usize,
+    slice_pitch: usize,
+}
+
+impl<M> Rect<M> {
+    /// A tightly packed rect at the start of `memory`.
+    pub fn new(memory: M) -> Self {
+        Self { memory, position: Position::default() }
+    }
+
+    /// Starts at element `x` of row `y` of slice `z`. `x` may exceed a row, and `y` a slice.
+    pub fn at(mut self, x: usize, y: usize, z: usize) -> Self {
+        self.position.origin = [x, y, z];
+        self
+    }
+
+    /// The elements from one row to the next: at least the region's width, which 0 stands for.
+    pub fn row_pitch(mut self, elements: usize) -> Self {
+        self.position.row_pitch = elements;
+        self
+    }
+
+    /// The elements from one slice to the next: a multiple of the row pitch, and at least the
+    /// region's height times that, which 0 stands for.
+    pub fn slice_pitch(mut self, elements: usize) -> Self {
+        self.position.slice_pitch = elements;
+        self
+    }
+}
+
+impl Position {
+    pub(crate) fn in_bytes<T>(self, side: Side<'_>) -> Result<RectSide<'_>> {
+        Ok(RectSide {
+            side,
+            origin: in_bytes::<T>("origin's x", self.origin)?,
+            row_pitch: bytes_of::<T>("row pitch", self.row_pitch)?,
+            slice_pitch: bytes_of::<T>("slice pitch", self.slice_pitch)?,
+        })
+    }
+}
+
+/// An origin or a region with its first number, called `name`, in bytes.
+pub(crate) fn in_bytes<T>(name: &str, [x, y, z]: [usize; 3]) -> Result<[u64; 3]> {
+    Ok([bytes_of::<T>(name, x)?, y as u64, z as u64])
+}
+
+fn bytes_of<T>(name: &str, elements: usize) -> Result<u64> {
+    let size = size_of::<T>();
+    match (elements as u64).checked_mul(size as u64) {
+        Some(bytes) => Ok(bytes),
+        None => {
+            refuse!(InvalidSize, "the {name}, {elements} elements of {size} bytes, exceeds 64 bits")
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A part of a buffer.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+
+use crate::error::{during, refuse};
+use crate::validate::Span;
+use crate::{Buffer, Pod, Rect, Result};
+
+/// A run of a [`Buffer`]'s elements, which may be empty.
+#[derive(Clone, Copy)]
+pub struct Slice<'a, T> {
+    pub(crate) span: Span<'a>,
+    element: PhantomData<T>,
+}
+
+impl<'a, T: Pod> Slice<'a, T> {
+    /// `span` holds a whole number of `T`, whose size is not zero.
+    #[inline]
+    pub(crate) fn new(span: Span<'a>) -> Self {
+        Self { span, element: PhantomData }
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.span.size() as usize / size_of::<T>()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.span.size() == 0
+    }
+
+    /// The size in bytes.
+    pub fn size_bytes(&self) -> u64 {
+        self.span.size()
+    }
+
+    /// The elements in `range`, counted from this slice's first, or an error if that is out of bounds.
+    #[inline]
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        during("slice", || {
+            let len = self.len() as u128;
+            let start = match range.start_bound() {
+                Bound::Included(&start) => start as u128,
+                Bound::Excluded(&start) => start as u128 + 1,
+                Bound::Unbounded => 0,
+            };
+            let end = match range.end_bound() {
+                Bound::Included(&end) => end as u128 + 1,
+                Bound::Excluded(&end) => end as u128,
+                Bound::Unbounded => len,
+            };
+            if start > end || end > len {
+                refuse!(InvalidSize, "elements {start}..{end} are not a range within 0..{len}");
+            }
+            let element = size_of::<T>() as u64;
+            let (offset, size) = (start as u64 * element, (end - start) as u64 * element);
+            Ok(Self::new(self.span.part("slice", offset, size)?))
+        })
+    }
+
+    /// The same memory as bytes.
+    pub fn bytes(self) -> Slice<'a, u8> {
+        Slice::new(self.span)
+    }
+
+    /// The same memory as elements of another type, of which it must hold a whole number. It may
+    /// start at any byte.
+    pub fn cast<U: Pod>(self) -> Result<Slice<'a, U>> {
+        during("cast", || {
+            let (size, element) = (self.span.size(), size_of::<U>() as u64);
+            if size.checked_rem(element) != Some(0) {
+                refuse!(InvalidSize, "{size} bytes are no whole number of {element}-byte elements");
+            }
+            Ok(Slice::new(self.span))
+        })
+    }
+
+    /// One side of a rect command, tightly packed from the first element until told otherwise.
+    pub fn rect(self) -> Rect<Self> {
+        Rect::new(self)
+    }
+}
+
+impl<'a, T: Pod> From<&'a Buffer<T>> for Slice<'a, T> {
+    #[inline]
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        buffer.as_slice()
+    }
+}
+
+impl<'a, T: Pod> From<&Slice<'a, T>> for Slice<'a, T> {
+    fn from(slice: &Self) -> Self {
+        *slice
+    }
+}
+
+impl<T: Pod> fmt::Debug for Slice<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, offset) = (std::any::type_name::<T>(), self.span.offset());
+        write!(f, "Slice<{name}>({} elements from byte {offset})", self.len())
+    }
+}

@@ -1,0 +1,187 @@
+//! The one error type.
+
+use std::fmt;
+
+/// The result of every call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Which rule was broken, or what gave out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The command conflicts with a live map.
+    InvalidOperation,
+    /// An argument or an environment variable has a value that makes no sense.
+    InvalidValue,
+    /// A buffer would be empty, or larger than a device allows.
+    InvalidBufferSize,
+    /// The buffer cannot be used on this queue's device, or has no such map.
+    InvalidBuffer,
+    /// A wait list's count and pointer disagree, or it holds a null event.
+    InvalidWaitList,
+    /// No device matches, or a backend's driver is missing.
+    DeviceNotFound,
+    /// The device is not in the context.
+    InvalidDevice,
+    /// The device has stopped working, and every later call on it fails.
+    DeviceLost,
+    /// The host has no memory left.
+    OutOfHostMemory,
+    /// The device has no memory left.
+    OutOfDeviceMemory,
+    /// Something other than memory has run out.
+    OutOfResources,
+    /// The device lacks this capability.
+    Unsupported,
+    /// A handle is null.
+    NullHandle,
+    /// A required pointer is null.
+    NullPointer,
+    /// A size, offset, pitch or region is out of bounds or inconsistent.
+    InvalidSize,
+    /// A flag is unknown.
+    InvalidFlag,
+    /// A copy would both read and write some byte.
+    Overlap,
+    /// The driver failed for a reason of its own: see [`Error::native_code`].
+    Driver,
+    /// Earlier work that this work needs has failed.
+    DependencyFailed,
+}
+
+impl ErrorKind {
+    /// The matching `ur_result_t` of oneAPI Unified Runtime 0.12.
+    pub const fn code(self) -> u32 {
+        match self {
+            Self::InvalidOperation => 1,
+            Self::InvalidValue => 4,
+            Self::InvalidBufferSize => 10,
+            Self::InvalidBuffer => 11,
+            Self::InvalidWaitList => 13,
+            Self::DeviceNotFound => 18,
+            Self::InvalidDevice => 19,
+            Self::DeviceLost => 20,
+            Self::OutOfHostMemory => 38,
+            Self::OutOfDeviceMemory => 39,
+            Self::OutOfResources => 40,
+            Self::Unsupported => 44,
+            Self::NullHandle => 46,
+            Self::NullPointer => 48,
+            Self::InvalidSize => 49,
+            Self::InvalidFlag => 53,
+            Self::Overlap => 62,
+            Self::Driver => 66,
+            Self::DependencyFailed => 68,
+        }
+    }
+}
+
+/// What went wrong, in which operation, and with which numbers.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    operation: Option<&'static str>,
+    message: String,
+    native: Option<(&'static str, i64)>,
+}
+
+impl Error {
+    /// An error whose `message` names the cause. The core adds the operation.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, operation: None, message: message.into(), native: None }))
+    }
+
+    /// Records the backend and the code that its driver returned.
+    #[must_use]
+    pub fn with_native_code(mut self, backend: &'static str, code: i64) -> Self {
+        self.0.native = Some((backend, code));
+        self
+    }
+
+    /// Records the operation that the caller asked for.
+    #[must_use]
+    #[cold]
+    pub fn during(mut self, operation: &'static str) -> Self {
+        self.0.operation = Some(operation);
+        self
+    }
+
+    /// Which rule was broken.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The operation that reported the error, such as `copy_rect`.
+    pub fn operation(&self) -> Option<&'static str> {
+        self.0.operation
+    }
+
+    /// The cause, without the operation or the native code.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The backend whose driver failed, if one did.
+    pub fn backend(&self) -> Option<&'static str> {
+        self.0.native.map(|(backend, _)| backend)
+    }
+
+    /// The code that the driver returned, if one did.
+    pub fn native_code(&self) -> Option<i64> {
+        self.0.native.map(|(_, code)| code)
+    }
+
+    /// The error of work that needed `what`, which failed with this one.
+    #[cold]
+    pub(crate) fn passed_on(mut self, what: &str) -> Self {
+        if self.0.kind != ErrorKind::DependencyFailed {
+            self.0.kind = ErrorKind::DependencyFailed;
+            self.0.message = format!("{what} failed: {}", self.0.message);
+        }
+        self
+    }
+
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        matches!(self.0.kind, ErrorKind::OutOfHostMemory | ErrorKind::OutOfDeviceMemory)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(operation) = self.0.operation {
+            write!(f, "{operation}: ")?;
+        }
+        f.write_str(&self.0.message)?;
+        if let Some((backend, code)) = self.0.native {
+            write!(f, " ({backend} code {code})")?;
+        }
+        Ok(())
+    }
+}
+
+// `main` and `unwrap` print this form, so it reads as a sentence too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} [{:?}]", self.0.kind)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Returns an error of this kind with a formatted message.
+macro_rules! refuse {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::Error::new($crate::ErrorKind::$kind, format!($($message)+)))
+    };
+}
+pub(crate) use refuse;
+
+/// Runs `body` and names `operation` in its error.
+#[inline(always)]
+pub(crate) fn during<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    body().map_err(|error| error.during(operation))
+}

@@ -1,0 +1,152 @@
+//! Commands that a queue holds back, and the thread that runs them.
+//!
+//! One thread at a time runs a backlog. A caller that is about to block anyway does so itself;
+//! otherwise a helper thread does, which is started on demand and ends when it has been idle.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::Tick;
+use super::task::{Ending, Task};
+use super::timeline::{Dependencies, Dependency, State, Timeline};
+use crate::Result;
+use crate::sync::MutexGuard;
+
+const HELPER_IDLE_TIME: Duration = Duration::from_millis(200);
+
+pub(super) struct Job {
+    pub(super) tick: Tick,
+    pub(super) dependencies: Dependencies,
+    pub(super) task: Task,
+    pub(super) mark: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    pub(super) jobs: VecDeque<Job>,
+    runner: Runner,
+    has_helper: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Runner {
+    #[default]
+    Nobody,
+    Caller,
+    Helper,
+}
+
+impl Timeline {
+    /// Sees to it that the backlog runs. Jobs up to `awaited` may run on this thread.
+    pub(super) fn run_backlog(self: &Arc<Self>, awaited: Tick) {
+        let mut state = self.state.lock();
+        if state.backlog.runner != Runner::Nobody {
+            return;
+        }
+        state.backlog.runner = Runner::Caller;
+        state = self.run_jobs(state, awaited);
+        if !state.backlog.jobs.is_empty() {
+            if self.summon_helper(&mut state.backlog) {
+                return;
+            }
+            // With no thread to be had, blocking is better than leaving the work undone.
+            state = self.run_jobs(state, Tick::MAX);
+        }
+        state.backlog.runner = Runner::Nobody;
+    }
+
+    fn summon_helper(self: &Arc<Self>, backlog: &mut Backlog) -> bool {
+        if backlog.has_helper {
+            self.summoned.notify_all();
+        } else {
+            let timeline = Arc::clone(self);
+            let helper = thread::Builder::new().name("ur-backlog".into());
+            backlog.has_helper = helper.spawn(move || timeline.help()).is_ok();
+        }
+        if backlog.has_helper {
+            backlog.runner = Runner::Helper;
+        }
+        backlog.has_helper
+    }
+
+    fn help(&self) {
+        let summoned = |state: &State| state.backlog.runner == Runner::Helper;
+        let mut state = self.state.lock();
+        while summoned(&state) {
+            state = self.run_jobs(state, Tick::MAX);
+            state.backlog.runner = Runner::Nobody;
+            state = self.summoned.wait_until(state, HELPER_IDLE_TIME, summoned);
+        }
+        state.backlog.has_helper = false;
+    }
+
+    fn run_jobs<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State>,
+        last: Tick,
+    ) -> MutexGuard<'a, State> {
+        while let Some(job) = state.backlog.jobs.pop_front_if(|job| job.tick <= last) {
+            while state.finishing > 0 {
+                state = self.sleep(state);
+            }
+            drop(state);
+            self.run(job);
+            state = self.state.lock();
+        }
+        state
+    }
+
+    fn run(&self, Job { tick, dependencies, task, mark }: Job) {
+        // Even a job that fails follows all of its dependencies: later work counts on that.
+        let mut outcome = Ok(());
+        for dependency in dependencies {
+            outcome = outcome.and(self.follow(tick, dependency));
+        }
+        let outcome = outcome.and_then(|()| match self.failure(tick) {
+            Some(error) => Err(error),
+            None => self.driver.check_alive().and_then(|()| task.run(self)),
+        });
+        match outcome {
+            Ok(Ending::Submitted) => {
+                if self.set_submitted(&mut self.state.lock(), tick, mark) {
+                    self.catch_up();
+                }
+            }
+            Ok(Ending::Complete) => self.advance(tick, Ok(()), |state| {
+                self.set_submitted(state, tick, false);
+            }),
+            Err(error) => {
+                // Parts of the task may be in flight, on memory that goes when it is dropped.
+                self.advance(tick - 1, self.native.finish(), |_| ());
+                self.advance(tick, Ok(()), |state| {
+                    self.native.recover();
+                    self.fail_from(state, tick, error);
+                    self.set_submitted(state, tick, false);
+                });
+            }
+        }
+    }
+
+    /// Puts the job with `tick` after `dependency`: on the device if it can, else by waiting here.
+    fn follow(&self, tick: Tick, mut dependency: Dependency) -> Result<()> {
+        let (point, must_succeed) = (dependency.point.clone(), dependency.must_succeed);
+        let other = &point.timeline;
+        if dependency.marker.is_none() && Arc::ptr_eq(&other.driver, &self.driver) {
+            let mut state = other.lock_when_submitted(point.tick);
+            if !point.is_complete() {
+                dependency.marker = other.marker(&mut state, point.tick).ok();
+            }
+        }
+        let on_device = dependency.marker.is_some()
+            && self.wait_on_device(&mut self.state.lock(), tick, dependency).is_ok();
+        if !on_device {
+            point.wait();
+        }
+        match point.failure() {
+            Some(error) if must_succeed => Err(error.passed_on("work on another queue")),
+            _ => Ok(()),
+        }
+    }
+}

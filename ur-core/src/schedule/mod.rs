@@ -1,0 +1,70 @@
+//! From a checked command to an adapter's queue.
+//!
+//! `order` works out what a command must follow, and zeroes or migrates its memory; `mapping` does
+//! the same for maps. A [`Timeline`] then numbers the command and submits it, or leaves it in its
+//! `backlog` when the host has a part to play: waiting for another device, or a `task` such as
+//! `staging`. `progress` learns what has completed and what has failed.
+//!
+//! Locks are taken in this order: allocations by address, then one timeline at a time. Nothing
+//! waits for a device while it holds either.
+
+mod backlog;
+mod driver;
+mod mapping;
+mod order;
+mod progress;
+mod staging;
+mod task;
+mod timeline;
+
+use std::sync::Arc;
+
+pub(crate) use driver::Driver;
+pub(crate) use mapping::{MapMode, MapRequest, abandon_map, map, unmap};
+pub(crate) use order::{Order, copy, fill, wait};
+pub(crate) use timeline::Timeline;
+
+use crate::Error;
+
+/// A command's number on its timeline, from 1 up.
+pub(crate) type Tick = u64;
+
+/// One command of one queue.
+#[derive(Clone)]
+pub(crate) struct Point {
+    timeline: Arc<Timeline>,
+    pub(crate) tick: Tick,
+}
+
+impl Point {
+    #[inline]
+    pub(crate) fn new(timeline: &Arc<Timeline>, tick: Tick) -> Self {
+        Self { timeline: Arc::clone(timeline), tick }
+    }
+
+    #[inline]
+    pub(crate) fn is_on(&self, timeline: &Arc<Timeline>) -> bool {
+        Arc::ptr_eq(&self.timeline, timeline)
+    }
+
+    /// Whether the command is known to have ended, well or not. Asks no driver.
+    #[inline]
+    pub(crate) fn is_complete(&self) -> bool {
+        self.timeline.is_complete(self.tick)
+    }
+
+    /// As `is_complete`, but asks the driver.
+    pub(crate) fn poll(&self) -> bool {
+        self.timeline.poll(self.tick)
+    }
+
+    pub(crate) fn wait(&self) {
+        self.timeline.wait(self.tick);
+    }
+
+    /// Why the command failed, as far as is known. Once it is complete, the answer is final.
+    #[inline]
+    pub(crate) fn failure(&self) -> Option<Error> {
+        self.timeline.failure(self.tick)
+    }
+}

@@ -1,0 +1,406 @@
+//! What a command must follow, and what must happen to its memory first.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+
+use super::task::{Place, Task};
+use super::timeline::{Chores, Dependencies, Dependency, Route};
+use super::{Point, Tick, Timeline};
+use crate::adapter::{self, Command, Fill, MAX_PATTERN, Memory, Valid};
+use crate::geometry::{Footprint, Layout, Shape};
+use crate::memory::{Allocation, Block, Tracking};
+use crate::validate::{CheckedCopy, CheckedFill, Side};
+use crate::{Device, Event, Result};
+
+/// Where a command goes, and what its caller wants of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Order<'a> {
+    pub(crate) device: &'a Device,
+    pub(crate) timeline: &'a Arc<Timeline>,
+    pub(crate) after: &'a [&'a Event],
+    /// Whether the command gets an event, which must not wait for later work.
+    pub(crate) event: bool,
+    pub(crate) blocking: bool,
+}
+
+impl Order<'_> {
+    /// Refuses a wait list that holds an event which is known to have failed.
+    #[inline]
+    pub(crate) fn check_wait_list(&self) -> Result<()> {
+        match self.after.iter().find_map(|event| event.point().failure()) {
+            Some(error) => Err(error.passed_on("an event in the wait list")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// How a command uses an allocation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    Read,
+    /// Writes some bytes, so the others must be there.
+    Update,
+    /// Writes every byte.
+    Replace,
+}
+
+impl Use {
+    #[inline]
+    pub(super) fn writing(bytes: u64, allocation: &Allocation) -> Self {
+        if bytes == allocation.size() { Self::Replace } else { Self::Update }
+    }
+}
+
+/// An allocation's replica on the queue's device.
+#[derive(Clone, Copy)]
+pub(super) struct Replica<'a> {
+    pub(super) allocation: &'a Allocation,
+    pub(super) index: usize,
+    pub(super) block: &'a Block,
+}
+
+/// One command on its way into a queue.
+pub(super) struct Turn<'a> {
+    pub(super) order: Order<'a>,
+    dependencies: Dependencies,
+    known_failures: usize,
+    shared: bool,
+    chores: Chores,
+}
+
+/// Runs `place`, which locks allocations and pushes one command, and does the waiting around it.
+#[inline]
+pub(super) fn enqueue<'a>(
+    order: Order<'a>,
+    place: impl FnOnce(&mut Turn<'a>) -> Result<Tick>,
+) -> Result<Tick> {
+    let timeline = order.timeline;
+    timeline.make_room();
+    timeline.driver.check_alive()?;
+    let known_failures = timeline.failure_count.load(Acquire);
+    order.check_wait_list()?;
+    let mut turn = Turn {
+        order,
+        dependencies: Dependencies::new(),
+        known_failures,
+        shared: false,
+        chores: Chores::default(),
+    };
+    let placed = place(&mut turn);
+    let awaited = placed.as_ref().ok().filter(|_| order.blocking).copied();
+    if turn.chores.run_backlog {
+        timeline.run_backlog(awaited.unwrap_or(0));
+    }
+    if let Some(tick) = awaited {
+        timeline.wait(tick);
+        return timeline.failure(tick).map_or(placed, Err);
+    }
+    if turn.chores.poll {
+        timeline.catch_up();
+    }
+    placed
+}
+
+impl<'a> Turn<'a> {
+    /// May allocate and wait for memory, so no lock may be held.
+    #[inline]
+    pub(super) fn replica<'b>(&self, allocation: &'b Allocation) -> Result<Replica<'b>> {
+        let (index, block) = allocation.replica_on(self.order.device)?;
+        Ok(Replica { allocation, index, block })
+    }
+
+    /// Makes `replica` hold the buffer's bytes, unless `using` needs none of them. Any zeroing or
+    /// migration is a command of its own, so this comes before any call of `follow`.
+    #[inline]
+    pub(super) fn prepare(
+        &mut self,
+        replica: Replica<'_>,
+        tracking: &mut Tracking,
+        using: Use,
+    ) -> Result<()> {
+        let sound = |origin: &Point| origin.failure().is_none();
+        if using == Use::Replace
+            || (tracking.origin(replica.index).is_some_and(sound) && tracking.spoiled.is_none())
+        {
+            return Ok(());
+        }
+        self.make_current(replica, tracking)
+    }
+
+    #[inline(never)]
+    fn make_current(&mut self, replica: Replica<'_>, tracking: &mut Tracking) -> Result<()> {
+        let Replica { allocation, index, block } = replica;
+        let (timeline, size) = (self.order.timeline, allocation.size());
+        let lost = |error: crate::Error| error.passed_on("the work that last wrote the buffer");
+        if let Some(error) = tracking.spoiled.clone() {
+            return Err(lost(error));
+        }
+        let holder = tracking.current().find_map(|(holder, origin)| {
+            let alive = allocation.devices()[holder].driver().check_alive().is_ok();
+            let source =
+                allocation.block(holder).filter(|_| alive && origin.failure().is_none())?;
+            Some((holder, source, origin.clone()))
+        });
+        if let Some((holder, source, origin)) = holder {
+            self.depend(&origin, true)?;
+            if tracking.origin(index).is_some() {
+                // An earlier migration here failed, and its readers may not have stopped yet.
+                tracking.users().try_for_each(|user| self.depend(user, false).map(drop))?;
+            }
+            let task = || Task::Migrate {
+                owner: allocation.devices()[holder].clone(),
+                source: Arc::clone(&source.mem),
+                target: Arc::clone(&block.mem),
+                shape: Shape::linear(source.offset, block.offset, size),
+            };
+            let tick = self.push_step(Route::Host, task, false)?;
+            tracking.record_migration(index, timeline, tick);
+            tracking.shared = true;
+        } else if let Some((holder, origin)) = tracking.current().next() {
+            origin.failure().map_or(Ok(()), |error| Err(lost(error)))?;
+            allocation.devices()[holder].driver().check_alive()?;
+        } else {
+            let tick =
+                with_fill(block, 0, size, &[0], |route, task| self.push_step(route, task, false))?;
+            tracking.record_write(index, timeline, tick);
+        }
+        Ok(())
+    }
+
+    /// Puts the command after the earlier ones that conflict with `using` the allocation.
+    #[inline]
+    pub(super) fn follow(
+        &mut self,
+        replica: Replica<'_>,
+        tracking: &mut Tracking,
+        using: Use,
+    ) -> Result<()> {
+        let origin = tracking.origin(replica.index).filter(|_| using != Use::Replace);
+        let mut waits = origin.map_or(Ok(false), |origin| self.depend(origin, true))?;
+        if using != Use::Read {
+            for user in tracking.users() {
+                waits |= self.depend(user, false)?;
+            }
+        }
+        tracking.shared |= waits;
+        self.shared |= tracking.shared;
+        Ok(())
+    }
+
+    /// Puts the command after `point`, and says whether that takes a wait.
+    #[inline]
+    fn depend(&mut self, point: &Point, must_succeed: bool) -> Result<bool> {
+        // A failure on this queue that `prepare` did not see is caught when the command is pushed.
+        if point.is_on(self.order.timeline) {
+            return Ok(false);
+        }
+        self.depend_on_other_queue(point, must_succeed)
+    }
+
+    fn depend_on_other_queue(&mut self, point: &Point, must_succeed: bool) -> Result<bool> {
+        if point.is_complete() {
+            return match point.failure() {
+                Some(error) if must_succeed => Err(error.passed_on("work on another queue")),
+                _ => Ok(false),
+            };
+        }
+        let covered = self.dependencies.iter().any(|known| {
+            known.point.is_on(&point.timeline)
+                && if must_succeed {
+                    known.must_succeed && known.point.tick == point.tick
+                } else {
+                    known.point.tick >= point.tick
+                }
+        });
+        if !covered {
+            let same_device = Arc::ptr_eq(&point.timeline.driver, &self.order.timeline.driver);
+            let marker =
+                same_device.then(|| point.timeline.marker_if_submitted(point.tick)).flatten();
+            self.dependencies.push(Dependency { point: point.clone(), must_succeed, marker });
+        }
+        Ok(true)
+    }
+
+    /// Pushes the caller's command, after its wait list.
+    #[inline]
+    pub(super) fn push(&mut self, route: Route<'_>, task: impl FnOnce() -> Task) -> Result<Tick> {
+        for event in self.order.after {
+            self.depend(event.point(), true)?;
+        }
+        // A blocking command is waited for at once, which serves everyone as well as a marker.
+        let mark = self.order.event || (self.shared && !self.order.blocking);
+        self.push_step(route, task, mark)
+    }
+
+    pub(super) fn push_nothing(&mut self) -> Result<Tick> {
+        self.push(Route::Nothing, || Task::Nothing)
+    }
+
+    #[inline]
+    fn push_step(
+        &mut self,
+        route: Route<'_>,
+        task: impl FnOnce() -> Task,
+        mark: bool,
+    ) -> Result<Tick> {
+        let Self { order, dependencies, known_failures, chores, .. } = self;
+        order.timeline.push(dependencies, route, task, mark, *known_failures, chores)
+    }
+}
+
+/// Hands `push` both forms of a fill: the one to submit and the one to hold back.
+#[inline]
+fn with_fill(
+    block: &Block,
+    offset: u64,
+    size: u64,
+    pattern: &[u8],
+    push: impl FnOnce(Route<'_>, &dyn Fn() -> Task) -> Result<Tick>,
+) -> Result<Tick> {
+    let offset = block.offset + offset;
+    let command = Valid(Command::Fill(Fill { target: &*block.mem, offset, size, pattern }));
+    let route = if pattern.len() <= MAX_PATTERN { Route::Submit(&command) } else { Route::Host };
+    push(route, &|| Task::Fill {
+        target: Arc::clone(&block.mem),
+        offset,
+        size,
+        pattern: pattern.into(),
+    })
+}
+
+/// Enqueues a command that only waits.
+pub(crate) fn wait(order: Order<'_>) -> Result<Tick> {
+    enqueue(order, Turn::push_nothing)
+}
+
+pub(crate) fn fill(order: Order<'_>, fill: &CheckedFill<'_>) -> Result<Tick> {
+    let (offset, size) = (fill.target.offset(), fill.target.size());
+    enqueue(order, |turn| {
+        let target = turn.replica(fill.target.allocation())?;
+        if size == 0 {
+            return turn.push_nothing();
+        }
+        let using = Use::writing(size, target.allocation);
+        let tracking = &mut *target.allocation.lock();
+        tracking.check_maps(Footprint::linear(offset, size), true)?;
+        turn.prepare(target, tracking, using)?;
+        turn.follow(target, tracking, using)?;
+        let tick = with_fill(target.block, offset, size, fill.pattern, |route, task| {
+            turn.push(route, task)
+        })?;
+        tracking.record_write(target.index, order.timeline, tick);
+        Ok(tick)
+    })
+}
+
+/// One side of a copy on the queue's device.
+#[derive(Clone, Copy)]
+enum End<'a> {
+    Replica(Replica<'a>),
+    Caller(crate::memory::CallerMemory),
+}
+
+impl<'a> End<'a> {
+    #[inline]
+    fn new(turn: &Turn<'_>, side: Side<'a>) -> Result<Self> {
+        Ok(match side {
+            Side::Buffer(span) => Self::Replica(turn.replica(span.allocation())?),
+            Side::Caller(memory, _) => Self::Caller(memory),
+        })
+    }
+
+    #[inline]
+    fn replica(self) -> Option<Replica<'a>> {
+        match self {
+            Self::Replica(replica) => Some(replica),
+            Self::Caller(_) => None,
+        }
+    }
+
+    /// The memory, and `layout` counted from its start.
+    #[inline]
+    fn resolve(self, layout: Layout) -> (Memory<'a>, Layout) {
+        match self {
+            Self::Replica(Replica { block, .. }) => (
+                Memory::Mem(&*block.mem),
+                Layout { offset: block.offset + layout.offset, ..layout },
+            ),
+            Self::Caller(memory) => (Memory::Caller(memory.0), layout),
+        }
+    }
+
+    fn place(self) -> Place {
+        match self {
+            Self::Replica(replica) => Place::Mem(Arc::clone(&replica.block.mem)),
+            Self::Caller(memory) => Place::Caller(memory),
+        }
+    }
+}
+
+/// # Safety
+///
+/// Caller memory on either side stays valid, and is left to the command, until that completes.
+pub(crate) unsafe fn copy(order: Order<'_>, copy: &CheckedCopy<'_>) -> Result<Tick> {
+    let Shape { source: from, target: to, extent } = copy.shape;
+    enqueue(order, |turn| {
+        let (source, target) = (End::new(turn, copy.source)?, End::new(turn, copy.target)?);
+        if extent.width == 0 {
+            return turn.push_nothing();
+        }
+        let (reads, writes) = (source.replica(), target.replica());
+        // Within one allocation the write stands for both uses: it cannot cover every byte, so it
+        // needs the old ones, and it follows all that a read would.
+        let apart =
+            reads.filter(|r| writes.is_none_or(|w| !std::ptr::eq(r.allocation, w.allocation)));
+        let address =
+            |replica: Option<Replica<'_>>| replica.map(|r| std::ptr::from_ref(r.allocation));
+        let lock = |replica: Option<_>| replica.map(|r: Replica<'_>| (r, r.allocation.lock()));
+        let (mut read, mut written);
+        if address(apart) < address(writes) {
+            (read, written) = (lock(apart), lock(writes));
+        } else {
+            (written, read) = (lock(writes), lock(apart));
+        }
+
+        if let Some((_, tracking)) = read.as_ref().or(written.as_ref()).filter(|_| reads.is_some())
+        {
+            tracking.check_maps(Footprint { layout: from, extent }, false)?;
+        }
+        if let Some((_, tracking)) = &written {
+            tracking.check_maps(Footprint { layout: to, extent }, true)?;
+        }
+        let writing = |replica: &Replica<'_>| Use::writing(extent.bytes(), replica.allocation);
+        if let Some((replica, tracking)) = &mut read {
+            turn.prepare(*replica, tracking, Use::Read)?;
+        }
+        if let Some((replica, tracking)) = &mut written {
+            turn.prepare(*replica, tracking, writing(replica))?;
+            turn.follow(*replica, tracking, writing(replica))?;
+        }
+        if let Some((replica, tracking)) = &mut read {
+            turn.follow(*replica, tracking, Use::Read)?;
+        }
+
+        let ((source_memory, from), (target_memory, to)) =
+            (source.resolve(from), target.resolve(to));
+        let shape = Shape { source: from, target: to, extent };
+        let resolved = adapter::Copy { source: source_memory, target: target_memory, shape };
+        let direct = (reads.is_some() && writes.is_some())
+            || order.timeline.driver.native.takes_caller_memory(&resolved);
+        let command = Valid(Command::Copy(resolved));
+        let route = if direct { Route::Submit(&command) } else { Route::Host };
+        let tick = turn.push(route, || Task::Copy {
+            source: source.place(),
+            target: target.place(),
+            shape,
+        })?;
+
+        if let Some((_, tracking)) = &mut read {
+            tracking.record_read(order.timeline, tick);
+        }
+        if let Some((replica, tracking)) = &mut written {
+            tracking.record_write(replica.index, order.timeline, tick);
+        }
+        Ok(tick)
+    })
+}

@@ -1,0 +1,176 @@
+//! The work of a held-back command, in a form that owns what it needs.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::staging::{self, Direction};
+use super::timeline::Timeline;
+use crate::adapter::{self, Command, Fill, MAX_PATTERN, Mem, Memory, Valid};
+use crate::geometry::Shape;
+use crate::memory::{CallerMemory, Shadow};
+use crate::{Device, Result};
+
+/// The bytes that a migration through the host moves at a time.
+const MIGRATION_STEP: u64 = 32 << 20;
+
+pub(super) enum Task {
+    Nothing,
+    Fill {
+        target: Arc<dyn Mem>,
+        offset: u64,
+        size: u64,
+        pattern: SmallVec<[u8; MAX_PATTERN]>,
+    },
+    Copy {
+        source: Place,
+        target: Place,
+        shape: Shape,
+    },
+    /// Copies a whole buffer from its replica on `owner`.
+    Migrate {
+        owner: Device,
+        source: Arc<dyn Mem>,
+        target: Arc<dyn Mem>,
+        shape: Shape,
+    },
+}
+
+pub(super) enum Place {
+    Mem(Arc<dyn Mem>),
+    Caller(CallerMemory),
+    Shadow(Arc<Shadow>),
+}
+
+impl Place {
+    fn memory(&self) -> Memory<'_> {
+        match self {
+            Self::Mem(mem) => Memory::Mem(&**mem),
+            Self::Caller(memory) => Memory::Caller(memory.0),
+            Self::Shadow(shadow) => Memory::Caller(shadow.start().0),
+        }
+    }
+}
+
+/// How far a task had got when it returned.
+pub(super) enum Ending {
+    Submitted,
+    Complete,
+}
+
+impl Task {
+    /// Runs the task, as the only thread that submits to `timeline`.
+    pub(super) fn run(&self, timeline: &Timeline) -> Result<Ending> {
+        match self {
+            Self::Nothing => {}
+            &Self::Fill { ref target, offset, size, ref pattern } => {
+                let fill = Fill { target: &**target, offset, size, pattern };
+                if pattern.len() <= MAX_PATTERN {
+                    timeline.submit_now(Command::Fill(fill))?;
+                } else {
+                    fill_by_doubling(timeline, &fill)?;
+                }
+            }
+            Self::Copy { source: Place::Mem(source), target: Place::Mem(target), shape } => {
+                timeline.submit_copy(&**source, &**target, *shape)?;
+            }
+            Self::Copy { source, target, shape } => {
+                transfer(timeline, source.memory(), target.memory(), *shape)?;
+                return Ok(Ending::Complete);
+            }
+            Self::Migrate { owner, source, target, shape } => {
+                migrate(timeline, owner, &**source, &**target, *shape)?;
+                return Ok(Ending::Complete);
+            }
+        }
+        Ok(Ending::Submitted)
+    }
+}
+
+impl Timeline {
+    fn submit_now(&self, command: Command<'_>) -> Result<()> {
+        self.submit(&mut self.state.lock(), &Valid(command))
+    }
+
+    pub(super) fn submit_copy(
+        &self,
+        source: &dyn Mem,
+        target: &dyn Mem,
+        shape: Shape,
+    ) -> Result<()> {
+        let (source, target) = (Memory::Mem(source), Memory::Mem(target));
+        self.submit_now(Command::Copy(adapter::Copy { source, target, shape }))
+    }
+
+    /// Waits for all that a task has submitted.
+    pub(super) fn drain(&self) -> Result<()> {
+        self.native.finish().inspect_err(|error| self.driver.note(error))
+    }
+}
+
+/// Copies between the device and host memory, and waits for that.
+fn transfer(
+    timeline: &Timeline,
+    source: Memory<'_>,
+    target: Memory<'_>,
+    shape: Shape,
+) -> Result<()> {
+    let copy = adapter::Copy { source, target, shape };
+    let staged = !timeline.driver.native.takes_caller_memory(&copy);
+    match (source, target) {
+        (Memory::Caller(host), Memory::Mem(mem)) if staged => {
+            staging::transfer(timeline, Direction::Write, mem, CallerMemory(host), shape)
+        }
+        (Memory::Mem(mem), Memory::Caller(host)) if staged => {
+            staging::transfer(timeline, Direction::Read, mem, CallerMemory(host), shape)
+        }
+        _ => timeline.submit_now(Command::Copy(copy)).and_then(|()| timeline.drain()),
+    }
+}
+
+/// Writes a long pattern once, then copies what is there after itself until the range is full.
+fn fill_by_doubling(timeline: &Timeline, fill: &Fill<'_>) -> Result<()> {
+    let &Fill { target, offset, size, pattern } = fill;
+    let mut filled = pattern.len() as u64;
+    let source = Memory::Caller(pattern.as_ptr().cast_mut());
+    transfer(timeline, source, Memory::Mem(target), Shape::linear(0, offset, filled))?;
+    while filled < size {
+        let step = filled.min(size - filled);
+        timeline.submit_copy(target, target, Shape::linear(offset, offset + filled, step))?;
+        filled += step;
+    }
+    Ok(())
+}
+
+fn migrate(
+    timeline: &Timeline,
+    owner: &Device,
+    source: &dyn Mem,
+    target: &dyn Mem,
+    shape: Shape,
+) -> Result<()> {
+    owner.driver().check_alive()?;
+    if timeline.driver.native.copies_from(&*owner.driver().native) {
+        timeline.submit_copy(source, target, shape)?;
+        return timeline.drain();
+    }
+    if let Some(bytes) = source.host_pointer() {
+        return transfer(timeline, Memory::Caller(bytes.as_ptr()), Memory::Mem(target), shape);
+    }
+    // The owner's own queues may be busy with work that has nothing to do with this buffer.
+    let courier = owner.take_timeline()?;
+    if let Some(bytes) = target.host_pointer() {
+        timeline.drain()?;
+        transfer(&courier, Memory::Mem(source), Memory::Caller(bytes.as_ptr()), shape)?;
+    } else {
+        let shadow = Shadow::new(shape.extent.width.min(MIGRATION_STEP), 1)?;
+        let between = Memory::Caller(shadow.start().0);
+        for piece in shape.pieces(MIGRATION_STEP).iter() {
+            let (from, to, size) = (piece.source.offset, piece.target.offset, piece.extent.width);
+            transfer(&courier, Memory::Mem(source), between, Shape::linear(from, 0, size))?;
+            transfer(timeline, between, Memory::Mem(target), Shape::linear(0, to, size))?;
+        }
+    }
+    owner.shelve(courier);
+    Ok(())
+}

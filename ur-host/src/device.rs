@@ -1,0 +1,54 @@
+//! The CPU as a device.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use ur_core::adapter::{self, Placement};
+use ur_core::{DeviceInfo, DeviceKind, Features, Result};
+
+use crate::memory::Mem;
+use crate::os;
+use crate::queue::Queue;
+use crate::workers::Workers;
+
+#[derive(Clone)]
+pub(crate) struct Device {
+    info: DeviceInfo,
+    workers: Arc<Workers>,
+}
+
+impl Device {
+    pub(crate) fn new() -> Self {
+        let workers = Workers::new();
+        let name = os::processor_name().unwrap_or_else(|| "CPU".to_owned());
+        let memory_bytes = os::memory_bytes().unwrap_or(isize::MAX as u64);
+        let mut info = DeviceInfo::new(name, DeviceKind::Cpu, memory_bytes);
+        info.driver = concat!("ur-host ", env!("CARGO_PKG_VERSION")).to_owned();
+        info.compute_units = workers.cores() as u32;
+        info.features = Features::UNIFIED_MEMORY | Features::DIRECT_MAP;
+        Self { info, workers }
+    }
+}
+
+// SAFETY: every allocation is a heap block of its own, with a host pointer.
+unsafe impl adapter::Device for Device {
+    fn info(&self) -> DeviceInfo {
+        self.info.clone()
+    }
+
+    fn allocate(&self, size: u64, _: Placement) -> Result<Arc<dyn adapter::Mem>> {
+        Ok(Arc::new(Mem::new(size)?))
+    }
+
+    fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
+        Ok(Box::new(Queue::new(&self.workers)))
+    }
+
+    fn takes_caller_memory(&self, _: &adapter::Copy<'_>) -> bool {
+        true
+    }
+
+    fn copies_from(&self, other: &dyn adapter::Device) -> bool {
+        (other as &dyn Any).is::<Self>()
+    }
+}

@@ -1,0 +1,228 @@
+//! A queue's operations, and the threads that are on them.
+//!
+//! The front operation is handed out in parts, to workers and to any thread that is waiting for the
+//! lane anyway. At most one thread for each core is on a lane.
+
+use std::collections::VecDeque;
+use std::hint;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::event::Event;
+use crate::transfer::Transfer;
+use crate::workers::{Workers, lock};
+
+/// How long a thread looks out for the next operation before it sleeps: about what waking costs.
+const SPIN_TIME: Duration = Duration::from_micros(50);
+
+#[expect(
+    clippy::large_enum_variant,
+    reason = "boxing a transfer would cost each command an allocation"
+)]
+pub(crate) enum Operation {
+    Transfer(Transfer),
+    Wait(Event),
+}
+
+pub(crate) struct Lane {
+    workers: Arc<Workers>,
+    state: Mutex<State>,
+    progressed: Condvar,
+    /// Counts of operations. Both are written under the lock.
+    pushed: AtomicU64,
+    done: AtomicU64,
+}
+
+#[derive(Default)]
+struct State {
+    operations: VecDeque<Operation>,
+    /// The parts of the front operation that have been handed out from its start and from its end,
+    /// and that have been finished.
+    taken: [u64; 2],
+    finished: u64,
+    /// Whether the front operation is a wait that the other lane knows of.
+    parked: bool,
+    /// The threads on the lane, with those that have been called.
+    hands: usize,
+    /// The lowest count that a sleeping thread waits for.
+    wake_at: Option<u64>,
+    /// Lanes to restart once this one has done so many operations.
+    followers: Vec<(u64, Arc<Lane>)>,
+}
+
+type Guard<'a> = MutexGuard<'a, State>;
+
+impl Lane {
+    pub(crate) fn new(workers: &Arc<Workers>) -> Arc<Self> {
+        Arc::new(Self {
+            workers: Arc::clone(workers),
+            state: Mutex::default(),
+            progressed: Condvar::new(),
+            pushed: AtomicU64::new(0),
+            done: AtomicU64::new(0),
+        })
+    }
+
+    pub(crate) fn pushed(&self) -> u64 {
+        self.pushed.load(Relaxed)
+    }
+
+    pub(crate) fn has_done(&self, count: u64) -> bool {
+        self.done.load(Acquire) >= count
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.has_done(self.pushed())
+    }
+
+    pub(crate) fn push(self: &Arc<Self>, operation: Operation) {
+        let mut state = lock(&self.state);
+        state.operations.push_back(operation);
+        self.pushed.store(self.pushed() + 1, Relaxed);
+        self.ensure_progress(state);
+    }
+
+    /// Blocks until `count` operations are done, and lends a hand meanwhile.
+    pub(crate) fn wait(self: &Arc<Self>, count: u64) {
+        if self.has_done(count) {
+            return;
+        }
+        let mut state = lock(&self.state);
+        state.hands += 1;
+        state = self.work(state, true, |_| self.has_done(count));
+        state.hands -= 1;
+        self.ensure_progress(state);
+        state = lock(&self.state);
+        while !self.has_done(count) {
+            state.wake_at = Some(state.wake_at.map_or(count, |lowest| lowest.min(count)));
+            state = self.progressed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
+    /// A worker's visit, which the lane counted when it called.
+    pub(crate) fn serve(self: &Arc<Self>) {
+        let mut state = lock(&self.state);
+        let start = self.done.load(Relaxed);
+        state = self.work(state, false, |state| {
+            // Giving way after each operation keeps one busy lane from starving the others.
+            state.hands > self.workers.cores()
+                || (self.workers.is_short_handed() && self.has_done(start + 1))
+        });
+        state.hands -= 1;
+        self.ensure_progress(state);
+    }
+
+    /// Calls workers for the front operation, or runs the lane here if there are no threads to be had.
+    fn ensure_progress<'a>(self: &'a Arc<Self>, mut state: Guard<'a>) {
+        if !self.call_workers(&mut state) {
+            state.hands += 1;
+            self.work(state, false, |_| false).hands -= 1;
+        }
+    }
+
+    /// Says whether the lane has the hand that it needs, if it needs one.
+    fn call_workers(self: &Arc<Self>, state: &mut State) -> bool {
+        let wanted = match state.operations.front() {
+            Some(Operation::Transfer(transfer)) => {
+                transfer.parts() - state.taken[0] - state.taken[1]
+            }
+            Some(Operation::Wait(_)) => u64::from(!state.parked),
+            None => 0,
+        };
+        let wanted = (wanted as usize).min(self.workers.cores());
+        while state.hands < wanted && self.workers.call(self) {
+            state.hands += 1;
+        }
+        wanted == 0 || state.hands > 0
+    }
+
+    /// Runs parts until `enough` holds or there is none to be had. Working from opposite ends lets
+    /// two threads each find their half of a buffer in their own cache the next time.
+    fn work<'a>(
+        self: &'a Arc<Self>,
+        mut state: Guard<'a>,
+        from_end: bool,
+        enough: impl Fn(&State) -> bool,
+    ) -> Guard<'a> {
+        while !enough(&state) {
+            let [first, last] = state.taken;
+            match state.operations.front() {
+                Some(Operation::Transfer(transfer)) if first + last < transfer.parts() => {
+                    let (transfer, parts) = (*transfer, transfer.parts());
+                    state.taken[usize::from(from_end)] += 1;
+                    drop(state);
+                    transfer.run(if from_end { parts - 1 - last } else { first });
+                    state = lock(&self.state);
+                    state.finished += 1;
+                    if state.finished == parts {
+                        state = self.complete_front(state);
+                    }
+                }
+                Some(Operation::Wait(event)) if !state.parked => {
+                    let event = event.clone();
+                    state.parked = true;
+                    drop(state);
+                    let parked = event.lane.add_follower(event.count, self);
+                    state = lock(&self.state);
+                    if !parked {
+                        state = self.complete_front(state);
+                    }
+                }
+                _ => {
+                    let seen = (self.done.load(Relaxed), state.operations.is_empty());
+                    drop(state);
+                    self.spin(seen);
+                    state = lock(&self.state);
+                    if seen == (self.done.load(Relaxed), state.operations.is_empty()) {
+                        break;
+                    }
+                }
+            }
+        }
+        state
+    }
+
+    /// Looks out briefly for a change in how much is done, or in whether the lane is idle.
+    fn spin(&self, seen: (u64, bool)) {
+        let start = Instant::now();
+        while seen == (self.done.load(Relaxed), self.is_idle())
+            && !self.workers.is_short_handed()
+            && start.elapsed() < SPIN_TIME
+        {
+            hint::spin_loop();
+        }
+    }
+
+    /// Has `follower`'s front wait completed when `count` is done. Says no if it is done already.
+    fn add_follower(&self, count: u64, follower: &Arc<Self>) -> bool {
+        let mut state = lock(&self.state);
+        let pending = !self.has_done(count);
+        if pending {
+            state.followers.push((count, Arc::clone(follower)));
+        }
+        pending
+    }
+
+    fn complete_front<'a>(self: &'a Arc<Self>, mut state: Guard<'a>) -> Guard<'a> {
+        state.operations.pop_front();
+        (state.taken, state.finished, state.parked) = ([0, 0], 0, false);
+        let done = self.done.load(Relaxed) + 1;
+        self.done.store(done, Release);
+        if state.wake_at.take_if(|count| *count <= done).is_some() {
+            self.progressed.notify_all();
+        }
+        self.call_workers(&mut state);
+        while let Some(index) = state.followers.iter().position(|&(count, _)| count <= done) {
+            let (_, follower) = state.followers.swap_remove(index);
+            drop(state);
+            // The follower's own worker sees that the wait is over, so chains do not recurse.
+            let mut resumed = lock(&follower.state);
+            resumed.parked = false;
+            follower.ensure_progress(resumed);
+            state = lock(&self.state);
+        }
+        state
+    }
+}

@@ -47,9 +47,13 @@ impl Backend {
 
     fn adapter(self) -> Result<Box<dyn Adapter>> {
         match self {
+            #[cfg(feature = "cuda")]
+            Self::Cuda => Ok(Box::new(ur_cuda::Cuda::new())),
+            #[cfg(feature = "opencl")]
+            Self::OpenCl => Ok(Box::new(ur_opencl::OpenCl::new())),
             Self::Host => Ok(Box::new(ur_host::Host::new())),
             _ => {
-                let message = format!("this program was built without a {} adapter", self.name());
+                let message = format!("this program was built without the {} adapter", self.name());
                 Err(Error::new(ErrorKind::DeviceNotFound, message))
             }
         }

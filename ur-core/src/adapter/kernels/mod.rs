@@ -32,6 +32,14 @@ impl Tuning {
     pub fn new(group_size: u32, fill_depth: u32) -> Self {
         Self { group_size: group_size.clamp(1, 1 << 10), fill_depth: fill_depth.clamp(1, 1 << 16) }
     }
+
+    /// The tuning of a GPU for a fill of `size` bytes. Items store more as the fill grows, once
+    /// there are enough groups to keep every compute unit busy.
+    pub fn for_gpu(group_size: u32, compute_units: u32, size: u64) -> Self {
+        let one_wave =
+            u64::from(group_size) * 16 * u64::from(compute_units) * u64::from(knob("WAVE", 4));
+        Self::new(group_size, (size / one_wave.max(1)).min(knob("DEPTH", 8).into()) as u32)
+    }
 }
 
 /// One launch of one kernel.
@@ -46,4 +54,14 @@ pub struct Launch<'a> {
     pub group_size: u32,
     /// The bytes of the kernel's last argument.
     pub parameters: &'a [u8],
+}
+
+#[doc(hidden)]
+pub fn knob(name: &str, default: u32) -> u32 {
+    static K: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
+            .collect()
+    });
+    K.iter().find(|(k, _)| k == name).map_or(default, |k| k.1)
 }

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Launch, Tuning};
 use crate::Result;
-use crate::adapter::Shape;
+use crate::adapter::{Queue, Shape};
 
 /// The items that one thread moves: `DEPTH` in `transfer.c`.
 const DEPTH: u32 = 4;
@@ -49,40 +49,44 @@ unsafe impl Zeroable for Parameters {}
 // SAFETY: as above.
 unsafe impl Pod for Parameters {}
 
-/// Carries out a copy of `shape` with one call of `launch` for each GiB or so. If one fails,
-/// earlier ones may be in flight.
+/// Carries out a copy of `shape` with one call of `launch` for each GiB or so. If one fails, it
+/// finishes `queue`, so that no earlier one is left in flight.
 pub fn copy(
     shape: &Shape,
     tuning: Tuning,
+    queue: &dyn Queue,
     mut launch: impl FnMut(Launch<'_>) -> Result<()>,
 ) -> Result<()> {
-    shape.pieces(LAUNCH_BYTES).iter().try_for_each(|Shape { source, target, extent }| {
-        let pitches = source.row_pitch | target.row_pitch | source.slice_pitch | target.slice_pitch;
-        let word_bits =
-            (extent.width | source.offset | target.offset | pitches | 16).trailing_zeros();
-        let words = extent.width >> word_bits;
-        let (kernel, columns) = if word_bits < 2 && words >= SHIFTED_FROM_WORDS {
-            // A row that starts at a word's last byte touches this many of the target's words.
-            (SHIFTED_KERNEL, (extent.width + 15).div_ceil(16))
-        } else {
-            (1 + word_bits as usize, words)
-        };
-        let items = columns * extent.rows();
-        let parameters = Parameters {
-            source: [source.offset, source.row_pitch, source.slice_pitch],
-            target: [target.offset, target.row_pitch, target.slice_pitch],
-            columns: Divisor::new(columns),
-            height: Divisor::new(extent.height),
-            items: items as u32,
-            width: extent.width as u32,
-        };
-        launch(Launch {
-            kernel,
-            groups: items.div_ceil(u64::from(tuning.group_size * DEPTH)),
-            group_size: tuning.group_size,
-            parameters: bytemuck::bytes_of(&parameters),
-        })
-    })
+    let launched =
+        shape.pieces(LAUNCH_BYTES).iter().try_for_each(|Shape { source, target, extent }| {
+            let pitches =
+                source.row_pitch | target.row_pitch | source.slice_pitch | target.slice_pitch;
+            let word_bits =
+                (extent.width | source.offset | target.offset | pitches | 16).trailing_zeros();
+            let words = extent.width >> word_bits;
+            let (kernel, columns) = if word_bits < 2 && words >= SHIFTED_FROM_WORDS {
+                // A row that starts at a word's last byte touches this many of the target's words.
+                (SHIFTED_KERNEL, (extent.width + 15).div_ceil(16))
+            } else {
+                (1 + word_bits as usize, words)
+            };
+            let items = columns * extent.rows();
+            let parameters = Parameters {
+                source: [source.offset, source.row_pitch, source.slice_pitch],
+                target: [target.offset, target.row_pitch, target.slice_pitch],
+                columns: Divisor::new(columns),
+                height: Divisor::new(extent.height),
+                items: items as u32,
+                width: extent.width as u32,
+            };
+            launch(Launch {
+                kernel,
+                groups: items.div_ceil(u64::from(tuning.group_size * DEPTH)),
+                group_size: tuning.group_size,
+                parameters: bytemuck::bytes_of(&parameters),
+            })
+        });
+    launched.inspect_err(|_| drop(queue.finish()))
 }
 
 #[cfg(test)]

@@ -1,0 +1,93 @@
+//! Loading NVIDIA's driver, and calling it.
+
+use libloading::Library;
+use ur_core::{Error, ErrorKind, Result};
+
+/// In the order in which cudarc tries them, so that the library checked is the library used.
+const LIBRARIES: &[&str] =
+    if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+
+/// cudarc panics where a function is missing, so the adapter reaches it only through this list,
+/// which `initialise` checks first.
+macro_rules! functions {
+    ($($name:ident),* $(,)?) => {
+        pub(crate) mod functions {
+            pub(crate) use cudarc::driver::sys::{$($name),*};
+        }
+        const FUNCTIONS: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
+functions![
+    cuCtxGetCurrent,
+    cuCtxPopCurrent_v2,
+    cuCtxPushCurrent_v2,
+    cuDeviceGet,
+    cuDeviceGetAttribute,
+    cuDeviceGetCount,
+    cuDeviceGetName,
+    cuDevicePrimaryCtxRelease_v2,
+    cuDevicePrimaryCtxRetain,
+    cuDeviceTotalMem_v2,
+    cuDriverGetVersion,
+    cuEventCreate,
+    cuEventDestroy_v2,
+    cuEventQuery,
+    cuEventRecord,
+    cuEventSynchronize,
+    cuGetErrorString,
+    cuInit,
+    cuLaunchKernel,
+    cuMemAlloc_v2,
+    cuMemFreeHost,
+    cuMemFree_v2,
+    cuMemHostAlloc,
+    cuMemcpyDtoDAsync_v2,
+    cuMemcpyDtoHAsync_v2,
+    cuMemcpyHtoDAsync_v2,
+    cuMemcpyPeerAsync,
+    cuMemsetD16Async,
+    cuMemsetD32Async,
+    cuMemsetD8Async,
+    cuModuleGetFunction,
+    cuModuleLoadData,
+    cuModuleUnload,
+    cuStreamCreate,
+    cuStreamDestroy_v2,
+    cuStreamSynchronize,
+    cuStreamWaitEvent,
+];
+
+/// Calls a driver function, and turns its code into a `Result`.
+macro_rules! call {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::error::check(stringify!($name), $crate::driver::functions::$name($($argument),*))
+    };
+}
+pub(crate) use call;
+
+/// Loads and starts the driver, and counts its devices.
+pub(crate) fn initialise() -> Result<i32> {
+    let absent = |reason: String| Error::new(ErrorKind::DeviceNotFound, reason);
+    // SAFETY: loading the driver runs only its own initialisers.
+    let library =
+        LIBRARIES.iter().find_map(|&name| Some((name, unsafe { Library::new(name) }.ok()?)));
+    let Some((name, library)) = library else {
+        return Err(absent(format!("{} was not found", LIBRARIES[LIBRARIES.len() - 1])));
+    };
+    // SAFETY: the symbol is looked up, and never used as this type.
+    let lacks =
+        |function: &&&str| unsafe { library.get::<unsafe extern "C" fn()>(**function) }.is_err();
+    if let Some(function) = FUNCTIONS.iter().find(lacks) {
+        return Err(absent(format!(
+            "{name} lacks {function}: a driver for CUDA 11 or later is needed"
+        )));
+    }
+    let mut count = 0;
+    // SAFETY: the functions exist, and the pointer is to a local.
+    unsafe {
+        call!(cuInit(0))?;
+        call!(cuDeviceGetCount(&mut count))?;
+    }
+    Ok(count)
+}

@@ -1,0 +1,55 @@
+//! A CUDA event.
+
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUevent, CUevent_flags, CUresult};
+use ur_core::{Result, adapter};
+
+use crate::context::Context;
+use crate::driver::{call, functions};
+use crate::error::check;
+
+pub(crate) struct Event {
+    context: Arc<Context>,
+    pub(crate) handle: CUevent,
+}
+
+// SAFETY: the driver lets any thread use an event.
+unsafe impl Send for Event {}
+// SAFETY: as above.
+unsafe impl Sync for Event {}
+
+impl Event {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let mut handle = ptr::null_mut();
+        let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: the context is current, and the pointer is to a local.
+        context.enter(|| unsafe { call!(cuEventCreate(&mut handle, flags)) })?;
+        Ok(Self { context: Arc::clone(context), handle })
+    }
+}
+
+// SAFETY: an event completes after all earlier work of its stream, and an error here means that the
+// context has stopped all work.
+unsafe impl adapter::Event for Event {
+    fn poll(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        self.context.enter(|| match unsafe { functions::cuEventQuery(self.handle) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            result => check("cuEventQuery", result).map(|()| true),
+        })
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        self.context.enter(|| unsafe { call!(cuEventSynchronize(self.handle)) })
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours, and the driver keeps it for as long as a stream needs it.
+        let _ = self.context.enter(|| unsafe { call!(cuEventDestroy_v2(self.handle)) });
+    }
+}

@@ -1,0 +1,52 @@
+//! The `cuda` backend. It needs NVIDIA's driver at run time, and no toolkit to build or to run.
+//!
+//! It works in each device's primary context, as CUDA's runtime API does, so other CUDA libraries
+//! in the process see the same memory. Any thread may call it.
+//!
+//! ```
+//! match ur_core::Device::from_adapter(&ur_cuda::Cuda::new()) {
+//!     Ok(devices) => println!("{devices:?}"),
+//!     Err(reason) => println!("no CUDA here: {reason}"),
+//! }
+//! ```
+//!
+//! `driver` loads the library, and `context` makes a device current on a thread. `transfer` chooses
+//! between the driver's calls and our own kernels.
+
+mod context;
+mod device;
+mod driver;
+mod error;
+mod event;
+mod memory;
+mod queue;
+mod transfer;
+
+use std::sync::Arc;
+
+use ur_core::{Result, adapter};
+
+const NAME: &str = "cuda";
+
+/// The adapter. A device's index is its CUDA ordinal.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Cuda;
+
+impl Cuda {
+    /// The adapter. It loads nothing until it is asked for its devices.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+impl adapter::Adapter for Cuda {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+        let count = driver::initialise()?;
+        (0..count).map(|ordinal| Ok(Arc::new(device::Device::new(ordinal)?) as _)).collect()
+    }
+}

@@ -1,0 +1,17 @@
+// CUDA's dialect for the core's kernels. `scripts/make-ptx` makes kernels.ptx from this.
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+#define KERNEL extern "C" __global__
+#define INLINE static __device__ __forceinline__
+#define GLOBAL
+#define GROUP blockIdx.x
+#define ITEM threadIdx.x
+#define GROUP_SIZE blockDim.x
+#define HIGH_HALF __umulhi
+#define FUNNEL __funnelshift_r
+
+#include "transfer.c"

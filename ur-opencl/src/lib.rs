@@ -1,0 +1,60 @@
+//! The `opencl` backend, for OpenCL 1.2 to 3.0. The ICD loader is opened at run time.
+//!
+//! ```
+//! match ur_core::Device::from_adapter(&ur_opencl::OpenCl::new()) {
+//!     Ok(devices) => println!("{devices:?}"),
+//!     Err(reason) => println!("no OpenCL here: {reason}"),
+//! }
+//! ```
+//!
+//! Each device has a `context` of its own. `transfer` chooses between the driver's calls and our
+//! own kernels, and holds the drivers' quirks.
+
+mod context;
+mod device;
+mod driver;
+mod error;
+mod event;
+mod memory;
+mod queue;
+mod transfer;
+
+use std::sync::Arc;
+
+use ur_core::{DeviceKind, Result, adapter};
+
+const NAME: &str = "opencl";
+
+/// The adapter. Devices are numbered across all platforms, in the loader's order.
+#[derive(Clone, Debug, Default)]
+pub struct OpenCl {
+    tuned_for: Option<DeviceKind>,
+}
+
+impl OpenCl {
+    /// The adapter. It loads nothing until it is asked for its devices.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Routes every device's commands as for this kind of hardware, whatever its own. The bytes are
+    /// the same either way, so a CPU driver can check the routes that a GPU takes.
+    #[must_use]
+    pub fn tuned_for(mut self, kind: DeviceKind) -> Self {
+        self.tuned_for = Some(kind);
+        self
+    }
+}
+
+impl adapter::Adapter for OpenCl {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+        let natives = driver::devices()?.into_iter();
+        natives
+            .map(|native| Ok(Arc::new(device::Device::new(native, self.tuned_for)?) as _))
+            .collect()
+    }
+}

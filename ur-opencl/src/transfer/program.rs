@@ -1,0 +1,111 @@
+//! Our kernels, as the driver has built them.
+
+use std::ptr;
+use std::sync::{Mutex, PoisonError};
+
+use opencl3::kernel::Kernel;
+use opencl3::program::Program;
+use opencl3::types::cl_mem;
+use ur_core::adapter::kernels::{Launch, NAMES, SOURCE};
+use ur_core::{Error, Result};
+
+use crate::driver::call;
+use crate::error::Failed;
+use crate::queue::Queue;
+
+pub(crate) fn build(context: &opencl3::context::Context) -> Result<Program> {
+    // One string, because cl3 0.13 hands the driver a list of several wrongly.
+    let source = [include_str!("dialect.cl"), SOURCE].concat();
+    let mut program =
+        Program::create_from_source(context, &source).failed("clCreateProgramWithSource")?;
+    // Some drivers print warnings on the process's standard error.
+    program.build(context.devices(), "-w").failed("clBuildProgram").map_err(|error| {
+        let log = program.get_build_log(context.default_device()).unwrap_or_default();
+        Error::new(error.kind(), format!("{}: {}", error.message(), log.trim()))
+            .with_native_code(crate::NAME, error.native_code().unwrap_or_default())
+    })?;
+    Ok(program)
+}
+
+/// A queue's own kernel objects, since setting an argument is the one OpenCL call that threads
+/// cannot share.
+#[derive(Default)]
+pub(crate) struct Kernels(Mutex<Option<Built>>);
+
+pub(super) struct Built {
+    kernels: Vec<Kernel>,
+    /// The largest group in which all of them run.
+    pub(super) largest_group: u32,
+}
+
+impl Kernels {
+    pub(super) fn with<T>(
+        &self,
+        queue: &Queue,
+        body: impl FnOnce(&Built) -> Result<T>,
+    ) -> Result<T> {
+        body(match &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(built) => built,
+            empty => empty.insert(Built::new(queue)?),
+        })
+    }
+}
+
+impl Built {
+    fn new(queue: &Queue) -> Result<Self> {
+        let device = queue.context.device;
+        let sizes = device.max_work_item_sizes().failed("clGetDeviceInfo")?;
+        let mut largest_group = sizes.first().copied().unwrap_or(1);
+        let mut kernels = Vec::new();
+        for name in NAMES {
+            let kernel = queue.context.create_kernel(&name.to_string_lossy())?;
+            let size =
+                kernel.get_work_group_size(device.id()).failed("clGetKernelWorkGroupInfo")?;
+            largest_group = largest_group.min(size);
+            kernels.push(kernel);
+        }
+        Ok(Self { kernels, largest_group: largest_group.try_into().unwrap_or(u32::MAX) })
+    }
+
+    /// # Safety
+    ///
+    /// `buffers` are the allocations that `launch` was planned for, in the kernel's order.
+    pub(super) unsafe fn launch(
+        &self,
+        queue: &Queue,
+        buffers: &[cl_mem],
+        launch: Launch<'_>,
+    ) -> Result<()> {
+        let (kernel, parameters) = (self.kernels[launch.kernel].get(), launch.parameters);
+        let group = launch.group_size as usize;
+        let (queue, items) = (queue.native.get(), launch.groups as usize * group);
+        // SAFETY: the arguments are the kernel's, and the driver copies each during its call.
+        unsafe {
+            for (index, buffer) in (0..).zip(buffers) {
+                call!(clSetKernelArg(
+                    kernel,
+                    index,
+                    size_of::<cl_mem>(),
+                    ptr::from_ref(buffer).cast()
+                ))?;
+            }
+            call!(clSetKernelArg(
+                kernel,
+                buffers.len() as u32,
+                parameters.len(),
+                parameters.as_ptr().cast()
+            ))?;
+            call!(clEnqueueNDRangeKernel(
+                queue,
+                kernel,
+                1,
+                ptr::null(),
+                &items,
+                &group,
+                0,
+                ptr::null(),
+                ptr::null_mut()
+            ))
+        }
+    }
+}

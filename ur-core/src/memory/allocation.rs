@@ -29,8 +29,10 @@ impl Allocation {
         if size == 0 {
             refuse!(InvalidBufferSize, "a buffer cannot be empty");
         }
+        // One device that still works is enough.
+        let alive = members.devices.iter().map(|device| device.driver().check_alive());
+        alive.reduce(Result::or).transpose()?;
         for device in &members.devices {
-            device.driver().check_alive()?;
             let (id, limit) = (device.id(), device.info().limits.buffer_bytes);
             if size > limit {
                 refuse!(

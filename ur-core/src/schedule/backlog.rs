@@ -108,6 +108,12 @@ impl Timeline {
             Some(error) => Err(error),
             None => self.driver.check_alive().and_then(|()| task.run(self)),
         });
+        if outcome.is_err() {
+            // Parts of the task may be in flight.
+            self.advance(tick - 1, self.native.finish(), |_| ());
+        }
+        // Once the tick is complete its owner may end the process, so the task's memory goes first.
+        drop(task);
         match outcome {
             Ok(Ending::Submitted) => {
                 if self.set_submitted(&mut self.state.lock(), tick, mark) {
@@ -117,15 +123,11 @@ impl Timeline {
             Ok(Ending::Complete) => self.advance(tick, Ok(()), |state| {
                 self.set_submitted(state, tick, false);
             }),
-            Err(error) => {
-                // Parts of the task may be in flight, on memory that goes when it is dropped.
-                self.advance(tick - 1, self.native.finish(), |_| ());
-                self.advance(tick, Ok(()), |state| {
-                    self.native.recover();
-                    self.fail_from(state, tick, error);
-                    self.set_submitted(state, tick, false);
-                });
-            }
+            Err(error) => self.advance(tick, Ok(()), |state| {
+                self.native.recover();
+                self.fail_from(state, tick, error);
+                self.set_submitted(state, tick, false);
+            }),
         }
     }
 

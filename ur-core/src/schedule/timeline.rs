@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use smallvec::SmallVec;
@@ -167,7 +167,7 @@ impl Timeline {
             }
             chores.poll |= self.set_submitted(&mut state, tick, mark);
         }
-        self.tail.store(tick, std::sync::atomic::Ordering::Release);
+        self.tail.store(tick, Release);
         Ok(tick)
     }
 

@@ -1,0 +1,136 @@
+//! What a command costs, counted: heap allocations and calls of the adapter.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use ur_core::{Rect, Result};
+
+use crate::adapter::context;
+
+thread_local! {
+    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: the system's allocator does all the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise is the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise is the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// The allocations of 3,000 calls of `command`, after as many to warm up: several times the window.
+fn allocations(mut command: impl FnMut() -> Result<()>) -> u64 {
+    let mut run = || (0..3000).try_for_each(|_| command()).unwrap();
+    run();
+    let before = ALLOCATIONS.get();
+    run();
+    ALLOCATIONS.get() - before
+}
+
+#[test]
+fn a_command_costs_the_core_no_heap_allocation() -> Result<()> {
+    for stages in [false, true] {
+        let (context, [script]) = context();
+        script.state().stages = stages;
+        let (queue, other) = (context.queue()?, context.queue()?);
+        let (a, b) = (context.buffer::<u8>(1024)?, context.buffer::<u8>(1024)?);
+        let (rect, region, mut data) = (b.rect().row_pitch(16), [4, 4, 2], [0; 1024]);
+        assert_eq!(
+            allocations(|| queue.read_vec(&a).map(drop)),
+            3000,
+            "the count itself is broken"
+        );
+
+        assert_eq!(allocations(|| queue.fill(a.slice(3..40)?, 1)), 0);
+        assert_eq!(
+            allocations(|| queue.fill_pattern(&a, &std::array::from_fn::<_, 256, _>(|i| i as u8))),
+            0
+        );
+        assert_eq!(allocations(|| queue.copy(&a, &b)), 0);
+        assert_eq!(allocations(|| queue.copy_rect(a.rect(), rect, region)), 0);
+        assert_eq!(allocations(|| queue.write(&a, &data)), 0);
+        assert_eq!(allocations(|| queue.read(&a, &mut data)), 0);
+        assert_eq!(allocations(|| queue.write_rect(rect, Rect::new(&data), region)), 0);
+        assert_eq!(allocations(|| queue.read_rect(rect, Rect::new(&mut data), region)), 0);
+        assert_eq!(allocations(|| queue.with_event().fill(&a, 1).map(drop)), 0);
+        assert_eq!(allocations(|| queue.marker()?.wait()), 0);
+        assert_eq!(allocations(|| other.after(&[&queue.marker()?]).wait()), 0);
+        assert_eq!(allocations(|| queue.fill(&a, 1).and_then(|()| other.copy(&a, &b))), 0);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_command_without_an_event_is_one_call_and_a_rare_marker() -> Result<()> {
+    let (context, [script]) = context();
+    let (queue, buffer) = (context.queue()?, context.buffer::<u8>(4)?);
+    (0..1280).try_for_each(|_| queue.fill(&buffer, 1))?;
+    queue.finish()?;
+    let state = script.state();
+    assert_eq!((state.commands, state.records, state.device_waits), (1280, 10, 0));
+    Ok(())
+}
+
+#[test]
+fn only_conflicting_commands_wait_for_another_queue() -> Result<()> {
+    let (context, [script]) = context();
+    let (first, second) = (context.queue()?, context.queue()?);
+    let [shared, a, b] = [(); 3].map(|()| context.buffer::<u8>(4).unwrap());
+    first.write(&shared, &[1; 4])?;
+    let _paused = script.pause();
+    first.copy(&shared, &a)?;
+    second.copy(&shared, &b)?;
+    assert_eq!(script.state().device_waits, 0);
+    second.fill(&shared, 2)?;
+    assert_eq!(script.state().device_waits, 1);
+    Ok(())
+}
+
+#[test]
+fn only_a_write_of_the_whole_buffer_skips_zeroing_and_migration() -> Result<()> {
+    let (context, [first, second]) = context();
+    let queues: Vec<_> =
+        context.devices().iter().map(|device| context.queue_on(device).unwrap()).collect();
+    let commands = || {
+        queues.iter().for_each(|queue| queue.finish().unwrap());
+        [&first, &second].map(|script| std::mem::take(&mut script.state().commands))
+    };
+    let (whole, part) = (context.buffer::<u8>(4)?, context.buffer::<u8>(4)?);
+    queues[0].fill(&whole, 1)?;
+    queues[1].fill(&whole, 2)?;
+    assert_eq!(commands(), [1, 1]);
+    queues[0].fill(part.slice(..3)?, 1)?;
+    assert_eq!(commands(), [2, 0]);
+    queues[1].fill(part.slice(..1)?, 2)?;
+    assert_eq!(commands(), [1, 2]);
+    assert_eq!(queues[0].read_vec(&part)?, [2, 1, 1, 0]);
+    assert_eq!(queues[1].read_vec(&part)?, [2, 1, 1, 0]);
+    assert_eq!(commands(), [2, 2], "a replica that is only read stays current");
+    Ok(())
+}
+
+#[test]
+fn the_adapter_gets_the_simplest_form_of_a_command() -> Result<()> {
+    let (context, [script]) = context();
+    let queue = context.queue()?;
+    let (a, b) = (context.buffer::<u32>(240)?, context.buffer::<u32>(240)?);
+    queue.fill_pattern(&a, &[0x0201_0201; 3])?;
+    assert_eq!(script.state().last_command, [2, 0, 0]);
+    queue.copy_rect(a.rect(), b.rect(), [4, 5, 6])?;
+    assert_eq!(script.state().last_command, [480, 1, 1]);
+    queue.copy_rect(a.rect().row_pitch(8), b.rect(), [4, 5, 6])?;
+    assert_eq!(script.state().last_command, [16, 30, 1]);
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! What the conformance suite cannot see from outside, on an adapter that the tests control:
+//! failures, pools, back-pressure, and what a command costs.
+
+mod adapter;
+mod back_pressure;
+mod cost;
+mod failure;
+mod pools;

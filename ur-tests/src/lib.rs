@@ -1,1 +1,38 @@
-//! Placeholder.
+//! The conformance suite of Unified Runtime for Rust: one set of named cases for every device, of
+//! this project's adapters or of your own.
+//!
+//! ```
+//! use ur_tests::{Subject, Verdict};
+//!
+//! let devices = unified_runtime::devices()?;
+//! let subject = Subject::new(&devices[0], &devices);
+//! for case in ur_tests::cases().iter().filter(|case| case.name().starts_with("validation/")) {
+//!     assert_eq!(case.run(&subject), Verdict::Pass, "{}", case.name());
+//! }
+//! # Ok::<(), unified_runtime::Error>(())
+//! ```
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `cases` | the cases, a file for each operation |
+//! | `model`, `mirror` | what commands should do, and buffers that are compared with that |
+//! | `expect` | comparisons that say what differs |
+//! | `delay` | holding a queue back, by a gate or by slow work |
+//! | `reference` | a plain adapter, which serves as the gate and as every device's peer |
+//! | `runner` | with the feature of that name, the cases as tests for cargo and nextest |
+
+mod case;
+mod cases;
+mod expect;
+mod mirror;
+mod model;
+mod reference;
+#[cfg(feature = "runner")]
+mod runner;
+mod subject;
+
+pub use case::{Case, Verdict};
+pub use cases::cases;
+#[cfg(feature = "runner")]
+pub use runner::{main, trials};
+pub use subject::Subject;

@@ -1,0 +1,136 @@
+//! One case, and running it so that it always comes to a verdict.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use crate::Subject;
+
+/// Long enough for the slowest case under a memory checker on a busy machine.
+const TIME_LIMIT: Duration = Duration::from_secs(240);
+
+/// How a case ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The device behaved as it must.
+    Pass,
+    /// It did not, and this is how.
+    Fail(String),
+    /// The device lacks what the case needs, and this is what.
+    Skip(String),
+}
+
+/// Why a case ends early.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    Fail(String),
+    Skip(String),
+}
+
+pub(crate) type Checked<T = ()> = Result<T, Stop>;
+
+impl From<ur_core::Error> for Stop {
+    fn from(error: ur_core::Error) -> Self {
+        Self::Fail(format!("{error:?}"))
+    }
+}
+
+type Body = dyn Fn(&Subject) -> Checked + Send + Sync;
+
+/// One behaviour that every device must have.
+#[derive(Clone)]
+pub struct Case {
+    name: String,
+    body: Arc<Body>,
+}
+
+impl Case {
+    pub(crate) fn new(
+        name: impl Into<String>,
+        body: impl Fn(&Subject) -> Checked + Send + Sync + 'static,
+    ) -> Self {
+        Self { name: name.into(), body: Arc::new(body) }
+    }
+
+    /// Its group and behaviour, such as `copy_rect/3d_with_offsets`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Runs it on a thread of its own. A panic is a failure, and so is a case that has not ended
+    /// after four minutes, whose thread is left behind.
+    pub fn run(&self, subject: &Subject) -> Verdict {
+        self.run_within(subject, TIME_LIMIT)
+    }
+
+    fn run_within(&self, subject: &Subject, limit: Duration) -> Verdict {
+        let (body, subject) = (Arc::clone(&self.body), subject.clone());
+        let (sender, receiver) = mpsc::channel();
+        let spawned = thread::Builder::new().name(self.name.clone()).spawn(move || {
+            let verdict = match panic::catch_unwind(AssertUnwindSafe(move || body(&subject))) {
+                Ok(Ok(())) => Verdict::Pass,
+                Ok(Err(Stop::Fail(reason))) => Verdict::Fail(reason),
+                Ok(Err(Stop::Skip(reason))) => Verdict::Skip(reason),
+                Err(payload) => Verdict::Fail(format!("panicked: {}", text_of(&*payload))),
+            };
+            // Nobody listens once the time is up.
+            let _ = sender.send(verdict);
+        });
+        match spawned {
+            Ok(_) => receiver.recv_timeout(limit).unwrap_or_else(|_| {
+                Verdict::Fail(format!("the case had not ended after {limit:?}"))
+            }),
+            Err(error) => Verdict::Fail(format!("the case's thread did not start: {error}")),
+        }
+    }
+}
+
+fn text_of(payload: &dyn Any) -> &str {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+impl fmt::Debug for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Case({})", self.name)
+    }
+}
+
+/// The cases of `group` that are named after these functions.
+macro_rules! named {
+    ($group:literal: $($body:ident),+ $(,)?) => {
+        vec![$($crate::Case::new(concat!($group, "/", stringify!($body)), $body)),+]
+    };
+}
+pub(crate) use named;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference::{Flavour, Reference};
+
+    fn subject() -> Subject {
+        Subject::new(&Reference::new(Flavour::Unified).device().unwrap(), &[])
+    }
+
+    #[test]
+    fn a_panic_is_a_failure_with_its_message() {
+        let verdict = Case::new("queue/panics", |_| panic!("at byte {}", 7)).run(&subject());
+        assert_eq!(verdict, Verdict::Fail("panicked: at byte 7".into()));
+    }
+
+    #[test]
+    fn a_hang_is_a_failure() {
+        let case = Case::new("queue/hangs", |_| {
+            loop {
+                thread::park();
+            }
+        });
+        let verdict = case.run_within(&subject(), Duration::from_millis(10));
+        assert_eq!(verdict, Verdict::Fail("the case had not ended after 10ms".into()));
+    }
+}

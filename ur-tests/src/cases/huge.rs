@@ -1,0 +1,136 @@
+//! Offsets, pitches and sizes that 32 bits cannot hold. Only windows of each buffer are compared.
+
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ur_core::Queue;
+
+use crate::case::{Checked, Stop, named};
+use crate::mirror::Mirror;
+use crate::model::{KIB, MIB, noise, shape, side};
+use crate::{Case, Subject};
+
+const TWO_GIB: u64 = 1 << 31;
+const SIZE: u64 = 2 * TWO_GIB + 4 * MIB as u64;
+/// The reach of a window to either side of its centre.
+const REACH: usize = MIB;
+
+pub(super) fn cases() -> Vec<Case> {
+    [named!["copy": more_than_4_gib_at_once], named!["transfer": every_command_crosses_4_gib]]
+        .concat()
+}
+
+/// Skips unless the device holds this many huge buffers. Devices may share the host's memory, so
+/// only one case at a time gets room.
+fn room(subject: &Subject, buffers: u64) -> Checked<MutexGuard<'static, ()>> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let info = subject.device().info();
+    let largest = info.limits.buffer_bytes.min(isize::MAX as u64);
+    if largest < SIZE {
+        return Err(Stop::Skip(format!("needs a buffer of {SIZE} bytes; the limit is {largest}")));
+    }
+    let (needed, memory) = (buffers * SIZE, info.memory_bytes);
+    if memory < needed {
+        return Err(Stop::Skip(format!("needs {needed} bytes of memory; the device has {memory}")));
+    }
+    Ok(TURN.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Both ends, and the places where signed and unsigned 32-bit numbers wrap. The model's other
+/// pages are never touched, so they cost no memory.
+fn windows() -> [Range<usize>; 6] {
+    let around = |centre: u64| centre as usize - REACH..centre as usize + REACH;
+    let (start, end) = (REACH as u64, SIZE - REACH as u64);
+    [start, TWO_GIB / 2, TWO_GIB, TWO_GIB / 2 * 3, 2 * TWO_GIB, end].map(around)
+}
+
+fn check(queue: &Queue, mirror: &Mirror) -> Checked {
+    windows().into_iter().try_for_each(|window| mirror.check_range(queue, window))
+}
+
+fn fill_all_from(queue: &Queue, mirror: &Mirror, offset: usize, pattern: &[u8]) -> Checked {
+    let end = offset + (mirror.len() - 2 * offset) / pattern.len() * pattern.len();
+    queue.fill_pattern(mirror.slice(offset..end)?, pattern)?;
+    for window in windows() {
+        let filled = window.start.max(offset)..window.end.min(end);
+        let bytes = Vec::from_iter(filled.clone().map(|at| pattern[(at - offset) % pattern.len()]));
+        let command = format!("a fill of {offset}..{end} with a {}-byte pattern", pattern.len());
+        mirror.expect(filled.start, &bytes, command);
+    }
+    check(queue, mirror)
+}
+
+fn every_command_crosses_4_gib(subject: &Subject) -> Checked {
+    let _turn = room(subject, 1)?;
+    let queue = subject.queue()?;
+    let mirror = Mirror::zeroed(queue.context(), SIZE as usize)?;
+    let (half, edge) = (TWO_GIB as usize, 2 * TWO_GIB as usize);
+    fill_all_from(&queue, &mirror, 0, &noise(4, 1))?;
+    // 2^32 is no multiple of 7, so a wrapped offset shifts the pattern.
+    fill_all_from(&queue, &mirror, 3, &noise(7, 2))?;
+    mirror.write(&queue, 0, &noise(REACH, 3))?;
+
+    let near = side([1, 0, 0], 1500, 0);
+    let across = side([edge - 5000, 0, 0], 1024, 0);
+    let (signed, unsigned) = (side([16, 0, 0], half + 4096, 0), side([7, 0, 0], edge + 9001, 0));
+    let slices = side([2048, 0, 0], 512, half + 16 * KIB);
+    let steps: [&dyn Fn() -> Checked; 9] = [
+        &|| mirror.fill(&queue, edge - 1001..edge + 2002, &noise(3, 4)),
+        &|| mirror.fill(&queue, edge + 128..edge + 256 * KIB, &noise(16, 5)),
+        &|| mirror.fill(&queue, edge - 1500..edge + 1500, &noise(1000, 6)),
+        &|| mirror.write(&queue, edge - 300 * KIB - 1, &noise(600 * KIB, 7)),
+        &|| mirror.copy(&queue, &mirror, 5..70_000, edge - 33_333),
+        &|| mirror.copy(&queue, &mirror, edge - 77..edge + 50_000, half - 999),
+        &|| mirror.update_mapped(&queue, edge - 100, &noise(333, 8)),
+        &|| mirror.overwrite_mapped(&queue, edge + 4097, &noise(333, 9)),
+        &|| mirror.check_mapped(&queue, edge - 5000..edge + 5000),
+    ];
+    for step in steps {
+        step()?;
+        check(&queue, &mirror)?;
+    }
+    let rects = [
+        (across, [1000, 10, 1]),
+        (signed, [64, 3, 1]),
+        (signed, [5, 3, 1]),
+        (unsigned, [301, 2, 1]),
+        (slices, [256, 4, 3]),
+    ];
+    for (index, (far, region)) in rects.into_iter().enumerate() {
+        let near = near.moved(100 * KIB * (index + 1));
+        mirror.copy_rect(&queue, &mirror, shape(near, far, region))?;
+        check(&queue, &mirror)?;
+        mirror.write_rect(&queue, &noise(REACH, index), shape(near, far, region))?;
+        mirror.check_rect(&queue, shape(far, near, region))?;
+        mirror.copy_rect(&queue, &mirror, shape(far, near.moved(50 * KIB), region))?;
+        check(&queue, &mirror)?;
+    }
+    Ok(())
+}
+
+fn more_than_4_gib_at_once(subject: &Subject) -> Checked {
+    let _turn = room(subject, 2)?;
+    let (queue, size) = (subject.queue()?, SIZE as usize);
+    let source = Mirror::zeroed(queue.context(), size)?;
+    let target = Mirror::zeroed(queue.context(), size)?;
+    fill_all_from(&queue, &source, 0, &noise(4, 1))?;
+    for window in windows() {
+        source.write(&queue, window.start, &noise(window.len(), window.start))?;
+    }
+    queue.copy(&source.buffer, &target.buffer)?;
+    for window in windows() {
+        target.expect(window.start, &source.expected(window), "a copy of the whole buffer");
+    }
+    check(&queue, &target)?;
+
+    let (pitch, width) = (64 * KIB, 64 * KIB - 16);
+    for window in windows() {
+        source.write(&queue, window.start, &noise(window.len(), window.end))?;
+        for row in window.step_by(pitch) {
+            target.expect(row, &source.expected(row..row + width), "a rect copy of every row");
+        }
+    }
+    let [from, to] = [&source, &target].map(|mirror| mirror.buffer.rect().row_pitch(pitch));
+    queue.copy_rect(from, to, [width, size / pitch, 1])?;
+    check(&queue, &target)
+}

@@ -1,0 +1,128 @@
+//! What rect commands should do, by plain loops that share no code with the runtime.
+
+use std::fmt;
+use std::ops::Range;
+
+use ur_core::Rect;
+
+pub(crate) const KIB: usize = 1 << 10;
+pub(crate) const MIB: usize = 1 << 20;
+
+/// Bytes in which a shifted, missing or repeated run shows.
+pub(crate) fn noise(size: usize, seed: usize) -> Vec<u8> {
+    let mut bytes = vec![0; size];
+    fastrand::Rng::with_seed(seed as u64).fill(&mut bytes);
+    bytes
+}
+
+/// A width in bytes, a height and a depth.
+pub(crate) type Region = [usize; 3];
+
+/// One side of a rect, in bytes. A pitch of zero means tightly packed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Side {
+    pub(crate) origin: [usize; 3],
+    pub(crate) row: usize,
+    pub(crate) slice: usize,
+}
+
+pub(crate) const fn side(origin: [usize; 3], row: usize, slice: usize) -> Side {
+    Side { origin, row, slice }
+}
+
+impl Side {
+    pub(crate) const PACKED: Self = side([0; 3], 0, 0);
+
+    /// The row pitch and slice pitch in force.
+    pub(crate) fn pitches(self, [width, height, _]: Region) -> (usize, usize) {
+        let row = if self.row == 0 { width } else { self.row };
+        (row, if self.slice == 0 { row * height } else { self.slice })
+    }
+
+    pub(crate) fn rows(self, region: Region) -> impl DoubleEndedIterator<Item = Range<usize>> {
+        let ([x, y, z], [width, height, depth]) = (self.origin, region);
+        let (row, slice) = self.pitches(region);
+        (z..z + depth).flat_map(move |z| {
+            (y..y + height).map(move |y| z * slice + y * row + x).map(move |at| at..at + width)
+        })
+    }
+
+    /// From the first byte to just after the last.
+    pub(crate) fn span(self, region: Region) -> Range<usize> {
+        let (first, last) = (self.rows(region).next(), self.rows(region).next_back());
+        first.map_or(0, |row| row.start)..last.map_or(0, |row| row.end)
+    }
+
+    pub(crate) fn moved(mut self, bytes: usize) -> Self {
+        self.origin[0] += bytes;
+        self
+    }
+
+    pub(crate) fn of<M>(self, memory: M) -> Rect<M> {
+        let [x, y, z] = self.origin;
+        Rect::new(memory).at(x, y, z).row_pitch(self.row).slice_pitch(self.slice)
+    }
+}
+
+/// The numbers of a rect command.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shape {
+    pub(crate) source: Side,
+    pub(crate) target: Side,
+    pub(crate) region: Region,
+}
+
+pub(crate) const fn shape(source: Side, target: Side, region: Region) -> Shape {
+    Shape { source, target, region }
+}
+
+impl Shape {
+    /// The source's rows, one after another.
+    pub(crate) fn gather(self, source: &[u8]) -> Vec<u8> {
+        let mut packed = Vec::with_capacity(self.region.iter().product());
+        self.source.rows(self.region).for_each(|row| packed.extend_from_slice(&source[row]));
+        packed
+    }
+
+    pub(crate) fn scatter(self, packed: &[u8], target: &mut [u8]) {
+        for (row, bytes) in self.target.rows(self.region).zip(packed.chunks(self.region[0])) {
+            target[row].copy_from_slice(bytes);
+        }
+    }
+
+    /// Whether some byte is on both sides, if they lie in one buffer.
+    pub(crate) fn overlaps(self) -> bool {
+        let mut read = vec![false; self.end()];
+        self.source.rows(self.region).for_each(|row| read[row].fill(true));
+        self.target.rows(self.region).any(|row| read[row].contains(&true))
+    }
+
+    /// The size of the smallest buffer that holds both sides.
+    pub(crate) fn end(self) -> usize {
+        self.source.span(self.region).end.max(self.target.span(self.region).end)
+    }
+
+    /// Small numbers of every kind: pitches of zero, gaps, and origins beyond their pitches.
+    pub(crate) fn random(rng: &mut fastrand::Rng, widest: usize) -> Self {
+        let region = [rng.usize(1..=widest), rng.usize(1..6), rng.usize(1..4)];
+        let mut random_side = || {
+            let row = if rng.u8(..4) == 0 { 0 } else { region[0] + rng.usize(..2 * widest) };
+            let rows = if rng.bool() { 0 } else { region[1] + rng.usize(..4) };
+            let origin = [rng.usize(..3 * widest), rng.usize(..7), rng.usize(..3)];
+            side(origin, row, rows * row.max(region[0]))
+        };
+        shape(random_side(), random_side(), region)
+    }
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} (pitches {}, {})", self.origin, self.row, self.slice)
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} from {} to {}", self.region, self.source, self.target)
+    }
+}

@@ -1,0 +1,121 @@
+//! A plain asynchronous adapter, written straight from the traits, with a thread for each queue.
+
+mod queue;
+
+use std::any::Any;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ur_core::adapter::{self, Placement};
+use ur_core::{DeviceInfo, DeviceKind, Features, Result};
+
+pub(crate) use queue::Work;
+
+/// How a device's memory can be reached, which decides the routes that the core takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flavour {
+    /// Has host pointers, takes the caller's memory, and copies from other reference devices.
+    Unified,
+    /// Has host pointers, but transfers are staged.
+    Mapped,
+    /// Has none of those, like a GPU behind a bus.
+    Discrete,
+}
+
+impl Flavour {
+    pub(crate) const ALL: [Self; 3] = [Self::Unified, Self::Mapped, Self::Discrete];
+}
+
+/// Sees each piece of work on its queue's thread, just before it runs.
+type Hook = Arc<dyn Fn(&mut Work) + Send + Sync>;
+
+/// The adapter, and its one device.
+#[derive(Clone)]
+pub(crate) struct Reference {
+    flavour: Flavour,
+    hook: Hook,
+}
+
+impl Reference {
+    pub(crate) fn new(flavour: Flavour) -> Self {
+        Self::with_hook(flavour, |_| ())
+    }
+
+    /// `hook` may delay work, or change it to touch other bytes of the same range.
+    pub(crate) fn with_hook(
+        flavour: Flavour,
+        hook: impl Fn(&mut Work) + Send + Sync + 'static,
+    ) -> Self {
+        Self { flavour, hook: Arc::new(hook) }
+    }
+
+    pub(crate) fn device(&self) -> Result<ur_core::Device> {
+        Ok(ur_core::Device::from_adapter(self)?.remove(0))
+    }
+}
+
+impl adapter::Adapter for Reference {
+    fn name(&self) -> &'static str {
+        "reference"
+    }
+
+    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+        Ok(vec![Arc::new(self.clone())])
+    }
+}
+
+// SAFETY: each allocation is a heap block of its own, which shows its pointer where it must.
+unsafe impl adapter::Device for Reference {
+    fn info(&self) -> DeviceInfo {
+        let mut info = DeviceInfo::new(format!("{:?}", self.flavour), DeviceKind::Cpu, 2 << 30);
+        info.features.set(Features::DIRECT_MAP, self.flavour != Flavour::Discrete);
+        info
+    }
+
+    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
+        // New memory is dirty, so that a missing zeroing or migration shows.
+        let words = vec![Word([0xa5; 16]); size.div_ceil(16) as usize].into_boxed_slice();
+        let visible = placement == Placement::Host || self.flavour != Flavour::Discrete;
+        Ok(Arc::new(Mem { words: NonNull::from(Box::leak(words)), visible }))
+    }
+
+    fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
+        Ok(Box::new(queue::Queue::new(Arc::clone(&self.hook))?))
+    }
+
+    fn takes_caller_memory(&self, _: &adapter::Copy<'_>) -> bool {
+        self.flavour == Flavour::Unified
+    }
+
+    fn copies_from(&self, other: &dyn adapter::Device) -> bool {
+        self.flavour == Flavour::Unified && (other as &dyn Any).is::<Self>()
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Word([u8; 16]);
+
+struct Mem {
+    words: NonNull<[Word]>,
+    visible: bool,
+}
+
+// SAFETY: it owns its block and never touches the bytes; the core orders those who do.
+unsafe impl Send for Mem {}
+// SAFETY: as above.
+unsafe impl Sync for Mem {}
+
+// SAFETY: the pointer is the aligned block itself, and completing an event publishes writes.
+unsafe impl adapter::Mem for Mem {
+    fn host_pointer(&self) -> Option<NonNull<u8>> {
+        self.visible.then(|| self.words.cast())
+    }
+}
+
+impl Drop for Mem {
+    fn drop(&mut self) {
+        // SAFETY: `allocate` leaked this box.
+        drop(unsafe { Box::from_raw(self.words.as_ptr()) });
+    }
+}

@@ -1,0 +1,134 @@
+//! The reference adapter's queues and events.
+
+use std::sync::{Arc, OnceLock, mpsc};
+use std::{ptr, thread};
+
+use ur_core::adapter::{self, Command, Memory, Shape, Valid, downcast, downcast_mut};
+use ur_core::{Error, ErrorKind, Result};
+
+use super::{Hook, Mem};
+
+type Signal = Arc<OnceLock<()>>;
+
+/// What a queue's thread does next.
+pub(crate) enum Work {
+    Fill { start: *mut u8, size: usize, pattern: Vec<u8> },
+    Copy { source: *const u8, target: *mut u8, shape: Shape },
+    Wait(Signal),
+    Raise(Signal),
+}
+
+// SAFETY: whoever submits a command gives its memory up to it until it completes.
+unsafe impl Send for Work {}
+
+impl Work {
+    /// # Safety
+    ///
+    /// The memory is valid and free of conflicting use.
+    unsafe fn run(self) {
+        match self {
+            Self::Fill { start, size, pattern } => {
+                let run = pattern.repeat(size.min(4096).div_ceil(pattern.len()).max(1));
+                for done in (0..size).step_by(run.len()) {
+                    // SAFETY: these bytes lie within the fill.
+                    unsafe { ptr::copy(run.as_ptr(), start.add(done), run.len().min(size - done)) };
+                }
+            }
+            Self::Copy { source, target, shape } => {
+                let (width, height) = (shape.extent.width as usize, shape.extent.height);
+                for (y, z) in (0..shape.extent.rows()).map(|row| (row % height, row / height)) {
+                    let [from, to] = [shape.source, shape.target].map(|at| at.at(0, y, z) as usize);
+                    // SAFETY: this row lies within the copy.
+                    unsafe { ptr::copy(source.add(from), target.add(to), width) };
+                }
+            }
+            Self::Wait(signal) => *signal.wait(),
+            Self::Raise(signal) => *signal.get_or_init(|| ()),
+        }
+    }
+}
+
+pub(super) struct Queue(mpsc::Sender<Work>);
+
+impl Queue {
+    pub(super) fn new(hook: Hook) -> Result<Self> {
+        let (sender, receiver) = mpsc::channel::<Work>();
+        let serve = move || {
+            for mut work in receiver {
+                hook(&mut work);
+                // SAFETY: the caller of `submit` vouches for the memory.
+                unsafe { work.run() };
+            }
+        };
+        match thread::Builder::new().name("ur-reference".into()).spawn(serve) {
+            Ok(_) => Ok(Self(sender)),
+            Err(error) => Err(Error::new(ErrorKind::OutOfResources, error.to_string())),
+        }
+    }
+
+    fn send(&self, work: Work) -> Result<()> {
+        self.0.send(work).map_err(|_| Error::new(ErrorKind::DeviceLost, "the queue's thread ended"))
+    }
+
+    fn signal(&self) -> Result<Signal> {
+        let signal = Signal::default();
+        self.send(Work::Raise(Arc::clone(&signal))).map(|()| signal)
+    }
+}
+
+fn address(memory: Memory<'_>) -> Result<*mut u8> {
+    match memory {
+        Memory::Mem(mem) => downcast::<Mem>(mem).map(|mem| mem.words.as_ptr().cast()),
+        Memory::Caller(pointer) => Ok(pointer),
+    }
+}
+
+// SAFETY: one thread runs everything in the order of the calls, and nothing fails once it is sent.
+unsafe impl adapter::Queue for Queue {
+    unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
+        self.send(match &**command {
+            Command::Fill(fill) => Work::Fill {
+                start: address(Memory::Mem(fill.target))?.wrapping_add(fill.offset as usize),
+                size: fill.size as usize,
+                pattern: fill.pattern.to_vec(),
+            },
+            Command::Copy(copy) => Work::Copy {
+                source: address(copy.source)?,
+                target: address(copy.target)?,
+                shape: copy.shape,
+            },
+            other => return Err(other.unsupported()),
+        })
+    }
+
+    fn create_event(&self) -> Result<Box<dyn adapter::Event>> {
+        Ok(Box::new(Event(Signal::default())))
+    }
+
+    fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
+        downcast_mut::<Event>(event)?.0 = self.signal()?;
+        Ok(())
+    }
+
+    fn wait(&self, event: &dyn adapter::Event) -> Result<()> {
+        self.send(Work::Wait(Arc::clone(&downcast::<Event>(event)?.0)))
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.signal().map(|signal| *signal.wait())
+    }
+}
+
+struct Event(Signal);
+
+// SAFETY: the queue's thread raises the signal after all the work before it.
+unsafe impl adapter::Event for Event {
+    fn poll(&self) -> Result<bool> {
+        Ok(self.0.get().is_some())
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.0.wait();
+        Ok(())
+    }
+}

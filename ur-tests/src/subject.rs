@@ -1,0 +1,44 @@
+//! The device under test, and its peers.
+
+use ur_core::{Context, Device, Queue};
+
+use crate::case::Checked;
+use crate::reference::{Flavour, Reference};
+
+/// The device that cases test, and the others with which it shares buffers and events.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    device: Device,
+    others: Vec<Device>,
+}
+
+impl Subject {
+    /// `device`, with the rest of `selected` as its peers. The suite adds peers of its own, so
+    /// `selected` may be empty.
+    pub fn new(device: &Device, selected: &[Device]) -> Self {
+        let others = selected.iter().filter(|other| *other != device).cloned().collect();
+        Self { device: device.clone(), others }
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The other selected devices, then a new reference device of each flavour.
+    pub(crate) fn peers(&self) -> Checked<Vec<Device>> {
+        let references = Flavour::ALL.map(|flavour| Ok(Reference::new(flavour).device()?));
+        self.others.iter().cloned().map(Ok).chain(references).collect()
+    }
+
+    /// A queue of a new context of the device alone.
+    pub(crate) fn queue(&self) -> Checked<Queue> {
+        Ok(Context::new([&self.device])?.queue()?)
+    }
+
+    /// Several queues of one new context of the device alone.
+    pub(crate) fn queues<const N: usize>(&self) -> Checked<[Queue; N]> {
+        let context = Context::new([&self.device])?;
+        let queues = (0..N).map(|_| context.queue()).collect::<Result<Vec<_>, _>>()?;
+        Ok(queues.try_into().expect("there are N of them"))
+    }
+}

@@ -1,0 +1,60 @@
+//! The cost of the smallest commands, of an allocation, and of the core alone.
+
+use std::hint::black_box;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use unified_runtime::Result;
+
+use crate::measure::Trial;
+use crate::side::{Runtime, idle_device};
+use crate::stage::{Cell, Stage, Subject, Trials, Unit};
+use crate::work::{self, Allocate, Copy, Fill, Route, Shape, Unchecked, Work, noise};
+
+const SMALL: Shape = Shape::linear(16);
+
+pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
+    stage.plan(6, 3.0);
+    let noise = noise(SMALL.size());
+    let cell = |case, batch| Cell::new(case, Unit::Microseconds, batch);
+    stage.compare(subject, cell("fill/4B", 5000), &Fill::new(4, 4));
+    stage.compare(subject, cell("fill+wait/4B", 1000), &Fill::new(4, 4).waiting_for_each());
+    stage.compare(subject, cell("write/16B", 1000), &Copy::new(Route::Write, SMALL, &noise));
+    stage.compare(subject, cell("read/16B", 1000), &Copy::new(Route::Read, SMALL, &noise));
+    stage.compare(subject, cell("allocate+free/64KiB", 1000), &Allocate { used: false });
+    stage.compare(subject, cell("allocate+use+free/64KiB", 1000), &Allocate { used: true });
+}
+
+pub(super) fn run_on_core(stage: &mut Stage<'_>) -> Result<()> {
+    stage.plan(2, 0.6);
+    let core = Runtime::open(&idle_device()?)?;
+    beside_mutex(stage, &core, "fill", Fill::new(4, 4));
+    beside_mutex(stage, &core, "copy", Copy::new(Route::OnDevice, SMALL, &noise(SMALL.size())));
+    Ok(())
+}
+
+fn beside_mutex(stage: &mut Stage<'_>, core: &Runtime, case: &str, work: impl Work) {
+    let work = Unchecked(work);
+    stage.measure(Cell::new(case, Unit::Nanoseconds, 100_000), || {
+        let mutex: Box<dyn Trial> = Box::new(Uncontended::default());
+        Ok(Trials {
+            ours: work::trial(core, &work)?,
+            driver: None,
+            reference: Some(("mutex", mutex)),
+        })
+    });
+}
+
+/// Locks and unlocks a mutex that no other thread wants.
+#[derive(Default)]
+struct Uncontended(Mutex<()>);
+
+impl Trial for Uncontended {
+    fn batch(&mut self, count: usize) -> Result<Duration> {
+        let start = Instant::now();
+        for _ in 0..count {
+            drop(black_box(&self.0).lock());
+        }
+        Ok(start.elapsed())
+    }
+}

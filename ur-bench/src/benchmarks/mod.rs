@@ -1,0 +1,85 @@
+//! Each benchmark's cells.
+
+mod fill;
+mod latency;
+mod queue;
+mod rect;
+mod transfer;
+
+use unified_runtime::{Device, Result};
+
+use crate::stage::{Stage, Subject};
+use crate::{Options, Progress, Report};
+
+/// A set of cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Benchmark {
+    /// Fill bandwidth by pattern length and size.
+    Fill,
+    /// Rect and linear copies on the device.
+    Rect,
+    /// Writes from and reads to ordinary host memory.
+    Transfer,
+    /// The cost of the smallest commands, of an allocation, and of the core alone.
+    Latency,
+    /// The cost of starting up and of a queue.
+    Queue,
+}
+
+impl Benchmark {
+    /// All of them.
+    pub const ALL: &[Self] = &[Self::Fill, Self::Rect, Self::Transfer, Self::Latency, Self::Queue];
+
+    /// Its name in `ur bench` and in rows.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fill => "fill",
+            Self::Rect => "rect",
+            Self::Transfer => "transfer",
+            Self::Latency => "latency",
+            Self::Queue => "queue",
+        }
+    }
+
+    fn run(self, stage: &mut Stage<'_>, subject: &Subject<'_>) -> Result<()> {
+        match self {
+            Self::Fill => fill::run(stage, subject)?,
+            Self::Rect => rect::run(stage, subject)?,
+            Self::Transfer => transfer::run(stage, subject),
+            Self::Latency => latency::run(stage, subject),
+            Self::Queue => queue::run(stage, subject),
+        }
+        Ok(())
+    }
+}
+
+/// Runs each benchmark on each device, calling `progress` before each cell. It loads no driver but
+/// those of `devices`, and goes on after a failure, which it reports in [`Report::failed`].
+pub fn run(
+    benchmarks: &[Benchmark],
+    devices: &[Device],
+    options: &Options,
+    mut progress: impl FnMut(Progress<'_>),
+) -> Report {
+    let mut stage = Stage::new(options, &mut progress);
+    for device in devices {
+        let subject = Subject::open(device, devices);
+        for benchmark in benchmarks {
+            stage.begin(benchmark.name(), device.id().to_string());
+            let subject = subject.as_ref().map_err(Clone::clone);
+            if let Err(error) = subject.and_then(|subject| benchmark.run(&mut stage, subject)) {
+                stage.fail("all", error.to_string());
+            }
+            // What one benchmark left in the pools would otherwise crowd the next one's baseline.
+            device.trim();
+        }
+    }
+    if benchmarks.contains(&Benchmark::Latency) {
+        stage.begin(Benchmark::Latency.name(), "core".to_owned());
+        if let Err(error) = latency::run_on_core(&mut stage) {
+            stage.fail("all", error.to_string());
+        }
+    }
+    stage.report
+}

@@ -1,0 +1,36 @@
+//! The cost of starting up and of a queue.
+
+use crate::measure::Trial;
+use crate::stage::{Cell, Stage, Subject, Trials, Unit};
+use crate::start_up::{ColdStart, DRIVER, OURS};
+use crate::work::{Queues, UsedQueue};
+
+const QUEUES: [usize; 4] = [1, 2, 4, 8];
+const BUFFERS: [usize; 4] = [1, 100, 1000, 5000];
+
+pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
+    stage.plan(QUEUES.len() * BUFFERS.len() + 2, 5.0);
+    start_up(stage, subject);
+    for buffers in BUFFERS {
+        for queues in QUEUES {
+            let cell =
+                Cell::new(format!("{queues}queues/{buffers}buffers"), Unit::Microseconds, 20);
+            stage.compare(subject, cell, &Queues { queues, buffers });
+        }
+    }
+    stage.compare(subject, Cell::new("create+use+release", Unit::Microseconds, 200), &UsedQueue);
+}
+
+fn start_up(stage: &mut Stage<'_>, subject: &Subject<'_>) {
+    let cell = Cell::new("start-up", Unit::Milliseconds, 1);
+    let Some((program, arguments)) = stage.options.start_up_command.split_first() else {
+        return stage.leave_out(cell.case, "no command was given for starting a new process");
+    };
+    let cold = |side| -> Box<dyn Trial> {
+        Box::new(ColdStart::new(program, arguments, side, subject.device.id()))
+    };
+    let driver = subject.driver.as_ref().filter(|driver| driver.starts_up());
+    stage.measure(cell, || {
+        Ok(Trials { ours: cold(OURS), driver: driver.map(|_| cold(DRIVER)), reference: None })
+    });
+}

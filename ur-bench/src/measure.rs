@@ -1,0 +1,162 @@
+//! Medians of interleaved batches, within a time budget.
+
+use std::time::{Duration, Instant};
+
+use unified_runtime::Result;
+
+/// Sides whose batches would differ by no more than this factor all get the shortest, so that
+/// they wait equally often.
+const COMPARABLE: usize = 4;
+/// The fewest rounds of which a median discards an outlier.
+const FEWEST_ROUNDS: usize = 3;
+
+/// One side of one cell, ready to run.
+pub(crate) trait Trial {
+    /// Pays the costs that come only once, such as page faults and kernel builds.
+    fn warm_up(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does the work `count` times and waits for it. Returns the part of the time that counts.
+    fn batch(&mut self, count: usize) -> Result<Duration>;
+
+    /// Fails unless the work left the right bytes. `scratch` is room to read them into.
+    fn check(&mut self, _scratch: &mut Vec<u8>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// How long one cell may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    pub(crate) time: Duration,
+    pub(crate) quick: bool,
+}
+
+impl Budget {
+    fn rounds(self) -> usize {
+        if self.quick { 5 } else { 11 }
+    }
+
+    /// A quick run has a deadline to keep, so very slow work gets fewer than the fewest rounds.
+    fn is_spent(self, rounds: usize, elapsed: Duration) -> bool {
+        rounds >= self.rounds()
+            || rounds >= FEWEST_ROUNDS && elapsed > self.time
+            || rounds >= 1 && self.quick && elapsed > self.time * FEWEST_ROUNDS as u32
+    }
+}
+
+/// The median seconds that each trial takes to do its work once, in batches of up to `most`.
+pub(crate) fn medians(
+    trials: &mut [&mut dyn Trial],
+    most: usize,
+    budget: Budget,
+) -> Result<Vec<f64>> {
+    trials.iter_mut().try_for_each(|trial| trial.warm_up())?;
+    let start = Instant::now();
+    let slot = budget.time / (budget.rounds() * trials.len()) as u32;
+    let probes = trials.iter_mut().map(|trial| probe(*trial, most, slot));
+    let probes = probes.collect::<Result<Vec<_>>>()?;
+    let shortest = probes.iter().map(|probe| probe.count).min().unwrap_or(most);
+    let mut sides: Vec<_> = probes.into_iter().map(|probe| probe.matched(shortest)).collect();
+
+    for round in 0.. {
+        let fewest = sides.iter().map(|side| side.samples.len()).min().unwrap_or(usize::MAX);
+        if budget.is_spent(fewest, start.elapsed()) {
+            break;
+        }
+        // Each side leads in turn, so that none always inherits the same caches and clocks.
+        for index in (0..sides.len()).map(|turn| (turn + round) % trials.len()).collect::<Vec<_>>()
+        {
+            let side = &mut sides[index];
+            side.samples.push(trials[index].batch(side.count)?.as_secs_f64() / side.count as f64);
+        }
+    }
+    Ok(sides.into_iter().map(|side| median(side.samples)).collect())
+}
+
+/// One side's batch length, and its seconds for each repetition in the batches of that length.
+struct Batches {
+    count: usize,
+    samples: Vec<f64>,
+}
+
+impl Batches {
+    fn matched(self, shortest: usize) -> Self {
+        if self.count > shortest && self.count <= shortest * COMPARABLE {
+            Self { count: shortest, samples: Vec::new() }
+        } else {
+            self
+        }
+    }
+}
+
+/// Lengthens a trial's batch until it has `most` repetitions or about fills `slot`.
+fn probe(trial: &mut dyn Trial, most: usize, slot: Duration) -> Result<Batches> {
+    let mut count = 1;
+    loop {
+        let start = Instant::now();
+        let timed = trial.batch(count)?;
+        let room = slot.div_duration_f64(start.elapsed());
+        let longer = ((count as f64 * room.min(10.0)) as usize).min(most);
+        if longer <= count || longer < most && room < 2.0 {
+            return Ok(Batches { count, samples: vec![timed.as_secs_f64() / count as f64] });
+        }
+        count = longer;
+    }
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[(samples.len() - 1) / 2].midpoint(samples[samples.len() / 2])
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    /// Claims a fixed time for each repetition, and a hundred times that in its fifth batch.
+    struct Scripted<'a> {
+        each: Duration,
+        batches: usize,
+        log: &'a RefCell<Vec<(Duration, usize)>>,
+    }
+
+    impl Trial for Scripted<'_> {
+        fn batch(&mut self, count: usize) -> Result<Duration> {
+            self.batches += 1;
+            self.log.borrow_mut().push((self.each, count));
+            Ok(self.each * count as u32 * if self.batches == 5 { 100 } else { 1 })
+        }
+    }
+
+    fn run(time: Duration, quick: bool) -> (Vec<f64>, Vec<(Duration, usize)>) {
+        let log = RefCell::default();
+        let [mut fast, mut slow] =
+            [1, 4].map(|each| Scripted { each: Duration::from_secs(each), batches: 0, log: &log });
+        let seconds = medians(&mut [&mut fast, &mut slow], 100, Budget { time, quick }).unwrap();
+        (seconds, log.take())
+    }
+
+    #[test]
+    fn sides_take_turns_at_full_batches_and_an_outlier_is_ignored() {
+        let (seconds, log) = run(Duration::from_secs(1 << 20), false);
+        assert_eq!(seconds, [1.0, 4.0]);
+        let last: Vec<_> = log[log.len() - 4..].iter().map(|(t, n)| (t.as_secs(), *n)).collect();
+        assert_eq!(last, [(1, 100), (4, 100), (4, 100), (1, 100)]);
+    }
+
+    #[test]
+    fn a_spent_budget_shortens_batches_but_still_measures_every_side() {
+        for (quick, rounds) in [(false, FEWEST_ROUNDS), (true, 1)] {
+            let (seconds, log) = run(Duration::ZERO, quick);
+            assert_eq!(seconds, [1.0, 4.0]);
+            assert_eq!(
+                log.iter().map(|(_, count)| *count).collect::<Vec<_>>(),
+                vec![1; 2 * rounds]
+            );
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The settings of a run.
+
+use std::ffi::OsString;
+
+/// Settings for [`run`](crate::run).
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(crate) quick: bool,
+    pub(crate) start_up_command: Vec<OsString>,
+}
+
+impl Options {
+    /// A full run, which leaves the start-up time out.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Measures the same cells with fewer and shorter batches.
+    #[must_use]
+    pub fn quick(mut self, quick: bool) -> Self {
+        self.quick = quick;
+        self
+    }
+
+    /// A program, with its first arguments, that hands two further arguments to
+    /// [`start_up`](crate::start_up) and prints the result. Only a new process starts cold.
+    #[must_use]
+    pub fn start_up_command(mut self, command: impl IntoIterator<Item = OsString>) -> Self {
+        self.start_up_command = command.into_iter().collect();
+        self
+    }
+}

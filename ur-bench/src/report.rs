@@ -1,0 +1,83 @@
+//! The results, in the shape of `ur bench --json`.
+
+use serde::Serialize;
+
+/// What a run found. Each cell is in exactly one of the lists.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The cells that were measured.
+    pub rows: Vec<Row>,
+    /// The cells that could not be tried, such as those too large for their device.
+    pub left_out: Vec<Gap>,
+    /// The cells in which a call failed or the bytes came out wrong.
+    pub failed: Vec<Gap>,
+}
+
+/// One measured cell.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// The benchmark's name.
+    pub bench: &'static str,
+    /// The device's id, or `core` for the core over an adapter that does nothing.
+    pub device: String,
+    /// The cell's name, such as `128B/128MiB`.
+    pub case: String,
+    /// `GB/s`, `ms`, `us` or `ns`.
+    pub unit: &'static str,
+    /// This runtime's figure.
+    pub ours: f64,
+    /// The raw driver's figure, if it has such an operation.
+    pub driver: Option<f64>,
+    /// The driver's time over ours: above 1 where this runtime is the faster.
+    pub speedup: Option<f64>,
+    /// A second baseline, where the driver's own call is not the one to beat.
+    #[serde(flatten)]
+    pub reference: Option<Reference>,
+}
+
+/// A row's second baseline.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Reference {
+    /// What it is, such as `plain kernel`.
+    #[serde(rename = "reference_name")]
+    pub name: &'static str,
+    /// Its figure, in the row's unit.
+    #[serde(rename = "reference")]
+    pub figure: f64,
+    /// Its time over ours.
+    #[serde(rename = "reference_speedup")]
+    pub speedup: f64,
+}
+
+/// A cell that has no figure.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The benchmark's name.
+    pub bench: &'static str,
+    /// The device's id.
+    pub device: String,
+    /// The cell's name.
+    pub case: String,
+    /// Why it has none.
+    pub reason: String,
+}
+
+/// The cell that is about to be measured.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The benchmark's name.
+    pub bench: &'static str,
+    /// The device's id.
+    pub device: &'a str,
+    /// The cell's name.
+    pub case: &'a str,
+    /// The cells before it, of this benchmark on this device.
+    pub done: usize,
+    /// All the cells of this benchmark on this device.
+    pub total: usize,
+}

@@ -1,0 +1,247 @@
+//! The CUDA driver, in the primary context and on non-blocking streams, as the adapter uses it.
+
+mod plain;
+
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+use cudarc::driver::sys::{self, CUmemorytype, CUresult};
+use unified_runtime::{Access, Error, ErrorKind, Result};
+
+use self::plain::PlainKernel;
+use super::Side;
+use crate::work::Shape;
+
+pub(crate) struct Cuda {
+    ordinal: usize,
+    device: sys::CUdevice,
+    context: sys::CUcontext,
+    plain_kernel: Option<PlainKernel>,
+}
+
+pub(crate) struct Stream(sys::CUstream);
+
+pub(crate) struct Buffer {
+    address: sys::CUdeviceptr,
+    size: usize,
+}
+
+/// Calls the driver, and names the function in the error.
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::side::cuda::checked(stringify!($function), sys::$function($($argument),*))
+    };
+}
+use call;
+
+fn checked(function: &str, result: CUresult) -> Result<()> {
+    if result == CUresult::CUDA_SUCCESS {
+        return Ok(());
+    }
+    let message = format!("the baseline's {function} gave {result:?}");
+    Err(Error::new(ErrorKind::Driver, message).with_native_code("cuda", result as i64))
+}
+
+fn device(ordinal: usize) -> Result<sys::CUdevice> {
+    // cudarc panics at the first call if there is no driver.
+    // SAFETY: loading the driver's library runs only its own initialisers.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::new(ErrorKind::DeviceNotFound, "the CUDA driver was not found"));
+    }
+    let mut device = 0;
+    // SAFETY: the driver writes one handle.
+    unsafe {
+        call!(cuInit(0))?;
+        call!(cuDeviceGet(&mut device, ordinal.try_into().unwrap_or(-1)))?;
+    }
+    Ok(device)
+}
+
+impl Cuda {
+    pub(crate) fn open(ordinal: usize) -> Result<Self> {
+        let (device, mut context) = (device(ordinal)?, null_mut());
+        // SAFETY: the driver writes one handle.
+        unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device))? };
+        Ok(Self { ordinal, device, context, plain_kernel: None })
+    }
+
+    /// Copies rects with a kernel of our own instead of the driver's call.
+    pub(crate) fn with_plain_kernel(mut self) -> Result<Self> {
+        self.enter()?;
+        self.plain_kernel = Some(PlainKernel::load()?);
+        Ok(self)
+    }
+
+    pub(crate) fn ordinal(&self) -> usize {
+        self.ordinal
+    }
+
+    pub(crate) fn uuid(ordinal: usize) -> Result<[u8; 16]> {
+        let (device, mut uuid) = (device(ordinal)?, sys::CUuuid { bytes: [0; 16] });
+        // SAFETY: the driver writes 16 bytes.
+        unsafe { call!(cuDeviceGetUuid_v2(&mut uuid, device))? };
+        Ok(uuid.bytes.map(|byte| byte as u8))
+    }
+}
+
+impl Buffer {
+    fn first(&self, bytes: usize) -> sys::CUdeviceptr {
+        assert!(bytes <= self.size, "a cell uses {bytes} bytes of a buffer of {}", self.size);
+        self.address
+    }
+}
+
+/// A rect between two device addresses, either of which may yet be replaced by host memory.
+fn rect(from: sys::CUdeviceptr, to: sys::CUdeviceptr, shape: &Shape) -> sys::CUDA_MEMCPY3D {
+    let rows_in_slice = shape.slice_pitch / shape.row_pitch;
+    sys::CUDA_MEMCPY3D {
+        srcXInBytes: shape.source_x,
+        srcY: 0,
+        srcZ: 0,
+        srcLOD: 0,
+        srcMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+        srcHost: null(),
+        srcDevice: from,
+        srcArray: null_mut(),
+        reserved0: null_mut(),
+        srcPitch: shape.row_pitch,
+        srcHeight: rows_in_slice,
+        dstXInBytes: shape.target_x,
+        dstY: 0,
+        dstZ: 0,
+        dstLOD: 0,
+        dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+        dstHost: null_mut(),
+        dstDevice: to,
+        dstArray: null_mut(),
+        reserved1: null_mut(),
+        dstPitch: shape.row_pitch,
+        dstHeight: rows_in_slice,
+        WidthInBytes: shape.region[0],
+        Height: shape.region[1],
+        Depth: shape.region[2],
+    }
+}
+
+impl Side for Cuda {
+    const NAME: &'static str = "the CUDA driver";
+
+    type Queue = Stream;
+    type Buffer = Buffer;
+
+    fn fills(pattern: usize) -> bool {
+        pattern <= 2 || pattern.is_multiple_of(4)
+    }
+
+    fn enter(&self) -> Result<()> {
+        // SAFETY: we hold a reference to the context.
+        unsafe { call!(cuCtxSetCurrent(self.context)) }
+    }
+
+    fn queue(&self) -> Result<Stream> {
+        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        // SAFETY: the driver writes one handle.
+        unsafe { call!(cuStreamCreate(&mut stream, flags))? };
+        Ok(Stream(stream))
+    }
+
+    fn buffer(&self, size: usize, _: Access) -> Result<Buffer> {
+        let mut address = 0;
+        // SAFETY: the driver writes one address.
+        unsafe { call!(cuMemAlloc_v2(&mut address, size))? };
+        Ok(Buffer { address, size })
+    }
+
+    /// CUDA's patterns end at 4 bytes, so each further word takes a strided memset.
+    fn fill(&self, stream: &Stream, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {
+        let (to, stream, period) = (to.first(size), stream.0, pattern.len());
+        // SAFETY: each memset stays within the buffer's first `size` bytes.
+        unsafe {
+            match *pattern {
+                [byte] => call!(cuMemsetD8Async(to, byte, size, stream)),
+                [a, b] => call!(cuMemsetD16Async(to, u16::from_le_bytes([a, b]), size / 2, stream)),
+                _ => pattern.as_chunks().0.iter().enumerate().try_for_each(|(index, &word)| {
+                    let (to, word) = (to + 4 * index as u64, u32::from_le_bytes(word));
+                    if index == 0 {
+                        call!(cuMemsetD32Async(to, word, size / 4, stream))
+                    } else {
+                        call!(cuMemsetD2D32Async(to, period, word, 1, size / period, stream))
+                    }
+                }),
+            }
+        }
+    }
+
+    fn copy(&self, stream: &Stream, from: &Buffer, to: &Buffer, shape: &Shape) -> Result<()> {
+        let (from, to) = (from.first(shape.size()), to.first(shape.size()));
+        // SAFETY: both buffers hold the shape.
+        unsafe {
+            match (shape.as_linear(), &self.plain_kernel) {
+                (Some(size), _) => call!(cuMemcpyDtoDAsync_v2(to, from, size, stream.0)),
+                (None, Some(kernel)) => kernel.launch(stream.0, from, to, shape),
+                (None, None) => call!(cuMemcpy3DAsync_v2(&rect(from, to, shape), stream.0)),
+            }
+        }
+    }
+
+    fn write(&self, stream: &Stream, from: &[u8], to: &Buffer, shape: &Shape) -> Result<()> {
+        let from: *const c_void = from[..shape.size()].as_ptr().cast();
+        let to = to.first(shape.size());
+        // SAFETY: both sides hold the shape, and the borrow lasts until the stream is finished.
+        unsafe {
+            if let Some(size) = shape.as_linear() {
+                call!(cuMemcpyHtoDAsync_v2(to, from, size, stream.0))?;
+            } else {
+                let mut rect = rect(0, to, shape);
+                (rect.srcMemoryType, rect.srcHost) = (CUmemorytype::CU_MEMORYTYPE_HOST, from);
+                call!(cuMemcpy3DAsync_v2(&rect, stream.0))?;
+            }
+        }
+        self.finish(stream)
+    }
+
+    fn read(&self, stream: &Stream, from: &Buffer, to: &mut [u8], shape: &Shape) -> Result<()> {
+        let to: *mut c_void = to[..shape.size()].as_mut_ptr().cast();
+        let from = from.first(shape.size());
+        // SAFETY: as in `write`.
+        unsafe {
+            if let Some(size) = shape.as_linear() {
+                call!(cuMemcpyDtoHAsync_v2(to, from, size, stream.0))?;
+            } else {
+                let mut rect = rect(from, 0, shape);
+                (rect.dstMemoryType, rect.dstHost) = (CUmemorytype::CU_MEMORYTYPE_HOST, to);
+                call!(cuMemcpy3DAsync_v2(&rect, stream.0))?;
+            }
+        }
+        self.finish(stream)
+    }
+
+    fn finish(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { call!(cuStreamSynchronize(stream.0)) }
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        // The module must go first, and in its own context.
+        let _ = self.enter();
+        self.plain_kernel = None;
+        // SAFETY: this gives back the reference that `open` took.
+        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours, and the driver lets its work end first.
+        unsafe { sys::cuStreamDestroy_v2(self.0) };
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the memory is ours, and the driver waits for work that uses it.
+        unsafe { sys::cuMemFree_v2(self.address) };
+    }
+}

@@ -1,0 +1,136 @@
+//! The same few calls on this runtime and on each raw driver.
+
+mod cuda;
+mod host;
+mod idle;
+mod opencl;
+mod runtime;
+
+use unified_runtime::{Access, Device, Result};
+
+use self::cuda::Cuda;
+use self::host::Host;
+pub(crate) use self::idle::idle_device;
+use self::opencl::OpenCl;
+pub(crate) use self::runtime::Runtime;
+use crate::measure::Trial;
+use crate::work::{self, Shape, Work};
+
+/// One way to a device, used as a competent user would. Commands work on the start of a buffer,
+/// and those that borrow host memory block. Only `finish` waits for the others.
+pub(crate) trait Side {
+    /// What errors call it.
+    const NAME: &'static str;
+    /// Whether making a queue is an operation worth timing.
+    const HAS_QUEUES: bool = true;
+
+    type Queue;
+    type Buffer;
+
+    /// Whether it has a fill for patterns of this length.
+    fn fills(_pattern: usize) -> bool {
+        true
+    }
+
+    /// Restores, outside the timed part, any state of the thread that another side may change.
+    fn enter(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn queue(&self) -> Result<Self::Queue>;
+
+    fn buffer(&self, size: usize, access: Access) -> Result<Self::Buffer>;
+
+    fn fill(
+        &self,
+        queue: &Self::Queue,
+        to: &Self::Buffer,
+        size: usize,
+        pattern: &[u8],
+    ) -> Result<()>;
+
+    /// A linear shape takes the linear call, here and in `write` and `read`.
+    fn copy(
+        &self,
+        queue: &Self::Queue,
+        from: &Self::Buffer,
+        to: &Self::Buffer,
+        shape: &Shape,
+    ) -> Result<()>;
+
+    fn write(
+        &self,
+        queue: &Self::Queue,
+        from: &[u8],
+        to: &Self::Buffer,
+        shape: &Shape,
+    ) -> Result<()>;
+
+    fn read(
+        &self,
+        queue: &Self::Queue,
+        from: &Self::Buffer,
+        to: &mut [u8],
+        shape: &Shape,
+    ) -> Result<()>;
+
+    fn finish(&self, queue: &Self::Queue) -> Result<()>;
+}
+
+/// A raw driver.
+pub(crate) enum Baseline {
+    Cuda(Cuda),
+    OpenCl(OpenCl),
+    Host(Host),
+}
+
+impl Baseline {
+    /// The driver behind a device of this runtime, if there is a baseline for its backend.
+    pub(crate) fn open(backend: &str, index: usize) -> Result<Option<Self>> {
+        Ok(match backend {
+            "cuda" => Some(Self::Cuda(Cuda::open(index)?)),
+            "opencl" => Some(Self::OpenCl(OpenCl::open(index)?)),
+            "host" => Some(Self::Host(Host)),
+            _ => None,
+        })
+    }
+
+    /// `work` on this driver, if it has such an operation.
+    pub(crate) fn trial<'a>(&'a self, work: &'a impl Work) -> Option<Result<Box<dyn Trial + 'a>>> {
+        fn on<'a, S: Side>(
+            side: &'a S,
+            work: &'a impl Work,
+        ) -> Option<Result<Box<dyn Trial + 'a>>> {
+            work.runs_on::<S>().then(|| work::trial(side, work))
+        }
+        match self {
+            Self::Cuda(side) => on(side, work),
+            Self::OpenCl(side) => on(side, work),
+            Self::Host(side) => on(side, work),
+        }
+    }
+
+    /// Whether there is a driver to load and a context to make.
+    pub(crate) fn starts_up(&self) -> bool {
+        !matches!(self, Self::Host(_))
+    }
+
+    /// CUDA on the same card. Only `selected` devices count, so that no other driver is loaded.
+    pub(crate) fn cuda_on_same_card(&self, selected: &[Device]) -> Result<Option<Self>> {
+        let ordinal = match self {
+            Self::Cuda(cuda) => Some(cuda.ordinal()),
+            Self::OpenCl(opencl) => opencl.uuid().and_then(|uuid| {
+                let ids = selected.iter().map(Device::id).filter(|id| id.backend == "cuda");
+                ids.map(|id| id.index).find(|&ordinal| Cuda::uuid(ordinal).ok() == Some(uuid))
+            }),
+            Self::Host(_) => None,
+        };
+        ordinal.map(|ordinal| Cuda::open(ordinal).map(Self::Cuda)).transpose()
+    }
+
+    /// On CUDA, the same driver with a plain kernel in place of its rect copy.
+    pub(crate) fn plain_kernel(&self) -> Result<Option<Self>> {
+        let Self::Cuda(cuda) = self else { return Ok(None) };
+        Ok(Some(Self::Cuda(Cuda::open(cuda.ordinal())?.with_plain_kernel()?)))
+    }
+}

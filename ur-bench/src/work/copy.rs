@@ -1,0 +1,99 @@
+//! Copies, writes and reads, linear or of a rect.
+
+use std::time::Duration;
+
+use unified_runtime::Result;
+
+use super::bytes::{self, BACKGROUND};
+use super::{Rig, Shape, Work, timed};
+use crate::side::Side;
+
+#[derive(Clone, std::marker::Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// From buffer 0 to buffer 1.
+    OnDevice,
+    /// From ordinary host memory to buffer 0.
+    Write,
+    /// From buffer 0 to ordinary host memory.
+    Read,
+}
+
+pub(crate) struct Copy<'a> {
+    route: Route,
+    shape: Shape,
+    source: &'a [u8],
+}
+
+impl<'a> Copy<'a> {
+    /// The source holds the first bytes of `noise`.
+    pub(crate) fn new(route: Route, shape: Shape, noise: &'a [u8]) -> Self {
+        Self { route, shape, source: &noise[..shape.size()] }
+    }
+
+    /// Checks the rows and the bytes between them, spoiling `target` on the way.
+    fn expect_in(&self, target: &mut [u8]) -> Result<()> {
+        let Shape { region: [width, ..], source_x, target_x, .. } = self.shape;
+        for row in self.shape.rows() {
+            let found = &mut target[row + target_x..][..width];
+            bytes::expect(found, &self.source[row + source_x..][..width], row + target_x)?;
+            found.fill(BACKGROUND);
+        }
+        bytes::expect_pattern(target, &[BACKGROUND])
+    }
+}
+
+impl Work for Copy<'_> {
+    fn buffers(&self) -> Vec<usize> {
+        vec![self.shape.size(); if self.route == Route::OnDevice { 2 } else { 1 }]
+    }
+
+    fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
+        let size = self.shape.size();
+        if self.route != Route::Write {
+            rig.side.write(&rig.queue, self.source, &rig.buffers[0], &Shape::linear(size))?;
+        }
+        if self.route == Route::Read {
+            rig.host = vec![BACKGROUND; size];
+        } else {
+            // The widest pattern that every driver takes, as some are slow on narrow ones.
+            let pattern: &[u8] =
+                if size.is_multiple_of(4) { &[BACKGROUND; 4] } else { &[BACKGROUND] };
+            rig.side.fill(&rig.queue, &rig.buffers[rig.buffers.len() - 1], size, pattern)?;
+        }
+        self.batch(rig, 1).map(drop)
+    }
+
+    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
+        timed(rig, count, |Rig { side, queue, buffers, host }| match self.route {
+            Route::OnDevice => side.copy(queue, &buffers[0], &buffers[1], &self.shape),
+            Route::Write => side.write(queue, self.source, &buffers[0], &self.shape),
+            Route::Read => side.read(queue, &buffers[0], host, &self.shape),
+        })
+    }
+
+    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        self.expect_in(match self.route {
+            Route::Read => &mut rig.host,
+            _ => rig.read(rig.buffers.len() - 1, self.shape.size(), scratch)?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_byte_in_a_row_or_between_rows_fails_the_check() {
+        let shape = Shape { source_x: 1, target_x: 2, ..Shape::flat(2, 2, 4) };
+        let copy = Copy::new(Route::Read, shape, &[10, 11, 12, 13, 14, 15, 16, 17]);
+        let right = [1, 1, 11, 12, 1, 1, 15, 16];
+        copy.expect_in(&mut right.clone()).unwrap();
+        for at in 0..right.len() {
+            let mut wrong = right;
+            wrong[at] = 99;
+            let error = copy.expect_in(&mut wrong).unwrap_err();
+            assert_eq!(error.message(), format!("byte {at} is 99, but should be {}", right[at]));
+        }
+    }
+}

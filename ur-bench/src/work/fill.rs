@@ -1,0 +1,52 @@
+//! Fills of a whole buffer.
+
+use std::time::Duration;
+
+use unified_runtime::Result;
+
+use super::{Rig, Work, bytes, timed};
+use crate::side::Side;
+
+pub(crate) struct Fill {
+    pattern: Vec<u8>,
+    size: usize,
+    wait_for_each: bool,
+}
+
+impl Fill {
+    /// As many whole patterns as `size` bytes hold. Each cell has its own pattern, so that memory
+    /// left by another fails the check.
+    pub(crate) fn new(pattern: usize, size: usize) -> Self {
+        let size = size - size % pattern;
+        Self { pattern: bytes::pattern(pattern, size + pattern), size, wait_for_each: false }
+    }
+
+    pub(crate) fn waiting_for_each(self) -> Self {
+        Self { wait_for_each: true, pattern: bytes::pattern(self.pattern.len(), 0), ..self }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+}
+
+impl Work for Fill {
+    fn buffers(&self) -> Vec<usize> {
+        vec![self.size]
+    }
+
+    fn runs_on<S: Side>(&self) -> bool {
+        S::fills(self.pattern.len())
+    }
+
+    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
+        timed(rig, count, |rig| {
+            rig.side.fill(&rig.queue, &rig.buffers[0], self.size, &self.pattern)?;
+            if self.wait_for_each { rig.finish() } else { Ok(()) }
+        })
+    }
+
+    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        bytes::expect_pattern(rig.read(0, self.size, scratch)?, &self.pattern)
+    }
+}

@@ -1,0 +1,130 @@
+//! Making and releasing buffers and queues.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use unified_runtime::{Access, Result};
+
+use super::{KIB, Rig, Shape, Work, bytes, timed};
+use crate::side::Side;
+
+const SMALL_BUFFER: usize = 64 * KIB;
+const MESSAGE: &[u8; 16] = b"0123456789abcdef";
+
+fn write_message<S: Side>(side: &S, queue: &S::Queue, buffer: &S::Buffer) -> Result<()> {
+    side.write(queue, MESSAGE, buffer, &Shape::linear(MESSAGE.len()))
+}
+
+fn expect_messages<S: Side>(rig: &Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+    (0..rig.buffers.len())
+        .try_for_each(|buffer| bytes::expect(rig.read(buffer, MESSAGE.len(), scratch)?, MESSAGE, 0))
+}
+
+/// Allocates a small buffer and frees it.
+pub(crate) struct Allocate {
+    /// Whether to fill the buffer and wait in between, which a lazy allocation cannot put off.
+    pub(crate) used: bool,
+}
+
+impl Allocate {
+    const PATTERN: &[u8] = b"used";
+
+    fn allocate<S: Side>(&self, rig: &Rig<'_, S>) -> Result<S::Buffer> {
+        let buffer = rig.side.buffer(SMALL_BUFFER, Self::ACCESS)?;
+        if self.used {
+            rig.side.fill(&rig.queue, &buffer, SMALL_BUFFER, Self::PATTERN)?;
+            rig.finish()?;
+        }
+        Ok(black_box(buffer))
+    }
+}
+
+impl Work for Allocate {
+    fn buffers(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
+    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
+        timed(rig, count, |rig| self.allocate(rig).map(drop))
+    }
+
+    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        if !self.used {
+            return Ok(());
+        }
+        rig.buffers = vec![self.allocate(rig)?];
+        bytes::expect_pattern(rig.read(0, SMALL_BUFFER, scratch)?, Self::PATTERN)
+    }
+}
+
+/// Creates queues, writes to every live buffer through each, and destroys them. Only creation and
+/// destruction are timed, for each queue.
+pub(crate) struct Queues {
+    pub(crate) queues: usize,
+    pub(crate) buffers: usize,
+}
+
+impl Queues {
+    fn round<S: Side>(&self, side: &S, buffers: &[S::Buffer]) -> Result<Duration> {
+        let mut queues = Vec::with_capacity(self.queues);
+        let creation = Instant::now();
+        for _ in 0..self.queues {
+            queues.push(side.queue()?);
+        }
+        let creation = creation.elapsed();
+        for queue in &queues {
+            buffers.iter().try_for_each(|buffer| write_message(side, queue, buffer))?;
+        }
+        let destruction = Instant::now();
+        queues.clear();
+        Ok(creation + destruction.elapsed())
+    }
+}
+
+impl Work for Queues {
+    const ACCESS: Access = Access::WriteOnly;
+
+    fn buffers(&self) -> Vec<usize> {
+        vec![SMALL_BUFFER; self.buffers]
+    }
+
+    fn runs_on<S: Side>(&self) -> bool {
+        S::HAS_QUEUES
+    }
+
+    /// One buffer will do, since the others' first use is not timed.
+    fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
+        self.round(rig.side, &rig.buffers[..1]).map(drop)
+    }
+
+    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
+        let rounds = (0..count).map(|_| self.round(rig.side, &rig.buffers));
+        Ok(rounds.sum::<Result<Duration>>()? / self.queues as u32)
+    }
+
+    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        expect_messages(rig, scratch)
+    }
+}
+
+/// Creates a queue, writes through it once and destroys it, all timed, so that a lazy queue gains
+/// nothing.
+pub(crate) struct UsedQueue;
+
+impl Work for UsedQueue {
+    fn buffers(&self) -> Vec<usize> {
+        vec![SMALL_BUFFER]
+    }
+
+    fn runs_on<S: Side>(&self) -> bool {
+        S::HAS_QUEUES
+    }
+
+    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
+        timed(rig, count, |rig| write_message(rig.side, &rig.side.queue()?, &rig.buffers[0]))
+    }
+
+    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        expect_messages(rig, scratch)
+    }
+}

@@ -1,0 +1,57 @@
+//! The geometry of a copy.
+
+/// A rect in bytes, with the same pitches on both sides. No row reaches beyond its pitch.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    /// Width, height and depth.
+    pub(crate) region: [usize; 3],
+    pub(crate) row_pitch: usize,
+    pub(crate) slice_pitch: usize,
+    pub(crate) source_x: usize,
+    pub(crate) target_x: usize,
+}
+
+impl Shape {
+    pub(crate) const fn linear(size: usize) -> Self {
+        Self::flat(size, 1, size)
+    }
+
+    pub(crate) const fn flat(width: usize, height: usize, row_pitch: usize) -> Self {
+        Self::deep([width, height, 1], row_pitch, row_pitch * height)
+    }
+
+    pub(crate) const fn deep(region: [usize; 3], row_pitch: usize, slice_pitch: usize) -> Self {
+        Self { region, row_pitch, slice_pitch, source_x: 0, target_x: 0 }
+    }
+
+    /// Its length, if it is one run from the start of both sides.
+    #[inline]
+    pub(crate) fn as_linear(&self) -> Option<usize> {
+        (self.size() == self.region[0]).then_some(self.region[0])
+    }
+
+    /// The bytes of the memory on each side.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.slice_pitch * self.region[2]
+    }
+
+    /// The bytes that are copied.
+    pub(crate) fn payload(&self) -> usize {
+        self.region.iter().product()
+    }
+
+    /// Where each row starts, before its side's `x` is added.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = usize> {
+        let Self { region: [_, height, depth], row_pitch, slice_pitch, .. } = *self;
+        (0..depth).flat_map(move |z| (0..height).map(move |y| z * slice_pitch + y * row_pitch))
+    }
+
+    /// Such as `16x1048576` or `4x512x256`.
+    pub(crate) fn name(&self) -> String {
+        match self.region {
+            [width, height, 1] => format!("{width}x{height}"),
+            [width, height, depth] => format!("{width}x{height}x{depth}"),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The command line.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use unified_runtime::Selector;
+use ur_bench::Benchmark;
+
+/// The subcommand with which `ur bench` starts itself anew.
+pub(crate) const START_UP: &str = "time-start-up";
+
+/// Lists, checks and benchmarks the devices of Unified Runtime for Rust.
+#[derive(Parser)]
+#[command(
+    name = "ur",
+    version,
+    after_help = "Exit status: 0 success, 1 the work failed, 2 wrong usage."
+)]
+pub(crate) struct Arguments {
+    /// The devices to use, such as host, opencl:1 or cuda,*:gpu [default: UR_BACKEND, else all]
+    #[arg(long, global = true, value_name = "SEL")]
+    pub(crate) backend: Option<Selector>,
+
+    /// Print one JSON document instead of tables
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List the devices, and why each missing backend is missing
+    Devices,
+
+    /// Run the conformance suite on every selected device
+    Conform {
+        /// Run only the cases whose names contain TEXT
+        #[arg(long, value_name = "TEXT")]
+        filter: Option<String>,
+    },
+
+    /// Run benchmarks on every selected device, each beside the raw driver
+    Bench {
+        /// The benchmarks to run [default: all]
+        #[arg(value_name = "NAME", value_parser = benchmark())]
+        names: Vec<Benchmark>,
+
+        /// Measure the same cells with fewer and shorter batches
+        #[arg(long)]
+        quick: bool,
+    },
+
+    #[command(name = START_UP, hide = true)]
+    StartUp { side: String, device: String },
+}
+
+fn benchmark() -> impl TypedValueParser<Value = Benchmark> {
+    let all = || Benchmark::ALL.iter().copied();
+    PossibleValuesParser::new(all().map(Benchmark::name))
+        .try_map(move |name| all().find(|known| known.name() == name).ok_or("no such benchmark"))
+}

@@ -1,0 +1,83 @@
+//! `ur bench`.
+
+use std::env;
+
+use anyhow::{Context, Result, ensure};
+use unified_runtime::{Device, Selector};
+use ur_bench::{Benchmark, Gap, Options, Report, Row};
+
+use crate::arguments::START_UP;
+use crate::progress::Bar;
+use crate::table::Align::{Left, Right};
+use crate::table::table;
+use crate::{devices, output};
+
+pub(crate) fn run(selector: &Selector, names: &[Benchmark], quick: bool, json: bool) -> Result<()> {
+    let devices = devices::usable(selector)?;
+    let mut benchmarks = Benchmark::ALL.to_vec();
+    benchmarks.retain(|benchmark| names.is_empty() || names.contains(benchmark));
+    let program = env::current_exe().context("cannot find this program's own path")?;
+    let options = Options::new().quick(quick).start_up_command([program.into(), START_UP.into()]);
+
+    let bar = Bar::new();
+    let report = ur_bench::run(&benchmarks, &devices, &options, |next| {
+        bar.show(format!("{} {}", next.device, next.bench), next.case, next.done, next.total);
+    });
+    drop(bar);
+
+    output::print(&report, json, |report| text(report, &devices))?;
+    let failed = gaps("these cells failed", &report.failed);
+    ensure!(failed.is_empty(), "{}", failed.trim_end());
+    Ok(())
+}
+
+fn text(report: &Report, devices: &[Device]) -> Vec<String> {
+    let sections = report.rows.chunk_by(|a, b| (a.bench, &a.device) == (b.bench, &b.device));
+    let sections = sections.map(|rows| {
+        let Row { bench, device: id, .. } = &rows[0];
+        let device = devices.iter().find(|device| device.id().to_string() == *id);
+        let device =
+            device.map_or("the core, over an adapter that does nothing".into(), Device::to_string);
+        format!("{bench} on {device}\n{}", section(rows))
+    });
+    sections.chain([gaps("Left out", &report.left_out)]).collect()
+}
+
+fn section(rows: &[Row]) -> String {
+    let reference = rows.iter().find_map(|row| row.reference.as_ref()).map_or("", |it| it.name);
+    let columns = [
+        ("case", Left),
+        ("unit", Left),
+        ("ours", Right),
+        ("driver", Right),
+        ("speedup", Right),
+        (reference, Right),
+        ("speedup", Right),
+    ];
+    let absent = || "-".to_owned();
+    let ratio = |speedup: f64| figure(speedup) + "x";
+    let rows = rows.iter().map(|row| {
+        let reference = row.reference.as_ref();
+        [
+            row.case.clone(),
+            row.unit.to_owned(),
+            figure(row.ours),
+            row.driver.map_or_else(absent, figure),
+            row.speedup.map_or_else(absent, ratio),
+            reference.map(|it| figure(it.figure)).unwrap_or_default(),
+            reference.map(|it| ratio(it.speedup)).unwrap_or_default(),
+        ]
+    });
+    table(columns, rows)
+}
+
+/// Three significant digits, or all of those before the point.
+fn figure(value: f64) -> String {
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
+    format!("{value:.decimals$}")
+}
+
+fn gaps(title: &str, gaps: &[Gap]) -> String {
+    let name = |gap: &Gap| format!("{} {} on {}", gap.bench, gap.case, gap.device);
+    output::reasons(title, gaps.iter().map(|gap| (name(gap), &*gap.reason)))
+}

@@ -1,0 +1,106 @@
+//! `ur devices`.
+
+use anyhow::Result;
+use serde::Serialize;
+use unified_runtime::{Context, Device, Selector};
+
+use crate::output;
+use crate::table::Align::{Left, Right};
+use crate::table::table;
+
+#[derive(Serialize)]
+struct Listing {
+    devices: Vec<Entry>,
+    unavailable: Vec<Missing>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    id: String,
+    backend: &'static str,
+    name: String,
+    driver: String,
+    kind: String,
+    memory_bytes: u64,
+    compute_units: u32,
+    features: Vec<String>,
+    limits: Limits,
+}
+
+#[derive(Serialize)]
+struct Limits {
+    buffer_bytes: u64,
+}
+
+#[derive(Serialize)]
+struct Missing {
+    backend: &'static str,
+    reason: String,
+}
+
+pub(crate) fn run(selector: &Selector, json: bool) -> Result<()> {
+    let selection = selector.select()?;
+    let unavailable = selection.unavailable.into_iter();
+    let listing = Listing {
+        devices: selection.devices.iter().map(entry).collect(),
+        unavailable: unavailable
+            .map(|gap| Missing { backend: gap.backend, reason: gap.reason })
+            .collect(),
+    };
+    output::print(&listing, json, text)?;
+    // An empty selection is a failure, but only once the reasons are out.
+    selector.devices()?;
+    Ok(())
+}
+
+/// The devices to work on. A setting that would fail every case is reported here, once.
+pub(crate) fn usable(selector: &Selector) -> Result<Vec<Device>> {
+    let devices = selector.devices()?;
+    Context::new(&devices)?;
+    Ok(devices)
+}
+
+fn entry(device: &Device) -> Entry {
+    let info = device.info();
+    Entry {
+        id: device.id().to_string(),
+        backend: device.id().backend,
+        name: info.name.clone(),
+        driver: info.driver.clone(),
+        kind: info.kind.to_string(),
+        memory_bytes: info.memory_bytes,
+        compute_units: info.compute_units,
+        features: info.features.names().collect(),
+        limits: Limits { buffer_bytes: info.limits.buffer_bytes },
+    }
+}
+
+fn text(listing: &Listing) -> Vec<String> {
+    let columns = [
+        ("device", Left),
+        ("kind", Left),
+        ("memory", Right),
+        ("largest buffer", Right),
+        ("name", Left),
+    ];
+    let rows = listing.devices.iter().flat_map(|device| {
+        let (memory, buffer) = (size(device.memory_bytes), size(device.limits.buffer_bytes));
+        let first = [device.id.clone(), device.kind.clone(), memory, buffer, device.name.clone()];
+        let details = [device.driver.clone(), device.features.join(", ")];
+        let details = details.into_iter().filter(|detail| !detail.is_empty()).map(|detail| {
+            [String::new(), String::new(), String::new(), String::new(), format!("  {detail}")]
+        });
+        [first].into_iter().chain(details)
+    });
+    let missing = listing.unavailable.iter().map(|gap| (gap.backend.to_owned(), &*gap.reason));
+    vec![table(columns, rows), output::reasons("Unavailable", missing)]
+}
+
+fn size(bytes: u64) -> String {
+    let mebibytes = bytes as f64 / f64::from(1 << 20);
+    if mebibytes < 1024.0 {
+        format!("{mebibytes:.0} MiB")
+    } else {
+        format!("{:.1} GiB", mebibytes / 1024.0)
+    }
+}

@@ -19,11 +19,15 @@
 //! | `expect` | comparisons that say what differs |
 //! | `delay` | holding a queue back, by a gate or by slow work |
 //! | `reference` | a plain adapter, which serves as the gate and as every device's peer |
+//! | `faults` | tests that the suite fails adapters which are broken on purpose |
 //! | `runner` | with the feature of that name, the cases as tests for cargo and nextest |
 
 mod case;
 mod cases;
+mod delay;
 mod expect;
+#[cfg(test)]
+mod faults;
 mod mirror;
 mod model;
 mod reference;

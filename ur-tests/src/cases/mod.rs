@@ -2,22 +2,40 @@
 
 mod copy;
 mod copy_rect;
+mod entry_points;
+mod event;
 mod fill;
 mod huge;
+mod map;
+mod multi_device;
+mod queue;
+mod random;
 mod rects;
 mod transfer;
+mod validation;
+
+use std::panic;
+use std::thread::{self, ScopedJoinHandle};
 
 use crate::Case;
+use crate::case::Checked;
 
 /// Every case, in the order of their names.
 pub fn cases() -> Vec<Case> {
     let files = [
         copy::cases(),
         copy_rect::cases(),
+        entry_points::cases(),
+        event::cases(),
         fill::cases(),
         huge::cases(),
+        map::cases(),
+        multi_device::cases(),
+        queue::cases(),
+        random::cases(),
         rects::cases(),
         transfer::cases(),
+        validation::cases(),
     ];
     let mut cases = files.concat();
     cases.sort_by(|a, b| a.name().cmp(b.name()));
@@ -35,4 +53,16 @@ fn pairs<A: Copy, B>(
 /// Each power of two in `exponents`, and the sizes on either side of it.
 fn around_powers(exponents: std::ops::RangeInclusive<u32>) -> impl Iterator<Item = usize> + Clone {
     exponents.flat_map(|exponent| [(1 << exponent) - 1, 1 << exponent, (1 << exponent) + 1])
+}
+
+/// Runs `body` on this many threads at once, each with its number, and returns the first failure.
+fn on_threads(count: usize, body: impl Fn(usize) -> Checked + Sync) -> Checked {
+    thread::scope(|scope| {
+        let body = &body;
+        let threads = Vec::from_iter((0..count).map(|number| scope.spawn(move || body(number))));
+        let join = |thread: ScopedJoinHandle<'_, _>| {
+            thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        };
+        threads.into_iter().try_for_each(join)
+    })
 }

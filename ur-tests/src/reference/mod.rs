@@ -41,7 +41,7 @@ impl Reference {
         Self::with_hook(flavour, |_| ())
     }
 
-    /// `hook` may delay work, or change it to touch other bytes of the same range.
+    /// `hook` may delay work, replace it, or change it to touch other bytes of the same range.
     pub(crate) fn with_hook(
         flavour: Flavour,
         hook: impl Fn(&mut Work) + Send + Sync + 'static,

@@ -8,14 +8,24 @@ use ur_core::{Error, ErrorKind, Result};
 
 use super::{Hook, Mem};
 
-type Signal = Arc<OnceLock<()>>;
+type Signal = Arc<OnceLock<Result<()>>>;
 
 /// What a queue's thread does next.
 pub(crate) enum Work {
-    Fill { start: *mut u8, size: usize, pattern: Vec<u8> },
-    Copy { source: *const u8, target: *mut u8, shape: Shape },
+    Fill {
+        start: *mut u8,
+        size: usize,
+        pattern: Vec<u8>,
+    },
+    Copy {
+        source: *const u8,
+        target: *mut u8,
+        shape: Shape,
+    },
     Wait(Signal),
     Raise(Signal),
+    /// Makes this the outcome of the signals from here on.
+    Report(Result<()>),
 }
 
 // SAFETY: whoever submits a command gives its memory up to it until it completes.
@@ -25,7 +35,7 @@ impl Work {
     /// # Safety
     ///
     /// The memory is valid and free of conflicting use.
-    unsafe fn run(self) {
+    unsafe fn run(self, outcome: &mut Result<()>) {
         match self {
             Self::Fill { start, size, pattern } => {
                 let run = pattern.repeat(size.min(4096).div_ceil(pattern.len()).max(1));
@@ -42,8 +52,9 @@ impl Work {
                     unsafe { ptr::copy(source.add(from), target.add(to), width) };
                 }
             }
-            Self::Wait(signal) => *signal.wait(),
-            Self::Raise(signal) => *signal.get_or_init(|| ()),
+            Self::Wait(signal) => _ = signal.wait(),
+            Self::Raise(signal) => _ = signal.set(outcome.clone()),
+            Self::Report(report) => *outcome = report,
         }
     }
 }
@@ -54,10 +65,11 @@ impl Queue {
     pub(super) fn new(hook: Hook) -> Result<Self> {
         let (sender, receiver) = mpsc::channel::<Work>();
         let serve = move || {
+            let mut outcome = Ok(());
             for mut work in receiver {
                 hook(&mut work);
                 // SAFETY: the caller of `submit` vouches for the memory.
-                unsafe { work.run() };
+                unsafe { work.run(&mut outcome) };
             }
         };
         match thread::Builder::new().name("ur-reference".into()).spawn(serve) {
@@ -83,7 +95,7 @@ fn address(memory: Memory<'_>) -> Result<*mut u8> {
     }
 }
 
-// SAFETY: one thread runs everything in the order of the calls, and nothing fails once it is sent.
+// SAFETY: one thread runs everything in the order of the calls, and keeps a failure until `recover`.
 unsafe impl adapter::Queue for Queue {
     unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
         self.send(match &**command {
@@ -115,7 +127,12 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        self.signal().map(|signal| *signal.wait())
+        self.signal()?.wait().clone()
+    }
+
+    fn recover(&self) {
+        // Without its thread the queue fails every call anyway.
+        let _ = self.send(Work::Report(Ok(())));
     }
 }
 
@@ -124,11 +141,10 @@ struct Event(Signal);
 // SAFETY: the queue's thread raises the signal after all the work before it.
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
-        Ok(self.0.get().is_some())
+        self.0.get().cloned().transpose().map(|outcome| outcome.is_some())
     }
 
     fn wait(&self) -> Result<()> {
-        self.0.wait();
-        Ok(())
+        self.0.wait().clone()
     }
 }

@@ -1,0 +1,91 @@
+//! Ways to hold a queue back, so that a missing wait shows.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use ur_core::{Buffer, Context, DeviceKind, Error, ErrorKind, Event, Queue};
+
+use crate::case::Checked;
+use crate::model::MIB;
+use crate::reference::{Flavour, Reference, Work};
+
+/// An event of another device that ends when the case says so, or when the gate is dropped. The
+/// core holds back whatever waits for it, so it shows what the core orders.
+pub(crate) struct Gate {
+    verdict: Arc<OnceLock<ur_core::Result<()>>>,
+    pub(crate) event: Event,
+    _queue: Queue,
+}
+
+impl Gate {
+    pub(crate) const FAILURE: &str = "the gate was broken";
+
+    /// Declare it after the queues that it holds back: their context waits for them as it goes.
+    pub(crate) fn closed() -> Checked<Self> {
+        let verdict = Arc::new(OnceLock::<ur_core::Result<()>>::new());
+        let awaited = Arc::clone(&verdict);
+        let adapter = Reference::with_hook(Flavour::Unified, move |work| {
+            if matches!(work, Work::Fill { .. }) {
+                *work = Work::Report(awaited.wait().clone());
+            }
+        });
+        let context = Context::new([&adapter.device()?])?;
+        let queue = context.queue()?;
+        let event = queue.with_event().fill(&context.buffer::<u8>(1)?, 0)?;
+        Ok(Self { verdict, event, _queue: queue })
+    }
+
+    /// A closed gate that `queue`'s later commands are behind.
+    pub(crate) fn across(queue: &Queue) -> Checked<Self> {
+        let gate = Self::closed()?;
+        queue.after(&[&gate.event]).wait()?;
+        Ok(gate)
+    }
+
+    pub(crate) fn open(&self) {
+        let _ = self.verdict.set(Ok(()));
+    }
+
+    pub(crate) fn fail(&self) {
+        let _ = self.verdict.set(Err(Error::new(ErrorKind::Driver, Self::FAILURE)));
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.open();
+    }
+}
+
+/// Fills that keep a queue busy for a while. The adapter is given all that follows them at once, so
+/// they show what the device orders. No verdict depends on how long they take.
+pub(crate) struct SlowWork {
+    scratch: Buffer<u32>,
+    fills: u32,
+}
+
+impl SlowWork {
+    const TIME: Duration = Duration::from_millis(15);
+    /// Far fewer than a queue takes before enqueuing waits.
+    const MOST_FILLS: u32 = 200;
+
+    pub(crate) fn new(queue: &Queue) -> Checked<Self> {
+        let info = queue.device().info();
+        let size = if info.kind == DeviceKind::Cpu { 8 * MIB } else { 256 * MIB };
+        let size = (size as u64).min(info.limits.buffer_bytes / 8) as usize;
+        let mut work = Self { scratch: queue.context().buffer(size / 4)?, fills: 1 };
+        let once = || -> Checked<Duration> {
+            let start = Instant::now();
+            work.enqueue(queue)?;
+            queue.finish()?;
+            Ok(start.elapsed())
+        };
+        let each = once()?.min(once()?);
+        work.fills = (Self::TIME.div_duration_f64(each) as u32).clamp(2, Self::MOST_FILLS);
+        Ok(work)
+    }
+
+    pub(crate) fn enqueue(&self, queue: &Queue) -> Checked {
+        (0..self.fills).try_for_each(|fill| Ok(queue.fill(&self.scratch, 0x0102_0300 + fill)?))
+    }
+}

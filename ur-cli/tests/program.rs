@@ -1,0 +1,148 @@
+//! The `ur` program as scripts see it: its exit status, its JSON, and which stream gets what.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+struct Run {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Run {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{}", self.stderr))
+    }
+
+    /// One field of each entry of one list.
+    fn column(&self, list: &str, field: &str) -> Vec<Value> {
+        self.json()[list].as_array().unwrap().iter().map(|entry| entry[field].clone()).collect()
+    }
+}
+
+/// Runs the program where it finds no driver at all.
+fn ur(variables: &[(&str, &str)], arguments: &str) -> Run {
+    let nothing = tempfile::tempdir().unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_ur"))
+        .args(arguments.split_whitespace())
+        .env_clear()
+        .env("OCL_ICD_VENDORS", nothing.path())
+        .env("VK_ICD_FILENAMES", nothing.path().join("none.json"))
+        .env("ZE_ENABLE_ALT_DRIVERS", nothing.path().join("none.so"))
+        .env("CUDA_VISIBLE_DEVICES", "")
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    let status = output.status.code().expect("no signal should end it");
+    Run { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+#[test]
+fn with_no_driver_there_is_host_and_a_reason_for_each_other_backend() {
+    let run = ur(&[], "devices --json");
+    assert_eq!((run.status, &*run.stderr), (0, ""));
+    assert_eq!(run.column("devices", "id"), ["host:0"]);
+    let host = &run.json()["devices"][0];
+    assert_eq!((&host["backend"], &host["kind"]), (&json!("host"), &json!("cpu")));
+    assert!(host["memory_bytes"].as_u64() >= host["limits"]["buffer_bytes"].as_u64());
+    assert!(host["features"].as_array().unwrap().contains(&json!("direct-map")));
+    assert_eq!(run.column("unavailable", "backend"), ["cuda", "level_zero", "opencl", "vulkan"]);
+
+    let text = ur(&[], "devices").stdout;
+    for reason in run.column("unavailable", "reason") {
+        let reason = reason.as_str().unwrap();
+        assert!(reason.len() > 10 && text.contains(reason), "{reason:?} is not in {text}");
+    }
+}
+
+#[test]
+fn selectors_choose_and_order_devices() {
+    let ids = |variables: &[(&str, &str)], flag: &str| {
+        let variables = [variables, &[("UR_HOST_DEVICES", "3")]].concat();
+        ur(&variables, &format!("devices --json {flag}")).column("devices", "id")
+    };
+    assert_eq!(ids(&[("UR_BACKEND", "")], ""), ["host:0", "host:1", "host:2"]);
+    assert_eq!(ids(&[("UR_BACKEND", " Cuda , HOST:2, native_cpu:0")], ""), ["host:2", "host:0"]);
+    assert_eq!(ids(&[("UR_BACKEND", "level-zero,*:cpu")], ""), ["host:0", "host:1", "host:2"]);
+    assert_eq!(ids(&[("UR_BACKEND", "nonsense")], "--backend host:1"), ["host:1"]);
+    let oneapi = ("ONEAPI_DEVICE_SELECTOR", "native_cpu:*;!native_cpu:1");
+    assert_eq!(ids(&[oneapi], ""), ["host:0", "host:2"]);
+    assert_eq!(ids(&[oneapi, ("UR_BACKEND", "host:1")], ""), ["host:1"]);
+}
+
+#[test]
+fn a_selection_that_matches_nothing_fails_and_says_why_for_each_backend() {
+    for command in ["devices", "conform", "bench fill"] {
+        let run = ur(&[("UR_BACKEND", "cuda,opencl,host:gpu")], command);
+        assert_eq!(run.status, 1, "{command}");
+        for backend in ["cuda", "opencl", "host"] {
+            assert!(run.stderr.contains(&format!("{backend}: ")), "{command}: {}", run.stderr);
+        }
+        assert!(
+            !run.stdout.contains("ours") && !run.stdout.contains("passed"),
+            "{command} fell back: {}",
+            run.stdout
+        );
+    }
+}
+
+#[test]
+fn wrong_usage_exits_with_2_and_names_the_cause() {
+    let uses = [
+        (None, "", "Usage"),
+        (None, "polish", "polish"),
+        (None, "bench warp", "latency"),
+        (None, "devices --backend metal", "opencl"),
+        (Some(("UR_BACKEND", "metal")), "devices --json", "level_zero"),
+        (Some(("UR_BACKEND", "host:-1")), "conform", "-1"),
+        (Some(("UR_HOST_DEVICES", "0")), "devices", "UR_HOST_DEVICES"),
+        (Some(("UR_POOL", "maybe")), "conform", "UR_POOL"),
+    ];
+    for (variable, arguments, cause) in uses {
+        let run = ur(variable.as_slice(), arguments);
+        assert_eq!((run.status, &*run.stdout), (2, ""), "{variable:?} {arguments}");
+        assert!(run.stderr.contains(cause), "{variable:?} {arguments}: {}", run.stderr);
+    }
+}
+
+#[test]
+fn conform_reports_each_case_on_each_device() {
+    let run = ur(&[("UR_HOST_DEVICES", "2")], "conform --json --filter 3d_with_offsets");
+    assert_eq!((run.status, &*run.stderr), (0, ""));
+    assert_eq!(run.column("devices", "id"), ["host:0", "host:1"]);
+    let case = json!([{"name": "copy_rect/3d_with_offsets", "outcome": "pass", "reason": null}]);
+    assert_eq!(run.column("devices", "cases"), [case.clone(), case]);
+    for (field, count) in [("passed", 1), ("failed", 0), ("skipped", 0)] {
+        assert_eq!(run.column("devices", field), [count; 2]);
+    }
+}
+
+#[test]
+fn a_filter_that_matches_nothing_is_no_success() {
+    let run = ur(&[], "conform --filter no-such-case");
+    assert_eq!(run.status, 1);
+    assert!(run.stderr.contains("copy_rect/"), "{}", run.stderr);
+}
+
+#[test]
+fn bench_gives_every_cell_beside_its_baseline() {
+    let run = ur(&[], "bench latency queue --quick --json");
+    assert_eq!((run.status, &*run.stderr), (0, ""));
+    let cases = run.column("rows", "case");
+    assert_eq!(cases.iter().filter(|case| case.as_str().unwrap().contains("queues/")).count(), 16);
+    assert!(cases.contains(&json!("start-up")));
+    let mut compared = 0;
+    for row in run.json()["rows"].as_array().unwrap() {
+        assert_eq!(row["driver"].is_null(), row["speedup"].is_null(), "{row}");
+        if let [Some(ours), Some(driver), Some(speedup)] =
+            ["ours", "driver", "speedup"].map(|field| row[field].as_f64())
+        {
+            // These units are times, so the speed-up is the driver's over ours.
+            assert!((driver / ours / speedup - 1.0).abs() < 1e-9, "{row}");
+            compared += 1;
+        }
+    }
+    assert!(compared >= 6);
+}

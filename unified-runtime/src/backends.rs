@@ -51,6 +51,8 @@ impl Backend {
             Self::Cuda => Ok(Box::new(ur_cuda::Cuda::new())),
             #[cfg(feature = "opencl")]
             Self::OpenCl => Ok(Box::new(ur_opencl::OpenCl::new())),
+            #[cfg(feature = "vulkan")]
+            Self::Vulkan => Ok(Box::new(ur_vulkan::Vulkan::new())),
             Self::Host => Ok(Box::new(ur_host::Host::new())),
             _ => {
                 let message = format!("this program was built without the {} adapter", self.name());

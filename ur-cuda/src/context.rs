@@ -1,10 +1,10 @@
 //! A device's primary context, and making it current on whichever thread calls.
 
 use std::ptr;
-use std::sync::OnceLock;
 
 use cudarc::driver::sys::{CUcontext, CUdevice};
 use ur_core::Result;
+use ur_core::adapter::Lazy;
 
 use crate::driver::call;
 use crate::transfer::Kernels;
@@ -13,7 +13,7 @@ pub(crate) struct Context {
     device: CUdevice,
     pub(crate) handle: CUcontext,
     pub(crate) multiprocessors: u32,
-    kernels: OnceLock<Kernels>,
+    kernels: Lazy<Kernels>,
 }
 
 // SAFETY: the driver lets any number of threads use a context and its modules.
@@ -26,7 +26,7 @@ impl Context {
         let mut handle = ptr::null_mut();
         // SAFETY: the device came from the driver, and the pointer is to a local.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut handle, device)) }?;
-        Ok(Self { device, handle, multiprocessors, kernels: OnceLock::new() })
+        Ok(Self { device, handle, multiprocessors, kernels: Lazy::new() })
     }
 
     /// Runs `body` with this context current. The thread's own, or its lack of one, is put back, so
@@ -49,11 +49,7 @@ impl Context {
 
     /// Our kernels, which the driver compiles at their first use. The context is current.
     pub(crate) fn kernels(&self) -> Result<&Kernels> {
-        if let Some(kernels) = self.kernels.get() {
-            return Ok(kernels);
-        }
-        let loaded = Kernels::load()?;
-        Ok(self.kernels.get_or_init(|| loaded))
+        self.kernels.get_or_try_init(Kernels::load)
     }
 }
 

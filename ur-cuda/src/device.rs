@@ -2,10 +2,10 @@
 
 use std::any::Any;
 use std::ffi::CStr;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cudarc::driver::sys::{CUdevice, CUdevice_attribute as Attribute};
-use ur_core::adapter::{self, Memory, Placement};
+use ur_core::adapter::{self, Lazy, Memory, Placement};
 use ur_core::{DeviceInfo, DeviceKind, Features, Result};
 
 use crate::context::Context;
@@ -21,7 +21,7 @@ pub(crate) struct Device {
     handle: CUdevice,
     info: DeviceInfo,
     /// Made at first use, as it takes a good part of a second and hundreds of MiB.
-    context: OnceLock<Arc<Context>>,
+    context: Lazy<Arc<Context>>,
 }
 
 impl Device {
@@ -47,15 +47,12 @@ impl Device {
         info.compute_units = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let integrated = attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
         info.features.set(Features::UNIFIED_MEMORY, integrated);
-        Ok(Self { handle, info, context: OnceLock::new() })
+        Ok(Self { handle, info, context: Lazy::new() })
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
-        if let Some(context) = self.context.get() {
-            return Ok(context);
-        }
-        let retained = Arc::new(Context::retain(self.handle, self.info.compute_units)?);
-        Ok(self.context.get_or_init(|| retained))
+        self.context
+            .get_or_try_init(|| Context::retain(self.handle, self.info.compute_units).map(Arc::new))
     }
 }
 

@@ -47,6 +47,6 @@ impl adapter::Adapter for Cuda {
 
     fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         let count = driver::initialise()?;
-        (0..count).map(|ordinal| Ok(Arc::new(device::Device::new(ordinal)?) as _)).collect()
+        adapter::usable((0..count).map(device::Device::new))
     }
 }

@@ -10,9 +10,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use ur_core::adapter::lock;
+
 use crate::event::Event;
 use crate::transfer::Transfer;
-use crate::workers::{Workers, lock};
+use crate::workers::Workers;
 
 /// How long a thread looks out for the next operation before it sleeps: about what waking costs.
 const SPIN_TIME: Duration = Duration::from_micros(50);

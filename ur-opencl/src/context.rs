@@ -1,12 +1,11 @@
 //! One device's OpenCL context, and what is made once in it.
 
-use std::sync::{Mutex, PoisonError};
-
 use opencl3::command_queue::CommandQueue;
 use opencl3::device::Device;
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;
 use ur_core::Result;
+use ur_core::adapter::Lazy;
 
 use crate::error::Failed;
 use crate::transfer::{self, Routes};
@@ -15,14 +14,14 @@ pub(crate) struct Context {
     pub(crate) routes: Routes,
     pub(crate) device: Device,
     /// Our kernels, built at their first use.
-    program: Mutex<Option<Program>>,
+    program: Lazy<Program>,
     pub(crate) native: opencl3::context::Context,
 }
 
 impl Context {
     pub(crate) fn new(device: Device, routes: Routes) -> Result<Self> {
         let native = opencl3::context::Context::from_device(&device).failed("clCreateContext")?;
-        Ok(Self { routes, device, program: Mutex::new(None), native })
+        Ok(Self { routes, device, program: Lazy::new(), native })
     }
 
     /// An in-order queue, through the call that every version of OpenCL has.
@@ -33,11 +32,7 @@ impl Context {
     }
 
     pub(crate) fn create_kernel(&self, name: &str) -> Result<Kernel> {
-        let mut program = self.program.lock().unwrap_or_else(PoisonError::into_inner);
-        let program = match &mut *program {
-            Some(program) => program,
-            empty => empty.insert(transfer::build(&self.native)?),
-        };
+        let program = self.program.get_or_try_init(|| transfer::build(&self.native))?;
         Kernel::create(program, name).failed("clCreateKernel")
     }
 }

@@ -1,10 +1,10 @@
 //! One OpenCL device.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 use opencl3::error_codes::ClError;
-use ur_core::adapter::{self, Placement};
+use ur_core::adapter::{self, Lazy, Placement};
 use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result};
 
 use crate::context::Context;
@@ -17,11 +17,7 @@ pub(crate) struct Device {
     native: opencl3::device::Device,
     info: DeviceInfo,
     routes: Routes,
-    /// Why the adapter cannot work with the device, if so. It is listed all the same, to keep the
-    /// other devices' ids.
-    shortcoming: Option<&'static str>,
-    /// Made at first use.
-    context: Mutex<Option<Arc<Context>>>,
+    context: Lazy<Arc<Context>>,
 }
 
 impl Device {
@@ -29,7 +25,13 @@ impl Device {
         native: opencl3::device::Device,
         tuned_for: Option<DeviceKind>,
     ) -> Result<Self> {
-        Self::query(native, tuned_for).failed("clGetDeviceInfo")
+        let device = Self::query(native, tuned_for).failed("clGetDeviceInfo")?;
+        match shortcoming(native).failed("clGetDeviceInfo")? {
+            Some(what) => {
+                Err(Error::new(ErrorKind::Unsupported, format!("{} {what}", device.info.name)))
+            }
+            None => Ok(device),
+        }
     }
 
     fn query(
@@ -41,7 +43,6 @@ impl Device {
             bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
             _ => DeviceKind::Accelerator,
         };
-        let version = native.version()?;
         let platform = opencl3::platform::Platform::new(native.platform()?).name()?;
         let mut info = DeviceInfo::new(native.name()?.trim(), kind, native.global_mem_size()?);
         info.driver = format!("{platform} {}", native.driver_version()?);
@@ -50,32 +51,25 @@ impl Device {
         // OpenCL 2.0 deprecated this query, so a driver may not answer it.
         let unified = native.host_unified_memory().unwrap_or(false) || kind == DeviceKind::Cpu;
         info.features.set(Features::UNIFIED_MEMORY, unified);
-        let shortcoming = [
-            (
-                version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1"),
-                "is older than OpenCL 1.2",
-            ),
-            (!native.compiler_available()?, "has no compiler"),
-            (!native.endian_little()?, "is big-endian"),
-        ];
-        let shortcoming =
-            shortcoming.into_iter().find_map(|(applies, what)| applies.then_some(what));
         let routes = Routes::new(tuned_for.unwrap_or(kind), info.compute_units);
-        Ok(Self { native, info, routes, shortcoming, context: Mutex::new(None) })
+        Ok(Self { native, info, routes, context: Lazy::new() })
     }
 
-    fn context(&self) -> Result<Arc<Context>> {
-        if let Some(shortcoming) = self.shortcoming {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                format!("{} {shortcoming}", self.info.name),
-            ));
-        }
-        Ok(Arc::clone(match &mut *self.context.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(context) => context,
-            empty => empty.insert(Arc::new(Context::new(self.native, self.routes)?)),
-        }))
+    fn context(&self) -> Result<&Arc<Context>> {
+        self.context.get_or_try_init(|| Context::new(self.native, self.routes).map(Arc::new))
     }
+}
+
+/// Why the adapter cannot work with the device, if so.
+fn shortcoming(native: opencl3::device::Device) -> Result<Option<&'static str>, ClError> {
+    let version = native.version()?;
+    let ancient = version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1");
+    let shortcomings = [
+        (ancient, "is older than OpenCL 1.2"),
+        (!native.compiler_available()?, "has no compiler"),
+        (!native.endian_little()?, "is big-endian"),
+    ];
+    Ok(shortcomings.into_iter().find_map(|(applies, what)| applies.then_some(what)))
 }
 
 // SAFETY: each allocation is a buffer of its own, host ones stay mapped, and OpenCL's objects keep
@@ -88,13 +82,13 @@ unsafe impl adapter::Device for Device {
     fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
         let context = self.context()?;
         Ok(Arc::new(match placement {
-            Placement::Host => Mem::mapped(&context, size as usize)?,
-            _ => Mem::new(&context, size as usize, self.info.kind)?,
+            Placement::Host => Mem::mapped(context, size as usize)?,
+            _ => Mem::new(context, size as usize, self.info.kind)?,
         }))
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
-        Ok(Box::new(Queue::new(self.context()?)?))
+        Ok(Box::new(Queue::new(Arc::clone(self.context()?))?))
     }
 
     /// OpenCL leaves it undefined what happens when two queues write one buffer at once, even in

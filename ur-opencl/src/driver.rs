@@ -1,9 +1,10 @@
 //! Loading the ICD loader, and calling it.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
+use ur_core::adapter::lock;
 use ur_core::{Error, ErrorKind, Result};
 
 use crate::error::Failed;
@@ -44,7 +45,7 @@ fn library() -> Result<&'static cl3::OpenClRuntime> {
 pub(crate) fn devices() -> Result<Vec<Device>> {
     // Drivers start up in their first query, and not all of them guard that against other threads.
     static STARTING: Mutex<()> = Mutex::new(());
-    let _alone = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = lock(&STARTING);
     library()?;
     let platforms = match opencl3::platform::get_platforms() {
         Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => Vec::new(),

@@ -53,8 +53,6 @@ impl adapter::Adapter for OpenCl {
 
     fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         let natives = driver::devices()?.into_iter();
-        natives
-            .map(|native| Ok(Arc::new(device::Device::new(native, self.tuned_for)?) as _))
-            .collect()
+        adapter::usable(natives.map(|native| device::Device::new(native, self.tuned_for)))
     }
 }

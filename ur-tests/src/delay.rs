@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use ur_core::{Buffer, Context, DeviceKind, Error, ErrorKind, Event, Queue};
+use ur_core::{Buffer, Context, Error, ErrorKind, Event, Queue};
 
 use crate::case::Checked;
 use crate::model::MIB;
@@ -70,19 +70,23 @@ impl SlowWork {
     const MOST_FILLS: u32 = 200;
 
     pub(crate) fn new(queue: &Queue) -> Checked<Self> {
-        let info = queue.device().info();
-        let size = if info.kind == DeviceKind::Cpu { 8 * MIB } else { 256 * MIB };
-        let size = (size as u64).min(info.limits.buffer_bytes / 8) as usize;
-        let mut work = Self { scratch: queue.context().buffer(size / 4)?, fills: 1 };
-        let once = || -> Checked<Duration> {
-            let start = Instant::now();
-            work.enqueue(queue)?;
-            queue.finish()?;
-            Ok(start.elapsed())
-        };
-        let each = once()?.min(once()?);
-        work.fills = (Self::TIME.div_duration_f64(each) as u32).clamp(2, Self::MOST_FILLS);
-        Ok(work)
+        let largest = (queue.device().info().limits.buffer_bytes / 8).min(256 * MIB as u64);
+        let mut size = largest.min(2 * MIB as u64);
+        loop {
+            let mut work = Self { scratch: queue.context().buffer(size as usize / 4)?, fills: 1 };
+            let once = || -> Checked<Duration> {
+                let start = Instant::now();
+                work.enqueue(queue)?;
+                queue.finish()?;
+                Ok(start.elapsed())
+            };
+            let fills = Self::TIME.div_duration_f64(once()?.min(once()?)) as u32;
+            if fills <= Self::MOST_FILLS / 2 || size == largest {
+                work.fills = fills.clamp(2, Self::MOST_FILLS);
+                return Ok(work);
+            }
+            size = largest.min(4 * size);
+        }
     }
 
     pub(crate) fn enqueue(&self, queue: &Queue) -> Checked {

@@ -38,5 +38,5 @@ mod subject;
 pub use case::{Case, Verdict};
 pub use cases::cases;
 #[cfg(feature = "runner")]
-pub use runner::{main, trials};
+pub use runner::{alone, if_installed, main, trials};
 pub use subject::Subject;

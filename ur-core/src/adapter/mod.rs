@@ -9,6 +9,7 @@
 
 mod command;
 pub mod kernels;
+mod lazy;
 mod rows;
 
 use std::any::Any;
@@ -16,6 +17,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
+pub use lazy::{Lazy, lock};
 pub use rows::copy_rows;
 
 pub use crate::geometry::{Extent, Layout, Pieces, Shape};
@@ -29,6 +31,25 @@ pub trait Adapter: Send + Sync {
     /// Loads the driver and lists its devices, in an order that does not change. The error says
     /// why there are none. Costly set-up should wait until a device is used.
     fn devices(&self) -> Result<Vec<Arc<dyn Device>>>;
+}
+
+/// The answer of [`Adapter::devices`], from each of the driver's devices or the reason why the
+/// adapter cannot use it. Those are left out, and if that is all of them the error has each reason.
+pub fn usable<D: Device>(
+    found: impl IntoIterator<Item = Result<D>>,
+) -> Result<Vec<Arc<dyn Device>>> {
+    let (mut devices, mut reasons) = (Vec::<Arc<dyn Device>>::new(), Vec::new());
+    for device in found {
+        match device {
+            Ok(device) => devices.push(Arc::new(device)),
+            Err(reason) => reasons.push(reason.to_string()),
+        }
+    }
+    match (devices.is_empty(), reasons.is_empty()) {
+        (false, _) => Ok(devices),
+        (true, true) => Err(Error::new(ErrorKind::DeviceNotFound, "the driver has no device")),
+        (true, false) => Err(Error::new(ErrorKind::DeviceNotFound, reasons.join("; "))),
+    }
 }
 
 /// Where an allocation lives.
@@ -68,7 +89,8 @@ pub unsafe trait Device: Any + Send + Sync {
     }
 
     /// Whether a queue should be given this copy, of which one side is [`Memory::Caller`], as it
-    /// is. If not, the core stages it through [`Placement::Host`] memory.
+    /// is. If not, the core copies it through the allocation's host pointer or, where there is
+    /// none, stages it in [`Placement::Host`] memory.
     fn takes_caller_memory(&self, _copy: &Copy<'_>) -> bool {
         false
     }

@@ -1,12 +1,13 @@
 //! The work of a held-back command, in a form that owns what it needs.
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::staging::{self, Direction};
 use super::timeline::Timeline;
-use crate::adapter::{self, Command, Fill, MAX_PATTERN, Mem, Memory, Valid};
+use crate::adapter::{self, Command, Fill, MAX_PATTERN, Mem, Memory, Valid, copy_rows};
 use crate::geometry::Shape;
 use crate::memory::{CallerMemory, Shadow};
 use crate::{Device, Result};
@@ -117,15 +118,20 @@ fn transfer(
 ) -> Result<()> {
     let copy = adapter::Copy { source, target, shape };
     let staged = !timeline.driver.native.takes_caller_memory(&copy);
-    match (source, target) {
-        (Memory::Caller(host), Memory::Mem(mem)) if staged => {
-            staging::transfer(timeline, Direction::Write, mem, CallerMemory(host), shape)
-        }
-        (Memory::Mem(mem), Memory::Caller(host)) if staged => {
-            staging::transfer(timeline, Direction::Read, mem, CallerMemory(host), shape)
-        }
-        _ => timeline.submit_now(Command::Copy(copy)).and_then(|()| timeline.drain()),
-    }
+    let (direction, mem, host) = match (source, target) {
+        (Memory::Caller(host), Memory::Mem(mem)) if staged => (Direction::Write, mem, host),
+        (Memory::Mem(mem), Memory::Caller(host)) if staged => (Direction::Read, mem, host),
+        _ => return timeline.submit_now(Command::Copy(copy)).and_then(|()| timeline.drain()),
+    };
+    let Some(device) = mem.host_pointer().map(NonNull::as_ptr) else {
+        return staging::transfer(timeline, direction, mem, CallerMemory(host), shape);
+    };
+    timeline.drain()?;
+    let (source, target) =
+        if direction == Direction::Write { (host, device) } else { (device, host) };
+    // SAFETY: all that the copy follows is complete, and nothing that follows it has been submitted.
+    unsafe { copy_rows(source, target, &shape) };
+    Ok(())
 }
 
 /// Writes a long pattern once, then copies what is there after itself until the range is full.

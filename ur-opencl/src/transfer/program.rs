@@ -1,12 +1,13 @@
 //! Our kernels, as the driver has built them.
 
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;
 use opencl3::types::cl_mem;
 use ur_core::adapter::kernels::{Launch, NAMES, SOURCE};
+use ur_core::adapter::lock;
 use ur_core::{Error, Result};
 
 use crate::driver::call;
@@ -44,7 +45,7 @@ impl Kernels {
         queue: &Queue,
         body: impl FnOnce(&Built) -> Result<T>,
     ) -> Result<T> {
-        body(match &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+        body(match &mut *lock(&self.0) {
             Some(built) => built,
             empty => empty.insert(Built::new(queue)?),
         })

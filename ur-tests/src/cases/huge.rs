@@ -1,4 +1,5 @@
-//! Offsets, pitches and sizes that 32 bits cannot hold. Only windows of each buffer are compared.
+//! Work beyond a driver's limits: numbers that 32 bits cannot hold, where only windows of each buffer
+//! are compared, and more than one binding or one dimension of a grid covers.
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -6,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use ur_core::Queue;
 
 use crate::case::{Checked, Stop, named};
+use crate::expect::same;
 use crate::mirror::Mirror;
 use crate::model::{KIB, MIB, noise, shape, side};
 use crate::{Case, Subject};
@@ -16,20 +18,24 @@ const SIZE: u64 = 2 * TWO_GIB + 4 * MIB as u64;
 const REACH: usize = MIB;
 
 pub(super) fn cases() -> Vec<Case> {
-    [named!["copy": more_than_4_gib_at_once], named!["transfer": every_command_crosses_4_gib]]
-        .concat()
+    let groups = [
+        named!["copy": more_than_4_gib_at_once],
+        named!["copy_rect": seventy_million_rows],
+        named!["transfer": every_command_crosses_4_gib],
+    ];
+    groups.concat()
 }
 
-/// Skips unless the device holds this many huge buffers. Devices may share the host's memory, so
+/// Skips unless the device holds this many buffers of this size. Devices may share the host's memory, so
 /// only one case at a time gets room.
-fn room(subject: &Subject, buffers: u64) -> Checked<MutexGuard<'static, ()>> {
+fn room(subject: &Subject, buffers: u64, size: u64) -> Checked<MutexGuard<'static, ()>> {
     static TURN: Mutex<()> = Mutex::new(());
     let info = subject.device().info();
     let largest = info.limits.buffer_bytes.min(isize::MAX as u64);
-    if largest < SIZE {
-        return Err(Stop::Skip(format!("needs a buffer of {SIZE} bytes; the limit is {largest}")));
+    if largest < size {
+        return Err(Stop::Skip(format!("needs a buffer of {size} bytes; the limit is {largest}")));
     }
-    let (needed, memory) = (buffers * SIZE, info.memory_bytes);
+    let (needed, memory) = (buffers * size, info.memory_bytes);
     if memory < needed {
         return Err(Stop::Skip(format!("needs {needed} bytes of memory; the device has {memory}")));
     }
@@ -61,7 +67,7 @@ fn fill_all_from(queue: &Queue, mirror: &Mirror, offset: usize, pattern: &[u8]) 
 }
 
 fn every_command_crosses_4_gib(subject: &Subject) -> Checked {
-    let _turn = room(subject, 1)?;
+    let _turn = room(subject, 1, SIZE)?;
     let queue = subject.queue()?;
     let mirror = Mirror::zeroed(queue.context(), SIZE as usize)?;
     let (half, edge) = (TWO_GIB as usize, 2 * TWO_GIB as usize);
@@ -109,7 +115,7 @@ fn every_command_crosses_4_gib(subject: &Subject) -> Checked {
 }
 
 fn more_than_4_gib_at_once(subject: &Subject) -> Checked {
-    let _turn = room(subject, 2)?;
+    let _turn = room(subject, 2, SIZE)?;
     let (queue, size) = (subject.queue()?, SIZE as usize);
     let source = Mirror::zeroed(queue.context(), size)?;
     let target = Mirror::zeroed(queue.context(), size)?;
@@ -133,4 +139,18 @@ fn more_than_4_gib_at_once(subject: &Subject) -> Checked {
     let [from, to] = [&source, &target].map(|mirror| mirror.buffer.rect().row_pitch(pitch));
     queue.copy_rect(from, to, [width, size / pitch, 1])?;
     check(&queue, &target)
+}
+
+/// The odd bytes of the target get the even ones of the source, which repeats every 7.
+fn seventy_million_rows(subject: &Subject) -> Checked {
+    const ROWS: usize = 70_000_000;
+    let _turn = room(subject, 2, 2 * ROWS as u64)?;
+    let queue = subject.queue()?;
+    let (source, target) = (queue.context().buffer(2 * ROWS)?, queue.context().buffer(2 * ROWS)?);
+    queue.fill_pattern(&source, &[1_u8, 2, 3, 4, 5, 6, 7])?;
+    queue.fill_pattern(&target, &[8, 9])?;
+    let (from, to) = (source.rect().row_pitch(2), target.rect().at(1, 0, 0).row_pitch(2));
+    queue.copy_rect(from, to, [1, ROWS, 1])?;
+    let expected = [8, 1, 8, 3, 8, 5, 8, 7, 8, 2, 8, 4, 8, 6].repeat(ROWS / 7);
+    same("the target", &queue.read_vec(&target)?, &expected)
 }

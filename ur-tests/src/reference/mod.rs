@@ -16,7 +16,7 @@ pub(crate) use queue::Work;
 pub(crate) enum Flavour {
     /// Has host pointers, takes the caller's memory, and copies from other reference devices.
     Unified,
-    /// Has host pointers, but transfers are staged.
+    /// Has host pointers, through which the core makes transfers.
     Mapped,
     /// Has none of those, like a GPU behind a bus.
     Discrete,

@@ -6,8 +6,10 @@ use super::{Launch, Tuning};
 use crate::Result;
 use crate::adapter::{Fill, MAX_PATTERN};
 
-/// A word may start at the pattern's last byte, and is put together from five aligned 4-byte loads.
-const TABLE_BYTES: usize = MAX_PATTERN + 24;
+/// The bytes by which the kernel's table repeats its pattern. A word may start at the pattern's last
+/// byte, and is put together from five aligned 4-byte loads.
+pub const TABLE_OVERHANG: usize = 20;
+const TABLE_BYTES: usize = (MAX_PATTERN + TABLE_OVERHANG).next_multiple_of(8);
 
 /// `struct Fill` of `transfer.c`.
 #[derive(Clone, Copy)]
@@ -53,7 +55,7 @@ pub fn fill(
         depth: tuning.fill_depth,
         table: [0; TABLE_BYTES],
     };
-    let used = &mut parameters.table[..fill.pattern.len() + 20];
+    let used = &mut parameters.table[..fill.pattern.len() + TABLE_OVERHANG];
     for (byte, value) in used.iter_mut().zip(fill.pattern.iter().cycle()) {
         *byte = *value;
     }

@@ -7,7 +7,7 @@
 mod fill;
 mod rect;
 
-pub use fill::fill;
+pub use fill::{TABLE_OVERHANG, fill};
 pub use rect::copy;
 
 /// The kernels' text. Its first comment lists the names that a dialect must define before it.

@@ -1,0 +1,68 @@
+//! A logical device, and what is made once in it.
+
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+use ur_core::Result;
+
+use crate::device::Hardware;
+use crate::error::Failed;
+use crate::heap::Heap;
+use crate::transfer::Pipelines;
+
+/// Enough for transfers and kernels to overlap. Each costs start-up time.
+const MOST_QUEUES: u32 = 4;
+
+pub(crate) struct Context {
+    pub(crate) native: ash::Device,
+    pub(crate) hardware: Hardware,
+    pub(crate) heap: Heap,
+    pub(crate) pipelines: Pipelines,
+    queues: Vec<Arc<Mutex<vk::Queue>>>,
+}
+
+impl Context {
+    pub(crate) fn new(hardware: Hardware) -> Result<Self> {
+        let (family, count) = (hardware.family.0, hardware.family.1.min(MOST_QUEUES));
+        let priorities = &[0.5; MOST_QUEUES as usize][..count as usize];
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(family)
+            .queue_priorities(priorities)];
+        let mut features = vk::PhysicalDeviceVulkan12Features::default()
+            .timeline_semaphore(true)
+            .buffer_device_address(true)
+            .storage_buffer8_bit_access(true);
+        let info =
+            vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
+        // SAFETY: the device has these features and this many queues.
+        let native =
+            unsafe { hardware.instance.native.create_device(hardware.handle, &info, None) }
+                .failed("vkCreateDevice")?;
+        // SAFETY: the queues were asked for above.
+        let queue = |index| Arc::new(Mutex::new(unsafe { native.get_device_queue(family, index) }));
+        let queues = (0..count).map(queue).collect();
+        Ok(Self {
+            native,
+            hardware,
+            heap: Heap::default(),
+            pipelines: Pipelines::default(),
+            queues,
+        })
+    }
+
+    /// The device's queue that the fewest lanes use.
+    pub(crate) fn share_queue(&self) -> Arc<Mutex<vk::Queue>> {
+        let least_used = self.queues.iter().min_by_key(|queue| Arc::strong_count(queue));
+        Arc::clone(least_used.expect("a family has at least one queue"))
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: all memory and lanes hold this value, so nothing else of the device is left.
+        unsafe {
+            self.pipelines.destroy(&self.native);
+            self.native.destroy_device(None);
+        }
+    }
+}

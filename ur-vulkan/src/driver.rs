@@ -1,0 +1,75 @@
+//! Loading Vulkan, and its instance.
+
+use ash::vk;
+use ur_core::{Error, ErrorKind, Result};
+
+use crate::error::Failed;
+
+const LIBRARY: &str = if cfg!(windows) {
+    "vulkan-1.dll"
+} else if cfg!(target_os = "macos") {
+    "libvulkan.dylib"
+} else {
+    "libvulkan.so.1"
+};
+
+pub(crate) struct Instance {
+    pub(crate) native: ash::Instance,
+    /// Keeps the loader open.
+    _entry: ash::Entry,
+}
+
+fn absent(reason: String) -> Error {
+    Error::new(ErrorKind::DeviceNotFound, reason)
+}
+
+fn no_driver() -> Error {
+    absent(format!("{LIBRARY} found no installed driver with a device"))
+}
+
+impl Instance {
+    pub(crate) fn new(entry_point: Option<vk::PFN_vkGetInstanceProcAddr>) -> Result<Self> {
+        // SAFETY: the loader runs only its own initialisers, and a given entry point is vouched for.
+        let entry = unsafe {
+            match entry_point {
+                Some(get_instance_proc_addr) => {
+                    ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
+                }
+                None => {
+                    ash::Entry::load().map_err(|_| absent(format!("{LIBRARY} was not found")))?
+                }
+            }
+        };
+        // SAFETY: the call takes no handle.
+        let version = unsafe { entry.try_enumerate_instance_version() };
+        if version.failed("vkEnumerateInstanceVersion")?.unwrap_or(0) < vk::API_VERSION_1_2 {
+            return Err(absent(format!("{LIBRARY} is older than Vulkan 1.2")));
+        }
+        let application = vk::ApplicationInfo::default()
+            .engine_name(c"unified-runtime")
+            .api_version(vk::API_VERSION_1_3);
+        let info = vk::InstanceCreateInfo::default().application_info(&application);
+        // SAFETY: the description asks for no layer or extension.
+        match unsafe { entry.create_instance(&info, None) } {
+            Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => Err(no_driver()),
+            native => Ok(Self { native: native.failed("vkCreateInstance")?, _entry: entry }),
+        }
+    }
+
+    pub(crate) fn devices(&self) -> Result<Vec<vk::PhysicalDevice>> {
+        // SAFETY: the instance is alive.
+        match unsafe { self.native.enumerate_physical_devices() } {
+            // This is how the loader says that its drivers found no hardware.
+            Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Err(no_driver()),
+            Ok(devices) if devices.is_empty() => Err(no_driver()),
+            devices => devices.failed("vkEnumeratePhysicalDevices"),
+        }
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: every device made from it holds this value, so none is left.
+        unsafe { self.native.destroy_instance(None) }
+    }
+}

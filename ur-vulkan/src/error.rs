@@ -1,0 +1,30 @@
+//! The driver's result codes as errors.
+
+use ash::vk;
+use ur_core::{Error, ErrorKind, Result};
+
+/// Names the driver function behind an ash result.
+pub(crate) trait Failed<T> {
+    fn failed(self, function: &str) -> Result<T>;
+}
+
+impl<T> Failed<T> for Result<T, vk::Result> {
+    #[inline]
+    fn failed(self, function: &str) -> Result<T> {
+        self.map_err(|code| describe(function, code))
+    }
+}
+
+#[cold]
+fn describe(function: &str, code: vk::Result) -> Error {
+    let kind = match code {
+        vk::Result::ERROR_OUT_OF_HOST_MEMORY => ErrorKind::OutOfHostMemory,
+        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => ErrorKind::OutOfDeviceMemory,
+        vk::Result::ERROR_TOO_MANY_OBJECTS => ErrorKind::OutOfResources,
+        vk::Result::ERROR_DEVICE_LOST => ErrorKind::DeviceLost,
+        vk::Result::ERROR_FEATURE_NOT_PRESENT => ErrorKind::Unsupported,
+        _ => ErrorKind::Driver,
+    };
+    Error::new(kind, format!("{function} failed: {code:?}"))
+        .with_native_code(crate::NAME, code.as_raw().into())
+}

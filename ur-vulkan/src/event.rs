@@ -1,0 +1,73 @@
+//! Timeline semaphores, and a value of one as an event.
+
+use std::sync::Arc;
+
+use ash::vk;
+use ur_core::{Result, adapter};
+
+use crate::context::Context;
+use crate::error::Failed;
+use crate::lane::Lane;
+
+pub(crate) struct Semaphore {
+    context: Arc<Context>,
+    pub(crate) handle: vk::Semaphore,
+}
+
+impl Semaphore {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let mut timeline =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
+        // SAFETY: the device has timeline semaphores.
+        let handle = unsafe { context.native.create_semaphore(&info, None) };
+        Ok(Self { context: Arc::clone(context), handle: handle.failed("vkCreateSemaphore")? })
+    }
+
+    pub(crate) fn value(&self) -> Result<u64> {
+        // SAFETY: the semaphore is alive.
+        unsafe { self.context.native.get_semaphore_counter_value(self.handle) }
+            .failed("vkGetSemaphoreCounterValue")
+    }
+
+    /// Blocks until a signal that has been submitted is reached, or the device is lost.
+    pub(crate) fn wait(&self, value: u64) -> Result<()> {
+        let (semaphores, values) = ([self.handle], [value]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        loop {
+            // SAFETY: the semaphore is alive.
+            match unsafe { self.context.native.wait_semaphores(&info, u64::MAX) } {
+                // After any other failure the work may still be running.
+                outcome @ (Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST)) => {
+                    return outcome.failed("vkWaitSemaphores");
+                }
+                Err(_) => std::thread::yield_now(),
+            }
+        }
+    }
+}
+
+impl Drop for Semaphore {
+    fn drop(&mut self) {
+        // SAFETY: its lane and every batch that waits for it hold this value until they are done.
+        unsafe { self.context.native.destroy_semaphore(self.handle, None) }
+    }
+}
+
+/// The end of a lane's batch with this number.
+pub(crate) struct Event {
+    pub(crate) lane: Arc<Lane>,
+    pub(crate) batch: u64,
+}
+
+// SAFETY: a batch's signal follows all of its commands and those of earlier batches, and a lost
+// device runs nothing.
+unsafe impl adapter::Event for Event {
+    fn poll(&self) -> Result<bool> {
+        self.lane.poll(self.batch)
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.lane.wait(self.batch)
+    }
+}

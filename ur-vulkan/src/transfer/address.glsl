@@ -1,0 +1,44 @@
+// What both shaders share. They do what the core's transfer.c does, on the same parameters, but GLSL
+// has neither pointers nor, on many devices, 64-bit integers: an address is a uvec2, low half first.
+// Addresses free them from descriptors, and so from the limit on a binding's size.
+
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_control_flow_attributes : require
+
+layout(local_size_x_id = 0) in;
+
+layout(buffer_reference, std430, buffer_reference_align = 1) buffer Bytes1 { uint8_t value; };
+layout(buffer_reference, std430, buffer_reference_align = 2) buffer Bytes2 { u8vec2 value; };
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer Bytes4 { uint value; };
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer Bytes8 { uvec2 value; };
+layout(buffer_reference, std430, buffer_reference_align = 16) buffer Bytes16 { uvec4 value; };
+
+#define GROUP (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+#define ITEM gl_LocalInvocationID.x
+#define GROUP_SIZE gl_WorkGroupSize.x
+
+uvec2 plus(uvec2 a, uvec2 b) {
+    uint carry, low = uaddCarry(a.x, b.x, carry);
+    return uvec2(low, a.y + b.y + carry);
+}
+
+uvec2 plus(uvec2 a, uint b) { return plus(a, uvec2(b, 0)); }
+
+uvec2 plus(uvec2 a, int b) { return plus(a, uvec2(b, b >> 31)); }
+
+uvec2 times(uvec2 a, uint b) {
+    uint high, low;
+    umulExtended(a.x, b, high, low);
+    return uvec2(low, high + a.y * b);
+}
+
+// The 16 bytes that start `skew` bytes into the aligned words at `from`. Reads no word beyond them.
+uvec4 shifted(uvec2 from, uint skew) {
+    uvec4 low = uvec4(Bytes4(from).value, Bytes4(plus(from, 4u)).value,
+                      Bytes4(plus(from, 8u)).value, Bytes4(plus(from, 12u)).value);
+    if (skew == 0) return low;
+    uvec4 high = uvec4(low.yzw, Bytes4(plus(from, 16u)).value);
+    return low >> skew * 8 | high << 32 - skew * 8;
+}

@@ -1,0 +1,143 @@
+//! The route of each fill and copy: Vulkan's own command where it can and is fast, else our shader.
+
+mod pipelines;
+
+use std::ops::Range;
+
+use ash::vk;
+use ur_core::adapter::kernels::{self, Launch, Tuning, knob};
+use ur_core::adapter::{Copy, Fill, MAX_PATTERN, Memory, downcast};
+use ur_core::{DeviceKind, Error, ErrorKind, Result};
+
+pub(crate) use pipelines::Pipelines;
+
+use crate::batch::Batch;
+use crate::context::Context;
+use crate::hazards::Use;
+use crate::memory::Mem;
+use crate::queue::Queue;
+
+/// Beyond this size a GPU's `vkCmdFillBuffer`, which stores single words, falls behind the shader.
+const LARGEST_NATIVE_FILL: u64 = 64 << 10;
+
+fn using(mem: &Mem, bytes: Range<u64>, writes: bool) -> Use {
+    Use { buffer: mem.buffer, bytes, writes }
+}
+
+/// # Safety
+///
+/// `fill` is valid, and has its memory until it completes.
+pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
+    let &Fill { offset, size, pattern, .. } = fill;
+    let (target, context) = (downcast::<Mem>(fill.target)?, &queue.lane.context);
+    let (device, info) = (&context.native, &context.hardware.info);
+    let uses = [using(target, offset..offset + size, true)];
+    let mut repeated = pattern.iter().copied().cycle();
+    let in_words = 4 % pattern.len() == 0 && (offset | size) % 4 == 0;
+    if in_words && (size <= LARGEST_NATIVE_FILL << knob("VFILL", 0) || info.kind == DeviceKind::Cpu)
+    {
+        let word = u32::from_le_bytes([(); 4].map(|()| repeated.next().unwrap_or_default()));
+        return queue.lane.record(|batch| {
+            batch.order(device, &uses);
+            // SAFETY: the batch is recording, and the range is the fill's.
+            unsafe { device.cmd_fill_buffer(batch.commands, target.buffer, offset, size, word) };
+            Ok(())
+        });
+    }
+    // A shader may index push constants only uniformly, so the pattern goes into memory.
+    let table =
+        &mut [0; MAX_PATTERN + kernels::TABLE_OVERHANG][..pattern.len() + kernels::TABLE_OVERHANG];
+    table.iter_mut().zip(repeated).for_each(|(byte, value)| *byte = value);
+    let tuning = Tuning::for_gpu(pipelines::group_size(context), info.compute_units, size);
+    kernels::fill(fill, tuning, |launch| {
+        let pipeline = context.pipelines.get(context, launch.kernel)?;
+        queue.lane.record(|batch| {
+            let table = batch.table(context, table)?;
+            batch.order(device, &uses);
+            // SAFETY: the launch is planned for this buffer.
+            unsafe { dispatch(context, batch, pipeline, [target.address, table], launch) };
+            Ok(())
+        })
+    })
+}
+
+/// A rect as regions of `vkCmdCopyBuffer` would cost the host and the device a step for each row.
+///
+/// # Safety
+///
+/// As for [`fill`].
+pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
+    let (Memory::Mem(source), Memory::Mem(target)) = (copy.source, copy.target) else {
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            "Vulkan copies only between its own buffers",
+        ));
+    };
+    let (source, target) = (downcast::<Mem>(source)?, downcast::<Mem>(target)?);
+    let (shape, context) = (&copy.shape, &queue.lane.context);
+    let (from, to) = (shape.source.span(shape.extent), shape.target.span(shape.extent));
+    let uses = [using(source, from.clone(), false), using(target, to.clone(), true)];
+    let device = &context.native;
+    if !shape.is_linear() {
+        let tuning = Tuning::new(pipelines::group_size(context), 1);
+        return kernels::copy(shape, tuning, queue, |launch| {
+            let pipeline = context.pipelines.get(context, launch.kernel)?;
+            queue.lane.record(|batch| {
+                batch.order(device, &uses);
+                // SAFETY: the launch is planned for these buffers.
+                unsafe {
+                    dispatch(context, batch, pipeline, [target.address, source.address], launch)
+                };
+                Ok(())
+            })
+        });
+    }
+    if let Some(atoms) = source.incoherent(&from) {
+        // SAFETY: the command has its memory.
+        unsafe { atoms.flush(device) }?;
+    }
+    let region =
+        vk::BufferCopy { src_offset: from.start, dst_offset: to.start, size: shape.extent.width };
+    queue.lane.record(|batch| {
+        batch.order(device, &uses);
+        batch.written.extend(target.incoherent(&to));
+        // SAFETY: the batch is recording, and the region is the copy's.
+        unsafe { device.cmd_copy_buffer(batch.commands, source.buffer, target.buffer, &[region]) };
+        Ok(())
+    })
+}
+
+/// Groups beyond the device's limit for one dimension go into a second.
+///
+/// # Safety
+///
+/// `addresses` are those of the memory that `launch` was planned for.
+unsafe fn dispatch(
+    context: &Context,
+    batch: &mut Batch,
+    (pipeline, layout): (vk::Pipeline, vk::PipelineLayout),
+    addresses: [vk::DeviceAddress; 2],
+    launch: Launch<'_>,
+) {
+    let device = &context.native;
+    let mut constants = [0; pipelines::CONSTANTS];
+    let (head, rest) = constants.split_at_mut(24);
+    head.copy_from_slice(
+        [addresses[0], addresses[1], launch.groups].map(u64::to_le_bytes).as_flattened(),
+    );
+    rest.iter_mut().zip(launch.parameters).for_each(|(byte, value)| *byte = *value);
+    let rows =
+        launch.groups.div_ceil(context.hardware.limits.max_compute_work_group_count[0].into());
+    batch.bind(device, pipeline);
+    // SAFETY: the batch is recording, and the shader keeps to what the constants describe.
+    unsafe {
+        device.cmd_push_constants(
+            batch.commands,
+            layout,
+            vk::ShaderStageFlags::COMPUTE,
+            0,
+            &constants,
+        );
+        device.cmd_dispatch(batch.commands, launch.groups.div_ceil(rows) as u32, rows as u32, 1);
+    }
+}

@@ -63,7 +63,7 @@ pub(crate) struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub(crate) fn open(device: &'a Device, selected: &'a [Device]) -> Result<Self> {
         let ours = Runtime::open(device)?;
-        let driver = Baseline::open(device.id().backend, device.id().index)?;
+        let driver = Baseline::open(device.id().backend, device.id().index, &device.info().name)?;
         Ok(Self { device, selected, ours, driver })
     }
 

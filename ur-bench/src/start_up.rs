@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use unified_runtime::{DeviceId, Error, ErrorKind, Result, Selector};
+use unified_runtime::{Device, Error, ErrorKind, Result, Selector};
 
 use crate::measure::Trial;
 use crate::side::{Baseline, Runtime};
@@ -13,7 +13,7 @@ use crate::work::{self, Fill, KIB};
 pub(crate) const OURS: &str = "ours";
 pub(crate) const DRIVER: &str = "driver";
 
-/// Loads the driver of the device with this id, makes a context, a queue and a buffer, and finishes
+/// Loads the driver of a device, written as it displays itself, makes a context, a queue and a buffer, and finishes
 /// one fill. `side` is `ours` or `driver`. Returns the seconds that this took, which are those of a
 /// cold start only if the process has done nothing else.
 pub fn start_up(side: &str, device: &str) -> Result<f64> {
@@ -21,6 +21,8 @@ pub fn start_up(side: &str, device: &str) -> Result<f64> {
         let message = format!("start_up: there is no side {side:?} on a device {device:?}");
         Error::new(ErrorKind::InvalidValue, message)
     };
+    let (id, name) =
+        device.strip_suffix(')').and_then(|it| it.split_once(" (")).ok_or_else(refusal)?;
     let fill = Fill::new(4, 64 * KIB);
     let start = Instant::now();
     let first_fill = |mut trial: Box<dyn Trial + '_>| {
@@ -30,13 +32,13 @@ pub fn start_up(side: &str, device: &str) -> Result<f64> {
     };
     match side {
         OURS => {
-            let runtime = Runtime::open(&device.parse::<Selector>()?.device()?)?;
+            let runtime = Runtime::open(&id.parse::<Selector>()?.device()?)?;
             first_fill(work::trial(&runtime, &fill)?)
         }
         DRIVER => {
-            let (backend, index) = device.split_once(':').ok_or_else(refusal)?;
+            let (backend, index) = id.split_once(':').ok_or_else(refusal)?;
             let index = index.parse().map_err(|_| refusal())?;
-            let driver = Baseline::open(backend, index)?.ok_or_else(refusal)?;
+            let driver = Baseline::open(backend, index, name)?.ok_or_else(refusal)?;
             first_fill(driver.trial(&fill).ok_or_else(refusal)??)
         }
         _ => Err(refusal()),
@@ -51,7 +53,7 @@ impl ColdStart {
         program: &OsString,
         arguments: &[OsString],
         side: &str,
-        device: DeviceId,
+        device: &Device,
     ) -> Self {
         let mut command = Command::new(program);
         command.args(arguments).arg(side).arg(device.to_string()).stdin(Stdio::null());

@@ -27,7 +27,7 @@ fn start_up(stage: &mut Stage<'_>, subject: &Subject<'_>) {
         return stage.leave_out(cell.case, "no command was given for starting a new process");
     };
     let cold = |side| -> Box<dyn Trial> {
-        Box::new(ColdStart::new(program, arguments, side, subject.device.id()))
+        Box::new(ColdStart::new(program, arguments, side, subject.device))
     };
     let driver = subject.driver.as_ref().filter(|driver| driver.starts_up());
     stage.measure(cell, || {

@@ -5,6 +5,7 @@ mod host;
 mod idle;
 mod opencl;
 mod runtime;
+mod vulkan;
 
 use unified_runtime::{Access, Device, Result};
 
@@ -13,6 +14,7 @@ use self::host::Host;
 pub(crate) use self::idle::idle_device;
 use self::opencl::OpenCl;
 pub(crate) use self::runtime::Runtime;
+use self::vulkan::Vulkan;
 use crate::measure::Trial;
 use crate::work::{self, Shape, Work};
 
@@ -81,15 +83,18 @@ pub(crate) trait Side {
 pub(crate) enum Baseline {
     Cuda(Cuda),
     OpenCl(OpenCl),
+    Vulkan(Vulkan),
     Host(Host),
 }
 
 impl Baseline {
-    /// The driver behind a device of this runtime, if there is a baseline for its backend.
-    pub(crate) fn open(backend: &str, index: usize) -> Result<Option<Self>> {
+    /// The driver behind a device of this runtime, if there is a baseline for its backend. Adapters
+    /// leave out devices that they cannot use, so it is the first with that name from `index` on.
+    pub(crate) fn open(backend: &str, index: usize, name: &str) -> Result<Option<Self>> {
         Ok(match backend {
             "cuda" => Some(Self::Cuda(Cuda::open(index)?)),
-            "opencl" => Some(Self::OpenCl(OpenCl::open(index)?)),
+            "opencl" => Some(Self::OpenCl(OpenCl::open(index, name)?)),
+            "vulkan" => Some(Self::Vulkan(Vulkan::open(index, name)?)),
             "host" => Some(Self::Host(Host)),
             _ => None,
         })
@@ -106,6 +111,7 @@ impl Baseline {
         match self {
             Self::Cuda(side) => on(side, work),
             Self::OpenCl(side) => on(side, work),
+            Self::Vulkan(side) => on(side, work),
             Self::Host(side) => on(side, work),
         }
     }
@@ -117,12 +123,14 @@ impl Baseline {
 
     /// CUDA on the same card. Only `selected` devices count, so that no other driver is loaded.
     pub(crate) fn cuda_on_same_card(&self, selected: &[Device]) -> Result<Option<Self>> {
+        let with_uuid = |uuid| {
+            let ids = selected.iter().map(Device::id).filter(|id| id.backend == "cuda");
+            ids.map(|id| id.index).find(|&ordinal| Cuda::uuid(ordinal).ok() == Some(uuid))
+        };
         let ordinal = match self {
             Self::Cuda(cuda) => Some(cuda.ordinal()),
-            Self::OpenCl(opencl) => opencl.uuid().and_then(|uuid| {
-                let ids = selected.iter().map(Device::id).filter(|id| id.backend == "cuda");
-                ids.map(|id| id.index).find(|&ordinal| Cuda::uuid(ordinal).ok() == Some(uuid))
-            }),
+            Self::OpenCl(opencl) => opencl.uuid().and_then(with_uuid),
+            Self::Vulkan(vulkan) => with_uuid(vulkan.uuid()),
             Self::Host(_) => None,
         };
         ordinal.map(|ordinal| Cuda::open(ordinal).map(Self::Cuda)).transpose()

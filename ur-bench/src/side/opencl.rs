@@ -2,7 +2,10 @@
 
 use std::ptr::{null, null_mut};
 
-use cl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_UUID_KHR, get_device_data, get_device_ids};
+use cl3::device::{
+    CL_DEVICE_NAME, CL_DEVICE_TYPE_ALL, CL_DEVICE_UUID_KHR, get_device_data, get_device_ids,
+    get_device_info,
+};
 use cl3::error_codes::{DLOPEN_FUNCTION_NOT_AVAILABLE, error_text};
 use cl3::memory::{CL_MEM_READ_WRITE, CL_MEM_WRITE_ONLY};
 use cl3::types::{CL_TRUE, cl_command_queue, cl_context, cl_device_id, cl_int, cl_mem};
@@ -57,15 +60,18 @@ macro_rules! enqueue_rect {
 }
 
 impl OpenCl {
-    /// Devices are numbered through all platforms in order, as the adapter numbers them.
-    pub(crate) fn open(index: usize) -> Result<Self> {
+    pub(crate) fn open(index: usize, name: &str) -> Result<Self> {
         let missing = |what: String| Error::new(ErrorKind::DeviceNotFound, what);
         let library = cl3::load_library().as_ref().map_err(|error| missing(error.to_string()))?;
         let platforms = platform::get_platform_ids().map_err(failure("clGetPlatformIDs"))?;
         let device = platforms
             .into_iter()
             .flat_map(|platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default())
-            .nth(index)
+            .skip(index)
+            .find(|&device| {
+                get_device_info(device, CL_DEVICE_NAME)
+                    .is_ok_and(|it| it.to_string().trim() == name)
+            })
             .ok_or_else(|| missing(format!("OpenCL has no device {index}")))?;
         let context = context::create_context(&[device], null(), None, null_mut())
             .map_err(failure("clCreateContext"))?;

@@ -1,7 +1,7 @@
 //! The geometry of a copy.
 
 /// A rect in bytes, with the same pitches on both sides. No row reaches beyond its pitch.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Shape {
     /// Width, height and depth.
     pub(crate) region: [usize; 3],

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use ash::vk;
 use ur_core::adapter::kernels::{self, Launch, Tuning, knob};
-use ur_core::adapter::{Copy, Fill, MAX_PATTERN, Memory, downcast};
+use ur_core::adapter::{Copy, Extent, Fill, MAX_PATTERN, Memory, downcast};
 use ur_core::{DeviceKind, Error, ErrorKind, Result};
 
 pub(crate) use pipelines::Pipelines;
@@ -19,6 +19,8 @@ use crate::queue::Queue;
 
 /// Beyond this size a GPU's `vkCmdFillBuffer`, which stores single words, falls behind the shader.
 const LARGEST_NATIVE_FILL: u64 = 64 << 10;
+/// From this width on, a CPU driver copies a row sooner as a region than through the shader.
+const NARROWEST_REGION: u64 = 512;
 
 fn using(mem: &Mem, bytes: Range<u64>, writes: bool) -> Use {
     Use { buffer: mem.buffer, bytes, writes }
@@ -61,7 +63,8 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
     })
 }
 
-/// A rect as regions of `vkCmdCopyBuffer` would cost the host and the device a step for each row.
+/// A rect as regions of `vkCmdCopyBuffer` costs the host and the device a step for each row. Only a
+/// CPU, which is slow at shaders, is better off with that.
 ///
 /// # Safety
 ///
@@ -78,7 +81,9 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
     let (from, to) = (shape.source.span(shape.extent), shape.target.span(shape.extent));
     let uses = [using(source, from.clone(), false), using(target, to.clone(), true)];
     let device = &context.native;
-    if !shape.is_linear() {
+    let on_cpu = context.hardware.info.kind == DeviceKind::Cpu;
+    let by_rows = shape.is_linear() || (on_cpu && shape.extent.width >= NARROWEST_REGION);
+    if !by_rows {
         let tuning = Tuning::new(pipelines::group_size(context), 1);
         return kernels::copy(shape, tuning, queue, |launch| {
             let pipeline = context.pipelines.get(context, launch.kernel)?;
@@ -96,14 +101,31 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
         // SAFETY: the command has its memory.
         unsafe { atoms.flush(device) }?;
     }
-    let region =
-        vk::BufferCopy { src_offset: from.start, dst_offset: to.start, size: shape.extent.width };
     queue.lane.record(|batch| {
         batch.order(device, &uses);
         batch.written.extend(target.incoherent(&to));
-        // SAFETY: the batch is recording, and the region is the copy's.
-        unsafe { device.cmd_copy_buffer(batch.commands, source.buffer, target.buffer, &[region]) };
-        Ok(())
+        let Extent { width: size, height, .. } = shape.extent;
+        let mut rows = (0..shape.extent.rows()).map(|row| {
+            let [src_offset, dst_offset] =
+                [shape.source, shape.target].map(|side| side.at(0, row % height, row / height));
+            vk::BufferCopy { src_offset, dst_offset, size }
+        });
+        let mut regions = [vk::BufferCopy::default(); 16];
+        loop {
+            let count = regions.iter_mut().zip(&mut rows).map(|(slot, row)| *slot = row).count();
+            if count == 0 {
+                return Ok(());
+            }
+            // SAFETY: the batch is recording, and the regions are rows of the copy.
+            unsafe {
+                device.cmd_copy_buffer(
+                    batch.commands,
+                    source.buffer,
+                    target.buffer,
+                    &regions[..count],
+                )
+            };
+        }
     })
 }
 

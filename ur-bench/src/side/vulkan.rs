@@ -1,0 +1,310 @@
+//! A Vulkan driver: commands are recorded with a barrier between them, and each wait is one submit.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use ash::vk::{self, MemoryPropertyFlags as Flags};
+use unified_runtime::{Access, Error, ErrorKind, Result};
+
+use super::Side;
+use crate::work::Shape;
+
+pub(crate) struct Vulkan {
+    /// Grows to the largest transfer, and stays mapped.
+    staging: RefCell<Option<(Buffer, *mut u8)>>,
+    /// The regions of the last rect, which a program would not work out anew for each copy.
+    regions: RefCell<(Option<Shape>, Vec<vk::BufferCopy>)>,
+    gpu: Rc<Gpu>,
+    uuid: [u8; 16],
+}
+
+struct Gpu {
+    device: ash::Device,
+    family: u32,
+    memory: vk::PhysicalDeviceMemoryProperties,
+    instance: ash::Instance,
+    _entry: ash::Entry,
+}
+
+pub(crate) struct Queue {
+    gpu: Rc<Gpu>,
+    pool: vk::CommandPool,
+    commands: vk::CommandBuffer,
+    fence: vk::Fence,
+    recording: Cell<bool>,
+}
+
+pub(crate) struct Buffer {
+    gpu: Rc<Gpu>,
+    handle: vk::Buffer,
+    memory: vk::DeviceMemory,
+    size: usize,
+}
+
+fn failure(code: vk::Result) -> Error {
+    Error::new(ErrorKind::Driver, format!("a Vulkan call of the baseline gave {code:?}"))
+        .with_native_code("vulkan", code.as_raw().into())
+}
+
+fn missing(what: impl ToString) -> Error {
+    Error::new(ErrorKind::DeviceNotFound, what.to_string())
+}
+
+impl Vulkan {
+    pub(crate) fn open(index: usize, name: &str) -> Result<Self> {
+        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
+        // SAFETY: each handle comes from the call before, and no extension or feature is asked for.
+        unsafe {
+            let entry = ash::Entry::load().map_err(missing)?;
+            let info = vk::InstanceCreateInfo::default().application_info(&application);
+            let instance = entry.create_instance(&info, None).map_err(failure)?;
+            let all = instance.enumerate_physical_devices().map_err(failure)?;
+            let named = |&physical: &vk::PhysicalDevice| {
+                let properties = instance.get_physical_device_properties(physical);
+                properties.device_name_as_c_str().is_ok_and(|it| it.to_string_lossy() == name)
+            };
+            let physical = all
+                .into_iter()
+                .skip(index)
+                .find(named)
+                .ok_or_else(|| missing("Vulkan has no such device"))?;
+            let mut id = vk::PhysicalDeviceIDProperties::default();
+            let properties = &mut vk::PhysicalDeviceProperties2::default().push_next(&mut id);
+            instance.get_physical_device_properties2(physical, properties);
+            let families = instance.get_physical_device_queue_family_properties(physical);
+            let family =
+                families.iter().position(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            let family = family.ok_or_else(|| missing("the device has no compute queue"))? as u32;
+            let queues = [vk::DeviceQueueCreateInfo::default()
+                .queue_family_index(family)
+                .queue_priorities(&[0.5])];
+            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+            let device = instance.create_device(physical, &info, None).map_err(failure)?;
+            let memory = instance.get_physical_device_memory_properties(physical);
+            let gpu = Rc::new(Gpu { device, family, memory, instance, _entry: entry });
+            Ok(Self {
+                staging: RefCell::default(),
+                regions: RefCell::default(),
+                gpu,
+                uuid: id.device_uuid,
+            })
+        }
+    }
+
+    pub(crate) fn uuid(&self) -> [u8; 16] {
+        self.uuid
+    }
+
+    fn allocate(&self, size: usize, wishes: &[Flags]) -> Result<Buffer> {
+        let Gpu { device, memory, .. } = &*self.gpu;
+        let usage = vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST;
+        let info = vk::BufferCreateInfo::default().size(size as u64).usage(usage);
+        // SAFETY: the memory is made to the buffer's requirements.
+        unsafe {
+            let handle = device.create_buffer(&info, None).map_err(failure)?;
+            let mut buffer = Buffer {
+                gpu: Rc::clone(&self.gpu),
+                handle,
+                memory: vk::DeviceMemory::null(),
+                size,
+            };
+            let needs = device.get_buffer_memory_requirements(handle);
+            let suits = |index: u32, flags| {
+                needs.memory_type_bits & 1 << index != 0
+                    && memory.memory_types[index as usize].property_flags.contains(flags)
+            };
+            let index = wishes.iter().find_map(|&flags| (0..32).find(|&index| suits(index, flags)));
+            let index = index.ok_or_else(|| missing("no memory type suits the baseline"))?;
+            let info = vk::MemoryAllocateInfo::default()
+                .allocation_size(needs.size)
+                .memory_type_index(index);
+            buffer.memory = device.allocate_memory(&info, None).map_err(failure)?;
+            device.bind_buffer_memory(handle, buffer.memory, 0).map_err(failure)?;
+            Ok(buffer)
+        }
+    }
+
+    /// Runs `body` with the staging buffer and its first `size` bytes.
+    fn staged(&self, size: usize, body: impl FnOnce(&Buffer, *mut u8) -> Result<()>) -> Result<()> {
+        let mut staging = self.staging.borrow_mut();
+        staging.take_if(|(buffer, _)| buffer.size < size);
+        if staging.is_none() {
+            let coherent = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
+            let buffer = self.allocate(size, &[coherent | Flags::HOST_CACHED, coherent])?;
+            let whole = (vk::WHOLE_SIZE, vk::MemoryMapFlags::empty());
+            // SAFETY: the memory is visible to the host, and not mapped yet.
+            let start = unsafe { self.gpu.device.map_memory(buffer.memory, 0, whole.0, whole.1) };
+            *staging = Some((buffer, start.map_err(failure)?.cast()));
+        }
+        staging.as_ref().map_or(Ok(()), |(buffer, start)| body(buffer, *start))
+    }
+}
+
+impl Queue {
+    /// The command buffer, ready for a command that follows all before it.
+    fn next(&self) -> Result<vk::CommandBuffer> {
+        if self.recording.replace(true) {
+            self.barrier(vk::PipelineStageFlags::TRANSFER);
+        } else {
+            let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
+            let info = vk::CommandBufferBeginInfo::default().flags(once);
+            // SAFETY: the last submit has been waited for.
+            unsafe { self.gpu.device.begin_command_buffer(self.commands, &info) }
+                .map_err(failure)?;
+        }
+        Ok(self.commands)
+    }
+
+    fn barrier(&self, after: vk::PipelineStageFlags) {
+        let barrier = [vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
+            .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE)];
+        let (before, flags) = (vk::PipelineStageFlags::TRANSFER, vk::DependencyFlags::empty());
+        // SAFETY: the buffer is recording.
+        unsafe {
+            self.gpu.device.cmd_pipeline_barrier(
+                self.commands,
+                before,
+                after,
+                flags,
+                &barrier,
+                &[],
+                &[],
+            )
+        }
+    }
+}
+
+impl Side for Vulkan {
+    const NAME: &'static str = "the Vulkan driver";
+
+    type Queue = Queue;
+    type Buffer = Buffer;
+
+    fn fills(pattern: usize) -> bool {
+        4 % pattern == 0
+    }
+
+    /// A device's queues come with it, so what a program makes is a command pool and a fence.
+    fn queue(&self) -> Result<Queue> {
+        let device = &self.gpu.device;
+        let info = vk::CommandPoolCreateInfo::default()
+            .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
+            .queue_family_index(self.gpu.family);
+        // SAFETY: the family is the device's.
+        unsafe {
+            let pool = device.create_command_pool(&info, None).map_err(failure)?;
+            let info =
+                vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+            let commands = device.allocate_command_buffers(&info).map_err(failure)?[0];
+            let fence =
+                device.create_fence(&vk::FenceCreateInfo::default(), None).map_err(failure)?;
+            Ok(Queue {
+                gpu: Rc::clone(&self.gpu),
+                pool,
+                commands,
+                fence,
+                recording: Cell::new(false),
+            })
+        }
+    }
+
+    fn buffer(&self, size: usize, _: Access) -> Result<Buffer> {
+        self.allocate(size.next_multiple_of(4), &[Flags::DEVICE_LOCAL])
+    }
+
+    fn fill(&self, queue: &Queue, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {
+        let word = u32::from_le_bytes([0, 1, 2, 3].map(|at| pattern[at % pattern.len()]));
+        let size = size.next_multiple_of(4).min(to.size) as u64;
+        // SAFETY: the range is within the buffer.
+        unsafe { self.gpu.device.cmd_fill_buffer(queue.next()?, to.handle, 0, size, word) };
+        Ok(())
+    }
+
+    fn copy(&self, queue: &Queue, from: &Buffer, to: &Buffer, shape: &Shape) -> Result<()> {
+        assert!(shape.size() <= from.size.min(to.size));
+        let (known, regions) = &mut *self.regions.borrow_mut();
+        if known.replace(*shape) != Some(*shape) {
+            regions.clear();
+            regions.extend(shape.rows().map(|row| vk::BufferCopy {
+                src_offset: (row + shape.source_x) as u64,
+                dst_offset: (row + shape.target_x) as u64,
+                size: shape.region[0] as u64,
+            }));
+        }
+        // SAFETY: both buffers hold the shape.
+        unsafe { self.gpu.device.cmd_copy_buffer(queue.next()?, from.handle, to.handle, regions) };
+        Ok(())
+    }
+
+    fn write(&self, queue: &Queue, from: &[u8], to: &Buffer, shape: &Shape) -> Result<()> {
+        self.staged(shape.size(), |staging, start| {
+            // SAFETY: the staging buffer has these bytes, and the device is done with them.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(start, shape.size()) };
+            for row in shape.rows().map(|row| row + shape.source_x) {
+                bytes[row..][..shape.region[0]].copy_from_slice(&from[row..][..shape.region[0]]);
+            }
+            self.copy(queue, staging, to, shape).and_then(|()| self.finish(queue))
+        })
+    }
+
+    fn read(&self, queue: &Queue, from: &Buffer, to: &mut [u8], shape: &Shape) -> Result<()> {
+        self.staged(shape.size(), |staging, start| {
+            self.copy(queue, from, staging, shape).and_then(|()| self.finish(queue))?;
+            // SAFETY: as in `write`.
+            let bytes = unsafe { std::slice::from_raw_parts(start, shape.size()) };
+            for row in shape.rows().map(|row| row + shape.target_x) {
+                to[row..][..shape.region[0]].copy_from_slice(&bytes[row..][..shape.region[0]]);
+            }
+            Ok(())
+        })
+    }
+
+    fn finish(&self, queue: &Queue) -> Result<()> {
+        if !queue.recording.replace(false) {
+            return Ok(());
+        }
+        queue.barrier(vk::PipelineStageFlags::TRANSFER | vk::PipelineStageFlags::HOST);
+        let (device, commands) = (&self.gpu.device, [queue.commands]);
+        let submit = [vk::SubmitInfo::default().command_buffers(&commands)];
+        // SAFETY: only this thread uses the device's queue, and the fence is not signalled.
+        unsafe {
+            device.end_command_buffer(queue.commands).map_err(failure)?;
+            device
+                .queue_submit(device.get_device_queue(self.gpu.family, 0), &submit, queue.fence)
+                .map_err(failure)?;
+            device.wait_for_fences(&[queue.fence], true, u64::MAX).map_err(failure)?;
+            device.reset_fences(&[queue.fence]).map_err(failure)
+        }
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // SAFETY: queues and buffers hold this value, so none is left.
+        unsafe {
+            self.device.destroy_device(None);
+            self.instance.destroy_instance(None);
+        }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // SAFETY: both are ours, and every submit has been waited for.
+        unsafe {
+            self.gpu.device.destroy_fence(self.fence, None);
+            self.gpu.device.destroy_command_pool(self.pool, None);
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        unsafe {
+            self.gpu.device.destroy_buffer(self.handle, None);
+            self.gpu.device.free_memory(self.memory, None);
+        }
+    }
+}

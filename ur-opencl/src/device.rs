@@ -51,7 +51,7 @@ impl Device {
         // OpenCL 2.0 deprecated this query, so a driver may not answer it.
         let unified = native.host_unified_memory().unwrap_or(false) || kind == DeviceKind::Cpu;
         info.features.set(Features::UNIFIED_MEMORY, unified);
-        let routes = Routes::new(tuned_for.unwrap_or(kind), info.compute_units);
+        let routes = Routes::new(tuned_for.unwrap_or(kind), &platform, info.compute_units);
         Ok(Self { native, info, routes, context: Lazy::new() })
     }
 

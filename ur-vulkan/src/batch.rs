@@ -9,7 +9,7 @@ use ur_core::adapter::Mem as _;
 use crate::context::Context;
 use crate::error::Failed;
 use crate::event::Semaphore;
-use crate::hazards::{Hazards, Use};
+use crate::hazards::{Hazards, Stages, Use};
 use crate::heap::Purpose;
 use crate::memory::{Atoms, Mem};
 
@@ -66,17 +66,17 @@ impl Batch {
     }
 
     /// Puts the next command after the earlier ones that conflict with these uses.
-    pub(crate) fn order(&mut self, device: &ash::Device, uses: &[Use]) {
+    pub(crate) fn order(&mut self, device: &ash::Device, command: Stages, uses: &[Use]) {
         self.has_commands = true;
-        if self.hazards.need_barrier(uses) {
-            self.barrier(device, Stage::empty(), Access::empty());
+        if let Some(stages) = self.hazards.barrier_before(command, uses) {
+            self.barrier(device, stages, false);
         }
     }
 
     /// Ends it with a barrier, so that the host and later batches need to know nothing of it.
     pub(crate) fn end(&mut self, device: &ash::Device, number: u64) {
         if self.has_commands {
-            self.barrier(device, Stage::HOST, Access::HOST_READ | Access::HOST_WRITE);
+            self.barrier(device, Stages::All, true);
         }
         self.number = number;
         // SAFETY: the buffer is recording.
@@ -84,14 +84,21 @@ impl Batch {
             unsafe { device.end_command_buffer(self.commands) }.failed("vkEndCommandBuffer");
     }
 
-    fn barrier(&self, device: &ash::Device, further_stage: Stage, further_access: Access) {
-        let stages = Stage::COMPUTE_SHADER | Stage::TRANSFER;
-        let writes = Access::SHADER_WRITE | Access::TRANSFER_WRITE;
-        let reads = Access::SHADER_READ | Access::TRANSFER_READ;
-        let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(writes)
-            .dst_access_mask(writes | reads | further_access);
-        let (after, flags) = (stages | further_stage, vk::DependencyFlags::empty());
+    fn barrier(&self, device: &ash::Device, between: Stages, and_host: bool) {
+        let (mut stages, mut writes) = (Stage::COMPUTE_SHADER, Access::SHADER_WRITE);
+        let mut later = Access::SHADER_READ;
+        if between == Stages::All {
+            stages |= Stage::TRANSFER;
+            writes |= Access::TRANSFER_WRITE;
+            later |= Access::TRANSFER_READ;
+        }
+        let (mut after, flags) = (stages, vk::DependencyFlags::empty());
+        if and_host {
+            after |= Stage::HOST;
+            later |= Access::HOST_READ | Access::HOST_WRITE;
+        }
+        let barrier =
+            vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(writes | later);
         // SAFETY: the buffer is recording.
         unsafe {
             device.cmd_pipeline_barrier(self.commands, stages, after, flags, &[barrier], &[], &[])

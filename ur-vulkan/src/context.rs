@@ -10,8 +10,8 @@ use crate::error::Failed;
 use crate::heap::Heap;
 use crate::transfer::Pipelines;
 
-/// Enough for transfers and kernels to overlap. Each costs start-up time.
-const MOST_QUEUES: u32 = 4;
+/// Enough for transfers and kernels to overlap. On NVIDIA each adds 20 ms to start-up.
+const MOST_QUEUES: u32 = 3;
 
 pub(crate) struct Context {
     pub(crate) native: ash::Device,

@@ -23,23 +23,43 @@ impl Use {
     }
 }
 
+/// What carries a command out, and what a barrier orders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stages {
+    Shaders,
+    /// Vulkan's own commands too. A barrier that includes them costs a GPU more.
+    All,
+}
+
 #[derive(Default)]
-pub(crate) struct Hazards(Vec<Use>);
+pub(crate) struct Hazards {
+    uses: Vec<Use>,
+    /// Whether one of Vulkan's own commands is among them.
+    has_transfer: bool,
+    /// Whether earlier uses have been ordered before later shaders only.
+    half_ordered: bool,
+}
 
 impl Hazards {
-    /// Takes note of a command's uses, and says whether a barrier must come before it.
-    pub(crate) fn need_barrier(&mut self, uses: &[Use]) -> bool {
-        let conflict = self.0.len() >= MOST_USES
-            || uses.iter().any(|new| self.0.iter().any(|old| old.conflicts_with(new)));
+    /// Takes note of a command's uses, and says which barrier must come before it.
+    pub(crate) fn barrier_before(&mut self, command: Stages, uses: &[Use]) -> Option<Stages> {
+        let transfer = command == Stages::All;
+        let conflict = (transfer && self.half_ordered)
+            || self.uses.len() >= MOST_USES
+            || uses.iter().any(|new| self.uses.iter().any(|old| old.conflicts_with(new)));
+        let stages = if self.has_transfer { Stages::All } else { command };
         if conflict {
             self.clear();
+            self.half_ordered = stages == Stages::Shaders;
         }
-        self.0.extend_from_slice(uses);
-        conflict
+        self.uses.extend_from_slice(uses);
+        self.has_transfer |= transfer;
+        conflict.then_some(stages)
     }
 
     pub(crate) fn clear(&mut self) {
-        self.0.clear();
+        self.uses.clear();
+        (self.has_transfer, self.half_ordered) = (false, false);
     }
 }
 
@@ -52,7 +72,8 @@ mod tests {
     fn barriers<const N: usize>(uses: [(u64, Range<u64>, bool); N]) -> [bool; N] {
         let mut hazards = Hazards::default();
         uses.map(|(buffer, bytes, writes)| {
-            hazards.need_barrier(&[Use { buffer: vk::Buffer::from_raw(buffer), bytes, writes }])
+            let uses = [Use { buffer: vk::Buffer::from_raw(buffer), bytes, writes }];
+            hazards.barrier_before(Stages::All, &uses).is_some()
         })
     }
 
@@ -61,6 +82,28 @@ mod tests {
         for (first, second) in [(false, false), (false, true), (true, false), (true, true)] {
             assert_eq!(barriers([(1, 0..8, first), (1, 7..9, second)]), [false, first || second]);
         }
+    }
+
+    #[test]
+    fn a_barrier_is_narrow_only_between_shaders() {
+        use Stages::{All, Shaders};
+        let mut hazards = Hazards::default();
+        let commands = [
+            (Shaders, 1),
+            (Shaders, 1),
+            (Shaders, 2),
+            (Shaders, 2),
+            (All, 1),
+            (Shaders, 3),
+            (Shaders, 3),
+            (Shaders, 3),
+        ];
+        let found = commands.map(|(command, buffer)| {
+            let buffer = vk::Buffer::from_raw(buffer);
+            hazards.barrier_before(command, &[Use { buffer, bytes: 0..1, writes: true }])
+        });
+        let (narrow, wide) = (Some(Shaders), Some(All));
+        assert_eq!(found, [None, narrow, None, narrow, wide, None, wide, narrow]);
     }
 
     #[test]

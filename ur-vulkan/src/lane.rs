@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use ash::vk;
-use ur_core::adapter::lock;
+use ur_core::adapter::{Paced, lock};
 use ur_core::{Error, Result};
 
 use crate::batch::Batch;
@@ -112,13 +112,6 @@ impl Lane {
     pub(crate) fn is_idle(&self) -> bool {
         let state = lock(&self.state);
         state.in_flight.is_empty() && state.submitted + state.closed.len() as u64 == state.last
-    }
-
-    /// Blocks until the device has at most one submit left to run.
-    pub(crate) fn wait_for_room(&self) {
-        let [earlier, _] = lock(&self.state).signals;
-        // Whoever waits for these batches gets the error.
-        let _ = self.wait(earlier);
     }
 
     /// Makes sure that the batches up to this one have been submitted. Returns the value that the
@@ -229,6 +222,21 @@ impl Lane {
 
     pub(crate) fn recover(&self) {
         lock(&self.state).failure = None;
+    }
+}
+
+impl Paced for Lane {
+    /// Two submits in flight keep the device from running dry.
+    fn linger(&self) {
+        let [earlier, _] = lock(&self.state).signals;
+        if self.has_unsubmitted() {
+            // Whoever waits for these batches gets the error.
+            let _ = self.wait(earlier);
+        }
+    }
+
+    fn flush(&self) {
+        self.submit(EVERYTHING);
     }
 }
 

@@ -10,7 +10,7 @@
 //!
 //! A `queue` records commands into the open `batch` of its `lane`, with a barrier where `hazards`
 //! finds a conflict. The lane submits batches, at once if the device is idle and otherwise through
-//! its `pacer`. Buffers are cut from the blocks of a `heap`. `transfer` chooses between Vulkan's
+//! a pacer. Buffers are cut from the blocks of a `heap`. `transfer` chooses between Vulkan's
 //! own commands and our shaders.
 
 mod batch;
@@ -23,7 +23,6 @@ mod hazards;
 mod heap;
 mod lane;
 mod memory;
-mod pacer;
 mod queue;
 mod transfer;
 

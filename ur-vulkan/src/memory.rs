@@ -15,6 +15,7 @@ pub(crate) struct Mem {
     context: Arc<Context>,
     pub(crate) buffer: vk::Buffer,
     pub(crate) address: vk::DeviceAddress,
+    pub(crate) staging: bool,
     lease: Lease,
 }
 
@@ -37,7 +38,8 @@ impl Mem {
             let needs = device.get_buffer_memory_requirements(buffer);
             let lease = context.heap.allocate(context, needs, purpose);
             let lease = lease.inspect_err(|_| device.destroy_buffer(buffer, None))?;
-            let mut mem = Self { context: Arc::clone(context), buffer, address: 0, lease };
+            let staging = purpose == Purpose::Staging;
+            let mut mem = Self { context: Arc::clone(context), buffer, address: 0, staging, lease };
             device
                 .bind_buffer_memory(buffer, mem.lease.memory, mem.lease.range.start)
                 .failed("vkBindBufferMemory")?;

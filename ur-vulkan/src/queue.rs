@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use ur_core::Result;
-use ur_core::adapter::{self, Command, Valid, downcast, downcast_mut};
+use ur_core::adapter::{self, Command, Pacer, Valid, downcast, downcast_mut};
 
 use crate::context::Context;
 use crate::event::Event;
 use crate::lane::{EVERYTHING, Lane};
-use crate::pacer::Pacer;
 use crate::transfer;
 
 pub(crate) struct Queue {

@@ -70,7 +70,7 @@ impl OpenCl {
             .skip(index)
             .find(|&device| {
                 get_device_info(device, CL_DEVICE_NAME)
-                    .is_ok_and(|it| it.to_string().trim() == name)
+                    .is_ok_and(|it| String::from(it).trim() == name)
             })
             .ok_or_else(|| missing(format!("OpenCL has no device {index}")))?;
         let context = context::create_context(&[device], null(), None, null_mut())

@@ -9,11 +9,16 @@ use unified_runtime::{Access, Error, ErrorKind, Result};
 use super::Side;
 use crate::work::Shape;
 
+const SMALL: u64 = 64 << 10;
+const BLOCK: u64 = 16 << 20;
+
 pub(crate) struct Vulkan {
     /// Grows to the largest transfer, and stays mapped.
     staging: RefCell<Option<(Buffer, *mut u8)>>,
     /// The regions of the last rect, which a program would not work out anew for each copy.
     regions: RefCell<(Option<Shape>, Vec<vk::BufferCopy>)>,
+    /// The block from which small buffers are being cut, and how much of it is taken.
+    block: RefCell<Option<(Rc<Memory>, u64)>>,
     gpu: Rc<Gpu>,
     uuid: [u8; 16],
 }
@@ -37,9 +42,11 @@ pub(crate) struct Queue {
 pub(crate) struct Buffer {
     gpu: Rc<Gpu>,
     handle: vk::Buffer,
-    memory: vk::DeviceMemory,
+    memory: Option<Rc<Memory>>,
     size: usize,
 }
+
+struct Memory(Rc<Gpu>, vk::DeviceMemory);
 
 fn failure(code: vk::Result) -> Error {
     Error::new(ErrorKind::Driver, format!("a Vulkan call of the baseline gave {code:?}"))
@@ -85,6 +92,7 @@ impl Vulkan {
             Ok(Self {
                 staging: RefCell::default(),
                 regions: RefCell::default(),
+                block: RefCell::default(),
                 gpu,
                 uuid: id.device_uuid,
             })
@@ -102,12 +110,7 @@ impl Vulkan {
         // SAFETY: the memory is made to the buffer's requirements.
         unsafe {
             let handle = device.create_buffer(&info, None).map_err(failure)?;
-            let mut buffer = Buffer {
-                gpu: Rc::clone(&self.gpu),
-                handle,
-                memory: vk::DeviceMemory::null(),
-                size,
-            };
+            let mut buffer = Buffer { gpu: Rc::clone(&self.gpu), handle, memory: None, size };
             let needs = device.get_buffer_memory_requirements(handle);
             let suits = |index: u32, flags| {
                 needs.memory_type_bits & 1 << index != 0
@@ -115,11 +118,24 @@ impl Vulkan {
             };
             let index = wishes.iter().find_map(|&flags| (0..32).find(|&index| suits(index, flags)));
             let index = index.ok_or_else(|| missing("no memory type suits the baseline"))?;
-            let info = vk::MemoryAllocateInfo::default()
-                .allocation_size(needs.size)
-                .memory_type_index(index);
-            buffer.memory = device.allocate_memory(&info, None).map_err(failure)?;
-            device.bind_buffer_memory(handle, buffer.memory, 0).map_err(failure)?;
+            let allocate = |size| {
+                let info = vk::MemoryAllocateInfo::default()
+                    .allocation_size(size)
+                    .memory_type_index(index);
+                let handle = device.allocate_memory(&info, None).map_err(failure)?;
+                Ok::<_, Error>(Rc::new(Memory(Rc::clone(&self.gpu), handle)))
+            };
+            let (memory, offset) = if wishes == [Flags::DEVICE_LOCAL] && needs.size <= SMALL {
+                let block = self.block.take().filter(|(_, taken)| *taken < BLOCK);
+                let (memory, taken) =
+                    block.map_or_else(|| allocate(BLOCK).map(|it| (it, 0)), Ok)?;
+                self.block.replace(Some((Rc::clone(&memory), taken + SMALL)));
+                (memory, taken)
+            } else {
+                (allocate(needs.size)?, 0)
+            };
+            device.bind_buffer_memory(handle, memory.1, offset).map_err(failure)?;
+            buffer.memory = Some(memory);
             Ok(buffer)
         }
     }
@@ -131,9 +147,10 @@ impl Vulkan {
         if staging.is_none() {
             let coherent = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
             let buffer = self.allocate(size, &[coherent | Flags::HOST_CACHED, coherent])?;
+            let memory = buffer.memory.as_ref().map(|memory| memory.1).unwrap_or_default();
             let whole = (vk::WHOLE_SIZE, vk::MemoryMapFlags::empty());
             // SAFETY: the memory is visible to the host, and not mapped yet.
-            let start = unsafe { self.gpu.device.map_memory(buffer.memory, 0, whole.0, whole.1) };
+            let start = unsafe { self.gpu.device.map_memory(memory, 0, whole.0, whole.1) };
             *staging = Some((buffer, start.map_err(failure)?.cast()));
         }
         staging.as_ref().map_or(Ok(()), |(buffer, start)| body(buffer, *start))
@@ -302,9 +319,13 @@ impl Drop for Queue {
 impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: as above.
-        unsafe {
-            self.gpu.device.destroy_buffer(self.handle, None);
-            self.gpu.device.free_memory(self.memory, None);
-        }
+        unsafe { self.gpu.device.destroy_buffer(self.handle, None) }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: its buffers held this value, so none is left.
+        unsafe { self.0.device.free_memory(self.1, None) }
     }
 }

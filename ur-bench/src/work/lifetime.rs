@@ -16,7 +16,9 @@ fn write_message<S: Side>(side: &S, queue: &S::Queue, buffer: &S::Buffer) -> Res
 }
 
 fn expect_messages<S: Side>(rig: &Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+    // Reading thousands of them would take as long as the cell.
     (0..rig.buffers.len())
+        .step_by(rig.buffers.len().div_ceil(100))
         .try_for_each(|buffer| bytes::expect(rig.read(buffer, MESSAGE.len(), scratch)?, MESSAGE, 0))
 }
 

@@ -10,6 +10,7 @@
 mod command;
 pub mod kernels;
 mod lazy;
+mod pacer;
 mod rows;
 
 use std::any::Any;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
 pub use lazy::{Lazy, lock};
+pub use pacer::{Paced, Pacer};
 pub use rows::copy_rows;
 
 pub use crate::geometry::{Extent, Layout, Pieces, Shape};

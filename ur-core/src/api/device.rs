@@ -82,9 +82,16 @@ impl Device {
         if timeline.reset() {
             let mut shelf = self.0.shelf.lock();
             if shelf.len() < SHELVED_TIMELINES {
-                shelf.push(timeline);
+                return shelf.push(timeline);
             }
         }
+        timeline.dismiss_helper();
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.shelf.get_mut().iter().for_each(|timeline| timeline.dismiss_helper());
     }
 }
 

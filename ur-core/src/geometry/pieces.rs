@@ -24,6 +24,28 @@ impl Pieces {
             height: (bytes / extent.width).clamp(1, extent.height),
             depth: (bytes / (extent.width * extent.height)).clamp(1, extent.depth),
         };
+        Self::of_size(whole, largest)
+    }
+
+    /// Cuts further if need be, so that no side of a piece spans more than `bytes`, gaps included.
+    /// A piece may still have a larger pitch, in a dimension of which it has only one.
+    #[must_use]
+    pub fn spanning(self, bytes: u64) -> Self {
+        let Self { whole: whole @ Shape { source, target, extent }, largest, .. } = self;
+        let row_pitch = source.row_pitch.max(target.row_pitch);
+        let slice_pitch = source.slice_pitch.max(target.slice_pitch);
+        let width = largest.width.min(bytes);
+        let rows = if width < extent.width { 1 } else { (bytes - width) / row_pitch + 1 };
+        let height = largest.height.min(rows);
+        let slice = width + (height - 1) * row_pitch;
+        let is_whole = (width, height) == (extent.width, extent.height);
+        let depth = largest.depth.min(if is_whole { (bytes - slice) / slice_pitch + 1 } else { 1 });
+        let cut = Extent { width, height, depth };
+        if cut == largest { self } else { Self::of_size(whole, cut) }
+    }
+
+    fn of_size(whole: Shape, largest: Extent) -> Self {
+        let extent = whole.extent;
         let across = extent.width.div_ceil(largest.width);
         let down = extent.height.div_ceil(largest.height);
         let count = across * down * extent.depth.div_ceil(largest.depth);
@@ -70,6 +92,17 @@ mod tests {
         fn pieces_stay_small_and_move_each_byte_once(shape in shapes(), bytes in 1..80u64) {
             let pieces = shape.pieces(bytes);
             prop_assert!(pieces.iter().all(|piece| piece.extent.bytes() <= bytes));
+            prop_assert_eq!(pieces.iter().flat_map(moves).collect::<Vec<_>>(), moves(shape));
+        }
+
+        #[test]
+        fn pieces_keep_to_a_span(shape in shapes(), bytes in 1..200u64, span in 1..200u64) {
+            let pieces = shape.pieces(bytes).spanning(span);
+            for piece in pieces.iter() {
+                let (moved, first) = (moves(piece), moves(piece)[0]);
+                prop_assert!(moved.len() as u64 <= bytes);
+                prop_assert!(moved.iter().all(|at| at.0 - first.0 < span && at.1 - first.1 < span));
+            }
             prop_assert_eq!(pieces.iter().flat_map(moves).collect::<Vec<_>>(), moves(shape));
         }
     }

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::Tick;
@@ -27,7 +27,7 @@ pub(super) struct Job {
 pub(super) struct Backlog {
     pub(super) jobs: VecDeque<Job>,
     runner: Runner,
-    has_helper: bool,
+    helper: Option<JoinHandle<()>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -58,17 +58,17 @@ impl Timeline {
     }
 
     fn summon_helper(self: &Arc<Self>, backlog: &mut Backlog) -> bool {
-        if backlog.has_helper {
+        if backlog.helper.is_some() {
             self.summoned.notify_all();
         } else {
             let timeline = Arc::clone(self);
             let helper = thread::Builder::new().name("ur-backlog".into());
-            backlog.has_helper = helper.spawn(move || timeline.help()).is_ok();
+            backlog.helper = helper.spawn(move || timeline.help()).ok();
         }
-        if backlog.has_helper {
+        if backlog.helper.is_some() {
             backlog.runner = Runner::Helper;
         }
-        backlog.has_helper
+        backlog.helper.is_some()
     }
 
     fn help(&self) {
@@ -77,9 +77,19 @@ impl Timeline {
         while summoned(&state) {
             state = self.run_jobs(state, Tick::MAX);
             state.backlog.runner = Runner::Nobody;
-            state = self.summoned.wait_until(state, HELPER_IDLE_TIME, summoned);
+            let woken = |state: &State| summoned(state) || state.backlog.helper.is_none();
+            state = self.summoned.wait_until(state, HELPER_IDLE_TIME, woken);
         }
-        state.backlog.has_helper = false;
+        state.backlog.helper = None;
+    }
+
+    /// Ends the helper of a timeline that gets no more commands, so that it keeps no driver open.
+    pub(crate) fn dismiss_helper(&self) {
+        let helper = self.state.lock().backlog.helper.take();
+        if let Some(helper) = helper {
+            self.summoned.notify_all();
+            let _ = helper.join();
+        }
     }
 
     fn run_jobs<'a>(

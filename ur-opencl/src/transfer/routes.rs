@@ -1,41 +1,46 @@
 //! Which commands go to the driver's own calls. The rest go to our kernels, or are staged.
 
 use ur_core::DeviceKind;
-use ur_core::adapter::kernels::{Tuning, knob};
+use ur_core::adapter::kernels::Tuning;
 use ur_core::adapter::{Copy, Extent, Fill, Layout, Memory, Shape};
 
 /// The longest pattern that `clEnqueueFillBuffer` takes.
 pub(super) const LONGEST_PATTERN: usize = 128;
+/// Up to this size, a command costs what its launch does, so the driver's call is as good as any
+/// and needs no kernel to be built.
+const BRIEF: u64 = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Routes {
     cpu: bool,
+    /// Quirk `slow loops`: Intel's CPU runtime 2026.2 fills at a tenth of the memory's speed, and
+    /// copies narrow rows slowly too. Shown by `ur bench fill rect`.
+    slow_loops: bool,
     compute_units: u32,
 }
 
 impl Routes {
-    pub(crate) fn new(kind: DeviceKind, compute_units: u32) -> Self {
-        Self { cpu: kind == DeviceKind::Cpu, compute_units }
+    pub(crate) fn new(kind: DeviceKind, platform: &str, compute_units: u32) -> Self {
+        let cpu = kind == DeviceKind::Cpu;
+        Self { cpu, slow_loops: cpu && platform.starts_with("Intel"), compute_units }
     }
 
     /// The length to which the pattern is repeated for the driver's fill, if that is the route.
     ///
     /// The driver takes powers of two at their own alignment. It stores one pattern at a time, so a
     /// short one is widened: on a GPU to one vector store, beyond which it slows down again.
+    /// A CPU's driver has `memset` for single bytes.
     pub(super) fn driver_fill_width(self, fill: &Fill<'_>) -> Option<usize> {
         let length = fill.pattern.len();
         let alignment = 1 << (fill.offset | fill.size | LONGEST_PATTERN as u64).trailing_zeros();
         if !length.is_power_of_two() || length > alignment {
             return None;
         }
-        let width = alignment.min(if self.cpu { LONGEST_PATTERN } else { 8 }).max(length);
-        match knob("FILL", 0) {
-            1 => return Some(width),
-            2 => return None,
-            _ => {}
+        if self.cpu && !self.slow_loops {
+            return Some(if length == 1 { 1 } else { alignment });
         }
-        let brief = fill.size <= if self.cpu { 16 << 10 } else { 64 << 10 };
-        brief.then_some(width)
+        let width = alignment.min(if self.cpu { LONGEST_PATTERN } else { 8 }).max(length);
+        (fill.size <= BRIEF).then_some(width)
     }
 
     /// Whether the driver should copy this rect between buffers.
@@ -45,29 +50,26 @@ impl Routes {
         let accepted = !one_buffer
             && origin(shape.source, shape.extent).is_some()
             && origin(shape.target, shape.extent).is_some();
-        match knob("RECT", 0) {
-            1 => return accepted,
-            2 => return false,
-            _ => {}
-        }
-        accepted && self.cpu && (shape.extent.width >= 256 || shape.extent.rows() <= 1024)
+        let narrow = shape.extent.width <= 8 && shape.extent.rows() > 1024;
+        accepted && self.cpu && !(self.slow_loops && narrow)
     }
 
-    /// A CPU's driver copies to and from any memory directly. A GPU's stages it slowly, and may
-    /// block meanwhile.
+    /// A CPU's driver copies to and from any memory directly. A GPU's is quick only with
+    /// brief writes: it stages the rest slowly, and may block meanwhile.
     pub(crate) fn takes_caller_memory(self, copy: &Copy<'_>) -> bool {
         let Shape { source, target, extent } = copy.shape;
-        let buffer = if matches!(copy.source, Memory::Caller(_)) { target } else { source };
+        let writes = matches!(copy.source, Memory::Caller(_));
+        let buffer = if writes { target } else { source };
         match (self.cpu, copy.shape.is_linear()) {
             (true, linear) => linear || origin(buffer, extent).is_some(),
-            (false, linear) => linear && extent.width <= knob("DIRECT", 64 << 10).into(),
+            (false, linear) => writes && linear && extent.width <= BRIEF,
         }
     }
 
     pub(super) fn fill_tuning(self, largest_group: u32, size: u64) -> Tuning {
         if self.cpu {
             // One item walks through each group's memory in order.
-            Tuning::new(knob("CGROUP", 1), knob("CDEPTH", 1024))
+            Tuning::new(1, 1024)
         } else {
             Tuning::for_gpu(largest_group.min(256), self.compute_units, size)
         }

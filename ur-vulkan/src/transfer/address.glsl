@@ -9,9 +9,9 @@
 
 layout(local_size_x_id = 0) in;
 
-layout(buffer_reference, std430, buffer_reference_align = 1) buffer Bytes1 { uint8_t value; };
+layout(buffer_reference, std430, buffer_reference_align = 1) buffer Bytes1 { uint8_t at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 2) buffer Bytes2 { u8vec2 value; };
-layout(buffer_reference, std430, buffer_reference_align = 4) buffer Bytes4 { uint value; };
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer Bytes4 { uint at[]; };
 layout(buffer_reference, std430, buffer_reference_align = 8) buffer Bytes8 { uvec2 value; };
 layout(buffer_reference, std430, buffer_reference_align = 16) buffer Bytes16 { uvec4 value; };
 
@@ -36,9 +36,9 @@ uvec2 times(uvec2 a, uint b) {
 
 // The 16 bytes that start `skew` bytes into the aligned words at `from`. Reads no word beyond them.
 uvec4 shifted(uvec2 from, uint skew) {
-    uvec4 low = uvec4(Bytes4(from).value, Bytes4(plus(from, 4u)).value,
-                      Bytes4(plus(from, 8u)).value, Bytes4(plus(from, 12u)).value);
+    Bytes4 words = Bytes4(from);
+    uvec4 low = uvec4(words.at[0], words.at[1], words.at[2], words.at[3]);
     if (skew == 0) return low;
-    uvec4 high = uvec4(low.yzw, Bytes4(plus(from, 16u)).value);
+    uvec4 high = uvec4(low.yzw, words.at[4]);
     return low >> skew * 8 | high << 32 - skew * 8;
 }

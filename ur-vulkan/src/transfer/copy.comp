@@ -22,30 +22,31 @@ uint quotient(uint n, uint magic, uint shift) {
     return high + n >> shift;
 }
 
-uvec2 row_of(uvec2 memory, Layout side, uint y, uint z) {
-    return plus(plus(memory, side.offset), plus(times(side.row_pitch, y), times(side.slice_pitch, z)));
-}
+uint row_of(Layout side, uint y, uint z) { return side.row_pitch.x * y + side.slice_pitch.x * z; }
 
-// Returns an item's column, and gives the address of its row on each side.
-uint locate(uint item, out uvec2 from, out uvec2 to) {
+// Returns an item's column, and gives its row on each side. A launch spans less than 4 GiB.
+uint locate(uint item, out uint from, out uint to) {
     uint row = quotient(item, columns_magic, columns_shift), z = quotient(row, height_magic, height_shift);
-    from = row_of(source, source_layout, row - z * height, z);
-    to = row_of(target, target_layout, row - z * height, z);
+    from = row_of(source_layout, row - z * height, z);
+    to = row_of(target_layout, row - z * height, z);
     return item - row * columns;
 }
 
+#define SOURCE(at) plus(plus(source, source_layout.offset), at)
+#define TARGET(at) plus(plus(target, target_layout.offset), at)
+
 uvec4 load(uvec2 from) {
-    if (KERNEL == 1) return uvec4(uint(Bytes1(from).value), 0, 0, 0);
+    if (KERNEL == 1) return uvec4(uint(Bytes1(from).at[0]), 0, 0, 0);
     if (KERNEL == 2) return uvec4(uvec2(Bytes2(from).value), 0, 0);
-    if (KERNEL == 3) return uvec4(Bytes4(from).value, 0, 0, 0);
+    if (KERNEL == 3) return uvec4(Bytes4(from).at[0], 0, 0, 0);
     if (KERNEL == 4) return uvec4(Bytes8(from).value, 0, 0);
     return Bytes16(from).value;
 }
 
 void store(uvec2 to, uvec4 word) {
-    if (KERNEL == 1) Bytes1(to).value = uint8_t(word.x);
+    if (KERNEL == 1) Bytes1(to).at[0] = uint8_t(word.x);
     else if (KERNEL == 2) Bytes2(to).value = u8vec2(word.xy);
-    else if (KERNEL == 3) Bytes4(to).value = word.x;
+    else if (KERNEL == 3) Bytes4(to).at[0] = word.x;
     else if (KERNEL == 4) Bytes8(to).value = word.xy;
     else Bytes16(to).value = word;
 }
@@ -53,32 +54,30 @@ void store(uvec2 to, uvec4 word) {
 // Each thread starts all of its loads before its first store, which hides their latency.
 void copy_aligned(uint first) {
     uvec4 word[DEPTH];
-    uvec2 to[DEPTH];
+    uint to[DEPTH];
     [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items) {
-        uvec2 from, row;
+        uint from, row;
         uint x = locate(first + k * GROUP_SIZE, from, row) << KERNEL - 1;
-        word[k] = load(plus(from, x));
-        to[k] = plus(row, x);
+        word[k] = load(SOURCE(from + x));
+        to[k] = row + x;
     }
-    [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items) store(to[k], word[k]);
+    [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items) store(TARGET(to[k]), word[k]);
 }
 
 // An item is one aligned 16-byte word of the target. It moves whole where that word, and the aligned
 // 4-byte words that hold its source, lie inside the row; else byte by byte.
 void copy_shifted(uint item) {
-    uvec2 from, to;
-    uint column = locate(item, from, to);
-    int x = int(column * 16) - int(to.x % 16);
-    from = plus(from, x);
-    to = plus(to, x);
+    uint source_row, target_row, column = locate(item, source_row, target_row);
+    int x = int(column * 16) - int(TARGET(target_row).x % 16);
+    uvec2 from = plus(SOURCE(source_row), x), to = plus(TARGET(target_row), x);
     int skew = int(from.x % 4);
     if (x >= skew && x + 16 + (-skew & 3) <= int(width)) {
         Bytes16(to).value = from.x % 16 == 0 ? load(from) : shifted(plus(from, -skew), skew);
         return;
     }
     uint bytes[16];
-    [[unroll]] for (int i = 0; i < 16; i++) if (uint(x + i) < width) bytes[i] = uint(Bytes1(plus(from, i)).value);
-    [[unroll]] for (int i = 0; i < 16; i++) if (uint(x + i) < width) Bytes1(plus(to, i)).value = uint8_t(bytes[i]);
+    [[unroll]] for (int i = 0; i < 16; i++) if (uint(x + i) < width) bytes[i] = uint(Bytes1(from).at[i]);
+    [[unroll]] for (int i = 0; i < 16; i++) if (uint(x + i) < width) Bytes1(to).at[i] = uint8_t(bytes[i]);
 }
 
 void main() {
@@ -87,6 +86,6 @@ void main() {
     if (KERNEL < 6) {
         copy_aligned(first);
     } else {
-        for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items) copy_shifted(first + k * GROUP_SIZE);
+        [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items) copy_shifted(first + k * GROUP_SIZE);
     }
 }

@@ -10,7 +10,7 @@ layout(push_constant) uniform Fill {
 };
 
 void copy_byte(uvec2 to, uint phase) {
-    Bytes1(to).value = uint8_t(uint(Bytes1(plus(table, phase)).value));
+    Bytes1(to).at[0] = uint8_t(uint(Bytes1(table).at[phase]));
 }
 
 void main() {

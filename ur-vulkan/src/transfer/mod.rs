@@ -5,7 +5,7 @@ mod pipelines;
 use std::ops::Range;
 
 use ash::vk;
-use ur_core::adapter::kernels::{self, Launch, Tuning, knob};
+use ur_core::adapter::kernels::{self, Launch, Tuning};
 use ur_core::adapter::{Copy, Extent, Fill, MAX_PATTERN, Memory, downcast};
 use ur_core::{DeviceKind, Error, ErrorKind, Result};
 
@@ -13,12 +13,12 @@ pub(crate) use pipelines::Pipelines;
 
 use crate::batch::Batch;
 use crate::context::Context;
-use crate::hazards::Use;
+use crate::hazards::{Stages, Use};
 use crate::memory::Mem;
 use crate::queue::Queue;
 
-/// Beyond this size a GPU's `vkCmdFillBuffer`, which stores single words, falls behind the shader.
-const LARGEST_NATIVE_FILL: u64 = 64 << 10;
+/// From this size on, a GPU copies within its memory sooner by shader than by its copy engine.
+const SMALLEST_SHADED_COPY: u64 = 64 << 10;
 /// From this width on, a CPU driver copies a row sooner as a region than through the shader.
 const NARROWEST_REGION: u64 = 512;
 
@@ -35,12 +35,10 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
     let (device, info) = (&context.native, &context.hardware.info);
     let uses = [using(target, offset..offset + size, true)];
     let mut repeated = pattern.iter().copied().cycle();
-    let in_words = 4 % pattern.len() == 0 && (offset | size) % 4 == 0;
-    if in_words && (size <= LARGEST_NATIVE_FILL << knob("VFILL", 0) || info.kind == DeviceKind::Cpu)
-    {
+    if 4 % pattern.len() == 0 && (offset | size) % 4 == 0 {
         let word = u32::from_le_bytes([(); 4].map(|()| repeated.next().unwrap_or_default()));
         return queue.lane.record(|batch| {
-            batch.order(device, &uses);
+            batch.order(device, Stages::All, &uses);
             // SAFETY: the batch is recording, and the range is the fill's.
             unsafe { device.cmd_fill_buffer(batch.commands, target.buffer, offset, size, word) };
             Ok(())
@@ -55,7 +53,7 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
         let pipeline = context.pipelines.get(context, launch.kernel)?;
         queue.lane.record(|batch| {
             let table = batch.table(context, table)?;
-            batch.order(device, &uses);
+            batch.order(device, Stages::Shaders, &uses);
             // SAFETY: the launch is planned for this buffer.
             unsafe { dispatch(context, batch, pipeline, [target.address, table], launch) };
             Ok(())
@@ -81,14 +79,17 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
     let (from, to) = (shape.source.span(shape.extent), shape.target.span(shape.extent));
     let uses = [using(source, from.clone(), false), using(target, to.clone(), true)];
     let device = &context.native;
-    let on_cpu = context.hardware.info.kind == DeviceKind::Cpu;
-    let by_rows = shape.is_linear() || (on_cpu && shape.extent.width >= NARROWEST_REGION);
+    let Extent { width: size, height, .. } = shape.extent;
+    let by_rows = match (context.hardware.info.kind, shape.is_linear()) {
+        (DeviceKind::Cpu, linear) => linear || size >= NARROWEST_REGION,
+        (_, linear) => linear && (size < SMALLEST_SHADED_COPY || source.staging || target.staging),
+    };
     if !by_rows {
         let tuning = Tuning::new(pipelines::group_size(context), 1);
         return kernels::copy(shape, tuning, queue, |launch| {
             let pipeline = context.pipelines.get(context, launch.kernel)?;
             queue.lane.record(|batch| {
-                batch.order(device, &uses);
+                batch.order(device, Stages::Shaders, &uses);
                 // SAFETY: the launch is planned for these buffers.
                 unsafe {
                     dispatch(context, batch, pipeline, [target.address, source.address], launch)
@@ -102,9 +103,8 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
         unsafe { atoms.flush(device) }?;
     }
     queue.lane.record(|batch| {
-        batch.order(device, &uses);
+        batch.order(device, Stages::All, &uses);
         batch.written.extend(target.incoherent(&to));
-        let Extent { width: size, height, .. } = shape.extent;
         let mut rows = (0..shape.extent.rows()).map(|row| {
             let [src_offset, dst_offset] =
                 [shape.source, shape.target].map(|side| side.at(0, row % height, row / height));

@@ -43,7 +43,10 @@ pub fn fill(
     let tail = (fill.size - head) % 16;
     // The words repeat after this many, so an item that steps by a multiple of it keeps its value.
     let period = length >> length.trailing_zeros().min(4);
-    let lanes = (tuning.group_size / period).max(1) * period;
+    // Runs that are whole cache lines, or at least whole sectors, share none with their neighbours.
+    let step = [8, 2, 1].map(|words| period * (words >> period.trailing_zeros()).max(1));
+    let step = step.into_iter().find(|&step| step <= tuning.group_size).unwrap_or(period);
+    let lanes = (tuning.group_size / step).max(1) * step;
     let mut parameters = Parameters {
         offset: fill.offset,
         words,

@@ -17,6 +17,11 @@ pub const SOURCE: &str = include_str!("transfer.c");
 pub const NAMES: [&std::ffi::CStr; 7] =
     [c"fill", c"copy_1", c"copy_2", c"copy_4", c"copy_8", c"copy_16", c"copy_shifted"];
 
+/// The groups that keep one compute unit of a GPU busy.
+const GROUPS_IN_A_UNIT: u64 = 4;
+/// With more stores for each item, the last groups of a fill leave much of a GPU idle.
+const DEEPEST_GPU_FILL: u64 = 4;
+
 /// How a device likes its work cut up.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -36,9 +41,8 @@ impl Tuning {
     /// The tuning of a GPU for a fill of `size` bytes. Items store more as the fill grows, once
     /// there are enough groups to keep every compute unit busy.
     pub fn for_gpu(group_size: u32, compute_units: u32, size: u64) -> Self {
-        let one_wave =
-            u64::from(group_size) * 16 * u64::from(compute_units) * u64::from(knob("WAVE", 4));
-        Self::new(group_size, (size / one_wave.max(1)).min(knob("DEPTH", 8).into()) as u32)
+        let one_wave = u64::from(group_size) * 16 * u64::from(compute_units) * GROUPS_IN_A_UNIT;
+        Self::new(group_size, (size / one_wave.max(1)).min(DEEPEST_GPU_FILL) as u32)
     }
 }
 
@@ -54,14 +58,4 @@ pub struct Launch<'a> {
     pub group_size: u32,
     /// The bytes of the kernel's last argument.
     pub parameters: &'a [u8],
-}
-
-#[doc(hidden)]
-pub fn knob(name: &str, default: u32) -> u32 {
-    static K: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    K.iter().find(|(k, _)| k == name).map_or(default, |k| k.1)
 }

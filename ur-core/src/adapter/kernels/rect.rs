@@ -10,6 +10,8 @@ use crate::adapter::{Queue, Shape};
 const DEPTH: u32 = 4;
 /// Keeps a launch's item numbers below 2^31, where [`Divisor`] is exact.
 const LAUNCH_BYTES: u64 = 1 << 30;
+/// Lets a kernel count from the first byte of each side in 32 bits, with room for a row's last word.
+const LAUNCH_SPAN: u64 = (1 << 32) - 64;
 /// Rows of this many words repay the bytewise ends of `copy_shifted`.
 const SHIFTED_FROM_WORDS: u64 = 96;
 const SHIFTED_KERNEL: usize = 6;
@@ -57,8 +59,8 @@ pub fn copy(
     queue: &dyn Queue,
     mut launch: impl FnMut(Launch<'_>) -> Result<()>,
 ) -> Result<()> {
-    let launched =
-        shape.pieces(LAUNCH_BYTES).iter().try_for_each(|Shape { source, target, extent }| {
+    let launched = shape.pieces(LAUNCH_BYTES).spanning(LAUNCH_SPAN).iter().try_for_each(
+        |Shape { source, target, extent }| {
             let pitches =
                 source.row_pitch | target.row_pitch | source.slice_pitch | target.slice_pitch;
             let word_bits =
@@ -85,7 +87,8 @@ pub fn copy(
                 group_size: tuning.group_size,
                 parameters: bytemuck::bytes_of(&parameters),
             })
-        });
+        },
+    );
     launched.inspect_err(|_| drop(queue.finish()))
 }
 

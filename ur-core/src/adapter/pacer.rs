@@ -1,29 +1,34 @@
-//! The thread that submits what was recorded while the device was busy.
-//!
-//! A submit costs many times what recording a command does. The pacer keeps two in flight, so that
-//! the device never runs dry, and all that is recorded meanwhile shares the next.
+//! A thread that starts what a queue has batched, so that the user need not flush.
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use ur_core::adapter::lock;
-
-use crate::lane::{EVERYTHING, Lane};
+use super::lock;
 
 const IDLE_TIME: Duration = Duration::from_secs(1);
 
-/// Its thread starts on demand, and ends when it has been idle.
-#[derive(Default)]
-pub(crate) struct Pacer(Arc<Shared>);
+/// A queue on which handing commands to the device costs much more than taking one.
+pub trait Paced: Send + Sync + 'static {
+    /// Blocks for as long as the device can do without further commands.
+    fn linger(&self);
 
-#[derive(Default)]
+    /// Hands the device all the commands so far. A failure must show when they are waited for.
+    fn flush(&self);
+}
+
+/// Flushes one [`Paced`] queue soon after each call, so that the commands in between share a flush.
+/// Its thread starts on demand, and ends when it has been idle or is dropped.
+#[derive(Debug, Default)]
+pub struct Pacer(Arc<Shared>);
+
+#[derive(Debug, Default)]
 struct Shared {
     state: Mutex<State>,
     called: Condvar,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct State {
     called: bool,
     dismissed: bool,
@@ -32,8 +37,8 @@ struct State {
 }
 
 impl Pacer {
-    /// Sees to it that all that the lane has recorded is submitted soon.
-    pub(crate) fn call(&self, lane: &Arc<Lane>) {
+    /// Sees to it that `queue`, which is the same in every call, is flushed soon.
+    pub fn call(&self, queue: &Arc<impl Paced>) {
         let mut state = lock(&self.0.state);
         if state.running {
             if !std::mem::replace(&mut state.called, true) {
@@ -41,16 +46,16 @@ impl Pacer {
             }
             return;
         }
-        let (shared, own) = (Arc::clone(&self.0), Arc::clone(lane));
-        match thread::Builder::new().name("ur-vulkan".into()).spawn(move || shared.run(&own)) {
+        let (shared, own) = (Arc::clone(&self.0), Arc::clone(queue));
+        match thread::Builder::new().name("ur-pacer".into()).spawn(move || shared.run(&*own)) {
             Ok(thread) => (state.thread, state.running, state.called) = (Some(thread), true, true),
-            Err(_) => _ = lane.submit(EVERYTHING),
+            Err(_) => queue.flush(),
         }
     }
 }
 
 impl Shared {
-    fn run(&self, lane: &Lane) {
+    fn run(&self, queue: &dyn Paced) {
         loop {
             let idle = |state: &mut State| !state.called && !state.dismissed;
             let woken = self.called.wait_timeout_while(lock(&self.state), IDLE_TIME, idle);
@@ -60,12 +65,10 @@ impl Shared {
                 return;
             }
             drop(state);
-            if lane.has_unsubmitted() {
-                lane.wait_for_room();
-            }
-            // Only now, so that the commands which this submit takes along woke nobody.
+            queue.linger();
+            // Only now, so that the commands which this flush takes along woke nobody.
             lock(&self.state).called = false;
-            lane.submit(EVERYTHING);
+            queue.flush();
         }
     }
 }

@@ -49,11 +49,14 @@ impl Backend {
         match self {
             #[cfg(feature = "cuda")]
             Self::Cuda => Ok(Box::new(ur_cuda::Cuda::new())),
+            #[cfg(feature = "level-zero")]
+            Self::LevelZero => Ok(Box::new(ur_levelzero::LevelZero::new())),
             #[cfg(feature = "opencl")]
             Self::OpenCl => Ok(Box::new(ur_opencl::OpenCl::new())),
             #[cfg(feature = "vulkan")]
             Self::Vulkan => Ok(Box::new(ur_vulkan::Vulkan::new())),
             Self::Host => Ok(Box::new(ur_host::Host::new())),
+            #[allow(unreachable_patterns, reason = "that depends on the features")]
             _ => {
                 let message = format!("this program was built without the {} adapter", self.name());
                 Err(Error::new(ErrorKind::DeviceNotFound, message))

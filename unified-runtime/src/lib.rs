@@ -1,5 +1,5 @@
 //! One small, safe API of queues, memory and events. `UR_BACKEND` decides at run time whether it
-//! runs on CUDA, OpenCL or the CPU, and the bytes come out the same on each.
+//! runs on CUDA, OpenCL, Level Zero, Vulkan or the CPU, and the bytes come out the same on each.
 //!
 //! ```
 //! let context = unified_runtime::default_context()?;
@@ -20,7 +20,8 @@
 //! | [`Buffer`] and [`Slice`] | device pointer | buffer and sub-buffer |
 //! | [`Event`], from [`Queue::with_event`] | event | event |
 //!
-//! The `cuda` and `opencl` features, both on by default, add those backends. `host` is always there.
+//! The features `cuda`, `opencl`, `level-zero` and `vulkan`, all on by default, add those backends.
+//! `host` is always there.
 
 mod backends;
 mod selector;

@@ -9,5 +9,5 @@ use ur_opencl::OpenCl;
 fn main() -> Result<ExitCode> {
     let adapter = OpenCl::new().tuned_for(DeviceKind::Gpu);
     let devices = ur_tests::if_installed(Device::from_adapter(&adapter))?;
-    Ok(ur_tests::main(&devices[..devices.len().min(1)]))
+    Ok(ur_tests::main(&devices))
 }

@@ -3,6 +3,7 @@
 mod cuda;
 mod host;
 mod idle;
+mod level_zero;
 mod opencl;
 mod runtime;
 mod vulkan;
@@ -12,6 +13,7 @@ use unified_runtime::{Access, Device, Result};
 use self::cuda::Cuda;
 use self::host::Host;
 pub(crate) use self::idle::idle_device;
+use self::level_zero::LevelZero;
 use self::opencl::OpenCl;
 pub(crate) use self::runtime::Runtime;
 use self::vulkan::Vulkan;
@@ -30,7 +32,7 @@ pub(crate) trait Side {
     type Buffer;
 
     /// Whether it has a fill for patterns of this length.
-    fn fills(_pattern: usize) -> bool {
+    fn fills(&self, _pattern: usize) -> bool {
         true
     }
 
@@ -82,6 +84,7 @@ pub(crate) trait Side {
 /// A raw driver.
 pub(crate) enum Baseline {
     Cuda(Cuda),
+    LevelZero(LevelZero),
     OpenCl(OpenCl),
     Vulkan(Vulkan),
     Host(Host),
@@ -95,6 +98,7 @@ impl Baseline {
             "cuda" => Some(Self::Cuda(Cuda::open(index)?)),
             "opencl" => Some(Self::OpenCl(OpenCl::open(index, name)?)),
             "vulkan" => Some(Self::Vulkan(Vulkan::open(index, name)?)),
+            "level_zero" => Some(Self::LevelZero(LevelZero::open(index, name)?)),
             "host" => Some(Self::Host(Host)),
             _ => None,
         })
@@ -106,12 +110,13 @@ impl Baseline {
             side: &'a S,
             work: &'a impl Work,
         ) -> Option<Result<Box<dyn Trial + 'a>>> {
-            work.runs_on::<S>().then(|| work::trial(side, work))
+            work.runs_on(side).then(|| work::trial(side, work))
         }
         match self {
             Self::Cuda(side) => on(side, work),
             Self::OpenCl(side) => on(side, work),
             Self::Vulkan(side) => on(side, work),
+            Self::LevelZero(side) => on(side, work),
             Self::Host(side) => on(side, work),
         }
     }
@@ -131,7 +136,7 @@ impl Baseline {
             Self::Cuda(cuda) => Some(cuda.ordinal()),
             Self::OpenCl(opencl) => opencl.uuid().and_then(with_uuid),
             Self::Vulkan(vulkan) => with_uuid(vulkan.uuid()),
-            Self::Host(_) => None,
+            Self::LevelZero(_) | Self::Host(_) => None,
         };
         ordinal.map(|ordinal| Cuda::open(ordinal).map(Self::Cuda)).transpose()
     }

@@ -89,7 +89,7 @@ impl Side for OpenCl {
     type Queue = Queue;
     type Buffer = Buffer;
 
-    fn fills(pattern: usize) -> bool {
+    fn fills(&self, pattern: usize) -> bool {
         pattern.is_power_of_two() && pattern <= 128
     }
 

@@ -198,7 +198,7 @@ impl Side for Vulkan {
     type Queue = Queue;
     type Buffer = Buffer;
 
-    fn fills(pattern: usize) -> bool {
+    fn fills(&self, pattern: usize) -> bool {
         4 % pattern == 0
     }
 
@@ -258,9 +258,7 @@ impl Side for Vulkan {
         self.staged(shape.size(), |staging, start| {
             // SAFETY: the staging buffer has these bytes, and the device is done with them.
             let bytes = unsafe { std::slice::from_raw_parts_mut(start, shape.size()) };
-            for row in shape.rows().map(|row| row + shape.source_x) {
-                bytes[row..][..shape.region[0]].copy_from_slice(&from[row..][..shape.region[0]]);
-            }
+            shape.mirror(shape.source_x, from, bytes);
             self.copy(queue, staging, to, shape).and_then(|()| self.finish(queue))
         })
     }
@@ -270,9 +268,7 @@ impl Side for Vulkan {
             self.copy(queue, from, staging, shape).and_then(|()| self.finish(queue))?;
             // SAFETY: as in `write`.
             let bytes = unsafe { std::slice::from_raw_parts(start, shape.size()) };
-            for row in shape.rows().map(|row| row + shape.target_x) {
-                to[row..][..shape.region[0]].copy_from_slice(&bytes[row..][..shape.region[0]]);
-            }
+            shape.mirror(shape.target_x, bytes, to);
             Ok(())
         })
     }

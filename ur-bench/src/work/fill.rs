@@ -35,8 +35,8 @@ impl Work for Fill {
         vec![self.size]
     }
 
-    fn runs_on<S: Side>(&self) -> bool {
-        S::fills(self.pattern.len())
+    fn runs_on<S: Side>(&self, side: &S) -> bool {
+        side.fills(self.pattern.len())
     }
 
     fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {

@@ -90,7 +90,7 @@ impl Work for Queues {
         vec![SMALL_BUFFER; self.buffers]
     }
 
-    fn runs_on<S: Side>(&self) -> bool {
+    fn runs_on<S: Side>(&self, _: &S) -> bool {
         S::HAS_QUEUES
     }
 
@@ -118,7 +118,7 @@ impl Work for UsedQueue {
         vec![SMALL_BUFFER]
     }
 
-    fn runs_on<S: Side>(&self) -> bool {
+    fn runs_on<S: Side>(&self, _: &S) -> bool {
         S::HAS_QUEUES
     }
 

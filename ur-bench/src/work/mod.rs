@@ -57,7 +57,7 @@ pub(crate) trait Work {
     fn buffers(&self) -> Vec<usize>;
 
     /// Whether a raw driver has the operation.
-    fn runs_on<S: Side>(&self) -> bool {
+    fn runs_on<S: Side>(&self, _: &S) -> bool {
         true
     }
 

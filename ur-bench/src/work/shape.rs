@@ -47,6 +47,13 @@ impl Shape {
         (0..depth).flat_map(move |z| (0..height).map(move |y| z * slice_pitch + y * row_pitch))
     }
 
+    /// Copies the rows of the side that starts at `x` to the same place in other memory.
+    pub(crate) fn mirror(&self, x: usize, from: &[u8], to: &mut [u8]) {
+        for row in self.rows().map(|row| row + x..row + x + self.region[0]) {
+            to[row.clone()].copy_from_slice(&from[row]);
+        }
+    }
+
     /// Such as `16x1048576` or `4x512x256`.
     pub(crate) fn name(&self) -> String {
         match self.region {

@@ -90,6 +90,12 @@ pub unsafe trait Device: Any + Send + Sync {
         true
     }
 
+    /// Whether a queue should be given this fill. If not, the core writes the pattern and doubles it
+    /// with copies. A pattern of one byte must be taken.
+    fn takes_fill(&self, _fill: &Fill<'_>) -> bool {
+        true
+    }
+
     /// Whether a queue should be given this copy, of which one side is [`Memory::Caller`], as it
     /// is. If not, the core copies it through the allocation's host pointer or, where there is
     /// none, stages it in [`Placement::Host`] memory.

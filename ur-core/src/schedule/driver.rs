@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::adapter::{self, Placement};
+use crate::adapter::{self, Fill, MAX_PATTERN, Placement};
 use crate::memory::Pool;
 use crate::{DeviceInfo, Error, ErrorKind, Result};
 
@@ -21,6 +21,12 @@ impl Driver {
             native,
             lost: OnceLock::new(),
         }
+    }
+
+    /// Whether the adapter carries `fill` out itself.
+    #[inline]
+    pub(crate) fn takes_fill(&self, fill: &Fill<'_>) -> bool {
+        fill.pattern.len() <= MAX_PATTERN && self.native.takes_fill(fill)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Acquire;
 use super::task::{Place, Task};
 use super::timeline::{Chores, Dependencies, Dependency, Route};
 use super::{Point, Tick, Timeline};
-use crate::adapter::{self, Command, Fill, MAX_PATTERN, Memory, Valid};
+use crate::adapter::{self, Command, Fill, Memory, Valid};
 use crate::geometry::{Footprint, Layout, Shape};
 use crate::memory::{Allocation, Block, Tracking};
 use crate::validate::{CheckedCopy, CheckedFill, Side};
@@ -160,8 +160,9 @@ impl<'a> Turn<'a> {
             origin.failure().map_or(Ok(()), |error| Err(lost(error)))?;
             allocation.devices()[holder].driver().check_alive()?;
         } else {
-            let tick =
-                with_fill(block, 0, size, &[0], |route, task| self.push_step(route, task, false))?;
+            let tick = with_fill(timeline, block, 0, size, &[0], |route, task| {
+                self.push_step(route, task, false)
+            })?;
             tracking.record_write(index, timeline, tick);
         }
         Ok(())
@@ -251,6 +252,7 @@ impl<'a> Turn<'a> {
 /// Hands `push` both forms of a fill: the one to submit and the one to hold back.
 #[inline]
 fn with_fill(
+    timeline: &Timeline,
     block: &Block,
     offset: u64,
     size: u64,
@@ -258,8 +260,10 @@ fn with_fill(
     push: impl FnOnce(Route<'_>, &dyn Fn() -> Task) -> Result<Tick>,
 ) -> Result<Tick> {
     let offset = block.offset + offset;
-    let command = Valid(Command::Fill(Fill { target: &*block.mem, offset, size, pattern }));
-    let route = if pattern.len() <= MAX_PATTERN { Route::Submit(&command) } else { Route::Host };
+    let fill = Fill { target: &*block.mem, offset, size, pattern };
+    let taken = timeline.driver.takes_fill(&fill);
+    let command = Valid(Command::Fill(fill));
+    let route = if taken { Route::Submit(&command) } else { Route::Host };
     push(route, &|| Task::Fill {
         target: Arc::clone(&block.mem),
         offset,
@@ -285,9 +289,10 @@ pub(crate) fn fill(order: Order<'_>, fill: &CheckedFill<'_>) -> Result<Tick> {
         tracking.check_maps(Footprint::linear(offset, size), true)?;
         turn.prepare(target, tracking, using)?;
         turn.follow(target, tracking, using)?;
-        let tick = with_fill(target.block, offset, size, fill.pattern, |route, task| {
-            turn.push(route, task)
-        })?;
+        let tick =
+            with_fill(order.timeline, target.block, offset, size, fill.pattern, |route, task| {
+                turn.push(route, task)
+            })?;
         tracking.record_write(target.index, order.timeline, tick);
         Ok(tick)
     })

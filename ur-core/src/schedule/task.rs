@@ -14,6 +14,8 @@ use crate::{Device, Result};
 
 /// The bytes that a migration through the host moves at a time.
 const MIGRATION_STEP: u64 = 32 << 20;
+/// The start of a fill that is written from the host: less than the copies that it saves cost.
+const FILL_SEED: u64 = 64 << 10;
 
 pub(super) enum Task {
     Nothing,
@@ -66,7 +68,7 @@ impl Task {
             Self::Nothing => {}
             &Self::Fill { ref target, offset, size, ref pattern } => {
                 let fill = Fill { target: &**target, offset, size, pattern };
-                if pattern.len() <= MAX_PATTERN {
+                if timeline.driver.takes_fill(&fill) {
                     timeline.submit_now(Command::Fill(fill))?;
                 } else {
                     fill_by_doubling(timeline, &fill)?;
@@ -134,11 +136,12 @@ fn transfer(
     Ok(())
 }
 
-/// Writes a long pattern once, then copies what is there after itself until the range is full.
+/// Writes the start of a fill, then copies what is there after itself until the range is full.
 fn fill_by_doubling(timeline: &Timeline, fill: &Fill<'_>) -> Result<()> {
     let &Fill { target, offset, size, pattern } = fill;
-    let mut filled = pattern.len() as u64;
-    let source = Memory::Caller(pattern.as_ptr().cast_mut());
+    let seed = pattern.repeat((size.min(FILL_SEED) as usize / pattern.len()).max(1));
+    let mut filled = seed.len() as u64;
+    let source = Memory::Caller(seed.as_ptr().cast_mut());
     transfer(timeline, source, Memory::Mem(target), Shape::linear(0, offset, filled))?;
     while filled < size {
         let step = filled.min(size - filled);

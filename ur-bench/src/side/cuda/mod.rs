@@ -129,7 +129,7 @@ impl Side for Cuda {
     type Queue = Stream;
     type Buffer = Buffer;
 
-    fn fills(pattern: usize) -> bool {
+    fn fills(&self, pattern: usize) -> bool {
         pattern <= 2 || pattern.is_multiple_of(4)
     }
 

@@ -1,0 +1,81 @@
+//! The loader's functions.
+
+use std::ffi::c_void;
+
+use libloading::Library;
+
+use crate::types::*;
+
+const LIBRARY: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" };
+
+impl Loader {
+    /// Opens the system's loader, or says why that failed.
+    pub fn open() -> Result<Self, String> {
+        // SAFETY: loading it runs only its own initialisers.
+        let library = unsafe { Library::new(LIBRARY) };
+        let library = library.map_err(|_| format!("{LIBRARY} was not found"))?;
+        Self::new(library).map_err(|function| format!("{LIBRARY} lacks {function}"))
+    }
+}
+
+crate::declare::functions! {
+    zeInit(u32);
+    zeDriverGet(*mut u32, *mut ze_driver_handle_t);
+    zeDriverGetApiVersion(ze_driver_handle_t, *mut u32);
+    zeDriverGetProperties(ze_driver_handle_t, *mut ze_driver_properties_t);
+    zeDeviceGet(ze_driver_handle_t, *mut u32, *mut ze_device_handle_t);
+    zeDeviceGetProperties(ze_device_handle_t, *mut ze_device_properties_t);
+    zeDeviceGetMemoryProperties(ze_device_handle_t, *mut u32, *mut ze_device_memory_properties_t);
+    zeDeviceGetCommandQueueGroupProperties(
+        ze_device_handle_t, *mut u32, *mut ze_command_queue_group_properties_t,
+    );
+    zeContextCreate(ze_driver_handle_t, *const ze_context_desc_t, *mut ze_context_handle_t);
+    zeContextDestroy(ze_context_handle_t);
+
+    zeMemAllocDevice(
+        ze_context_handle_t, *const ze_device_mem_alloc_desc_t, usize, usize, ze_device_handle_t,
+        *mut *mut c_void,
+    );
+    zeMemAllocHost(
+        ze_context_handle_t, *const ze_host_mem_alloc_desc_t, usize, usize, *mut *mut c_void,
+    );
+    zeMemAllocShared(
+        ze_context_handle_t, *const ze_device_mem_alloc_desc_t, *const ze_host_mem_alloc_desc_t,
+        usize, usize, ze_device_handle_t, *mut *mut c_void,
+    );
+    zeMemFree(ze_context_handle_t, *mut c_void);
+
+    zeEventPoolCreate(
+        ze_context_handle_t, *const ze_event_pool_desc_t, u32, *mut ze_device_handle_t,
+        *mut ze_event_pool_handle_t,
+    );
+    zeEventPoolDestroy(ze_event_pool_handle_t);
+    zeEventCreate(ze_event_pool_handle_t, *const ze_event_desc_t, *mut ze_event_handle_t);
+    zeEventDestroy(ze_event_handle_t);
+    zeEventHostReset(ze_event_handle_t);
+    zeEventHostSynchronize(ze_event_handle_t, u64);
+    zeEventQueryStatus(ze_event_handle_t);
+
+    zeCommandListCreateImmediate(
+        ze_context_handle_t, ze_device_handle_t, *const ze_command_queue_desc_t,
+        *mut ze_command_list_handle_t,
+    );
+    zeCommandListDestroy(ze_command_list_handle_t);
+    zeCommandListAppendBarrier(
+        ze_command_list_handle_t, ze_event_handle_t, u32, *mut ze_event_handle_t,
+    );
+    zeCommandListAppendWaitOnEvents(ze_command_list_handle_t, u32, *mut ze_event_handle_t);
+    zeCommandListAppendMemoryFill(
+        ze_command_list_handle_t, *mut c_void, *const c_void, usize, usize,
+        ze_event_handle_t, u32, *mut ze_event_handle_t,
+    );
+    zeCommandListAppendMemoryCopy(
+        ze_command_list_handle_t, *mut c_void, *const c_void, usize,
+        ze_event_handle_t, u32, *mut ze_event_handle_t,
+    );
+    zeCommandListAppendMemoryCopyRegion(
+        ze_command_list_handle_t, *mut c_void, *const ze_copy_region_t, u32, u32,
+        *const c_void, *const ze_copy_region_t, u32, u32,
+        ze_event_handle_t, u32, *mut ze_event_handle_t,
+    );
+}

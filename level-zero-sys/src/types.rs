@@ -1,0 +1,53 @@
+//! Handles and structures. Enumerations and flags are plain `u32`.
+
+use std::ffi::c_void;
+
+pub type ze_result_t = u32;
+pub type ze_driver_handle_t = *mut c_void;
+pub type ze_device_handle_t = *mut c_void;
+pub type ze_context_handle_t = *mut c_void;
+pub type ze_command_list_handle_t = *mut c_void;
+pub type ze_event_pool_handle_t = *mut c_void;
+pub type ze_event_handle_t = *mut c_void;
+
+crate::declare::structures! {
+    ze_driver_properties_t = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES {
+        stype: u32, pNext: *mut c_void, uuid: [u8; 16], driverVersion: u32,
+    }
+    ze_device_properties_t = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES {
+        stype: u32, pNext: *mut c_void, r#type: u32, vendorId: u32, deviceId: u32, flags: u32,
+        subdeviceId: u32, coreClockRate: u32, maxMemAllocSize: u64, maxHardwareContexts: u32,
+        maxCommandQueuePriority: u32, numThreadsPerEU: u32, physicalEUSimdWidth: u32,
+        numEUsPerSubslice: u32, numSubslicesPerSlice: u32, numSlices: u32, timerResolution: u64,
+        timestampValidBits: u32, kernelTimestampValidBits: u32, uuid: [u8; 16], name: [u8; 256],
+    }
+    ze_device_memory_properties_t = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES {
+        stype: u32, pNext: *mut c_void, flags: u32, maxClockRate: u32, maxBusWidth: u32,
+        totalSize: u64, name: [u8; 256],
+    }
+    ze_command_queue_group_properties_t = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES {
+        stype: u32, pNext: *mut c_void, flags: u32, maxMemoryFillPatternSize: usize, numQueues: u32,
+    }
+    ze_context_desc_t = ZE_STRUCTURE_TYPE_CONTEXT_DESC {
+        stype: u32, pNext: *const c_void, flags: u32,
+    }
+    ze_command_queue_desc_t = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC {
+        stype: u32, pNext: *const c_void, ordinal: u32, index: u32, flags: u32, mode: u32,
+        priority: u32,
+    }
+    ze_event_pool_desc_t = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC {
+        stype: u32, pNext: *const c_void, flags: u32, count: u32,
+    }
+    ze_event_desc_t = ZE_STRUCTURE_TYPE_EVENT_DESC {
+        stype: u32, pNext: *const c_void, index: u32, signal: u32, wait: u32,
+    }
+    ze_device_mem_alloc_desc_t = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC {
+        stype: u32, pNext: *const c_void, flags: u32, ordinal: u32,
+    }
+    ze_host_mem_alloc_desc_t = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC {
+        stype: u32, pNext: *const c_void, flags: u32,
+    }
+    ze_copy_region_t {
+        originX: u32, originY: u32, originZ: u32, width: u32, height: u32, depth: u32,
+    }
+}

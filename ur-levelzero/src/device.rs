@@ -1,0 +1,107 @@
+//! One Level Zero device.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use level_zero_sys as ze;
+use ur_core::adapter::{self, Lazy, Placement};
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result};
+
+use crate::context::Context;
+use crate::driver::{Handles, call, list};
+use crate::memory::Mem;
+use crate::queue::Queue;
+use crate::transfer;
+
+/// The group of engines on which queues run.
+#[derive(Clone, Copy)]
+pub(crate) struct Engines {
+    pub(crate) ordinal: u32,
+    pub(crate) count: u32,
+    pub(crate) longest_pattern: usize,
+    /// Whether the driver knows the flag that makes a list run its commands in order.
+    pub(crate) in_order: bool,
+}
+
+pub(crate) struct Device {
+    handles: Handles,
+    info: DeviceInfo,
+    engines: Engines,
+    context: Lazy<Arc<Context>>,
+}
+
+impl Device {
+    /// The error says what the device lacks.
+    pub(crate) fn new(handles: Handles) -> Result<Self> {
+        let Handles { driver, device } = handles;
+        let (mut properties, mut version) = (ze::ze_device_properties_t::default(), 0);
+        let mut of_driver = ze::ze_driver_properties_t::default();
+        // SAFETY: the handles are the loader's, and each pointer has room for its answer.
+        let (memories, groups) = unsafe {
+            call!(zeDriverGetApiVersion(driver, &mut version))?;
+            call!(zeDriverGetProperties(driver, &mut of_driver))?;
+            call!(zeDeviceGetProperties(device, &mut properties))?;
+            (
+                list(|count, out| call!(zeDeviceGetMemoryProperties(device, count, out)))?,
+                list(|count, out| {
+                    call!(zeDeviceGetCommandQueueGroupProperties(device, count, out))
+                })?,
+            )
+        };
+        let name =
+            CStr::from_bytes_until_nul(&properties.name).unwrap_or_default().to_string_lossy();
+        let needed = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE
+            | ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+        let able =
+            (0..).zip(groups).find(|(_, it)| it.flags & needed == needed && it.numQueues > 0);
+        let Some((ordinal, group)) = able else {
+            let reason = format!("{name} lacks an engine that both computes and copies");
+            return Err(Error::new(ErrorKind::Unsupported, reason));
+        };
+        let engines = Engines {
+            ordinal,
+            count: group.numQueues,
+            longest_pattern: group.maxMemoryFillPatternSize,
+            in_order: version >= ze::ZE_API_VERSION_1_7,
+        };
+
+        let kind = match properties.r#type {
+            ze::ZE_DEVICE_TYPE_GPU => DeviceKind::Gpu,
+            ze::ZE_DEVICE_TYPE_CPU => DeviceKind::Cpu,
+            _ => DeviceKind::Accelerator,
+        };
+        // An integrated GPU may list no memory of its own.
+        let memory_bytes = memories.iter().map(|memory| memory.totalSize).sum::<u64>();
+        let mut info = DeviceInfo::new(name, kind, memory_bytes.max(properties.maxMemAllocSize));
+        let (major, minor, build) = (version >> 16, version & 0xffff, of_driver.driverVersion);
+        info.driver = format!("Level Zero {major}.{minor}, driver {build:#x}");
+        info.compute_units = (properties.numSlices * properties.numSubslicesPerSlice).max(1);
+        info.limits.buffer_bytes = properties.maxMemAllocSize;
+        let integrated = properties.flags & ze::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
+        info.features.set(Features::UNIFIED_MEMORY, integrated);
+        Ok(Self { handles, info, engines, context: Lazy::new() })
+    }
+
+    fn context(&self) -> Result<&Arc<Context>> {
+        self.context.get_or_try_init(|| Context::new(self.handles, self.engines).map(Arc::new))
+    }
+}
+
+// SAFETY: allocations are the driver's own, host ones have a pointer, and all hold the context.
+unsafe impl adapter::Device for Device {
+    fn info(&self) -> DeviceInfo {
+        self.info.clone()
+    }
+
+    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
+        Ok(Arc::new(Mem::new(self.context()?, size as usize, placement)?))
+    }
+
+    fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
+        Ok(Box::new(Queue::new(self.context()?)?))
+    }
+
+    fn takes_fill(&self, fill: &adapter::Fill<'_>) -> bool {
+        transfer::takes_fill(self.engines, fill)
+    }
+}

@@ -1,0 +1,70 @@
+//! Opening the loader, and calling it.
+
+use std::ptr;
+use std::sync::OnceLock;
+
+use level_zero_sys::{self as ze, Loader};
+use ur_core::{Error, ErrorKind, Result};
+
+/// Calls a function of the loader, and turns its code into a `Result`.
+macro_rules! call {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::driver::loader()
+            .and_then(|loader| $crate::error::check(stringify!($name), (loader.$name)($($argument),*)))
+    };
+}
+pub(crate) use call;
+
+/// The open loader, with its drivers started.
+#[inline]
+pub(crate) fn loader() -> Result<&'static Loader> {
+    static LOADER: OnceLock<Result<Loader>> = OnceLock::new();
+    static STARTED: OnceLock<Result<()>> = OnceLock::new();
+    // A loader that finds no driver stays open too: not all of them can be unloaded.
+    let open = || Loader::open().map_err(|reason| Error::new(ErrorKind::DeviceNotFound, reason));
+    let loader = LOADER.get_or_init(open).as_ref().map_err(Error::clone)?;
+    // SAFETY: the call takes no pointer.
+    let start = || crate::error::check("zeInit", unsafe { (loader.zeInit)(0) });
+    STARTED.get_or_init(start).clone().map(|()| loader)
+}
+
+/// The list of a function that takes a count and an array, and is asked for the count first.
+pub(crate) fn list<T: Clone + Default>(
+    get: impl Fn(&mut u32, *mut T) -> Result<()>,
+) -> Result<Vec<T>> {
+    let mut count = 0;
+    get(&mut count, ptr::null_mut())?;
+    let mut items = vec![T::default(); count as usize];
+    if count > 0 {
+        get(&mut count, items.as_mut_ptr())?;
+    }
+    items.truncate(count as usize);
+    Ok(items)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Handles {
+    pub(crate) driver: ze::ze_driver_handle_t,
+    pub(crate) device: ze::ze_device_handle_t,
+}
+
+// SAFETY: any thread may use these handles, which last as long as the process.
+unsafe impl Send for Handles {}
+// SAFETY: as above.
+unsafe impl Sync for Handles {}
+
+/// The devices of every driver. One driver's failure does not hide another's devices.
+pub(crate) fn devices() -> Result<Vec<Result<Handles>>> {
+    let mut found = Vec::new();
+    // SAFETY: `list` gives room for the count.
+    for driver in list(|count, drivers| unsafe { call!(zeDriverGet(count, drivers)) })? {
+        // SAFETY: as above, and the driver is the loader's.
+        match list(|count, devices| unsafe { call!(zeDeviceGet(driver, count, devices)) }) {
+            Ok(devices) => {
+                found.extend(devices.into_iter().map(|device| Ok(Handles { driver, device })))
+            }
+            Err(error) => found.push(Err(error)),
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,60 @@
+//! An event that the host can see.
+
+use std::ptr;
+use std::sync::Arc;
+
+use level_zero_sys as ze;
+use ur_core::{Result, adapter};
+
+use crate::context::{Context, Slot};
+use crate::driver::{call, loader};
+use crate::error::check;
+
+pub(crate) struct Event {
+    context: Arc<Context>,
+    slot: Slot,
+    pub(crate) handle: ze::ze_event_handle_t,
+}
+
+// SAFETY: any number of threads may wait for an event and ask about it.
+unsafe impl Send for Event {}
+// SAFETY: as above.
+unsafe impl Sync for Event {}
+
+impl Event {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let (slot @ (pool, index), mut handle) = (context.take_slot()?, ptr::null_mut());
+        let scope = ze::ZE_EVENT_SCOPE_FLAG_HOST;
+        let description =
+            ze::ze_event_desc_t { index, signal: scope, wait: scope, ..Default::default() };
+        // SAFETY: no other event has this slot, and the pointers are to locals.
+        unsafe { call!(zeEventCreate(pool, &description, &mut handle)) }
+            .inspect_err(|_| context.give_back(slot))?;
+        Ok(Self { context: Arc::clone(context), slot, handle })
+    }
+}
+
+// SAFETY: the barrier that signals an event follows all earlier commands of its list. These calls
+// fail only once the device is lost, and then it runs nothing.
+unsafe impl adapter::Event for Event {
+    fn poll(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        match unsafe { (loader()?.zeEventQueryStatus)(self.handle) } {
+            ze::ZE_RESULT_NOT_READY => Ok(false),
+            result => check("zeEventQueryStatus", result).map(|()| true),
+        }
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { call!(zeEventHostSynchronize(self.handle, u64::MAX)) }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours, and the core keeps it for as long as a list refers to it.
+        let _ = unsafe { call!(zeEventDestroy(self.handle)) };
+        self.context.give_back(self.slot);
+    }
+}

@@ -1,0 +1,68 @@
+//! Device, host and shared allocations.
+
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use level_zero_sys as ze;
+use ur_core::Result;
+use ur_core::adapter::{self, Placement};
+
+use crate::context::Context;
+use crate::driver::call;
+
+/// The alignment of the core's smallest blocks.
+const ALIGNMENT: usize = 256;
+
+pub(crate) struct Mem {
+    context: Arc<Context>,
+    start: *mut c_void,
+    placement: Placement,
+}
+
+// SAFETY: it owns its memory and never touches the bytes; the core orders those who do.
+unsafe impl Send for Mem {}
+// SAFETY: as above.
+unsafe impl Sync for Mem {}
+
+impl Mem {
+    pub(crate) fn new(context: &Arc<Context>, size: usize, placement: Placement) -> Result<Self> {
+        let (owner, device, mut start) = (context.handle, context.device, ptr::null_mut());
+        let on_device = &ze::ze_device_mem_alloc_desc_t::default();
+        let on_host = &ze::ze_host_mem_alloc_desc_t::default();
+        // SAFETY: the context is alive, and the pointers are to locals.
+        unsafe {
+            match placement {
+                Placement::Device => {
+                    call!(zeMemAllocDevice(owner, on_device, size, ALIGNMENT, device, &mut start))
+                }
+                Placement::Host => {
+                    call!(zeMemAllocHost(owner, on_host, size, ALIGNMENT, &mut start))
+                }
+                _ => call!(zeMemAllocShared(
+                    owner, on_device, on_host, size, ALIGNMENT, device, &mut start
+                )),
+            }
+        }?;
+        Ok(Self { context: Arc::clone(context), start, placement })
+    }
+
+    /// The address of a byte, as commands take it.
+    pub(crate) fn at(&self, offset: u64) -> *mut c_void {
+        self.start.wrapping_byte_add(offset as usize)
+    }
+}
+
+// SAFETY: the host can use all but device allocations, and every event makes writes visible to it.
+unsafe impl adapter::Mem for Mem {
+    fn host_pointer(&self) -> Option<NonNull<u8>> {
+        NonNull::new(self.start.cast()).filter(|_| self.placement != Placement::Device)
+    }
+}
+
+impl Drop for Mem {
+    fn drop(&mut self) {
+        // SAFETY: the memory is ours, and the core drops it after its last command.
+        let _ = unsafe { call!(zeMemFree(self.context.handle, self.start)) };
+    }
+}

@@ -1,0 +1,57 @@
+//! The adapter on Intel's real driver in simulation, which checks each call and executes nothing.
+//! So no bytes are compared here: every route has to be accepted, and every wait has to end.
+
+use std::env;
+use std::process::Command;
+
+use ur_core::{Context, Device, DeviceKind, Result};
+use ur_levelzero::LevelZero;
+
+/// Runs a test of this program again, on the simulated driver. Says no where that is this run.
+fn handed_over(test: &str) -> bool {
+    if env::var_os("SetCommandStreamReceiver").is_some() {
+        return false;
+    }
+    let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/with-driver"))
+        .arg("simulated")
+        .arg(env::current_exe().unwrap())
+        .args(["--exact", test])
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if printed.contains("run scripts/install-drivers")
+        && env::var_os("UR_REQUIRE_DRIVERS").is_none()
+    {
+        eprintln!("there is nothing to test: {printed}");
+    } else {
+        assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+    }
+    true
+}
+
+#[test]
+fn intels_driver_accepts_every_route() -> Result<()> {
+    if handed_over("intels_driver_accepts_every_route") {
+        return Ok(());
+    }
+    let device = Device::from_adapter(&LevelZero::new())?.remove(0);
+    assert!(device.info().name.starts_with("Intel(R) Graphics"), "{device}");
+    assert_eq!(device.info().kind, DeviceKind::Gpu);
+    let context = Context::new([&device])?;
+    let (first, second) = (context.queue()?, context.queue()?);
+    let (a, b) = (context.buffer::<u8>(600_000)?, context.buffer::<u8>(600_000)?);
+    for (length, offset) in [(1, 3), (2, 2), (4, 0), (16, 16), (128, 0), (256, 0), (4, 1), (3, 0)] {
+        let pattern = Vec::from_iter((0..length).map(|at| at as u8));
+        first.fill_pattern(a.slice(offset..offset + 1000 * length)?, &pattern)?;
+    }
+    let copied = second.with_event().copy(a.slice(1..1001)?, b.slice(2..1002)?)?;
+    for region in [[1, 100, 1], [33, 7, 1], [64, 4, 5]] {
+        let source = a.rect().at(3, 1, 0).row_pitch(100).slice_pitch(10_000);
+        first.after(&[&copied]).copy_rect(source, b.rect().row_pitch(64), region)?;
+        second.read_rect(source, ur_core::Rect::new(&mut [0; 2000]), region)?;
+    }
+    first.write(&a, &vec![1; a.len()])?;
+    assert_eq!(second.map_mut(b.slice(..100)?)?.len(), 100);
+    copied.wait()?;
+    first.finish().and(second.finish())
+}

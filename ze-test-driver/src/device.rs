@@ -1,0 +1,130 @@
+//! The one driver, its one device, and contexts.
+
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use cl3::device::{CL_DEVICE_GLOBAL_MEM_SIZE, CL_DEVICE_MAX_MEM_ALLOC_SIZE};
+use level_zero_sys as ze;
+
+use crate::opencl::{RUNTIME, runtime};
+use crate::{Handle, Outcome, SUCCESS, described, destroy, is_variant, new_handle};
+
+pub(crate) const LONGEST_PATTERN: usize = 16;
+/// The group that computes. It is not the first, and it has this many engines.
+pub(crate) const COMPUTE_GROUP: u32 = 1;
+pub(crate) const ENGINES: u32 = 2;
+const NAME: &str = "Level Zero test driver, on the CPU";
+
+pub(crate) static LOST: AtomicBool = AtomicBool::new(false);
+static HANDLES: [u8; 2] = [0; 2];
+
+/// Everything that is made in a context holds it, so it cannot be destroyed before them.
+pub(crate) struct Context;
+
+pub(crate) fn status() -> Outcome {
+    if LOST.load(SeqCst) { ze::ZE_RESULT_ERROR_DEVICE_LOST } else { SUCCESS }
+}
+
+pub(crate) fn largest_allocation() -> u64 {
+    runtime().number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
+}
+
+/// Answers a call that takes a count and an array.
+pub(crate) unsafe fn list<T>(
+    count: &mut u32,
+    out: *mut T,
+    all: u32,
+    set: impl Fn(u32, &mut T),
+) -> Outcome {
+    if *count == 0 || out.is_null() {
+        *count = all;
+    } else {
+        *count = all.min(*count);
+        (0..*count).for_each(|index| set(index, unsafe { &mut *out.add(index as usize) }));
+    }
+    SUCCESS
+}
+
+pub(crate) extern "C" fn init(_flags: u32) -> Outcome {
+    if RUNTIME.is_some() { SUCCESS } else { ze::ZE_RESULT_ERROR_UNINITIALIZED }
+}
+
+pub(crate) unsafe extern "C" fn drivers(count: &mut u32, out: *mut Handle) -> Outcome {
+    unsafe { list(count, out, 1, |_, it| *it = ptr::from_ref(&HANDLES[0]).cast_mut().cast()) }
+}
+
+pub(crate) unsafe extern "C" fn devices(_: Handle, count: &mut u32, out: *mut Handle) -> Outcome {
+    unsafe { list(count, out, 1, |_, it| *it = ptr::from_ref(&HANDLES[1]).cast_mut().cast()) }
+}
+
+pub(crate) extern "C" fn api_version(_: Handle, version: &mut u32) -> Outcome {
+    *version = if is_variant("1.7") { ze::ZE_API_VERSION_1_7 } else { 1 << 16 | 3 };
+    SUCCESS
+}
+
+pub(crate) extern "C" fn driver_properties(
+    _: Handle,
+    out: &mut ze::ze_driver_properties_t,
+) -> Outcome {
+    *out = ze::ze_driver_properties_t { driverVersion: 1, ..described!(out) };
+    SUCCESS
+}
+
+pub(crate) extern "C" fn properties(_: Handle, out: &mut ze::ze_device_properties_t) -> Outcome {
+    *out = ze::ze_device_properties_t {
+        stype: described!(out).stype,
+        r#type: ze::ZE_DEVICE_TYPE_CPU,
+        maxMemAllocSize: largest_allocation(),
+        numSlices: 1,
+        numSubslicesPerSlice: ENGINES,
+        ..Default::default()
+    };
+    out.name[..NAME.len()].copy_from_slice(NAME.as_bytes());
+    SUCCESS
+}
+
+pub(crate) unsafe extern "C" fn memory_properties(
+    _: Handle,
+    count: &mut u32,
+    out: *mut ze::ze_device_memory_properties_t,
+) -> Outcome {
+    let size = runtime().number(CL_DEVICE_GLOBAL_MEM_SIZE);
+    unsafe {
+        list(count, out, 1, |_, it| {
+            *it = ze::ze_device_memory_properties_t { totalSize: size, ..described!(it) };
+        })
+    }
+}
+
+pub(crate) unsafe extern "C" fn groups(
+    _: Handle,
+    count: &mut u32,
+    out: *mut ze::ze_command_queue_group_properties_t,
+) -> Outcome {
+    let set = |index, it: &mut ze::ze_command_queue_group_properties_t| {
+        *it = described!(it);
+        (it.flags, it.maxMemoryFillPatternSize, it.numQueues) =
+            (ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY, 1, 1);
+        if index == COMPUTE_GROUP {
+            it.flags |= ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+            (it.maxMemoryFillPatternSize, it.numQueues) = (LONGEST_PATTERN, ENGINES);
+        }
+    };
+    unsafe { list(count, out, if is_variant("copy-only") { 1 } else { 2 }, set) }
+}
+
+pub(crate) extern "C" fn create_context(
+    _: Handle,
+    description: &ze::ze_context_desc_t,
+    out: &mut Handle,
+) -> Outcome {
+    described!(description);
+    *out = new_handle(Arc::new(Context));
+    SUCCESS
+}
+
+pub(crate) unsafe extern "C" fn destroy_context(context: Handle) -> Outcome {
+    unsafe { destroy::<Context>(context, "a context") };
+    SUCCESS
+}

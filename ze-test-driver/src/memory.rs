@@ -1,0 +1,107 @@
+//! Allocations, each of which the commands that need it hold.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use level_zero_sys as ze;
+
+use crate::device::{Context, largest_allocation};
+use crate::opencl::{Kind, runtime};
+use crate::{Handle, Outcome, SUCCESS, described, object, require};
+
+/// New memory is dirty, up to this size, so that a missing zeroing shows.
+const DIRTY: usize = 64 << 20;
+
+static ALLOCATIONS: Mutex<BTreeMap<usize, Arc<Allocation>>> = Mutex::new(BTreeMap::new());
+
+pub(crate) struct Allocation {
+    context: Arc<Context>,
+    /// What the OpenCL runtime gave, before it was aligned.
+    block: usize,
+    bytes: Range<usize>,
+}
+
+/// The allocation of `context` that has all of these bytes.
+pub(crate) fn holding(
+    context: &Arc<Context>,
+    start: *const c_void,
+    size: usize,
+) -> Arc<Allocation> {
+    let allocations = ALLOCATIONS.lock().unwrap();
+    let found = allocations.range(..=start.addr()).next_back().map(|(_, it)| it);
+    let found =
+        found.filter(|it| start.addr() + size <= it.bytes.end && Arc::ptr_eq(&it.context, context));
+    require!(found.is_some(), "{size} bytes at {start:p} are in no allocation of the context");
+    Arc::clone(found.unwrap())
+}
+
+unsafe fn allocate(
+    context: Handle,
+    kind: Kind,
+    size: usize,
+    alignment: usize,
+    out: &mut Handle,
+) -> Outcome {
+    require!(alignment == 0 || alignment.is_power_of_two(), "an alignment of {alignment}");
+    if size == 0 || size as u64 > largest_allocation() {
+        return ze::ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+    }
+    let block = runtime().allocate(kind, size + alignment);
+    if block.is_null() {
+        return ze::ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+    }
+    *out = block.map_addr(|address| address.next_multiple_of(alignment.max(1)));
+    unsafe { out.cast::<u8>().write_bytes(0xa5, size.min(DIRTY)) };
+    let (context, bytes) = (unsafe { object(context) }, out.addr()..out.addr() + size);
+    let allocation = Allocation { context, block: block.expose_provenance(), bytes };
+    ALLOCATIONS.lock().unwrap().insert(out.addr(), Arc::new(allocation));
+    SUCCESS
+}
+
+pub(crate) unsafe extern "C" fn allocate_device(
+    context: Handle,
+    description: &ze::ze_device_mem_alloc_desc_t,
+    size: usize,
+    alignment: usize,
+    _device: Handle,
+    out: &mut Handle,
+) -> Outcome {
+    require!(described!(description).ordinal == 0, "the device has one memory");
+    unsafe { allocate(context, Kind::Device, size, alignment, out) }
+}
+
+pub(crate) unsafe extern "C" fn allocate_host(
+    context: Handle,
+    description: &ze::ze_host_mem_alloc_desc_t,
+    size: usize,
+    alignment: usize,
+    out: &mut Handle,
+) -> Outcome {
+    described!(description);
+    unsafe { allocate(context, Kind::Host, size, alignment, out) }
+}
+
+pub(crate) unsafe extern "C" fn allocate_shared(
+    context: Handle,
+    on_device: &ze::ze_device_mem_alloc_desc_t,
+    on_host: &ze::ze_host_mem_alloc_desc_t,
+    size: usize,
+    alignment: usize,
+    _device: Handle,
+    out: &mut Handle,
+) -> Outcome {
+    described!(on_device);
+    described!(on_host);
+    unsafe { allocate(context, Kind::Shared, size, alignment, out) }
+}
+
+pub(crate) unsafe extern "C" fn free(_context: Handle, start: *mut c_void) -> Outcome {
+    let allocation = ALLOCATIONS.lock().unwrap().remove(&start.addr());
+    require!(allocation.is_some(), "{start:p} was freed, but is no allocation");
+    let allocation = allocation.and_then(Arc::into_inner);
+    require!(allocation.is_some(), "memory was freed while a command needs it");
+    unsafe { runtime().free(std::ptr::with_exposed_provenance_mut(allocation.unwrap().block)) };
+    SUCCESS
+}

@@ -1,0 +1,56 @@
+//! The tables through which the loader finds a driver's functions. A slot's number is its place in
+//! `ze_ddi.h`. The loader insists on every table, but a table may stay empty.
+
+use crate::{Outcome, SUCCESS, device, event, list, memory, transfer};
+
+macro_rules! tables {
+    ($($name:ident $({ $($slot:literal: $function:path),* $(,)? })?),* $(,)?) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(_version: u32, _table: *mut *const ()) -> Outcome {
+            $($(unsafe { _table.add($slot).write($function as *const ()) };)*)?
+            SUCCESS
+        }
+    )*};
+}
+
+tables! {
+    zeGetGlobalProcAddrTable { 0: device::init },
+    zeGetDriverProcAddrTable {
+        0: device::drivers, 1: device::api_version, 2: device::driver_properties,
+    },
+    zeGetDeviceProcAddrTable {
+        0: device::devices, 2: device::properties, 5: device::groups, 6: device::memory_properties,
+    },
+    zeGetContextProcAddrTable { 0: device::create_context, 1: device::destroy_context },
+    zeGetCommandListProcAddrTable {
+        1: list::create, 2: list::destroy_list, 6: list::barrier, 8: transfer::copy,
+        9: transfer::fill, 10: transfer::copy_region, 19: list::wait,
+    },
+    zeGetEventPoolProcAddrTable { 0: event::create_pool, 1: event::destroy_pool },
+    zeGetEventProcAddrTable {
+        0: event::create, 1: event::destroy_event, 3: event::synchronize, 4: event::query,
+        5: event::reset,
+    },
+    zeGetMemProcAddrTable {
+        0: memory::allocate_shared, 1: memory::allocate_device, 2: memory::allocate_host,
+        3: memory::free,
+    },
+    zeGetModuleProcAddrTable,
+    zeGetModuleBuildLogProcAddrTable,
+    zeGetKernelProcAddrTable,
+
+    zeGetCommandQueueProcAddrTable, zeGetFenceProcAddrTable, zeGetImageProcAddrTable,
+    zeGetPhysicalMemProcAddrTable, zeGetSamplerProcAddrTable, zeGetVirtualMemProcAddrTable,
+
+    zetGetCommandListProcAddrTable, zetGetContextProcAddrTable, zetGetDebugProcAddrTable,
+    zetGetDeviceProcAddrTable, zetGetKernelProcAddrTable, zetGetMetricGroupProcAddrTable,
+    zetGetMetricProcAddrTable, zetGetMetricQueryPoolProcAddrTable, zetGetMetricQueryProcAddrTable,
+    zetGetMetricStreamerProcAddrTable, zetGetModuleProcAddrTable, zetGetTracerExpProcAddrTable,
+
+    zesGetDeviceProcAddrTable, zesGetDiagnosticsProcAddrTable, zesGetDriverProcAddrTable,
+    zesGetEngineProcAddrTable, zesGetFabricPortProcAddrTable, zesGetFanProcAddrTable,
+    zesGetFirmwareProcAddrTable, zesGetFrequencyProcAddrTable, zesGetLedProcAddrTable,
+    zesGetMemoryProcAddrTable, zesGetPerformanceFactorProcAddrTable, zesGetPowerProcAddrTable,
+    zesGetPsuProcAddrTable, zesGetRasProcAddrTable, zesGetSchedulerProcAddrTable,
+    zesGetStandbyProcAddrTable, zesGetTemperatureProcAddrTable,
+}

@@ -9,6 +9,10 @@ use unified_runtime::Result;
 const COMPARABLE: usize = 4;
 /// The fewest rounds of which a median discards an outlier.
 const FEWEST_ROUNDS: usize = 3;
+/// Untimed repetitions before each batch of brief work. Sides have contexts of their own, and a GPU
+/// takes as long to switch between those as a whole batch may last.
+const LEAD_IN: usize = 3;
+const BRIEF: Duration = Duration::from_millis(1);
 
 /// One side of one cell, ready to run.
 pub(crate) trait Trial {
@@ -69,6 +73,9 @@ pub(crate) fn medians(
         for index in (0..sides.len()).map(|turn| (turn + round) % trials.len()).collect::<Vec<_>>()
         {
             let side = &mut sides[index];
+            if side.brief {
+                trials[index].batch(LEAD_IN)?;
+            }
             side.samples.push(trials[index].batch(side.count)?.as_secs_f64() / side.count as f64);
         }
     }
@@ -78,13 +85,14 @@ pub(crate) fn medians(
 /// One side's batch length, and its seconds for each repetition in the batches of that length.
 struct Batches {
     count: usize,
+    brief: bool,
     samples: Vec<f64>,
 }
 
 impl Batches {
     fn matched(self, shortest: usize) -> Self {
         if self.count > shortest && self.count <= shortest * COMPARABLE {
-            Self { count: shortest, samples: Vec::new() }
+            Self { count: shortest, samples: Vec::new(), ..self }
         } else {
             self
         }
@@ -100,7 +108,8 @@ fn probe(trial: &mut dyn Trial, most: usize, slot: Duration) -> Result<Batches> 
         let room = slot.div_duration_f64(start.elapsed());
         let longer = ((count as f64 * room.min(10.0)) as usize).min(most);
         if longer <= count || longer < most && room < 2.0 {
-            return Ok(Batches { count, samples: vec![timed.as_secs_f64() / count as f64] });
+            let brief = timed.max(start.elapsed()) < BRIEF * count as u32;
+            return Ok(Batches { count, brief, samples: vec![timed.as_secs_f64() / count as f64] });
         }
         count = longer;
     }

@@ -16,8 +16,9 @@ use crate::event::Event;
 use crate::transfer::{self, Kernels};
 
 /// The longest that a command waits for its flush while earlier ones may be running. On NVIDIA a
-/// flush after each would add a fifth to the cost of a small command.
-const LINGER: Duration = Duration::from_micros(100);
+/// flush after each would add a fifth to the cost of a small command, and so would one every 100 µs.
+/// Whatever looks at the queue's progress flushes at once.
+const LINGER: Duration = Duration::from_millis(2);
 
 pub(crate) struct Native(pub(crate) CommandQueue);
 

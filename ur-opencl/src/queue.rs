@@ -1,7 +1,8 @@
 //! An in-order OpenCL queue.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 use std::{ptr, thread};
 
@@ -16,20 +17,39 @@ use crate::event::Event;
 use crate::transfer::{self, Kernels};
 
 /// The longest that a command waits for its flush while earlier ones may be running. On NVIDIA a
-/// flush after each would add a fifth to the cost of a small command, and so would one every 100 µs.
-/// Whatever looks at the queue's progress flushes at once.
+/// flush after each would add a sixth to the cost of a small command.
 const LINGER: Duration = Duration::from_millis(2);
 
-pub(crate) struct Native(pub(crate) CommandQueue);
+pub(crate) struct Native {
+    pub(crate) queue: CommandQueue,
+    /// Rises with each run of commands and with the flush that ends it, so it is odd in between.
+    phase: AtomicU64,
+}
 
-impl Paced for Native {
-    fn linger(&self) {
-        thread::sleep(LINGER);
+impl Native {
+    fn note_flush(&self) {
+        let _ = self.phase.fetch_update(AcqRel, Acquire, |phase| Some(phase.next_multiple_of(2)));
     }
 
-    fn flush(&self) {
-        // A wait flushes too, and reports the failure.
-        let _ = self.0.flush();
+    fn flush(&self) -> Result<()> {
+        self.note_flush();
+        self.queue.flush().failed("clFlush")
+    }
+}
+
+impl Paced for Native {
+    /// Quirk `second thread`: while a second thread that has called NVIDIA's driver 580 lives, each
+    /// command costs 4 µs more. So this calls it only if nobody else flushes in time, as markers and
+    /// waits do. Shown by `ur bench latency`.
+    fn flush_when_due(&self) {
+        let mut seen = self.phase.load(Acquire);
+        while seen % 2 == 1 {
+            thread::sleep(LINGER);
+            if std::mem::replace(&mut seen, self.phase.load(Acquire)) == seen {
+                // A wait flushes too, and reports the failure.
+                return drop(self.flush());
+            }
+        }
     }
 }
 
@@ -44,7 +64,7 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(crate) fn new(context: Arc<Context>) -> Result<Self> {
-        let native = Arc::new(Native(context.create_queue()?));
+        let native = Arc::new(Native { queue: context.create_queue()?, phase: 0.into() });
         Ok(Self {
             pacer: Pacer::default(),
             idle: true.into(),
@@ -68,8 +88,9 @@ unsafe impl adapter::Queue for Queue {
             }
         }?;
         if self.idle.swap(false, Relaxed) {
-            self.native.flush();
-        } else {
+            return self.flush().inspect_err(|_| drop(self.finish()));
+        }
+        if self.native.phase.fetch_or(1, AcqRel).is_multiple_of(2) {
             self.pacer.call(&self.native);
         }
         Ok(())
@@ -82,7 +103,7 @@ unsafe impl adapter::Queue for Queue {
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
         let event = downcast_mut::<Event>(event)?;
         // SAFETY: the wait list is empty.
-        let marker = unsafe { self.native.0.enqueue_marker_with_wait_list(&[]) };
+        let marker = unsafe { self.native.queue.enqueue_marker_with_wait_list(&[]) };
         event.0 = Some(marker.failed("clEnqueueMarkerWithWaitList")?);
         self.flush()
     }
@@ -92,7 +113,7 @@ unsafe impl adapter::Queue for Queue {
         // SAFETY: the list is one live event of this context.
         unsafe {
             call!(clEnqueueBarrierWithWaitList(
-                self.native.0.get(),
+                self.native.queue.get(),
                 1,
                 &event.get(),
                 ptr::null_mut()
@@ -102,10 +123,11 @@ unsafe impl adapter::Queue for Queue {
 
     fn finish(&self) -> Result<()> {
         self.idle.store(true, Relaxed);
-        self.native.0.finish().failed("clFinish")
+        self.native.note_flush();
+        self.native.queue.finish().failed("clFinish")
     }
 
     fn flush(&self) -> Result<()> {
-        self.native.0.flush().failed("clFlush")
+        self.native.flush()
     }
 }

@@ -227,16 +227,13 @@ impl Lane {
 
 impl Paced for Lane {
     /// Two submits in flight keep the device from running dry.
-    fn linger(&self) {
+    fn flush_when_due(&self) {
         let [earlier, _] = lock(&self.state).signals;
         if self.has_unsubmitted() {
             // Whoever waits for these batches gets the error.
             let _ = self.wait(earlier);
+            self.submit(EVERYTHING);
         }
-    }
-
-    fn flush(&self) {
-        self.submit(EVERYTHING);
     }
 }
 

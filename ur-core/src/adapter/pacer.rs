@@ -10,11 +10,9 @@ const IDLE_TIME: Duration = Duration::from_secs(1);
 
 /// A queue on which handing commands to the device costs much more than taking one.
 pub trait Paced: Send + Sync + 'static {
-    /// Blocks for as long as the device can do without further commands.
-    fn linger(&self);
-
-    /// Hands the device all the commands so far. A failure must show when they are waited for.
-    fn flush(&self);
+    /// Blocks for as long as the device can do without the commands so far, and then hands it any
+    /// that it still lacks. A failure must show when they are waited for.
+    fn flush_when_due(&self);
 }
 
 /// Flushes one [`Paced`] queue soon after each call, so that the commands in between share a flush.
@@ -49,7 +47,10 @@ impl Pacer {
         let (shared, own) = (Arc::clone(&self.0), Arc::clone(queue));
         match thread::Builder::new().name("ur-pacer".into()).spawn(move || shared.run(&*own)) {
             Ok(thread) => (state.thread, state.running, state.called) = (Some(thread), true, true),
-            Err(_) => queue.flush(),
+            Err(_) => {
+                drop(state);
+                queue.flush_when_due();
+            }
         }
     }
 }
@@ -60,15 +61,12 @@ impl Shared {
             let idle = |state: &mut State| !state.called && !state.dismissed;
             let woken = self.called.wait_timeout_while(lock(&self.state), IDLE_TIME, idle);
             let mut state = woken.unwrap_or_else(PoisonError::into_inner).0;
-            if !state.called {
+            if !std::mem::take(&mut state.called) {
                 state.running = false;
                 return;
             }
             drop(state);
-            queue.linger();
-            // Only now, so that the commands which this flush takes along woke nobody.
-            lock(&self.state).called = false;
-            queue.flush();
+            queue.flush_when_due();
         }
     }
 }

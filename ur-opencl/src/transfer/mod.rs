@@ -33,7 +33,8 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
     for (index, byte) in wide[..width].iter_mut().enumerate() {
         *byte = fill.pattern[index & (fill.pattern.len() - 1)];
     }
-    let (queue, offset, size) = (queue.native.0.get(), fill.offset as usize, fill.size as usize);
+    let (queue, offset, size) =
+        (queue.native.queue.get(), fill.offset as usize, fill.size as usize);
     // SAFETY: the range is the fill's, and the driver copies the pattern during the call.
     unsafe {
         call!(clEnqueueFillBuffer(
@@ -100,7 +101,7 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
 }
 
 unsafe fn driver_copy(queue: &Queue, sides: (Side, Side), shape: &Shape) -> Result<()> {
-    let (queue, size) = (queue.native.0.get(), shape.extent.width as usize);
+    let (queue, size) = (queue.native.queue.get(), shape.extent.width as usize);
     let (from, to) = (shape.source.offset as usize, shape.target.offset as usize);
     // SAFETY: the caller vouches for the bytes on both sides.
     unsafe {
@@ -152,7 +153,7 @@ unsafe fn driver_copy(queue: &Queue, sides: (Side, Side), shape: &Shape) -> Resu
 #[rustfmt::skip]
 unsafe fn driver_copy_rect(queue: &Queue, sides: (Side, Side), shape: &Shape) -> Result<()> {
     let Shape { source, target, extent } = *shape;
-    let queue = queue.native.0.get();
+    let queue = queue.native.queue.get();
     let region = [extent.width, extent.height, extent.depth].map(|size| size as usize);
     let origin = |side: &Side, layout| match side {
         Side::Buffer(_) => routes::origin(layout, extent).ok_or_else(no_route),

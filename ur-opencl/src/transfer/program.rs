@@ -79,7 +79,7 @@ impl Built {
     ) -> Result<()> {
         let (kernel, parameters) = (self.kernels[launch.kernel].get(), launch.parameters);
         let group = launch.group_size as usize;
-        let (queue, items) = (queue.native.0.get(), launch.groups as usize * group);
+        let (queue, items) = (queue.native.queue.get(), launch.groups as usize * group);
         // SAFETY: the arguments are the kernel's, and the driver copies each during its call.
         unsafe {
             for (index, buffer) in (0..).zip(buffers) {

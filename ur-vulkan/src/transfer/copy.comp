@@ -51,13 +51,14 @@ void store(uvec2 to, uvec4 word) {
     else Bytes16(to).value = word;
 }
 
-// Each thread starts all of its loads before its first store, which hides their latency.
+// Each thread starts all of its loads before its first store, which hides their latency. Those past
+// the end load the last item again, as a branch around each would make it wait for the one before.
 void copy_aligned(uint first) {
     uvec4 word[DEPTH];
     uint to[DEPTH];
-    [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items) {
+    [[unroll]] for (uint k = 0; k < DEPTH; k++) {
         uint from, row;
-        uint x = locate(first + k * GROUP_SIZE, from, row) << KERNEL - 1;
+        uint x = locate(min(first + k * GROUP_SIZE, items - 1), from, row) << KERNEL - 1;
         word[k] = load(SOURCE(from + x));
         to[k] = row + x;
     }

@@ -1,6 +1,6 @@
 //! The loader's functions.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 
 use libloading::Library;
 
@@ -29,6 +29,7 @@ crate::declare::functions! {
     zeDeviceGetCommandQueueGroupProperties(
         ze_device_handle_t, *mut u32, *mut ze_command_queue_group_properties_t,
     );
+    zeDeviceGetComputeProperties(ze_device_handle_t, *mut ze_device_compute_properties_t);
     zeContextCreate(ze_driver_handle_t, *const ze_context_desc_t, *mut ze_context_handle_t);
     zeContextDestroy(ze_context_handle_t);
 
@@ -56,6 +57,21 @@ crate::declare::functions! {
     zeEventHostSynchronize(ze_event_handle_t, u64);
     zeEventQueryStatus(ze_event_handle_t);
 
+    zeModuleCreate(
+        ze_context_handle_t, ze_device_handle_t, *const ze_module_desc_t, *mut ze_module_handle_t,
+        *mut ze_module_build_log_handle_t,
+    );
+    zeModuleDestroy(ze_module_handle_t);
+    zeModuleBuildLogGetString(ze_module_build_log_handle_t, *mut usize, *mut c_char);
+    zeModuleBuildLogDestroy(ze_module_build_log_handle_t);
+    zeKernelCreate(ze_module_handle_t, *const ze_kernel_desc_t, *mut ze_kernel_handle_t);
+    zeKernelDestroy(ze_kernel_handle_t);
+    zeKernelGetProperties(ze_kernel_handle_t, *mut ze_kernel_properties_t);
+    zeKernelSuggestGroupSize(ze_kernel_handle_t, u32, u32, u32, *mut u32, *mut u32, *mut u32);
+    zeKernelSetGroupSize(ze_kernel_handle_t, u32, u32, u32);
+    zeKernelSetArgumentValue(ze_kernel_handle_t, u32, usize, *const c_void);
+    zeKernelSetIndirectAccess(ze_kernel_handle_t, u32);
+
     zeCommandListCreateImmediate(
         ze_context_handle_t, ze_device_handle_t, *const ze_command_queue_desc_t,
         *mut ze_command_list_handle_t,
@@ -65,6 +81,13 @@ crate::declare::functions! {
         ze_command_list_handle_t, ze_event_handle_t, u32, *mut ze_event_handle_t,
     );
     zeCommandListAppendWaitOnEvents(ze_command_list_handle_t, u32, *mut ze_event_handle_t);
+    zeCommandListAppendLaunchKernel(
+        ze_command_list_handle_t, ze_kernel_handle_t, *const ze_group_count_t,
+        ze_event_handle_t, u32, *mut ze_event_handle_t,
+    );
+    zeCommandListAppendWriteGlobalTimestamp(
+        ze_command_list_handle_t, *mut u64, ze_event_handle_t, u32, *mut ze_event_handle_t,
+    );
     zeCommandListAppendMemoryFill(
         ze_command_list_handle_t, *mut c_void, *const c_void, usize, usize,
         ze_event_handle_t, u32, *mut ze_event_handle_t,

@@ -1,6 +1,6 @@
 //! Handles and structures. Enumerations and flags are plain `u32`.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 
 pub type ze_result_t = u32;
 pub type ze_driver_handle_t = *mut c_void;
@@ -9,6 +9,9 @@ pub type ze_context_handle_t = *mut c_void;
 pub type ze_command_list_handle_t = *mut c_void;
 pub type ze_event_pool_handle_t = *mut c_void;
 pub type ze_event_handle_t = *mut c_void;
+pub type ze_module_handle_t = *mut c_void;
+pub type ze_module_build_log_handle_t = *mut c_void;
+pub type ze_kernel_handle_t = *mut c_void;
 
 crate::declare::structures! {
     ze_driver_properties_t = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES {
@@ -47,6 +50,26 @@ crate::declare::structures! {
     ze_host_mem_alloc_desc_t = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC {
         stype: u32, pNext: *const c_void, flags: u32,
     }
+    ze_device_compute_properties_t = ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES {
+        stype: u32, pNext: *mut c_void, maxTotalGroupSize: u32, maxGroupSizeX: u32,
+        maxGroupSizeY: u32, maxGroupSizeZ: u32, maxGroupCountX: u32, maxGroupCountY: u32,
+        maxGroupCountZ: u32, maxSharedLocalMemory: u32, numSubGroupSizes: u32,
+        subGroupSizes: [u32; 8],
+    }
+    ze_module_desc_t = ZE_STRUCTURE_TYPE_MODULE_DESC {
+        stype: u32, pNext: *const c_void, format: u32, inputSize: usize, pInputModule: *const u8,
+        pBuildFlags: *const c_char, pConstants: *const c_void,
+    }
+    ze_kernel_desc_t = ZE_STRUCTURE_TYPE_KERNEL_DESC {
+        stype: u32, pNext: *const c_void, flags: u32, pKernelName: *const c_char,
+    }
+    ze_kernel_properties_t = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES {
+        stype: u32, pNext: *mut c_void, numKernelArgs: u32, requiredGroupSizeX: u32,
+        requiredGroupSizeY: u32, requiredGroupSizeZ: u32, requiredNumSubGroups: u32,
+        requiredSubgroupSize: u32, maxSubgroupSize: u32, maxNumSubgroups: u32, localMemSize: u32,
+        privateMemSize: u32, spillMemSize: u32, uuid: [u8; 32],
+    }
+    ze_group_count_t { groupCountX: u32, groupCountY: u32, groupCountZ: u32 }
     ze_copy_region_t {
         originX: u32, originY: u32, originZ: u32, width: u32, height: u32, depth: u32,
     }

@@ -47,6 +47,22 @@ pub enum ErrorKind {
     Driver,
     /// Earlier work that this work needs has failed.
     DependencyFailed,
+    /// A program did not build. The message has the compiler's log.
+    BuildFailed,
+    /// The program has no such entry point.
+    InvalidKernelName,
+    /// A launch's arguments do not suit the kernel, or their buffers' access.
+    InvalidArguments,
+    /// A group is empty, too large, or not of the size that the kernel fixes.
+    InvalidGroupSize,
+    /// A grid has too many groups.
+    InvalidGrid,
+    /// A slice that is bound to a kernel does not start at the device's alignment.
+    Misaligned,
+    /// A kernel on the host panicked.
+    KernelFailed,
+    /// The command has no profile.
+    ProfilingUnavailable,
 }
 
 impl ErrorKind {
@@ -70,7 +86,14 @@ impl ErrorKind {
             Self::InvalidSize => 49,
             Self::InvalidFlag => 53,
             Self::Overlap => 62,
-            Self::Driver => 66,
+            Self::Misaligned => 14,
+            Self::InvalidGroupSize => 15,
+            Self::ProfilingUnavailable => 17,
+            Self::InvalidGrid => 26,
+            Self::InvalidArguments => 27,
+            Self::InvalidKernelName => 29,
+            Self::BuildFailed => 41,
+            Self::Driver | Self::KernelFailed => 66,
             Self::DependencyFailed => 68,
         }
     }
@@ -99,6 +122,19 @@ impl Error {
     #[must_use]
     pub fn with_native_code(mut self, backend: &'static str, code: i64) -> Self {
         self.0.native = Some((backend, code));
+        self
+    }
+
+    /// For adapters: this error of a driver's compiler, with its log. Running out of memory and losing
+    /// the device stay what they are.
+    #[must_use]
+    pub fn into_build_failure(mut self, log: &str) -> Self {
+        if !self.is_out_of_memory() && self.0.kind != ErrorKind::DeviceLost {
+            self.0.kind = ErrorKind::BuildFailed;
+        }
+        if !log.trim().is_empty() {
+            self.0.message = format!("{}\n{}", self.0.message, log.trim());
+        }
         self
     }
 

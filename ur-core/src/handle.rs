@@ -84,6 +84,7 @@ unsafe fn events<'a>(count: u32, list: WaitList<'a>) -> Result<&'a [&'a Event]> 
 ///
 /// As for [`events`].
 unsafe fn enqueue(
+    label: &str,
     queue: &Queue,
     blocking: bool,
     (count, list, event): (u32, WaitList<'_>, EventOut<'_>),
@@ -91,11 +92,13 @@ unsafe fn enqueue(
 ) -> Result<()> {
     // SAFETY: the caller's promise is the same.
     let after = unsafe { events(count, list) }?;
-    let order = Order { blocking, event: event.is_some() && !blocking, ..queue.order(after) };
+    let timing = event.as_ref().and_then(|_| queue.timing());
+    let (wanted, order) = (event.is_some(), queue.order(label, after));
+    let order = Order { blocking, event: wanted && !blocking, timing: timing.as_ref(), ..order };
     order.check_wait_list()?;
     let tick = command(order)?;
     if let Some(event) = event {
-        *event = Some(Event::new(Point::new(queue.timeline(), tick)));
+        *event = Some(Event::new(Point::new(queue.timeline(), tick), timing));
     }
     Ok(())
 }
@@ -113,7 +116,7 @@ pub unsafe fn wait(
 ) -> Result<()> {
     // SAFETY: rule 1.
     during("wait", || unsafe {
-        enqueue(present("queue", queue)?, false, (count, list, event), schedule::wait)
+        enqueue("wait", present("queue", queue)?, false, (count, list, event), schedule::wait)
     })
 }
 
@@ -138,7 +141,7 @@ pub unsafe fn read(
         let target = Side::Caller(pointer("host pointer", data)?, size);
         // SAFETY: rules 1 and 2.
         unsafe {
-            enqueue(queue, blocking, (count, list, event), |order| {
+            enqueue("read", queue, blocking, (count, list, event), |order| {
                 let source = Side::Buffer(buffer.part("source", offset, size)?);
                 schedule::copy(order, &validate::copy(source, target)?)
             })
@@ -167,7 +170,7 @@ pub unsafe fn write(
         let source = Side::Caller(pointer("host pointer", data)?, size);
         // SAFETY: rules 1 and 2.
         unsafe {
-            enqueue(queue, blocking, (count, list, event), |order| {
+            enqueue("write", queue, blocking, (count, list, event), |order| {
                 let target = Side::Buffer(buffer.part("target", offset, size)?);
                 schedule::copy(order, &validate::copy(source, target)?)
             })
@@ -196,7 +199,7 @@ pub unsafe fn copy(
         let (source, target) = (memory("source", source)?, memory("target", target)?);
         // SAFETY: rule 1; neither side is host memory.
         unsafe {
-            enqueue(queue, false, (count, list, event), |order| {
+            enqueue("copy", queue, false, (count, list, event), |order| {
                 let source = Side::Buffer(source.part("source", source_offset, size)?);
                 let target = Side::Buffer(target.part("target", target_offset, size)?);
                 schedule::copy(order, &validate::copy(source, target)?)
@@ -213,6 +216,7 @@ fn rect(side: Side<'_>, origin: [u64; 3], row_pitch: u64, slice_pitch: u64) -> R
 ///
 /// See the [module](self#safety).
 unsafe fn enqueue_rect(
+    label: &str,
     queue: &Queue,
     blocking: bool,
     [source, target]: [RectSide<'_>; 2],
@@ -221,7 +225,7 @@ unsafe fn enqueue_rect(
 ) -> Result<()> {
     // SAFETY: rules 1 and 2.
     unsafe {
-        enqueue(queue, blocking, events, |order| {
+        enqueue(label, queue, blocking, events, |order| {
             schedule::copy(order, &validate::copy_rect(source, target, region)?)
         })
     }
@@ -254,7 +258,9 @@ pub unsafe fn copy_rect(
         let source = rect(source, source_origin, source_row_pitch, source_slice_pitch);
         let target = rect(target, target_origin, target_row_pitch, target_slice_pitch);
         // SAFETY: the caller's promise is the same.
-        unsafe { enqueue_rect(queue, false, [source, target], region, (count, list, event)) }
+        unsafe {
+            enqueue_rect("copy_rect", queue, false, [source, target], region, (count, list, event))
+        }
     })
 }
 
@@ -285,7 +291,16 @@ pub unsafe fn read_rect(
         let host = unbounded(pointer("host pointer", data)?);
         let target = rect(host, host_origin, host_row_pitch, host_slice_pitch);
         // SAFETY: the caller's promise is the same.
-        unsafe { enqueue_rect(queue, blocking, [source, target], region, (count, list, event)) }
+        unsafe {
+            enqueue_rect(
+                "read_rect",
+                queue,
+                blocking,
+                [source, target],
+                region,
+                (count, list, event),
+            )
+        }
     })
 }
 
@@ -316,7 +331,16 @@ pub unsafe fn write_rect(
         let host = unbounded(pointer("host pointer", data)?);
         let source = rect(host, host_origin, host_row_pitch, host_slice_pitch);
         // SAFETY: the caller's promise is the same.
-        unsafe { enqueue_rect(queue, blocking, [source, target], region, (count, list, event)) }
+        unsafe {
+            enqueue_rect(
+                "write_rect",
+                queue,
+                blocking,
+                [source, target],
+                region,
+                (count, list, event),
+            )
+        }
     })
 }
 
@@ -361,7 +385,7 @@ pub unsafe fn fill(
             schedule::fill(order, &validate::fill(target, pattern)?)
         };
         // SAFETY: rule 1.
-        unsafe { enqueue(queue, false, (count, list, event), command) }
+        unsafe { enqueue("fill", queue, false, (count, list, event), command) }
     })
 }
 
@@ -406,7 +430,7 @@ pub unsafe fn map(
             Ok(tick)
         };
         // SAFETY: rule 1.
-        unsafe { enqueue(queue, blocking, (count, list, event), command) }
+        unsafe { enqueue("map", queue, blocking, (count, list, event), command) }
     })
 }
 
@@ -428,7 +452,7 @@ pub unsafe fn unmap(
         let key = MapKey::Pointer(pointer("mapped pointer", mapped)?);
         let command = |order: Order<'_>| schedule::unmap(order, buffer.allocation(), key);
         // SAFETY: rule 1.
-        unsafe { enqueue(queue, false, (count, list, event), command) }
+        unsafe { enqueue("unmap", queue, false, (count, list, event), command) }
     })
 }
 

@@ -48,6 +48,28 @@ bitflags::bitflags! {
         const UNIFIED_MEMORY = 1 << 0;
         /// In a context of this device alone, a map is the buffer's own bytes and copies nothing.
         const DIRECT_MAP = 1 << 1;
+        /// The same holds for buffers that are placed on the host or shared.
+        const SHARED_MEMORY = 1 << 2;
+        /// Buffers can have addresses that kernels follow.
+        const ADDRESSES = 1 << 3;
+        /// Queues can time their commands.
+        const PROFILING = 1 << 4;
+        /// Kernels can launch kernels.
+        const DEVICE_ENQUEUE = 1 << 5;
+        /// It takes kernels as Rust closures.
+        const CLOSURES = 1 << 6;
+        /// It takes OpenCL C.
+        const OPENCL_C = 1 << 7;
+        /// It takes SPIR-V with the `Kernel` execution model.
+        const KERNEL_SPIRV = 1 << 8;
+        /// It takes SPIR-V with the `GLCompute` execution model.
+        const VULKAN_SPIRV = 1 << 9;
+        /// It takes PTX and cubins.
+        const PTX = 1 << 10;
+        /// It takes CUDA C.
+        const CUDA_C = 1 << 11;
+        /// A launch can give a kernel local memory as an argument.
+        const LOCAL_ARGUMENTS = 1 << 12;
     }
 }
 
@@ -64,6 +86,18 @@ impl Features {
 pub struct Limits {
     /// The size of the largest buffer, in bytes.
     pub buffer_bytes: u64,
+    /// The size of the largest slice that a kernel takes as an argument.
+    pub binding_bytes: u64,
+    /// What such a slice's offset within its buffer must be a multiple of, in bytes.
+    pub slice_alignment: u64,
+    /// The items in a group. A kernel may take fewer.
+    pub group_items: u32,
+    /// The items in each dimension of a group.
+    pub group_size: [u32; 3],
+    /// The groups in each dimension of a grid.
+    pub groups: [u32; 3],
+    /// The local memory of a group, in bytes.
+    pub local_bytes: u64,
 }
 
 /// A device's description.
@@ -87,7 +121,7 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
-    /// For adapters: a device with one compute unit and no features, whose largest buffer is its
+    /// For adapters: a device with one compute unit and no features or kernels, whose largest buffer is its
     /// whole memory. Set the other fields afterwards.
     pub fn new(name: impl Into<String>, kind: DeviceKind, memory_bytes: u64) -> Self {
         Self {
@@ -97,7 +131,15 @@ impl DeviceInfo {
             memory_bytes,
             compute_units: 1,
             features: Features::empty(),
-            limits: Limits { buffer_bytes: memory_bytes },
+            limits: Limits {
+                buffer_bytes: memory_bytes,
+                binding_bytes: 0,
+                slice_alignment: 1,
+                group_items: 0,
+                group_size: [0; 3],
+                groups: [0; 3],
+                local_bytes: 0,
+            },
         }
     }
 }

@@ -17,8 +17,9 @@
 //! |---|---|
 //! | `api` | the safe objects, exported here at the top |
 //! | [`handle`] | the same commands for callers that hold C handles |
+//! | [`native`] | the drivers' own handles, for sharing with other code |
 //! | `validate`, `geometry` | the rules that a command must meet, and the arithmetic of rects |
-//! | `schedule` | order between queues, migration, staging, failure |
+//! | `schedule` | order between queues, migration, staging, failure, timing |
 //! | `memory` | allocations, where their bytes are, and pools |
 //! | [`adapter`] | what a backend implements, and the tools that backends share |
 
@@ -29,13 +30,15 @@ mod geometry;
 pub mod handle;
 mod info;
 mod memory;
+pub mod native;
 mod schedule;
 mod sync;
 mod validate;
 
 pub use api::{
-    Access, Buffer, BufferOptions, Context, ContextOptions, Device, Enqueue, Event, Map, MapMut,
-    Outcome, Queue, Rect, Slice,
+    Access, Arg, Buffer, BufferOptions, Context, ContextOptions, Device, Enqueue, Event, Graph,
+    GraphBuilder, Grid, Group, HostKernel, Kernel, Map, MapMut, Outcome, Placement, Profile,
+    Program, Queue, QueueOptions, Rect, Slice, Source, Transfer,
 };
 pub use bytemuck::{Pod, Zeroable};
 pub use error::{Error, ErrorKind, Result};

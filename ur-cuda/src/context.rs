@@ -3,8 +3,8 @@
 use std::ptr;
 
 use cudarc::driver::sys::{CUcontext, CUdevice};
-use ur_core::Result;
 use ur_core::adapter::Lazy;
+use ur_core::{DeviceInfo, Result};
 
 use crate::driver::call;
 use crate::transfer::Kernels;
@@ -13,6 +13,9 @@ pub(crate) struct Context {
     device: CUdevice,
     pub(crate) handle: CUcontext,
     pub(crate) multiprocessors: u32,
+    /// Such as 90 for `sm_90`.
+    pub(crate) architecture: u32,
+    pub(crate) local_bytes: u64,
     kernels: Lazy<Kernels>,
 }
 
@@ -22,11 +25,19 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 impl Context {
-    pub(crate) fn retain(device: CUdevice, multiprocessors: u32) -> Result<Self> {
+    pub(crate) fn retain(device: CUdevice, info: &DeviceInfo, architecture: u32) -> Result<Self> {
         let mut handle = ptr::null_mut();
         // SAFETY: the device came from the driver, and the pointer is to a local.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut handle, device)) }?;
-        Ok(Self { device, handle, multiprocessors, kernels: Lazy::new() })
+        let (multiprocessors, local_bytes) = (info.compute_units, info.limits.local_bytes);
+        Ok(Self {
+            device,
+            handle,
+            multiprocessors,
+            architecture,
+            local_bytes,
+            kernels: Lazy::new(),
+        })
     }
 
     /// Runs `body` with this context current. The thread's own, or its lack of one, is put back, so

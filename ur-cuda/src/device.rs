@@ -5,12 +5,17 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUdevice, CUdevice_attribute as Attribute};
-use ur_core::adapter::{self, Lazy, Memory, Placement};
-use ur_core::{DeviceInfo, DeviceKind, Features, Result};
+use ur_core::adapter::{self, Lazy, Memory, MemoryKind};
+use ur_core::native::{NativeDevice, Ownership};
+use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
 
 use crate::context::Context;
 use crate::driver::call;
+use crate::event::Event;
+use crate::graph::Recorder;
+use crate::kernel::Program;
 use crate::memory::Mem;
+use crate::nvrtc;
 use crate::queue::Queue;
 
 /// The driver returns from a pageable write of up to this size without waiting for the device. It
@@ -20,6 +25,7 @@ const LARGEST_PAGEABLE_WRITE: u64 = 64 << 10;
 pub(crate) struct Device {
     handle: CUdevice,
     info: DeviceInfo,
+    architecture: u32,
     /// Made at first use, as it takes a good part of a second and hundreds of MiB.
     context: Lazy<Arc<Context>>,
 }
@@ -46,13 +52,40 @@ impl Device {
         info.driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
         info.compute_units = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let integrated = attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
+        info.features = Features::SHARED_MEMORY
+            | Features::ADDRESSES
+            | Features::PROFILING
+            | Features::PTX
+            | Features::LOCAL_ARGUMENTS;
         info.features.set(Features::UNIFIED_MEMORY, integrated);
-        Ok(Self { handle, info, context: Lazy::new() })
+        info.features.set(Features::CUDA_C, nvrtc::path().is_some());
+        info.features.set(Features::DEVICE_ENQUEUE, nvrtc::device_runtime().is_some());
+        let limits = &mut info.limits;
+        limits.binding_bytes = limits.buffer_bytes;
+        limits.group_items = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        limits.group_size = [
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+        ];
+        limits.groups = [
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+        ];
+        limits.local_bytes =
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                .max(attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?)
+                .into();
+        let architecture = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        Ok(Self { handle, info, architecture, context: Lazy::new() })
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
-        self.context
-            .get_or_try_init(|| Context::retain(self.handle, self.info.compute_units).map(Arc::new))
+        self.context.get_or_try_init(|| {
+            Context::retain(self.handle, &self.info, self.architecture).map(Arc::new)
+        })
     }
 }
 
@@ -62,8 +95,8 @@ unsafe impl adapter::Device for Device {
         self.info.clone()
     }
 
-    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
-        Ok(Arc::new(Mem::new(self.context()?, size as usize, placement)?))
+    fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
+        Ok(Arc::new(Mem::new(self.context()?, size as usize, kind.placement)?))
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
@@ -71,12 +104,54 @@ unsafe impl adapter::Device for Device {
     }
 
     fn takes_caller_memory(&self, copy: &adapter::Copy<'_>) -> bool {
-        matches!(copy.source, Memory::Caller(_))
+        matches!((copy.source, copy.target), (Memory::Caller(_), Memory::Mem(mem)) if mem.host_pointer().is_none())
             && copy.shape.is_linear()
             && copy.shape.extent.width <= LARGEST_PAGEABLE_WRITE
     }
 
     fn copies_from(&self, other: &dyn adapter::Device) -> bool {
         (other as &dyn Any).is::<Self>()
+    }
+
+    fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        Ok(Arc::new(Program::build(self.context()?, source)?))
+    }
+
+    fn create_profiling_queue(&self) -> Result<Box<dyn adapter::Queue>> {
+        self.create_queue()
+    }
+
+    fn record_graph(&self) -> Result<Option<Box<dyn adapter::Recorder>>> {
+        Ok(Some(Box::new(Recorder::new(self.context()?)?)))
+    }
+
+    fn native(&self) -> Result<NativeDevice> {
+        Ok(NativeDevice::new(0, self.handle as u64, self.context()?.handle as u64))
+    }
+
+    unsafe fn adopt_buffer(
+        &self,
+        handle: u64,
+        _: u64,
+        ownership: Ownership,
+    ) -> Result<Arc<dyn adapter::Mem>> {
+        Ok(Arc::new(Mem::adopt(self.context()?, handle, ownership)))
+    }
+
+    unsafe fn adopt_queue(
+        &self,
+        handle: u64,
+        ownership: Ownership,
+    ) -> Result<Box<dyn adapter::Queue>> {
+        Ok(Box::new(Queue::adopt(self.context()?, handle as _, ownership)))
+    }
+
+    unsafe fn adopt_event(
+        &self,
+        handle: u64,
+        _: u64,
+        ownership: Ownership,
+    ) -> Result<Box<dyn adapter::Event>> {
+        Ok(Box::new(Event::adopt(self.context()?, handle as _, ownership)))
     }
 }

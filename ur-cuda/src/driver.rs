@@ -1,11 +1,16 @@
 //! Loading NVIDIA's driver, and calling it.
 
+use std::sync::OnceLock;
+
+use cudarc::driver::sys::CUfunction;
 use libloading::Library;
 use ur_core::{Error, ErrorKind, Result};
 
 /// In the order in which cudarc tries them, so that the library checked is the library used.
 const LIBRARIES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+
+static LIBRARY: OnceLock<Library> = OnceLock::new();
 
 /// cudarc panics where a function is missing, so the adapter reaches it only through this list,
 /// which `initialise` checks first.
@@ -35,6 +40,17 @@ functions![
     cuEventQuery,
     cuEventRecord,
     cuEventSynchronize,
+    cuFuncGetAttribute,
+    cuFuncSetAttribute,
+    cuGraphDestroy,
+    cuGraphExecDestroy,
+    cuGraphInstantiateWithFlags,
+    cuGraphLaunch,
+    cuLinkAddData_v2,
+    cuLinkAddFile_v2,
+    cuLinkComplete,
+    cuLinkCreate_v2,
+    cuLinkDestroy,
     cuGetErrorString,
     cuInit,
     cuLaunchKernel,
@@ -42,6 +58,7 @@ functions![
     cuMemFreeHost,
     cuMemFree_v2,
     cuMemHostAlloc,
+    cuMemHostGetDevicePointer_v2,
     cuMemcpyDtoDAsync_v2,
     cuMemcpyDtoHAsync_v2,
     cuMemcpyHtoDAsync_v2,
@@ -51,7 +68,11 @@ functions![
     cuMemsetD8Async,
     cuModuleGetFunction,
     cuModuleLoadData,
+    cuModuleLoadDataEx,
     cuModuleUnload,
+    cuOccupancyMaxPotentialBlockSize,
+    cuStreamBeginCapture_v2,
+    cuStreamEndCapture,
     cuStreamCreate,
     cuStreamDestroy_v2,
     cuStreamSynchronize,
@@ -65,6 +86,15 @@ macro_rules! call {
     };
 }
 pub(crate) use call;
+
+/// As `call`, for the function that carries a command out.
+macro_rules! route {
+    ($name:ident($($argument:expr),* $(,)?)) => {{
+        ur_core::adapter::log(concat!("by ", stringify!($name)));
+        $crate::driver::call!($name($($argument),*))
+    }};
+}
+pub(crate) use route;
 
 /// Loads and starts the driver, and counts its devices.
 pub(crate) fn initialise() -> Result<i32> {
@@ -80,9 +110,10 @@ pub(crate) fn initialise() -> Result<i32> {
         |function: &&&str| unsafe { library.get::<unsafe extern "C" fn()>(**function) }.is_err();
     if let Some(function) = FUNCTIONS.iter().find(lacks) {
         return Err(absent(format!(
-            "{name} lacks {function}: a driver for CUDA 11 or later is needed"
+            "{name} lacks {function}: a driver for CUDA 11.4 or later is needed"
         )));
     }
+    LIBRARY.get_or_init(|| library);
     let mut count = 0;
     // SAFETY: the functions exist, and the pointer is to a local.
     unsafe {
@@ -90,4 +121,24 @@ pub(crate) fn initialise() -> Result<i32> {
         call!(cuDeviceGetCount(&mut count))?;
     }
     Ok(count)
+}
+
+/// The size of each of a function's parameters, which drivers tell from CUDA 12.4 on.
+///
+/// # Safety
+///
+/// The function's module is loaded, and its context is current.
+pub(crate) unsafe fn parameter_sizes(function: CUfunction) -> Option<Vec<usize>> {
+    const NO_SUCH_INDEX: u32 = 1;
+    type Query = unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> u32;
+    // SAFETY: this is the function's type.
+    let query = unsafe { LIBRARY.get()?.get::<Query>("cuFuncGetParamInfo") }.ok()?;
+    let (mut sizes, mut offset, mut size) = (Vec::new(), 0, 0);
+    loop {
+        // SAFETY: the caller vouches for the function, and the pointers are to locals.
+        match unsafe { query(function, sizes.len(), &mut offset, &mut size) } {
+            0 => sizes.push(size),
+            code => return (code == NO_SUCH_INDEX).then_some(sizes),
+        }
+    }
 }

@@ -1,18 +1,22 @@
-//! A CUDA event.
+//! CUDA events, and times.
 
 use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUresult};
-use ur_core::{Result, adapter};
+use ur_core::Result;
+use ur_core::adapter::{self, Reading, Slot};
+use ur_core::native::Ownership;
 
 use crate::context::Context;
 use crate::driver::{call, functions};
 use crate::error::check;
+use crate::memory::Mem;
 
 pub(crate) struct Event {
     context: Arc<Context>,
     pub(crate) handle: CUevent,
+    ownership: Ownership,
 }
 
 // SAFETY: the driver lets any thread use an event.
@@ -26,7 +30,11 @@ impl Event {
         let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         // SAFETY: the context is current, and the pointer is to a local.
         context.enter(|| unsafe { call!(cuEventCreate(&mut handle, flags)) })?;
-        Ok(Self { context: Arc::clone(context), handle })
+        Ok(Self::adopt(context, handle, Ownership::Owned))
+    }
+
+    pub(crate) fn adopt(context: &Arc<Context>, handle: CUevent, ownership: Ownership) -> Self {
+        Self { context: Arc::clone(context), handle, ownership }
     }
 }
 
@@ -45,11 +53,28 @@ unsafe impl adapter::Event for Event {
         // SAFETY: the event is alive.
         self.context.enter(|| unsafe { call!(cuEventSynchronize(self.handle)) })
     }
+
+    fn native(&self) -> Option<(u64, u64)> {
+        Some((self.handle as u64, 0))
+    }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
+        if self.ownership == Ownership::Borrowed {
+            return;
+        }
         // SAFETY: the event is ours, and the driver keeps it for as long as a stream needs it.
         let _ = self.context.enter(|| unsafe { call!(cuEventDestroy_v2(self.handle)) });
+    }
+}
+
+/// A time that a kernel of ours writes.
+pub(crate) struct Stamp(pub(crate) Slot<Mem>);
+
+impl adapter::Stamp for Stamp {
+    fn read(&self) -> Result<Reading> {
+        // SAFETY: the queue made the page, and the core reads a stamp only once it is complete.
+        Ok(Reading::nanoseconds(unsafe { self.0.time() }))
     }
 }

@@ -18,7 +18,10 @@ mod device;
 mod driver;
 mod error;
 mod event;
+mod graph;
+mod kernel;
 mod memory;
+mod nvrtc;
 mod queue;
 mod transfer;
 

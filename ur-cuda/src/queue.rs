@@ -4,17 +4,21 @@ use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUstream, CUstream_flags};
-use ur_core::Result;
-use ur_core::adapter::{self, Command, Valid, downcast};
+use ur_core::adapter::{self, Command, Edge, Slots, TIME_PAGE_BYTES, Valid, downcast};
+use ur_core::native::Ownership;
+use ur_core::{Placement, Result};
 
 use crate::context::Context;
 use crate::driver::call;
-use crate::event::Event;
-use crate::transfer;
+use crate::event::{Event, Stamp};
+use crate::memory::Mem;
+use crate::{graph, kernel, transfer};
 
 pub(crate) struct Queue {
     pub(crate) context: Arc<Context>,
     pub(crate) stream: CUstream,
+    ownership: Ownership,
+    times: Slots<Mem>,
 }
 
 // SAFETY: the driver lets any thread use a stream.
@@ -29,7 +33,11 @@ impl Queue {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the context is current, and the pointer is to a local.
         context.enter(|| unsafe { call!(cuStreamCreate(&mut stream, flags)) })?;
-        Ok(Self { context: Arc::clone(context), stream })
+        Ok(Self::adopt(context, stream, Ownership::Owned))
+    }
+
+    pub(crate) fn adopt(context: &Arc<Context>, stream: CUstream, ownership: Ownership) -> Self {
+        Self { context: Arc::clone(context), stream, ownership, times: Slots::default() }
     }
 }
 
@@ -42,6 +50,8 @@ unsafe impl adapter::Queue for Queue {
             match &**command {
                 Command::Fill(fill) => transfer::fill(self, fill),
                 Command::Copy(copy) => transfer::copy(self, copy),
+                Command::Launch(launch) => kernel::launch(self, launch),
+                Command::Graph(graph) => graph::launch(self, *graph),
                 other => Err(other.unsupported()),
             }
         })
@@ -67,10 +77,25 @@ unsafe impl adapter::Queue for Queue {
         // SAFETY: the stream is alive.
         self.context.enter(|| unsafe { call!(cuStreamSynchronize(self.stream)) })
     }
+
+    fn stamp(&self, _: Edge) -> Result<Box<dyn adapter::Stamp>> {
+        let slot = self.times.take(|| Mem::new(&self.context, TIME_PAGE_BYTES, Placement::Host))?;
+        let address = slot.page().device + slot.offset();
+        // SAFETY: the context is current, and the core keeps the stamp until it is complete.
+        self.context.enter(|| unsafe { self.context.kernels()?.stamp(self.stream, address) })?;
+        Ok(Box::new(Stamp(slot)))
+    }
+
+    fn native(&self) -> Option<u64> {
+        Some(self.stream as u64)
+    }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
+        if self.ownership == Ownership::Borrowed {
+            return;
+        }
         // SAFETY: the stream is ours, and the driver lets its work finish.
         let _ = self.context.enter(|| unsafe { call!(cuStreamDestroy_v2(self.stream)) });
     }

@@ -26,7 +26,7 @@ fn a_driver_that_lacks_a_function_is_a_reason_and_no_panic() -> Result<Completio
         .output()?;
     assert_eq!(
         String::from_utf8(probe.stdout)?,
-        "Err(libcuda.so lacks cuCtxPopCurrent_v2: a driver for CUDA 11 or later is needed [DeviceNotFound])\n"
+        "Err(libcuda.so lacks cuCtxPopCurrent_v2: a driver for CUDA 11.4 or later is needed [DeviceNotFound])\n"
     );
     Ok(Completion::Completed)
 }

@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use ur_core::adapter::{self, Placement};
-use ur_core::{DeviceInfo, DeviceKind, Features, Result};
+use ur_core::adapter::{self, Code, MemoryKind};
+use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
 
 use crate::memory::Mem;
 use crate::os;
@@ -25,7 +25,15 @@ impl Device {
         let mut info = DeviceInfo::new(name, DeviceKind::Cpu, memory_bytes);
         info.driver = concat!("ur-host ", env!("CARGO_PKG_VERSION")).to_owned();
         info.compute_units = workers.cores() as u32;
-        info.features = Features::UNIFIED_MEMORY | Features::DIRECT_MAP;
+        info.features = Features::UNIFIED_MEMORY
+            | Features::DIRECT_MAP
+            | Features::SHARED_MEMORY
+            | Features::ADDRESSES
+            | Features::PROFILING
+            | Features::DEVICE_ENQUEUE
+            | Features::CLOSURES
+            | Features::LOCAL_ARGUMENTS;
+        info.limits.allow_closures();
         Self { info, workers }
     }
 }
@@ -36,7 +44,7 @@ unsafe impl adapter::Device for Device {
         self.info.clone()
     }
 
-    fn allocate(&self, size: u64, _: Placement) -> Result<Arc<dyn adapter::Mem>> {
+    fn allocate(&self, size: u64, _: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         Ok(Arc::new(Mem::new(size)?))
     }
 
@@ -50,5 +58,20 @@ unsafe impl adapter::Device for Device {
 
     fn copies_from(&self, other: &dyn adapter::Device) -> bool {
         (other as &dyn Any).is::<Self>()
+    }
+
+    fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        match source.code() {
+            Code::Closures(kernels) => Ok(Arc::new(kernels.to_vec())),
+            _ => Err(adapter::lacks("compiler")),
+        }
+    }
+
+    fn create_profiling_queue(&self) -> Result<Box<dyn adapter::Queue>> {
+        self.create_queue()
+    }
+
+    unsafe fn import(&self, start: *mut u8, _: u64) -> Option<Arc<dyn adapter::Mem>> {
+        Some(Arc::new(Mem::borrowed(start)?))
     }
 }

@@ -15,11 +15,15 @@ pub(crate) struct Event {
 // SAFETY: a lane counts an operation as done only after its last part has returned.
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
-        Ok(self.lane.has_done(self.count))
+        if self.lane.has_done(self.count) {
+            self.lane.outcome(self.count).map(|()| true)
+        } else {
+            Ok(false)
+        }
     }
 
     fn wait(&self) -> Result<()> {
         self.lane.wait(self.count);
-        Ok(())
+        self.lane.outcome(self.count)
     }
 }

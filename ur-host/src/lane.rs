@@ -5,15 +5,16 @@
 
 use std::collections::VecDeque;
 use std::hint;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use ur_core::adapter::lock;
+use ur_core::{Error, Result};
 
 use crate::event::Event;
-use crate::transfer::Transfer;
+use crate::work::{Stamp, Work, now};
 use crate::workers::Workers;
 
 /// How long a thread looks out for the next operation before it sleeps: about what waking costs.
@@ -24,7 +25,7 @@ const SPIN_TIME: Duration = Duration::from_micros(50);
     reason = "boxing a transfer would cost each command an allocation"
 )]
 pub(crate) enum Operation {
-    Transfer(Transfer),
+    Work(Work),
     Wait(Event),
 }
 
@@ -35,6 +36,7 @@ pub(crate) struct Lane {
     /// Counts of operations. Both are written under the lock.
     pushed: AtomicU64,
     done: AtomicU64,
+    has_failure: AtomicBool,
 }
 
 #[derive(Default)]
@@ -52,6 +54,11 @@ struct State {
     wake_at: Option<u64>,
     /// Lanes to restart once this one has done so many operations.
     followers: Vec<(u64, Arc<Lane>)>,
+    /// The descendants of the front launch that are yet to run, and when that launch itself ended.
+    children: VecDeque<Work>,
+    parent_end: Option<u64>,
+    /// The count of the first operation that failed since the last recovery, and why.
+    failure: Option<(u64, Error)>,
 }
 
 type Guard<'a> = MutexGuard<'a, State>;
@@ -64,6 +71,7 @@ impl Lane {
             progressed: Condvar::new(),
             pushed: AtomicU64::new(0),
             done: AtomicU64::new(0),
+            has_failure: AtomicBool::new(false),
         })
     }
 
@@ -75,6 +83,23 @@ impl Lane {
         self.done.load(Acquire) >= count
     }
 
+    /// The outcome of the first `count` operations, which are done.
+    pub(crate) fn outcome(&self, count: u64) -> Result<()> {
+        if !self.has_failure.load(Relaxed) {
+            return Ok(());
+        }
+        let failure = lock(&self.state).failure.clone();
+        failure.filter(|(first, _)| *first <= count).map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    pub(crate) fn recover(&self) {
+        lock(&self.state).failure = None;
+    }
+
+    pub(crate) fn cores(&self) -> usize {
+        self.workers.cores()
+    }
+
     pub(crate) fn is_idle(&self) -> bool {
         self.has_done(self.pushed())
     }
@@ -84,6 +109,16 @@ impl Lane {
         state.operations.push_back(operation);
         self.pushed.store(self.pushed() + 1, Relaxed);
         self.ensure_progress(state);
+    }
+
+    /// An idle lane takes the time at once, which spares a brief command the waking of a worker.
+    pub(crate) fn push_or_stamp(self: &Arc<Self>, stamp: &Stamp) {
+        if self.is_idle() {
+            stamp.take_time();
+            stamp.set_parent_end(lock(&self.state).parent_end.take().unwrap_or(0));
+        } else {
+            self.push(Operation::Work(Work::Stamp(stamp.clone())));
+        }
     }
 
     /// Blocks until `count` operations are done, and lends a hand meanwhile.
@@ -127,9 +162,7 @@ impl Lane {
     /// Says whether the lane has the hand that it needs, if it needs one.
     fn call_workers(self: &Arc<Self>, state: &mut State) -> bool {
         let wanted = match state.operations.front() {
-            Some(Operation::Transfer(transfer)) => {
-                transfer.parts() - state.taken[0] - state.taken[1]
-            }
+            Some(Operation::Work(work)) => work.parts() - state.taken[0] - state.taken[1],
             Some(Operation::Wait(_)) => u64::from(!state.parked),
             None => 0,
         };
@@ -151,14 +184,21 @@ impl Lane {
         while !enough(&state) {
             let [first, last] = state.taken;
             match state.operations.front() {
-                Some(Operation::Transfer(transfer)) if first + last < transfer.parts() => {
-                    let (transfer, parts) = (*transfer, transfer.parts());
+                Some(Operation::Work(work)) if first + last < work.parts() => {
+                    let (work, parts) = (work.clone(), work.parts());
                     state.taken[usize::from(from_end)] += 1;
                     drop(state);
-                    transfer.run(if from_end { parts - 1 - last } else { first });
+                    // SAFETY: each part is handed out once, and the operation is not done yet.
+                    let outcome =
+                        unsafe { work.run(if from_end { parts - 1 - last } else { first }) };
+                    drop(work);
                     state = lock(&self.state);
+                    if let Err(error) = outcome {
+                        state.failure.get_or_insert((self.done.load(Relaxed) + 1, error));
+                        self.has_failure.store(true, Relaxed);
+                    }
                     state.finished += 1;
-                    if state.finished == parts {
+                    if state.finished == parts && !self.go_on_with_child(&mut state) {
                         state = self.complete_front(state);
                     }
                 }
@@ -205,6 +245,26 @@ impl Lane {
             state.followers.push((count, Arc::clone(follower)));
         }
         pending
+    }
+
+    /// Puts the next descendant of the front launch in its place, if there is one.
+    fn go_on_with_child(self: &Arc<Self>, state: &mut State) -> bool {
+        match &state.operations[0] {
+            Operation::Work(Work::Launch(launch, _)) => {
+                let children = launch.take_children().into_iter();
+                state.children.extend(children.map(|child| Work::launch(child, self.cores())));
+            }
+            Operation::Work(Work::Stamp(stamp)) => {
+                stamp.set_parent_end(state.parent_end.take().unwrap_or(0))
+            }
+            _ => {}
+        }
+        let Some(child) = state.children.pop_front() else { return false };
+        state.parent_end.get_or_insert_with(now);
+        state.operations[0] = Operation::Work(child);
+        (state.taken, state.finished) = ([0, 0], 0);
+        self.call_workers(state);
+        true
     }
 
     fn complete_front<'a>(self: &'a Arc<Self>, mut state: Guard<'a>) -> Guard<'a> {

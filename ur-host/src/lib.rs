@@ -11,7 +11,7 @@
 //! # Ok::<(), ur_core::Error>(())
 //! ```
 //!
-//! A `queue` turns commands into the operations of `transfer` and puts them on its `lane`, whose
+//! A `queue` turns commands into `work`, such as that of `transfer`, and puts them on its `lane`, whose
 //! front operation the `workers` share in parts.
 
 mod device;
@@ -21,6 +21,7 @@ mod memory;
 mod os;
 mod queue;
 mod transfer;
+mod work;
 mod workers;
 
 use std::env;

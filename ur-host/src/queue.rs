@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use ur_core::Result;
-use ur_core::adapter::{self, Command, Valid, downcast, downcast_mut};
+use ur_core::adapter::{self, Command, Edge, HostLaunch, Valid, downcast, downcast_mut, log};
 
 use crate::event::Event;
 use crate::lane::{Lane, Operation};
+use crate::memory::Mem;
 use crate::transfer::Transfer;
+use crate::work::{Stamp, Work};
 use crate::workers::Workers;
 
 pub(crate) struct Queue(Arc<Lane>);
@@ -19,15 +21,23 @@ impl Queue {
 }
 
 // SAFETY: a lane runs its operations one after another, a transfer touches only its command's
-// bytes, and nothing fails once it has been accepted.
+// bytes, and the lane keeps a kernel's panic until `recover`.
 unsafe impl adapter::Queue for Queue {
     unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
+        if let Command::Launch(launch) = &**command {
+            let launch = HostLaunch::new(launch, |mem| downcast::<Mem>(mem).map(Mem::start))?;
+            log("by the worker threads");
+            self.0.push(Operation::Work(Work::launch(launch, self.0.cores())));
+            return Ok(());
+        }
         // SAFETY: the caller keeps the memory for the command until it completes.
         let transfer = unsafe { Transfer::new(command) }?;
         if transfer.is_brief() && self.0.is_idle() {
+            log("on this thread");
             transfer.run(0);
         } else {
-            self.0.push(Operation::Transfer(transfer));
+            log("by the worker threads");
+            self.0.push(Operation::Work(Work::Transfer(transfer)));
         }
         Ok(())
     }
@@ -50,7 +60,18 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        self.0.wait(self.0.pushed());
-        Ok(())
+        let count = self.0.pushed();
+        self.0.wait(count);
+        self.0.outcome(count)
+    }
+
+    fn recover(&self) {
+        self.0.recover();
+    }
+
+    fn stamp(&self, _: Edge) -> Result<Box<dyn adapter::Stamp>> {
+        let stamp = Stamp::default();
+        self.0.push_or_stamp(&stamp);
+        Ok(Box::new(stamp))
     }
 }

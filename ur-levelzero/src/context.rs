@@ -20,6 +20,8 @@ pub(crate) struct Context {
     pub(crate) handle: ze::ze_context_handle_t,
     pub(crate) device: ze::ze_device_handle_t,
     pub(crate) engines: Engines,
+    /// The bits of its clock, and the nanoseconds of a tick.
+    pub(crate) clock: (u32, f64),
     queues_made: AtomicU32,
     /// The slots that no event has. Each pool's first is among them once all events are gone.
     free_slots: Mutex<Vec<Slot>>,
@@ -31,11 +33,22 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 impl Context {
-    pub(crate) fn new(Handles { driver, device }: Handles, engines: Engines) -> Result<Self> {
+    pub(crate) fn new(
+        Handles { driver, device }: Handles,
+        engines: Engines,
+        clock: (u32, f64),
+    ) -> Result<Self> {
         let mut handle = ptr::null_mut();
         // SAFETY: the driver is the loader's, and the pointers are to locals.
         unsafe { call!(zeContextCreate(driver, &ze::ze_context_desc_t::default(), &mut handle)) }?;
-        Ok(Self { handle, device, engines, queues_made: 0.into(), free_slots: Mutex::default() })
+        Ok(Self {
+            handle,
+            device,
+            engines,
+            clock,
+            queues_made: 0.into(),
+            free_slots: Mutex::default(),
+        })
     }
 
     /// The engine for one more queue. They take turns.

@@ -4,11 +4,14 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use level_zero_sys as ze;
-use ur_core::adapter::{self, Lazy, Placement};
-use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result};
+use ur_core::adapter::{self, Lazy, MemoryKind};
+use ur_core::native::{NativeDevice, Ownership};
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
 
 use crate::context::Context;
 use crate::driver::{Handles, call, list};
+use crate::event::Event;
+use crate::kernel::Program;
 use crate::memory::Mem;
 use crate::queue::Queue;
 use crate::transfer;
@@ -27,6 +30,7 @@ pub(crate) struct Device {
     handles: Handles,
     info: DeviceInfo,
     engines: Engines,
+    clock: (u32, f64),
     context: Lazy<Arc<Context>>,
 }
 
@@ -36,11 +40,17 @@ impl Device {
         let Handles { driver, device } = handles;
         let (mut properties, mut version) = (ze::ze_device_properties_t::default(), 0);
         let mut of_driver = ze::ze_driver_properties_t::default();
+        let mut compute = ze::ze_device_compute_properties_t::default();
         // SAFETY: the handles are the loader's, and each pointer has room for its answer.
         let (memories, groups) = unsafe {
             call!(zeDriverGetApiVersion(driver, &mut version))?;
             call!(zeDriverGetProperties(driver, &mut of_driver))?;
+            if version >= ze::ZE_API_VERSION_1_2 {
+                // With this the clock's resolution is in ticks a second, not in whole nanoseconds.
+                properties.stype = ze::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
+            }
             call!(zeDeviceGetProperties(device, &mut properties))?;
+            call!(zeDeviceGetComputeProperties(device, &mut compute))?;
             (
                 list(|count, out| call!(zeDeviceGetMemoryProperties(device, count, out)))?,
                 list(|count, out| {
@@ -78,12 +88,26 @@ impl Device {
         info.compute_units = (properties.numSlices * properties.numSubslicesPerSlice).max(1);
         info.limits.buffer_bytes = properties.maxMemAllocSize;
         let integrated = properties.flags & ze::ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
+        let (limits, resolution) = (&mut info.limits, properties.timerResolution as f64);
+        (limits.binding_bytes, limits.group_items) =
+            (limits.buffer_bytes, compute.maxTotalGroupSize);
+        limits.group_size = [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ];
+        limits.groups = [compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ];
+        limits.local_bytes = compute.maxSharedLocalMemory.into();
+        let tick = if version >= ze::ZE_API_VERSION_1_2 { 1e9 / resolution } else { resolution };
+        let clock = (properties.timestampValidBits, tick);
+        info.features = Features::SHARED_MEMORY
+            | Features::ADDRESSES
+            | Features::KERNEL_SPIRV
+            | Features::LOCAL_ARGUMENTS;
+        info.features.set(Features::PROFILING, resolution > 0.0);
         info.features.set(Features::UNIFIED_MEMORY, integrated);
-        Ok(Self { handles, info, engines, context: Lazy::new() })
+        Ok(Self { handles, info, engines, clock, context: Lazy::new() })
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
-        self.context.get_or_try_init(|| Context::new(self.handles, self.engines).map(Arc::new))
+        self.context
+            .get_or_try_init(|| Context::new(self.handles, self.engines, self.clock).map(Arc::new))
     }
 }
 
@@ -93,8 +117,8 @@ unsafe impl adapter::Device for Device {
         self.info.clone()
     }
 
-    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
-        Ok(Arc::new(Mem::new(self.context()?, size as usize, placement)?))
+    fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
+        Ok(Arc::new(Mem::new(self.context()?, size as usize, kind)?))
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
@@ -103,5 +127,44 @@ unsafe impl adapter::Device for Device {
 
     fn takes_fill(&self, fill: &adapter::Fill<'_>) -> bool {
         transfer::takes_fill(self.engines, fill)
+    }
+
+    fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        Ok(Arc::new(Program::build(self.context()?, source)?))
+    }
+
+    fn create_profiling_queue(&self) -> Result<Box<dyn adapter::Queue>> {
+        self.create_queue()
+    }
+
+    fn native(&self) -> Result<NativeDevice> {
+        let Handles { driver, device } = self.handles;
+        Ok(NativeDevice::new(driver as u64, device as u64, self.context()?.handle as u64))
+    }
+
+    unsafe fn adopt_buffer(
+        &self,
+        handle: u64,
+        _: u64,
+        ownership: Ownership,
+    ) -> Result<Arc<dyn adapter::Mem>> {
+        Ok(Arc::new(Mem::adopt(self.context()?, handle as _, ownership)))
+    }
+
+    unsafe fn adopt_queue(
+        &self,
+        handle: u64,
+        ownership: Ownership,
+    ) -> Result<Box<dyn adapter::Queue>> {
+        Ok(Box::new(Queue::adopt(self.context()?, handle as _, ownership)))
+    }
+
+    unsafe fn adopt_event(
+        &self,
+        handle: u64,
+        _: u64,
+        ownership: Ownership,
+    ) -> Result<Box<dyn adapter::Event>> {
+        Ok(Box::new(Event::adopt(self.context()?, handle as _, ownership)))
     }
 }

@@ -15,6 +15,15 @@ macro_rules! call {
 }
 pub(crate) use call;
 
+/// As `call`, for the function that carries a command out.
+macro_rules! route {
+    ($name:ident($($argument:expr),* $(,)?)) => {{
+        ur_core::adapter::log(concat!("by ", stringify!($name)));
+        $crate::driver::call!($name($($argument),*))
+    }};
+}
+pub(crate) use route;
+
 /// The open loader, with its drivers started.
 #[inline]
 pub(crate) fn loader() -> Result<&'static Loader> {

@@ -1,18 +1,23 @@
-//! An event that the host can see.
+//! Events that the host can see, and times.
 
 use std::ptr;
 use std::sync::Arc;
 
 use level_zero_sys as ze;
-use ur_core::{Result, adapter};
+use ur_core::Result;
+use ur_core::adapter::{self, Reading};
+use ur_core::native::Ownership;
 
 use crate::context::{Context, Slot};
 use crate::driver::{call, loader};
 use crate::error::check;
+use crate::memory::Mem;
 
 pub(crate) struct Event {
     context: Arc<Context>,
-    slot: Slot,
+    /// None if other code has made it.
+    slot: Option<Slot>,
+    ownership: Ownership,
     pub(crate) handle: ze::ze_event_handle_t,
 }
 
@@ -30,7 +35,20 @@ impl Event {
         // SAFETY: no other event has this slot, and the pointers are to locals.
         unsafe { call!(zeEventCreate(pool, &description, &mut handle)) }
             .inspect_err(|_| context.give_back(slot))?;
-        Ok(Self { context: Arc::clone(context), slot, handle })
+        Ok(Self {
+            context: Arc::clone(context),
+            slot: Some(slot),
+            handle,
+            ownership: Ownership::Owned,
+        })
+    }
+
+    pub(crate) fn adopt(
+        context: &Arc<Context>,
+        handle: ze::ze_event_handle_t,
+        ownership: Ownership,
+    ) -> Self {
+        Self { context: Arc::clone(context), slot: None, handle, ownership }
     }
 }
 
@@ -49,12 +67,30 @@ unsafe impl adapter::Event for Event {
         // SAFETY: the event is alive.
         unsafe { call!(zeEventHostSynchronize(self.handle, u64::MAX)) }
     }
+
+    fn native(&self) -> Option<(u64, u64)> {
+        Some((self.handle as u64, 0))
+    }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
+        if self.ownership == Ownership::Borrowed {
+            return;
+        }
         // SAFETY: the event is ours, and the core keeps it for as long as a list refers to it.
         let _ = unsafe { call!(zeEventDestroy(self.handle)) };
-        self.context.give_back(self.slot);
+        self.slot.into_iter().for_each(|slot| self.context.give_back(slot));
+    }
+}
+
+/// A time that the device writes, with the bits and the tick of its clock.
+pub(crate) struct Stamp(pub(crate) adapter::Slot<Mem>, pub(crate) (u32, f64));
+
+impl adapter::Stamp for Stamp {
+    fn read(&self) -> Result<Reading> {
+        let Self(slot, (bits, tick)) = self;
+        // SAFETY: the queue made the page, and the core reads a stamp only once it is complete.
+        Ok(Reading::new(unsafe { slot.time() }, *bits, *tick))
     }
 }

@@ -18,6 +18,7 @@ mod device;
 mod driver;
 mod error;
 mod event;
+mod kernel;
 mod memory;
 mod queue;
 mod transfer;

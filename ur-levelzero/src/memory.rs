@@ -5,8 +5,9 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use level_zero_sys as ze;
-use ur_core::Result;
-use ur_core::adapter::{self, Placement};
+use ur_core::adapter::{self, MemoryKind};
+use ur_core::native::Ownership;
+use ur_core::{Placement, Result};
 
 use crate::context::Context;
 use crate::driver::call;
@@ -18,6 +19,7 @@ pub(crate) struct Mem {
     context: Arc<Context>,
     start: *mut c_void,
     placement: Placement,
+    ownership: Ownership,
 }
 
 // SAFETY: it owns its memory and never touches the bytes; the core orders those who do.
@@ -26,13 +28,16 @@ unsafe impl Send for Mem {}
 unsafe impl Sync for Mem {}
 
 impl Mem {
-    pub(crate) fn new(context: &Arc<Context>, size: usize, placement: Placement) -> Result<Self> {
+    pub(crate) fn new(context: &Arc<Context>, size: usize, kind: MemoryKind) -> Result<Self> {
         let (owner, device, mut start) = (context.handle, context.device, ptr::null_mut());
-        let on_device = &ze::ze_device_mem_alloc_desc_t::default();
-        let on_host = &ze::ze_host_mem_alloc_desc_t::default();
+        let hint = |flag| if kind.uncached { flag } else { 0 };
+        let flags = hint(ze::ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_UNCACHED);
+        let on_device = &ze::ze_device_mem_alloc_desc_t { flags, ..Default::default() };
+        let flags = hint(ze::ZE_HOST_MEM_ALLOC_FLAG_BIAS_UNCACHED);
+        let on_host = &ze::ze_host_mem_alloc_desc_t { flags, ..Default::default() };
         // SAFETY: the context is alive, and the pointers are to locals.
         unsafe {
-            match placement {
+            match kind.placement {
                 Placement::Device => {
                     call!(zeMemAllocDevice(owner, on_device, size, ALIGNMENT, device, &mut start))
                 }
@@ -44,7 +49,16 @@ impl Mem {
                 )),
             }
         }?;
-        Ok(Self { context: Arc::clone(context), start, placement })
+        Ok(Self {
+            context: Arc::clone(context),
+            start,
+            placement: kind.placement,
+            ownership: Ownership::Owned,
+        })
+    }
+
+    pub(crate) fn adopt(context: &Arc<Context>, start: *mut c_void, ownership: Ownership) -> Self {
+        Self { context: Arc::clone(context), start, placement: Placement::Device, ownership }
     }
 
     /// The address of a byte, as commands take it.
@@ -58,10 +72,21 @@ unsafe impl adapter::Mem for Mem {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
         NonNull::new(self.start.cast()).filter(|_| self.placement != Placement::Device)
     }
+
+    fn address(&self) -> Option<u64> {
+        Some(self.start as u64)
+    }
+
+    fn native(&self) -> Option<u64> {
+        self.address()
+    }
 }
 
 impl Drop for Mem {
     fn drop(&mut self) {
+        if self.ownership == Ownership::Borrowed {
+            return;
+        }
         // SAFETY: the memory is ours, and the core drops it after its last command.
         let _ = unsafe { call!(zeMemFree(self.context.handle, self.start)) };
     }

@@ -4,19 +4,25 @@ use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use level_zero_sys as ze;
-use ur_core::Result;
-use ur_core::adapter::{self, Command, Event as _, Valid, downcast, lock};
+use ur_core::adapter::{
+    self, Command, Edge, Event as _, MemoryKind, Slots, TIME_PAGE_BYTES, Valid, downcast, lock,
+};
+use ur_core::native::Ownership;
+use ur_core::{Placement, Result};
 
 use crate::context::Context;
 use crate::driver::call;
-use crate::event::Event;
-use crate::transfer;
+use crate::event::{Event, Stamp};
+use crate::memory::Mem;
+use crate::{kernel, transfer};
 
 pub(crate) struct Queue {
     /// No two threads may append at once.
     list: Mutex<List>,
     /// The events that no `finish` is using.
     spare_events: Mutex<Vec<Event>>,
+    times: Slots<Mem>,
+    ownership: Ownership,
     context: Arc<Context>,
 }
 
@@ -31,6 +37,15 @@ struct List {
 unsafe impl Send for List {}
 
 impl List {
+    /// Puts the next command after all earlier ones.
+    fn follow(&mut self) -> Result<()> {
+        if !self.in_order && !self.ends_in_barrier {
+            self.barrier(null_mut())?;
+        }
+        self.ends_in_barrier = false;
+        Ok(())
+    }
+
     fn barrier(&mut self, signal: ze::ze_event_handle_t) -> Result<()> {
         // SAFETY: the event is null or alive. With no events to wait for, it follows all commands.
         unsafe { call!(zeCommandListAppendBarrier(self.handle, signal, 0, null_mut())) }?;
@@ -61,11 +76,25 @@ impl Queue {
             Err(error) if error.native_code() == unknown_flag => create(false),
             list => list,
         };
-        Ok(Self {
-            list: list?.into(),
+        Ok(Self::over(context, list?, Ownership::Owned))
+    }
+
+    pub(crate) fn adopt(
+        context: &Arc<Context>,
+        handle: ze::ze_command_list_handle_t,
+        ownership: Ownership,
+    ) -> Self {
+        Self::over(context, List { handle, in_order: false, ends_in_barrier: false }, ownership)
+    }
+
+    fn over(context: &Arc<Context>, list: List, ownership: Ownership) -> Self {
+        Self {
+            list: list.into(),
             spare_events: Mutex::default(),
+            times: Slots::default(),
+            ownership,
             context: Arc::clone(context),
-        })
+        }
     }
 
     fn signal(&self, event: &Event) -> Result<()> {
@@ -80,19 +109,20 @@ impl Queue {
 unsafe impl adapter::Queue for Queue {
     unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
         let mut list = lock(&self.list);
-        if !list.in_order && !list.ends_in_barrier {
-            list.barrier(null_mut())?;
-        }
-        list.ends_in_barrier = false;
+        list.follow()?;
         // SAFETY: the list is locked, and the caller keeps the memory for the command.
         let appended = unsafe {
             match &**command {
                 Command::Fill(fill) => transfer::fill(list.handle, fill),
                 Command::Copy(copy) => transfer::copy(list.handle, copy),
+                Command::Launch(launch) => kernel::launch(list.handle, launch),
                 other => Err(other.unsupported()),
             }
         };
         drop(list);
+        if matches!(**command, Command::Launch(_)) {
+            return appended;
+        }
         // A command may have several pieces, and the earlier ones must not be left in flight.
         appended.inspect_err(|_| drop(self.finish()))
     }
@@ -119,10 +149,41 @@ unsafe impl adapter::Queue for Queue {
         lock(&self.spare_events).push(event);
         outcome
     }
+
+    /// Nothing is batched, but other code may be about to add work, or have done so.
+    fn flush(&self) -> Result<()> {
+        lock(&self.list).barrier(null_mut())
+    }
+
+    fn stamp(&self, _: Edge) -> Result<Box<dyn adapter::Stamp>> {
+        let mut kind = MemoryKind::default();
+        kind.placement = Placement::Host;
+        let slot = self.times.take(|| Mem::new(&self.context, TIME_PAGE_BYTES, kind))?;
+        let (time, mut list) = (slot.page().at(slot.offset()).cast(), lock(&self.list));
+        list.follow()?;
+        // SAFETY: the list is locked, and the core keeps the stamp until it is complete.
+        unsafe {
+            call!(zeCommandListAppendWriteGlobalTimestamp(
+                list.handle,
+                time,
+                null_mut(),
+                0,
+                null_mut()
+            ))
+        }?;
+        Ok(Box::new(Stamp(slot, self.context.clock)))
+    }
+
+    fn native(&self) -> Option<u64> {
+        Some(lock(&self.list).handle as u64)
+    }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
+        if self.ownership == Ownership::Borrowed {
+            return;
+        }
         // SAFETY: the list is ours, and the core drops a queue only once its work has ended.
         let _ = unsafe { call!(zeCommandListDestroy(lock(&self.list).handle)) };
     }

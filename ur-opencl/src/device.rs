@@ -2,13 +2,20 @@
 
 use std::sync::Arc;
 
-use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use opencl3::device::{
+    CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_TYPE_CPU,
+    CL_DEVICE_TYPE_GPU,
+};
 use opencl3::error_codes::ClError;
-use ur_core::adapter::{self, Lazy, Placement};
-use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result};
+use ur_core::adapter::{self, Lazy, MemoryKind};
+use ur_core::native::{NativeDevice, Ownership};
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
 
 use crate::context::Context;
+use crate::driver::call;
 use crate::error::Failed;
+use crate::event::Event;
+use crate::kernel::Program;
 use crate::memory::Mem;
 use crate::queue::Queue;
 use crate::transfer::Routes;
@@ -50,7 +57,31 @@ impl Device {
         info.limits.buffer_bytes = native.max_mem_alloc_size()?.min(info.memory_bytes);
         // OpenCL 2.0 deprecated this query, so a driver may not answer it.
         let unified = native.host_unified_memory().unwrap_or(false) || kind == DeviceKind::Cpu;
+        info.features = Features::OPENCL_C | Features::PROFILING | Features::LOCAL_ARGUMENTS;
         info.features.set(Features::UNIFIED_MEMORY, unified);
+        // So did 1.2 not know these.
+        let virtual_memory = native.svm_mem_capability();
+        info.features
+            .set(Features::ADDRESSES, virtual_memory & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER != 0);
+        info.features
+            .set(Features::SHARED_MEMORY, virtual_memory & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0);
+        info.features
+            .set(Features::KERNEL_SPIRV, native.il_version().is_ok_and(|it| it.contains("SPIR-V")));
+        // Version 3.0 has a query of its own, beside which the older one may say anything.
+        let queues = native.max_on_device_queues().is_ok_and(|count| count > 0);
+        info.features.set(
+            Features::DEVICE_ENQUEUE,
+            queues && !matches!(native.device_enqueue_capabilities(), Ok(0)),
+        );
+        let (limits, sizes) = (&mut info.limits, native.max_work_item_sizes()?);
+        let capped = |size: usize| size.min(1 << 16) as u32;
+        limits.binding_bytes = limits.buffer_bytes;
+        limits.slice_alignment = u64::from(native.mem_base_addr_align()? / 8).max(1);
+        limits.group_items = capped(native.max_work_group_size()?);
+        limits.group_size = [0, 1, 2].map(|at| sizes.get(at).copied().map_or(1, capped));
+        // OpenCL states no limit on a grid, but NVIDIA's driver has CUDA's.
+        limits.groups = [i32::MAX as u32, 0xffff, 0xffff];
+        limits.local_bytes = native.local_mem_size()?;
         let routes = Routes::new(tuned_for.unwrap_or(kind), &platform, info.compute_units);
         Ok(Self { native, info, routes, context: Lazy::new() })
     }
@@ -79,16 +110,12 @@ unsafe impl adapter::Device for Device {
         self.info.clone()
     }
 
-    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
-        let context = self.context()?;
-        Ok(Arc::new(match placement {
-            Placement::Host => Mem::mapped(context, size as usize)?,
-            _ => Mem::new(context, size as usize, self.info.kind)?,
-        }))
+    fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
+        Ok(Arc::new(Mem::new(self.context()?, size as usize, kind, &self.info)?))
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
-        Ok(Box::new(Queue::new(Arc::clone(self.context()?))?))
+        Ok(Box::new(Queue::new(self.context()?, false)?))
     }
 
     /// OpenCL leaves it undefined what happens when two queues write one buffer at once, even in
@@ -99,5 +126,54 @@ unsafe impl adapter::Device for Device {
 
     fn takes_caller_memory(&self, copy: &adapter::Copy<'_>) -> bool {
         self.routes.takes_caller_memory(copy)
+    }
+
+    fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        Ok(Arc::new(Program::build(self.context()?, source)?))
+    }
+
+    fn create_profiling_queue(&self) -> Result<Box<dyn adapter::Queue>> {
+        Ok(Box::new(Queue::new(self.context()?, true)?))
+    }
+
+    fn native(&self) -> Result<NativeDevice> {
+        let platform = self.native.platform().failed("clGetDeviceInfo")?;
+        Ok(NativeDevice::new(
+            platform as u64,
+            self.native.id() as u64,
+            self.context()?.native.get() as u64,
+        ))
+    }
+
+    unsafe fn adopt_buffer(
+        &self,
+        handle: u64,
+        size: u64,
+        ownership: Ownership,
+    ) -> Result<Arc<dyn adapter::Mem>> {
+        // SAFETY: the caller's promise is the same.
+        Ok(Arc::new(unsafe { Mem::adopt(self.context()?, handle as _, size, ownership) }?))
+    }
+
+    unsafe fn adopt_queue(
+        &self,
+        handle: u64,
+        ownership: Ownership,
+    ) -> Result<Box<dyn adapter::Queue>> {
+        // SAFETY: the caller's promise is the same.
+        Ok(Box::new(unsafe { Queue::adopt(self.context()?, handle as _, ownership) }?))
+    }
+
+    unsafe fn adopt_event(
+        &self,
+        handle: u64,
+        _: u64,
+        ownership: Ownership,
+    ) -> Result<Box<dyn adapter::Event>> {
+        if ownership == Ownership::Borrowed {
+            // SAFETY: the caller vouches for the handle.
+            unsafe { call!(clRetainEvent(handle as _)) }?;
+        }
+        Ok(Box::new(Event(Some(opencl3::event::Event::new(handle as _)))))
     }
 }

@@ -26,6 +26,15 @@ macro_rules! call {
 }
 pub(crate) use call;
 
+/// As `call`, for the function that carries a command out.
+macro_rules! route {
+    ($name:ident($($argument:expr),* $(,)?)) => {{
+        ur_core::adapter::log(concat!("by ", stringify!($name)));
+        $crate::driver::call!($name($($argument),*))
+    }};
+}
+pub(crate) use route;
+
 /// # Safety
 ///
 /// The table's functions are declared safe, but take raw handles and pointers: a call through it

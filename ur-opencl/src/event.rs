@@ -1,7 +1,8 @@
-//! The event of an OpenCL marker.
+//! The events of OpenCL markers, and their times.
 
 use opencl3::event::CL_COMPLETE;
-use ur_core::{Result, adapter};
+use ur_core::Result;
+use ur_core::adapter::{self, Reading};
 
 use crate::error::{Failed, describe};
 
@@ -23,5 +24,30 @@ unsafe impl adapter::Event for Event {
         let Some(event) = &self.0 else { return Ok(()) };
         // The event's status says why it failed; the wait only says that it did.
         event.wait().failed("clWaitForEvents").map_err(|error| self.poll().err().unwrap_or(error))
+    }
+
+    fn native(&self) -> Option<(u64, u64)> {
+        Some((self.0.as_ref()?.get() as u64, 0))
+    }
+}
+
+/// A marker of a profiling queue, and the launch just before it.
+pub(crate) struct Stamp {
+    pub(crate) marker: opencl3::event::Event,
+    pub(crate) launch: Option<opencl3::event::Event>,
+}
+
+impl adapter::Stamp for Stamp {
+    fn read(&self) -> Result<Reading> {
+        // A driver may set an event's status some time after it has moved on.
+        self.marker.wait().failed("clWaitForEvents")?;
+        self.marker
+            .profiling_command_end()
+            .failed("clGetEventProfilingInfo")
+            .map(Reading::nanoseconds)
+    }
+
+    fn parent_end(&self) -> Option<Reading> {
+        self.launch.as_ref()?.profiling_command_end().ok().map(Reading::nanoseconds)
     }
 }

@@ -1,47 +1,98 @@
 //! OpenCL buffers.
 
+use std::ffi::c_void;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 
 use opencl3::command_queue::{CommandQueue, enqueue_map_buffer};
 use opencl3::event::Event;
 use opencl3::memory::{
-    Buffer, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE, ClMem,
+    Buffer, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE,
+    CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_MEM_USE_HOST_PTR, ClMem,
 };
 use opencl3::types::{CL_TRUE, cl_mem, cl_mem_flags};
-use ur_core::{DeviceKind, Result, adapter};
+use ur_core::adapter::{self, MemoryKind};
+use ur_core::native::Ownership;
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result};
 
 use crate::context::Context;
+use crate::driver::{call, functions};
 use crate::error::Failed;
 
 pub(crate) struct Mem {
     buffer: Buffer<u8>,
-    /// For host memory: its address, and the queue that mapped it.
-    mapping: Option<(*mut u8, CommandQueue)>,
+    /// Dropped after the buffer.
+    backing: Backing,
 }
 
-// SAFETY: OpenCL lets any thread use a buffer, and this type never touches the mapped bytes.
+enum Backing {
+    Plain,
+    /// Host memory for staging: its address, and the queue that mapped it.
+    Mapped(*mut u8, CommandQueue),
+    Virtual(Virtual),
+}
+
+/// Shared virtual memory, which has an address. The host can use it if it is fine-grained.
+struct Virtual {
+    context: Arc<Context>,
+    start: NonNull<c_void>,
+    fine: bool,
+}
+
+// SAFETY: OpenCL lets any thread use a buffer, and this type never touches the bytes.
 unsafe impl Send for Mem {}
 // SAFETY: as above.
 unsafe impl Sync for Mem {}
 
 impl Mem {
-    pub(crate) fn new(context: &Context, size: usize, kind: DeviceKind) -> Result<Self> {
-        // Quirk `late allocation`: without this flag PoCL 3.1 and 7.1 allocate at first use, and
-        // kill the process if they cannot. Shown by `running_out_of_memory_is_an_error`.
-        let flags = if kind == DeviceKind::Cpu { CL_MEM_ALLOC_HOST_PTR } else { 0 };
-        Self::with_flags(context, size, flags)
+    pub(crate) fn new(
+        context: &Arc<Context>,
+        size: usize,
+        kind: MemoryKind,
+        info: &DeviceInfo,
+    ) -> Result<Self> {
+        let visible = kind.placement != Placement::Device;
+        let fine = visible && info.features.contains(Features::SHARED_MEMORY);
+        if kind.staging {
+            Self::mapped(context, size)
+        } else if fine || (kind.addressable && info.features.contains(Features::ADDRESSES)) {
+            Self::with_address(context, size, fine)
+        } else {
+            // Quirk `late allocation`: without this flag PoCL 3.1 and 7.1 allocate at first use, and
+            // kill the process if they cannot. Shown by `running_out_of_memory_is_an_error`.
+            let flags =
+                if visible || info.kind == DeviceKind::Cpu { CL_MEM_ALLOC_HOST_PTR } else { 0 };
+            Self::with_flags(context, size, flags, ptr::null_mut())
+        }
+    }
+
+    /// A buffer over shared virtual memory is that memory, so every command takes it as it is.
+    fn with_address(context: &Arc<Context>, size: usize, fine: bool) -> Result<Self> {
+        let flags = CL_MEM_READ_WRITE | if fine { CL_MEM_SVM_FINE_GRAIN_BUFFER } else { 0 };
+        // SAFETY: the device has this kind of memory.
+        let start = unsafe { functions() }?.clSVMAlloc(context.native.get(), flags, size, 0);
+        let start = start.and_then(NonNull::new).ok_or_else(|| {
+            Error::new(
+                ErrorKind::OutOfDeviceMemory,
+                format!("clSVMAlloc found no room for {size} bytes"),
+            )
+        })?;
+        let memory = Virtual { context: Arc::clone(context), start, fine };
+        let mut mem = Self::with_flags(context, size, CL_MEM_USE_HOST_PTR, start.as_ptr())?;
+        mem.backing = Backing::Virtual(memory);
+        Ok(mem)
     }
 
     /// Host memory that the driver has page-locked. It is only ever the host side of a transfer.
-    pub(crate) fn mapped(context: &Context, size: usize) -> Result<Self> {
-        let mut mem = Self::with_flags(context, size, CL_MEM_ALLOC_HOST_PTR)?;
-        let (queue, mut pointer) = (context.create_queue()?, ptr::null_mut());
-        let access = CL_MAP_READ | CL_MAP_WRITE;
+    fn mapped(context: &Context, size: usize) -> Result<Self> {
+        let mut mem = Self::with_flags(context, size, CL_MEM_ALLOC_HOST_PTR, ptr::null_mut())?;
+        let (queue, mut pointer) = (context.create_queue(0)?, ptr::null_mut());
+        let (handle, access) = (mem.handle(), CL_MAP_READ | CL_MAP_WRITE);
         // SAFETY: the range is the whole buffer, and the wait list is empty.
         let mapped = unsafe {
             enqueue_map_buffer(
                 queue.get(),
-                mem.handle(),
+                handle,
                 CL_TRUE,
                 access,
                 0,
@@ -52,38 +103,105 @@ impl Mem {
             )
         };
         drop(Event::new(mapped.failed("clEnqueueMapBuffer")?));
-        mem.mapping = Some((pointer.cast(), queue));
+        mem.backing = Backing::Mapped(pointer.cast(), queue);
         Ok(mem)
     }
 
-    fn with_flags(context: &Context, size: usize, flags: cl_mem_flags) -> Result<Self> {
-        // SAFETY: no host pointer is given, and no flag asks for one.
-        let buffer = unsafe {
-            Buffer::create(&context.native, CL_MEM_READ_WRITE | flags, size, ptr::null_mut())
-        };
-        Ok(Self { buffer: buffer.failed("clCreateBuffer")?, mapping: None })
+    fn with_flags(
+        context: &Context,
+        size: usize,
+        flags: cl_mem_flags,
+        host: *mut c_void,
+    ) -> Result<Self> {
+        // SAFETY: a host pointer is given exactly if a flag asks for one, and outlives the buffer.
+        let buffer =
+            unsafe { Buffer::create(&context.native, CL_MEM_READ_WRITE | flags, size, host) };
+        Ok(Self { buffer: buffer.failed("clCreateBuffer")?, backing: Backing::Plain })
+    }
+
+    /// # Safety
+    ///
+    /// `handle` is a buffer.
+    pub(crate) unsafe fn adopt(
+        context: &Context,
+        handle: cl_mem,
+        size: u64,
+        ownership: Ownership,
+    ) -> Result<Self> {
+        let borrowed = std::mem::ManuallyDrop::new(Buffer::<u8>::new(handle));
+        let (owner, has) = borrowed
+            .context()
+            .and_then(|it| Ok((it, borrowed.size()?)))
+            .failed("clGetMemObjectInfo")?;
+        context.check_owns("buffer", owner)?;
+        if (has as u64) < size {
+            return Err(Error::new(
+                ErrorKind::InvalidSize,
+                format!("the buffer has {has} bytes, not {size}"),
+            ));
+        }
+        if ownership == Ownership::Borrowed {
+            // SAFETY: the caller vouches for the handle.
+            unsafe { call!(clRetainMemObject(handle)) }?;
+        }
+        Ok(Self { buffer: Buffer::new(handle), backing: Backing::Plain })
     }
 
     #[inline]
     pub(crate) fn handle(&self) -> cl_mem {
         self.buffer.get()
     }
+
+    /// The bytes of staging memory, which commands take in place of its buffer.
+    pub(crate) fn staging(&self) -> Option<*mut u8> {
+        if let Backing::Mapped(start, _) = self.backing { Some(start) } else { None }
+    }
+
+    /// A sub-buffer, which must start at the device's alignment.
+    pub(crate) fn part(&self, offset: u64, size: u64) -> Result<Buffer<u8>> {
+        // SAFETY: the driver checks the range, and the flags are inherited.
+        unsafe { self.buffer.create_sub_buffer(0, offset as usize, size as usize) }
+            .failed("clCreateSubBuffer")
+    }
 }
 
-// SAFETY: the map is of the whole buffer and lasts as long as it. No command names that buffer, so
-// its bytes are ordinary host memory to the driver.
+// SAFETY: a map is of the whole buffer and lasts as long as it, and no command names that buffer.
+// Fine-grained memory is coherent with the host whenever a command completes.
 unsafe impl adapter::Mem for Mem {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
-        NonNull::new(self.mapping.as_ref()?.0)
+        match &self.backing {
+            Backing::Virtual(memory) => memory.fine.then_some(memory.start.cast()),
+            _ => self.staging().and_then(NonNull::new),
+        }
+    }
+
+    fn address(&self) -> Option<u64> {
+        if let Backing::Virtual(memory) = &self.backing {
+            Some(memory.start.as_ptr() as u64)
+        } else {
+            None
+        }
+    }
+
+    fn native(&self) -> Option<u64> {
+        Some(self.handle() as u64)
     }
 }
 
 impl Drop for Mem {
     fn drop(&mut self) {
-        if let Some((pointer, queue)) = &self.mapping {
+        if let Backing::Mapped(pointer, queue) = &self.backing {
             // SAFETY: this is the buffer's one map, and the core has finished with it.
             let _ = unsafe { queue.enqueue_unmap_mem_object(self.handle(), pointer.cast(), &[]) };
             let _ = queue.finish();
         }
+    }
+}
+
+impl Drop for Virtual {
+    fn drop(&mut self) {
+        // SAFETY: the memory is ours, and its buffer and commands are gone.
+        let _ = unsafe { functions() }
+            .map(|it| it.clSVMFree(self.context.native.get(), self.start.as_ptr()));
     }
 }

@@ -1,19 +1,24 @@
 //! An in-order OpenCL queue.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{ptr, thread};
 
-use opencl3::command_queue::CommandQueue;
-use ur_core::Result;
-use ur_core::adapter::{self, Command, Paced, Pacer, Valid, downcast, downcast_mut};
+use opencl3::command_queue::{
+    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CommandQueue,
+};
+use opencl3::types::cl_command_queue;
+use ur_core::adapter::{self, Background, Command, Edge, Valid, downcast, downcast_mut, lock};
+use ur_core::native::Ownership;
+use ur_core::{Error, ErrorKind, Result};
 
 use crate::context::Context;
 use crate::driver::call;
 use crate::error::Failed;
-use crate::event::Event;
+use crate::event::{Event, Stamp};
+use crate::kernel;
 use crate::transfer::{self, Kernels};
 
 /// The longest that a command waits for its flush while earlier ones may be running. On NVIDIA a
@@ -35,9 +40,7 @@ impl Native {
         self.note_flush();
         self.queue.flush().failed("clFlush")
     }
-}
 
-impl Paced for Native {
     /// Quirk `second thread`: while a second thread that has called NVIDIA's driver 580 lives, each
     /// command costs 4 µs more. So this calls it only if nobody else flushes in time, as markers and
     /// waits do. Shown by `ur bench latency`.
@@ -54,24 +57,62 @@ impl Paced for Native {
 }
 
 pub(crate) struct Queue {
-    pacer: Pacer,
+    pacer: Background,
     /// Whether nothing has been enqueued since the last `finish`.
     idle: AtomicBool,
     pub(crate) native: Arc<Native>,
     pub(crate) kernels: Kernels,
     pub(crate) context: Arc<Context>,
+    pub(crate) profiling: bool,
+    /// If it is, the launch since the last stamp.
+    launch: Mutex<Option<opencl3::event::Event>>,
 }
 
 impl Queue {
-    pub(crate) fn new(context: Arc<Context>) -> Result<Self> {
-        let native = Arc::new(Native { queue: context.create_queue()?, phase: 0.into() });
-        Ok(Self {
-            pacer: Pacer::default(),
+    pub(crate) fn new(context: &Arc<Context>, profiling: bool) -> Result<Self> {
+        let queue = context.create_queue(if profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 })?;
+        Ok(Self { profiling, ..Self::over(context, queue) })
+    }
+
+    /// # Safety
+    ///
+    /// `handle` is a queue.
+    pub(crate) unsafe fn adopt(
+        context: &Arc<Context>,
+        handle: cl_command_queue,
+        ownership: Ownership,
+    ) -> Result<Self> {
+        let borrowed = std::mem::ManuallyDrop::new(CommandQueue::new(handle, 3));
+        context.check_owns("queue", borrowed.context().failed("clGetCommandQueueInfo")?)?;
+        if borrowed.properties().failed("clGetCommandQueueInfo")?
+            & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+            != 0
+        {
+            return Err(Error::new(ErrorKind::InvalidValue, "the queue runs out of order"));
+        }
+        if ownership == Ownership::Borrowed {
+            // SAFETY: the caller vouches for the handle.
+            unsafe { call!(clRetainCommandQueue(handle)) }?;
+        }
+        Ok(Self::over(context, std::mem::ManuallyDrop::into_inner(borrowed)))
+    }
+
+    fn over(context: &Arc<Context>, queue: CommandQueue) -> Self {
+        Self {
+            pacer: Background::default(),
             idle: true.into(),
-            native,
+            native: Arc::new(Native { queue, phase: 0.into() }),
             kernels: Kernels::default(),
-            context,
-        })
+            context: Arc::clone(context),
+            profiling: false,
+            launch: Mutex::default(),
+        }
+    }
+
+    fn marker(&self) -> Result<opencl3::event::Event> {
+        // SAFETY: the wait list is empty.
+        unsafe { self.native.queue.enqueue_marker_with_wait_list(&[]) }
+            .failed("clEnqueueMarkerWithWaitList")
     }
 }
 
@@ -84,6 +125,9 @@ unsafe impl adapter::Queue for Queue {
             match &**command {
                 Command::Fill(fill) => transfer::fill(self, fill),
                 Command::Copy(copy) => transfer::copy(self, copy),
+                Command::Launch(launch) => kernel::launch(self, launch).map(|event| {
+                    event.into_iter().for_each(|event| *lock(&self.launch) = Some(event));
+                }),
                 other => Err(other.unsupported()),
             }
         }?;
@@ -91,7 +135,7 @@ unsafe impl adapter::Queue for Queue {
             return self.flush().inspect_err(|_| drop(self.finish()));
         }
         if self.native.phase.fetch_or(1, AcqRel).is_multiple_of(2) {
-            self.pacer.call(&self.native);
+            self.pacer.call(&self.native, Native::flush_when_due);
         }
         Ok(())
     }
@@ -101,10 +145,7 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
-        let event = downcast_mut::<Event>(event)?;
-        // SAFETY: the wait list is empty.
-        let marker = unsafe { self.native.queue.enqueue_marker_with_wait_list(&[]) };
-        event.0 = Some(marker.failed("clEnqueueMarkerWithWaitList")?);
+        downcast_mut::<Event>(event)?.0 = Some(self.marker()?);
         self.flush()
     }
 
@@ -129,5 +170,13 @@ unsafe impl adapter::Queue for Queue {
 
     fn flush(&self) -> Result<()> {
         self.native.flush()
+    }
+
+    fn stamp(&self, _: Edge) -> Result<Box<dyn adapter::Stamp>> {
+        Ok(Box::new(Stamp { marker: self.marker()?, launch: lock(&self.launch).take() }))
+    }
+
+    fn native(&self) -> Option<u64> {
+        Some(self.native.queue.get() as u64)
     }
 }

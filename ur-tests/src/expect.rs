@@ -68,7 +68,16 @@ pub(crate) mod code {
     pub(crate) const BUFFER_SIZE: u32 = 10;
     pub(crate) const MEM_OBJECT: u32 = 11;
     pub(crate) const WAIT_LIST: u32 = 13;
+    pub(crate) const MISALIGNED: u32 = 14;
+    pub(crate) const GROUP_SIZE: u32 = 15;
+    pub(crate) const NO_PROFILE: u32 = 17;
     pub(crate) const DEVICE: u32 = 19;
+    pub(crate) const GRID: u32 = 26;
+    pub(crate) const ARGUMENTS: u32 = 27;
+    pub(crate) const KERNEL_NAME: u32 = 29;
+    pub(crate) const RESOURCES: u32 = 40;
+    pub(crate) const BUILD: u32 = 41;
+    pub(crate) const UNSUPPORTED: u32 = 44;
     pub(crate) const NULL_HANDLE: u32 = 46;
     pub(crate) const NULL_POINTER: u32 = 48;
     pub(crate) const SIZE: u32 = 49;

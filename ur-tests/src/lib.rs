@@ -16,6 +16,7 @@
 //! |---|---|
 //! | `cases` | the cases, a file for each operation |
 //! | `model`, `mirror` | what commands should do, and buffers that are compared with that |
+//! | `kernels`, `copy_workload` | the cases' kernels in every form; a reusable copy on shared memory |
 //! | `expect` | comparisons that say what differs |
 //! | `delay` | holding a queue back, by a gate or by slow work |
 //! | `reference` | a plain adapter, which serves as the gate and as every device's peer |
@@ -24,10 +25,12 @@
 
 mod case;
 mod cases;
+mod copy_workload;
 mod delay;
 mod expect;
 #[cfg(test)]
 mod faults;
+mod kernels;
 mod mirror;
 mod model;
 mod reference;
@@ -37,6 +40,7 @@ mod subject;
 
 pub use case::{Case, Verdict};
 pub use cases::cases;
+pub use copy_workload::{CopyWorkload, CopyWorkloadBuilder};
 #[cfg(feature = "runner")]
 pub use runner::{alone, if_installed, main, trials};
 pub use subject::Subject;

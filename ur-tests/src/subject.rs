@@ -1,8 +1,9 @@
 //! The device under test, and its peers.
 
-use ur_core::{Context, Device, Queue};
+use ur_core::{Context, Device, Features, Queue};
 
-use crate::case::Checked;
+use crate::case::{Checked, Stop};
+use crate::kernels;
 use crate::reference::{Flavour, Reference};
 
 /// The device that cases test, and the others with which it shares buffers and events.
@@ -22,6 +23,19 @@ impl Subject {
 
     pub(crate) fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Skips the case unless the device has these features.
+    pub(crate) fn needs(&self, features: Features) -> Checked {
+        match (features - self.device.info().features).names().next() {
+            Some(name) => Err(Stop::Skip(format!("the device lacks the feature {name}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn needs_kernels(&self) -> Checked {
+        let runs = kernels::run_on(self.device.info().features);
+        if runs { Ok(()) } else { Err(Stop::Skip("the device takes no form of kernel".into())) }
     }
 
     /// The other selected devices, then a new reference device of each flavour.

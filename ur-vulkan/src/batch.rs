@@ -7,6 +7,7 @@ use ur_core::Result;
 use ur_core::adapter::Mem as _;
 
 use crate::context::Context;
+use crate::descriptors::Descriptors;
 use crate::error::Failed;
 use crate::event::Semaphore;
 use crate::hazards::{Hazards, Stages, Use};
@@ -14,6 +15,40 @@ use crate::heap::Purpose;
 use crate::memory::{Atoms, Mem};
 
 const TABLE_PAGE: usize = 4096;
+
+/// Somewhere to record commands: a lane or a graph.
+pub(crate) trait Record {
+    fn context(&self) -> &Arc<Context>;
+
+    /// Has `body` add to the open batch.
+    fn record(&self, body: &mut dyn FnMut(&mut Batch) -> Result<()>) -> Result<()>;
+
+    /// Waits for the part of a failed command that was recorded, if that is going to run.
+    fn abandon(&self) {}
+}
+
+pub(crate) struct CommandPool {
+    pub(crate) context: Arc<Context>,
+    handle: vk::CommandPool,
+}
+
+impl CommandPool {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let info = vk::CommandPoolCreateInfo::default()
+            .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
+            .queue_family_index(context.hardware.family.0);
+        // SAFETY: the family is the device's.
+        let handle = unsafe { context.native.create_command_pool(&info, None) };
+        Ok(Self { context: Arc::clone(context), handle: handle.failed("vkCreateCommandPool")? })
+    }
+}
+
+impl Drop for CommandPool {
+    fn drop(&mut self) {
+        // SAFETY: its owner goes only once none of its buffers is pending.
+        unsafe { self.context.native.destroy_command_pool(self.handle, None) }
+    }
+}
 
 /// Its methods record commands, so they need the lock of the lane that owns the command pool.
 pub(crate) struct Batch {
@@ -27,6 +62,7 @@ pub(crate) struct Batch {
     /// Whether it was recorded without an error.
     pub(crate) recorded: Result<()>,
     pub(crate) has_commands: bool,
+    pub(crate) descriptors: Descriptors,
     hazards: Hazards,
     pipeline: vk::Pipeline,
     /// Pages for tables, and how many of their bytes are taken.
@@ -37,11 +73,13 @@ impl Batch {
     /// # Safety
     ///
     /// No other thread is using the pool.
-    pub(crate) unsafe fn new(device: &ash::Device, pool: vk::CommandPool) -> Result<Self> {
-        let info =
-            vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+    pub(crate) unsafe fn new(pool: &CommandPool, level: vk::CommandBufferLevel) -> Result<Self> {
+        let info = vk::CommandBufferAllocateInfo::default()
+            .command_pool(pool.handle)
+            .level(level)
+            .command_buffer_count(1);
         // SAFETY: the caller has the pool.
-        let commands = unsafe { device.allocate_command_buffers(&info) };
+        let commands = unsafe { pool.context.native.allocate_command_buffers(&info) };
         Ok(Self {
             commands: commands.failed("vkAllocateCommandBuffers")?[0],
             number: 0,
@@ -49,6 +87,7 @@ impl Batch {
             written: Vec::new(),
             recorded: Ok(()),
             has_commands: false,
+            descriptors: Descriptors::default(),
             hazards: Hazards::default(),
             pipeline: vk::Pipeline::null(),
             tables: (Vec::new(), 0),
@@ -56,11 +95,16 @@ impl Batch {
     }
 
     /// Starts afresh, once the device is done with it.
-    pub(crate) fn begin(&mut self, device: &ash::Device) -> Result<()> {
+    pub(crate) fn begin(
+        &mut self,
+        device: &ash::Device,
+        usage: vk::CommandBufferUsageFlags,
+    ) -> Result<()> {
         self.hazards.clear();
+        self.descriptors.reset();
+        let nothing = vk::CommandBufferInheritanceInfo::default();
         (self.has_commands, self.pipeline, self.tables.1) = (false, vk::Pipeline::null(), 0);
-        let info = vk::CommandBufferBeginInfo::default()
-            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let info = vk::CommandBufferBeginInfo::default().flags(usage).inheritance_info(&nothing);
         // SAFETY: the buffer is not pending, and its pool lets it be reset by this call.
         unsafe { device.begin_command_buffer(self.commands, &info) }.failed("vkBeginCommandBuffer")
     }
@@ -71,6 +115,25 @@ impl Batch {
         if let Some(stages) = self.hazards.barrier_before(command, uses) {
             self.barrier(device, stages, false);
         }
+    }
+
+    /// Puts all later commands after all earlier ones.
+    pub(crate) fn order_all(&mut self, device: &ash::Device) {
+        if self.hazards.clear() {
+            self.barrier(device, Stages::All, false);
+        }
+    }
+
+    /// Runs another batch within this one. That ends with a barrier of its own.
+    ///
+    /// # Safety
+    ///
+    /// `commands` is a finished secondary buffer, which is kept until this batch completes.
+    pub(crate) unsafe fn execute(&mut self, device: &ash::Device, commands: vk::CommandBuffer) {
+        self.order_all(device);
+        (self.has_commands, self.pipeline) = (true, vk::Pipeline::null());
+        // SAFETY: the caller's promise is the same.
+        unsafe { device.cmd_execute_commands(self.commands, &[commands]) }
     }
 
     /// Ends it with a barrier, so that the host and later batches need to know nothing of it.

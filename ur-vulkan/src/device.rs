@@ -3,13 +3,17 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use ash::vk;
-use ur_core::adapter::{self, Lazy, Placement};
-use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result};
+use ash::vk::{self, Handle};
+use ur_core::adapter::{self, Lazy, MemoryKind};
+use ur_core::native::{NativeDevice, Ownership};
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result, Source};
 
 use crate::context::Context;
 use crate::driver::Instance;
+use crate::event::{Foreign, Semaphore};
+use crate::graph::Graph;
 use crate::heap::{MemoryTypes, Purpose};
+use crate::kernel::Program;
 use crate::memory::Mem;
 use crate::queue::Queue;
 
@@ -24,8 +28,8 @@ pub(crate) struct Hardware {
     pub(crate) info: DeviceInfo,
     pub(crate) limits: vk::PhysicalDeviceLimits,
     pub(crate) memory: MemoryTypes,
-    /// The queue family to use, and how many queues it has.
-    pub(crate) family: (u32, u32),
+    /// The queue family to use, by its number.
+    pub(crate) family: (u32, vk::QueueFamilyProperties),
 }
 
 pub(crate) struct Device {
@@ -93,6 +97,16 @@ impl Device {
         };
         info.limits.buffer_bytes =
             info.memory_bytes.min(v11.max_memory_allocation_size).min(v13.max_buffer_size);
+        let (limits, has) = (&mut info.limits, &basic.limits);
+        limits.binding_bytes = limits.buffer_bytes.min(has.max_storage_buffer_range.into());
+        limits.slice_alignment =
+            has.min_storage_buffer_offset_alignment.max(has.min_uniform_buffer_offset_alignment);
+        (limits.group_items, limits.group_size) =
+            (has.max_compute_work_group_invocations, has.max_compute_work_group_size);
+        (limits.groups, limits.local_bytes) =
+            (has.max_compute_work_group_count, has.max_compute_shared_memory_size.into());
+        info.features = Features::SHARED_MEMORY | Features::ADDRESSES | Features::VULKAN_SPIRV;
+        info.features.set(Features::PROFILING, family.1.timestamp_valid_bits > 0);
         info.features.set(Features::UNIFIED_MEMORY, unified);
         info.features.set(Features::DIRECT_MAP, memory.is_direct());
         let (instance, limits) = (Arc::clone(instance), basic.limits);
@@ -106,13 +120,15 @@ impl Device {
 }
 
 /// A family that leaves graphics to others if there is one, and then the one with the most queues.
-fn compute_family(families: &[vk::QueueFamilyProperties]) -> Option<(u32, u32)> {
+fn compute_family(
+    families: &[vk::QueueFamilyProperties],
+) -> Option<(u32, vk::QueueFamilyProperties)> {
     let has = |family: &vk::QueueFamilyProperties, flag| family.queue_flags.contains(flag);
     (0..)
         .zip(families)
         .filter(|(_, family)| has(family, vk::QueueFlags::COMPUTE))
         .max_by_key(|(_, family)| (!has(family, vk::QueueFlags::GRAPHICS), family.queue_count))
-        .map(|(index, family)| (index, family.queue_count))
+        .map(|(index, family)| (index, *family))
 }
 
 // SAFETY: each allocation is a range of its own, mapped where it must be, and holds the context.
@@ -121,12 +137,60 @@ unsafe impl adapter::Device for Device {
         self.hardware.info.clone()
     }
 
-    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
-        let purpose = if placement == Placement::Host { Purpose::Staging } else { Purpose::Device };
+    fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
+        let purpose = match kind.placement {
+            _ if kind.staging => Purpose::Staging,
+            Placement::Device => Purpose::Device,
+            Placement::Host => Purpose::Host,
+            _ => Purpose::Shared,
+        };
         Ok(Arc::new(Mem::new(self.context()?, size, purpose)?))
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
         Ok(Box::new(Queue::new(self.context()?)?))
+    }
+
+    fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        Ok(Arc::new(Program::build(self.context()?, source)?))
+    }
+
+    fn create_profiling_queue(&self) -> Result<Box<dyn adapter::Queue>> {
+        self.create_queue()
+    }
+
+    fn record_graph(&self) -> Result<Option<Box<dyn adapter::Recorder>>> {
+        Ok(Some(Box::new(Graph::new(self.context()?)?)))
+    }
+
+    fn native(&self) -> Result<NativeDevice> {
+        let Hardware { instance, handle, .. } = &self.hardware;
+        Ok(NativeDevice::new(
+            instance.native.handle().as_raw(),
+            handle.as_raw(),
+            self.context()?.native.handle().as_raw(),
+        ))
+    }
+
+    unsafe fn adopt_buffer(
+        &self,
+        handle: u64,
+        _: u64,
+        ownership: Ownership,
+    ) -> Result<Arc<dyn adapter::Mem>> {
+        // SAFETY: the caller's promise is the same.
+        Ok(Arc::new(unsafe { Mem::adopt(self.context()?, Handle::from_raw(handle), ownership) }))
+    }
+
+    unsafe fn adopt_event(
+        &self,
+        handle: u64,
+        value: u64,
+        ownership: Ownership,
+    ) -> Result<Box<dyn adapter::Event>> {
+        Ok(Box::new(Foreign(
+            Semaphore::adopt(self.context()?, Handle::from_raw(handle), ownership),
+            value,
+        )))
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ash::vk;
+use ash::vk::{self, Handle};
+use ur_core::native::Ownership;
 use ur_core::{Result, adapter};
 
 use crate::context::Context;
@@ -12,6 +13,7 @@ use crate::lane::Lane;
 pub(crate) struct Semaphore {
     context: Arc<Context>,
     pub(crate) handle: vk::Semaphore,
+    ownership: Ownership,
 }
 
 impl Semaphore {
@@ -21,7 +23,15 @@ impl Semaphore {
         let info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
         // SAFETY: the device has timeline semaphores.
         let handle = unsafe { context.native.create_semaphore(&info, None) };
-        Ok(Self { context: Arc::clone(context), handle: handle.failed("vkCreateSemaphore")? })
+        Ok(Self::adopt(context, handle.failed("vkCreateSemaphore")?, Ownership::Owned))
+    }
+
+    pub(crate) fn adopt(
+        context: &Arc<Context>,
+        handle: vk::Semaphore,
+        ownership: Ownership,
+    ) -> Self {
+        Self { context: Arc::clone(context), handle, ownership }
     }
 
     pub(crate) fn value(&self) -> Result<u64> {
@@ -49,6 +59,9 @@ impl Semaphore {
 
 impl Drop for Semaphore {
     fn drop(&mut self) {
+        if self.ownership == Ownership::Borrowed {
+            return;
+        }
         // SAFETY: its lane and every batch that waits for it hold this value until they are done.
         unsafe { self.context.native.destroy_semaphore(self.handle, None) }
     }
@@ -69,5 +82,27 @@ unsafe impl adapter::Event for Event {
 
     fn wait(&self) -> Result<()> {
         self.lane.wait(self.batch)
+    }
+
+    fn native(&self) -> Option<(u64, u64)> {
+        Some((self.lane.semaphore.handle.as_raw(), self.lane.submit(self.batch)))
+    }
+}
+
+/// A value of other code's semaphore.
+pub(crate) struct Foreign(pub(crate) Semaphore, pub(crate) u64);
+
+// SAFETY: no command of ours is before it.
+unsafe impl adapter::Event for Foreign {
+    fn poll(&self) -> Result<bool> {
+        Ok(self.0.value()? >= self.1)
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.0.wait(self.1)
+    }
+
+    fn native(&self) -> Option<(u64, u64)> {
+        Some((self.0.handle.as_raw(), self.1))
     }
 }

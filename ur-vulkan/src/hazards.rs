@@ -57,9 +57,12 @@ impl Hazards {
         conflict.then_some(stages)
     }
 
-    pub(crate) fn clear(&mut self) {
+    /// Forgets all uses, and says whether any was not fully ordered yet.
+    pub(crate) fn clear(&mut self) -> bool {
+        let any = !self.uses.is_empty() || self.half_ordered;
         self.uses.clear();
         (self.has_transfer, self.half_ordered) = (false, false);
+        any
     }
 }
 

@@ -31,6 +31,9 @@ pub(crate) enum Purpose {
     Device,
     /// The host's side of a transfer. The host reads it, which is slow unless it is cached.
     Staging,
+    /// The user's buffers that the host reaches too.
+    Host,
+    Shared,
     /// A few bytes that the host writes and a shader reads.
     Table,
 }
@@ -66,6 +69,8 @@ impl MemoryTypes {
             Purpose::Device if self.is_direct() => vec![LOCAL | CACHED | COHERENT],
             Purpose::Device => vec![LOCAL],
             Purpose::Staging => vec![CACHED | COHERENT, CACHED, COHERENT],
+            Purpose::Host => vec![CACHED | COHERENT, COHERENT],
+            Purpose::Shared => vec![LOCAL | CACHED | COHERENT, CACHED | COHERENT, COHERENT],
             Purpose::Table => vec![LOCAL | COHERENT, COHERENT],
         };
         wishes.into_iter().flat_map(|flags| self.with(flags))

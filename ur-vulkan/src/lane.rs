@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use ash::vk;
-use ur_core::adapter::{Paced, lock};
+use ur_core::adapter::lock;
 use ur_core::{Error, Result};
 
-use crate::batch::Batch;
+use crate::batch::{Batch, CommandPool, Record};
 use crate::context::Context;
 use crate::error::Failed;
 use crate::event::Semaphore;
@@ -20,9 +20,9 @@ use crate::event::Semaphore;
 pub(crate) struct Lane {
     pub(crate) context: Arc<Context>,
     pub(crate) semaphore: Arc<Semaphore>,
-    queue: Arc<Mutex<vk::Queue>>,
+    pub(crate) queue: Arc<Mutex<vk::Queue>>,
     /// Used under the lock of `state`.
-    pool: vk::CommandPool,
+    pool: CommandPool,
     state: Mutex<State>,
     /// The batches that are being submitted. Recording goes on meanwhile.
     submitting: Mutex<Vec<Batch>>,
@@ -51,39 +51,15 @@ pub(crate) const EVERYTHING: u64 = u64::MAX;
 impl Lane {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
         let semaphore = Arc::new(Semaphore::new(context)?);
-        let info = vk::CommandPoolCreateInfo::default()
-            .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
-            .queue_family_index(context.hardware.family.0);
-        // SAFETY: the family is the device's.
-        let pool = unsafe { context.native.create_command_pool(&info, None) };
         Ok(Self {
             context: Arc::clone(context),
             semaphore,
             queue: context.share_queue(),
-            pool: pool.failed("vkCreateCommandPool")?,
+            pool: CommandPool::new(context)?,
             state: Mutex::default(),
             submitting: Mutex::default(),
             retired: AtomicU64::new(0),
         })
-    }
-
-    /// Has `body` add to the open batch.
-    pub(crate) fn record(&self, body: impl FnOnce(&mut Batch) -> Result<()>) -> Result<()> {
-        let state = &mut *lock(&self.state);
-        if let Some(batch) = &mut state.open {
-            return body(batch);
-        }
-        let device = &self.context.native;
-        // SAFETY: the lock is held.
-        let mut batch =
-            state.spare.pop().map_or_else(|| unsafe { Batch::new(device, self.pool) }, Ok)?;
-        match batch.begin(device) {
-            Ok(()) => body(state.open.insert(batch)),
-            Err(error) => {
-                state.spare.push(batch);
-                Err(error)
-            }
-        }
     }
 
     /// Closes the open batch if `worth_it` says so, and returns the number of the last one.
@@ -223,11 +199,9 @@ impl Lane {
     pub(crate) fn recover(&self) {
         lock(&self.state).failure = None;
     }
-}
 
-impl Paced for Lane {
     /// Two submits in flight keep the device from running dry.
-    fn flush_when_due(&self) {
+    pub(crate) fn flush_when_due(&self) {
         let [earlier, _] = lock(&self.state).signals;
         if self.has_unsubmitted() {
             // Whoever waits for these batches gets the error.
@@ -237,10 +211,38 @@ impl Paced for Lane {
     }
 }
 
+impl Record for Lane {
+    fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    fn abandon(&self) {
+        let _ = self.wait(self.close_if(|_| true));
+    }
+
+    fn record(&self, body: &mut dyn FnMut(&mut Batch) -> Result<()>) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        if let Some(batch) = &mut state.open {
+            return body(batch);
+        }
+        let device = &self.context.native;
+        // SAFETY: the lock is held.
+        let mut batch = state.spare.pop().map_or_else(
+            || unsafe { Batch::new(&self.pool, vk::CommandBufferLevel::PRIMARY) },
+            Ok,
+        )?;
+        match batch.begin(device, vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT) {
+            Ok(()) => body(state.open.insert(batch)),
+            Err(error) => {
+                state.spare.push(batch);
+                Err(error)
+            }
+        }
+    }
+}
+
 impl Drop for Lane {
     fn drop(&mut self) {
         let _ = self.semaphore.wait(self.submit(EVERYTHING));
-        // SAFETY: none of the pool's buffers is pending any more.
-        unsafe { self.context.native.destroy_command_pool(self.pool, None) }
     }
 }

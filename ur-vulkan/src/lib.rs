@@ -11,19 +11,24 @@
 //! A `queue` records commands into the open `batch` of its `lane`, with a barrier where `hazards`
 //! finds a conflict. The lane submits batches, at once if the device is idle and otherwise through
 //! a pacer. Buffers are cut from the blocks of a `heap`. `transfer` chooses between Vulkan's
-//! own commands and our shaders.
+//! own commands and our shaders. A user's `kernel` is bound as `reflect` finds it.
 
 mod batch;
 mod context;
+mod descriptors;
 mod device;
 mod driver;
 mod error;
 mod event;
+mod graph;
 mod hazards;
 mod heap;
+mod kernel;
 mod lane;
 mod memory;
 mod queue;
+mod reflect;
+mod stamp;
 mod transfer;
 
 use std::ffi::c_void;

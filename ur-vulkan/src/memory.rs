@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use ash::vk::{self, BufferUsageFlags as Usage};
+use ash::vk::{self, BufferUsageFlags as Usage, Handle};
+use ur_core::native::Ownership;
 use ur_core::{Result, adapter};
 
 use crate::context::Context;
@@ -16,7 +17,9 @@ pub(crate) struct Mem {
     pub(crate) buffer: vk::Buffer,
     pub(crate) address: vk::DeviceAddress,
     pub(crate) staging: bool,
-    lease: Lease,
+    /// None if other code has bound its memory.
+    lease: Option<Lease>,
+    ownership: Ownership,
 }
 
 // SAFETY: it owns its range and never touches the bytes; the core orders those who do.
@@ -30,6 +33,7 @@ impl Mem {
         let usage = Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST
             | Usage::STORAGE_BUFFER
+            | Usage::UNIFORM_BUFFER
             | Usage::SHADER_DEVICE_ADDRESS;
         let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         // SAFETY: the buffer is new, and the range meets its requirements.
@@ -38,21 +42,45 @@ impl Mem {
             let needs = device.get_buffer_memory_requirements(buffer);
             let lease = context.heap.allocate(context, needs, purpose);
             let lease = lease.inspect_err(|_| device.destroy_buffer(buffer, None))?;
-            let staging = purpose == Purpose::Staging;
-            let mut mem = Self { context: Arc::clone(context), buffer, address: 0, staging, lease };
-            device
-                .bind_buffer_memory(buffer, mem.lease.memory, mem.lease.range.start)
-                .failed("vkBindBufferMemory")?;
-            mem.address = device
-                .get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer));
+            if let Err(error) = device
+                .bind_buffer_memory(buffer, lease.memory, lease.range.start)
+                .failed("vkBindBufferMemory")
+            {
+                device.destroy_buffer(buffer, None);
+                context.heap.free(context, &lease);
+                return Err(error);
+            }
+            let mut mem = Self::adopt(context, buffer, Ownership::Owned);
+            (mem.staging, mem.lease) = (purpose == Purpose::Staging, Some(lease));
             Ok(mem)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer is bound, and has the usage for addresses.
+    pub(crate) unsafe fn adopt(
+        context: &Arc<Context>,
+        buffer: vk::Buffer,
+        ownership: Ownership,
+    ) -> Self {
+        let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);
+        // SAFETY: the caller's promise is the same.
+        let address = unsafe { context.native.get_buffer_device_address(&info) };
+        Self {
+            context: Arc::clone(context),
+            buffer,
+            address,
+            staging: false,
+            lease: None,
+            ownership,
         }
     }
 
     /// What must be flushed before the device reads these bytes, and invalidated after it has
     /// written them, if the memory is not coherent.
     pub(crate) fn incoherent(&self, bytes: &Range<u64>) -> Option<Atoms> {
-        let Lease { memory, range, mapped, coherent } = &self.lease;
+        let Lease { memory, range, mapped, coherent } = self.lease.as_ref()?;
         let (start, end) = (bytes.start / ATOM * ATOM, bytes.end.next_multiple_of(ATOM));
         (mapped.is_some() && !coherent).then(|| Atoms {
             memory: *memory,
@@ -98,16 +126,27 @@ impl Atoms {
 // each copy flushes and invalidates its side of that, and the core's stages share no atom.
 unsafe impl adapter::Mem for Mem {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
-        self.lease.mapped
+        self.lease.as_ref()?.mapped
+    }
+
+    fn address(&self) -> Option<u64> {
+        Some(self.address)
+    }
+
+    fn native(&self) -> Option<u64> {
+        Some(self.buffer.as_raw())
     }
 }
 
 impl Drop for Mem {
     fn drop(&mut self) {
+        if self.ownership == Ownership::Borrowed {
+            return;
+        }
         // SAFETY: both are ours, and the last command that used them is complete.
         unsafe {
             self.context.native.destroy_buffer(self.buffer, None);
-            self.context.heap.free(&self.context, &self.lease);
+            self.lease.iter().for_each(|lease| self.context.heap.free(&self.context, lease));
         }
     }
 }

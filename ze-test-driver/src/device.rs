@@ -14,6 +14,10 @@ pub(crate) const LONGEST_PATTERN: usize = 16;
 /// The group that computes. It is not the first, and it has this many engines.
 pub(crate) const COMPUTE_GROUP: u32 = 1;
 pub(crate) const ENGINES: u32 = 2;
+pub(crate) const GROUP_ITEMS: u32 = 256;
+/// The clock has a tick of no whole number of nanoseconds, and wraps every seven seconds.
+pub(crate) const TICKS_IN_A_SECOND: u64 = 19_200_000;
+pub(crate) const CLOCK_BITS: u32 = 27;
 const NAME: &str = "Level Zero test driver, on the CPU";
 
 pub(crate) static LOST: AtomicBool = AtomicBool::new(false);
@@ -72,8 +76,15 @@ pub(crate) extern "C" fn driver_properties(
 }
 
 pub(crate) extern "C" fn properties(_: Handle, out: &mut ze::ze_device_properties_t) -> Outcome {
+    let in_ticks = out.stype == ze::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     *out = ze::ze_device_properties_t {
-        stype: described!(out).stype,
+        stype: if in_ticks { out.stype } else { described!(out).stype },
+        timerResolution: if in_ticks {
+            TICKS_IN_A_SECOND
+        } else {
+            1_000_000_000 / TICKS_IN_A_SECOND
+        },
+        timestampValidBits: CLOCK_BITS,
         r#type: ze::ZE_DEVICE_TYPE_CPU,
         maxMemAllocSize: largest_allocation(),
         numSlices: 1,
@@ -81,6 +92,24 @@ pub(crate) extern "C" fn properties(_: Handle, out: &mut ze::ze_device_propertie
         ..Default::default()
     };
     out.name[..NAME.len()].copy_from_slice(NAME.as_bytes());
+    SUCCESS
+}
+
+pub(crate) extern "C" fn compute_properties(
+    _: Handle,
+    out: &mut ze::ze_device_compute_properties_t,
+) -> Outcome {
+    *out = ze::ze_device_compute_properties_t {
+        maxTotalGroupSize: GROUP_ITEMS,
+        maxGroupSizeX: GROUP_ITEMS,
+        maxGroupSizeY: GROUP_ITEMS,
+        maxGroupSizeZ: GROUP_ITEMS,
+        maxGroupCountX: u32::MAX,
+        maxGroupCountY: u32::MAX,
+        maxGroupCountZ: u32::MAX,
+        maxSharedLocalMemory: 32 << 10,
+        ..described!(out)
+    };
     SUCCESS
 }
 

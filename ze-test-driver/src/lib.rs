@@ -19,6 +19,7 @@
 
 mod device;
 mod event;
+mod kernel;
 mod list;
 mod memory;
 mod opencl;

@@ -37,6 +37,17 @@ pub(crate) fn holding(
     Arc::clone(found.unwrap())
 }
 
+/// The allocation that has this byte, if one does.
+pub(crate) fn around(address: usize) -> Option<Arc<Allocation>> {
+    let allocations = ALLOCATIONS.lock().unwrap();
+    allocations
+        .range(..=address)
+        .next_back()
+        .map(|(_, it)| it)
+        .filter(|it| it.bytes.contains(&address))
+        .cloned()
+}
+
 unsafe fn allocate(
     context: Handle,
     kind: Kind,

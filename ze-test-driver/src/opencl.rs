@@ -5,13 +5,14 @@ use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
 use cl3::device::{self, get_device_info};
-use cl3::types::{cl_context, cl_device_id, cl_platform_id};
-use cl3::{context, platform};
+use cl3::types::{cl_command_queue, cl_context, cl_device_id, cl_platform_id};
+use cl3::{command_queue, context, platform};
 
 pub(crate) struct Runtime {
     platform: cl_platform_id,
     pub(crate) device: cl_device_id,
     pub(crate) context: cl_context,
+    pub(crate) queue: cl_command_queue,
 }
 
 unsafe impl Send for Runtime {}
@@ -24,7 +25,8 @@ pub(crate) static RUNTIME: LazyLock<Option<Runtime>> = LazyLock::new(|| {
         let extensions = String::from(get_device_info(device, device::CL_DEVICE_EXTENSIONS).ok()?);
         extensions.find("cl_intel_unified_shared_memory")?;
         let context = context::create_context(&[device], null(), None, null_mut()).ok()?;
-        Some(Runtime { platform, device, context })
+        let queue = unsafe { command_queue::create_command_queue(context, device, 0) }.ok()?;
+        Some(Runtime { platform, device, context, queue })
     })
 });
 

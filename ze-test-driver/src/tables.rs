@@ -1,7 +1,7 @@
 //! The tables through which the loader finds a driver's functions. A slot's number is its place in
 //! `ze_ddi.h`. The loader insists on every table, but a table may stay empty.
 
-use crate::{Outcome, SUCCESS, device, event, list, memory, transfer};
+use crate::{Outcome, SUCCESS, device, event, kernel, list, memory, transfer};
 
 macro_rules! tables {
     ($($name:ident $({ $($slot:literal: $function:path),* $(,)? })?),* $(,)?) => {$(
@@ -19,12 +19,14 @@ tables! {
         0: device::drivers, 1: device::api_version, 2: device::driver_properties,
     },
     zeGetDeviceProcAddrTable {
-        0: device::devices, 2: device::properties, 5: device::groups, 6: device::memory_properties,
+        0: device::devices, 2: device::properties, 3: device::compute_properties,
+        5: device::groups, 6: device::memory_properties,
     },
     zeGetContextProcAddrTable { 0: device::create_context, 1: device::destroy_context },
     zeGetCommandListProcAddrTable {
         1: list::create, 2: list::destroy_list, 6: list::barrier, 8: transfer::copy,
-        9: transfer::fill, 10: transfer::copy_region, 19: list::wait,
+        9: transfer::fill, 10: transfer::copy_region, 19: list::wait, 22: kernel::launch,
+        5: transfer::timestamp,
     },
     zeGetEventPoolProcAddrTable { 0: event::create_pool, 1: event::destroy_pool },
     zeGetEventProcAddrTable {
@@ -35,9 +37,12 @@ tables! {
         0: memory::allocate_shared, 1: memory::allocate_device, 2: memory::allocate_host,
         3: memory::free,
     },
-    zeGetModuleProcAddrTable,
-    zeGetModuleBuildLogProcAddrTable,
-    zeGetKernelProcAddrTable,
+    zeGetModuleProcAddrTable { 0: kernel::create_module, 1: kernel::destroy_module },
+    zeGetModuleBuildLogProcAddrTable { 0: kernel::destroy_log, 1: kernel::log_text },
+    zeGetKernelProcAddrTable {
+        0: kernel::create, 1: kernel::destroy_kernel, 3: kernel::set_group, 4: kernel::suggest,
+        6: kernel::set_argument, 7: kernel::set_indirect_access, 10: kernel::properties,
+    },
 
     zeGetCommandQueueProcAddrTable, zeGetFenceProcAddrTable, zeGetImageProcAddrTable,
     zeGetPhysicalMemProcAddrTable, zeGetSamplerProcAddrTable, zeGetVirtualMemProcAddrTable,

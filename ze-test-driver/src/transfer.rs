@@ -1,12 +1,13 @@
-//! Fills and copies.
+//! Fills, copies and timestamps.
 
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::UNIX_EPOCH;
 use std::{ptr, slice};
 
 use level_zero_sys::ze_copy_region_t as Region;
 
-use crate::device::{LONGEST_PATTERN, LOST};
+use crate::device::{CLOCK_BITS, LONGEST_PATTERN, LOST, TICKS_IN_A_SECOND};
 use crate::list::{Order, append};
 use crate::memory::holding;
 use crate::{Handle, Outcome, is_variant, require};
@@ -119,6 +120,28 @@ pub(crate) unsafe extern "C" fn copy_region(
                 for z in (0..depth).rev() {
                     (0..height).rev().for_each(|y| ptr::copy(from.row(y, z), to.row(y, z), width));
                 }
+                drop(memory);
+            })
+        })
+    }
+}
+
+pub(crate) unsafe extern "C" fn timestamp(
+    list: Handle,
+    target: *mut u64,
+    signal: Handle,
+    count: u32,
+    waits: *const Handle,
+) -> Outcome {
+    let address = target.expose_provenance();
+    unsafe {
+        append(list, Order::Loose, (signal, count, waits), |context| {
+            let memory = holding(context, target.cast(), 8);
+            Box::new(move || {
+                let ticks = UNIX_EPOCH.elapsed().unwrap().as_nanos()
+                    * u128::from(TICKS_IN_A_SECOND)
+                    / 1_000_000_000;
+                bytes_at(address).cast::<u64>().write(ticks as u64 % (1 << CLOCK_BITS));
                 drop(memory);
             })
         })

@@ -6,6 +6,7 @@ mod parse;
 use std::env;
 use std::str::FromStr;
 
+use ur_core::adapter::log;
 use ur_core::{Device, DeviceKind, Error, ErrorKind, Result};
 
 use crate::backends::Backend;
@@ -169,12 +170,23 @@ impl Selector {
             let devices = match backend.devices() {
                 // A wrong setting is the user's to mend; a missing driver is passed over.
                 Err(error) if error.kind() == ErrorKind::InvalidValue => return Err(error),
-                devices => devices.unwrap_or_default(),
+                devices => devices
+                    .inspect_err(|error| {
+                        log(format_args!("{} has no device: {error}", backend.name()))
+                    })
+                    .unwrap_or_default(),
             };
             let chosen = devices.iter().filter(|device| {
                 let matched_by =
                     |terms: &[Term]| terms.iter().any(|term| term.matches(backend, device));
-                matched_by(group) && !matched_by(&self.excluded)
+                let chosen = matched_by(group) && !matched_by(&self.excluded);
+                let (verb, rank) =
+                    (if chosen { "selects" } else { "passes over" }, backend.rank(device));
+                log(format_args!(
+                    "{} {verb} {device}, of rank {rank} (0 is the best)",
+                    self.origin
+                ));
+                chosen
             });
             found.extend(chosen.map(|device| (backend.rank(device), device.clone())));
             if only_best && found.iter().any(|&(rank, _)| rank == 0) {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use unified_runtime::adapter::{self, Adapter, Command, Placement, Valid};
-use unified_runtime::{Device, DeviceInfo, DeviceKind, Error, ErrorKind, Result};
+use unified_runtime::adapter::{self, Adapter, Command, MemoryKind, Valid};
+use unified_runtime::{Device, DeviceInfo, DeviceKind, Error, ErrorKind, Placement, Result};
 
 struct Idle;
 
@@ -28,8 +28,8 @@ unsafe impl adapter::Device for Idle {
         DeviceInfo::new("nothing", DeviceKind::Accelerator, 1 << 30)
     }
 
-    fn allocate(&self, _: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
-        match placement {
+    fn allocate(&self, _: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
+        match kind.placement {
             Placement::Device => Ok(Arc::new(Self)),
             _ => Err(Error::new(ErrorKind::Unsupported, "the idle adapter has no host memory")),
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use super::{Mem, Shape};
+use super::{Graph, Launch, Mem, Shape};
 use crate::{Error, ErrorKind};
 
 /// The longest pattern that an adapter is given. The core turns a fill with a longer one into a
@@ -32,6 +32,10 @@ pub enum Command<'a> {
     Fill(Fill<'a>),
     /// Copy a run of bytes or a rect.
     Copy(Copy<'a>),
+    /// Run a kernel, on a device that builds programs.
+    Launch(Launch<'a>),
+    /// Run a graph, on a device that records them.
+    Graph(&'a dyn Graph),
 }
 
 impl Command<'_> {
@@ -45,7 +49,7 @@ impl Command<'_> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Fill<'a> {
-    /// Memory with [`Placement::Device`](super::Placement::Device).
+    /// Memory that is not for staging.
     pub target: &'a dyn Mem,
     /// The first byte, which gets the pattern's first.
     pub offset: u64,

@@ -2,28 +2,42 @@
 //!
 //! An adapter sees one device at a time and in-order queues. The core has validated every
 //! [`Command`], zeroes and pools memory, orders queues against each other, migrates buffers and
-//! emulates maps, so an adapter only has to fill and copy. No method may panic.
+//! emulates maps, so an adapter only has to fill and copy. All else is optional, and goes with
+//! a [feature](crate::Features). No method may panic.
 //!
 //! The traits have [`Any`] as a supertrait, and the core only ever hands an adapter the objects
 //! that it made itself: [`downcast`] gets their types back.
 
+mod background;
+mod clock;
+mod closures;
 mod command;
+mod kernel;
 pub mod kernels;
 mod lazy;
-mod pacer;
+mod log;
 mod rows;
 
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+pub use background::Background;
+pub use clock::{Edge, Reading, Slot, Slots, Stamp, TIME_PAGE_BYTES};
+pub use closures::HostLaunch;
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
+pub use kernel::{
+    Argument, Binding, Graph, Kernel, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter, Program,
+    Recorder,
+};
 pub use lazy::{Lazy, lock};
-pub use pacer::{Paced, Pacer};
+pub use log::log;
 pub use rows::copy_rows;
 
+pub use crate::api::source::Code;
 pub use crate::geometry::{Extent, Layout, Pieces, Shape};
-use crate::{DeviceInfo, Error, ErrorKind, Result};
+use crate::native::{NativeDevice, Ownership};
+use crate::{DeviceInfo, Error, ErrorKind, Placement, Result, Source};
 
 /// A backend: the way to one driver's devices.
 pub trait Adapter: Send + Sync {
@@ -54,15 +68,19 @@ pub fn usable<D: Device>(
     }
 }
 
-/// Where an allocation lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What an allocation is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Placement {
-    /// The device's own memory.
-    Device,
-    /// Host memory that the device copies from and to at full speed, page-locked on a GPU. The
-    /// core stages transfers in it, with linear copies.
-    Host,
+pub struct MemoryKind {
+    /// Where it should live. A device that has no such memory gives its own.
+    pub placement: Placement,
+    /// Whether it must have an [address](Mem::address), if the device has those.
+    pub addressable: bool,
+    /// A hint that the device should not cache it.
+    pub uncached: bool,
+    /// Whether it is host memory in which the core stages transfers, page-locked on a GPU. Only
+    /// linear copies use that.
+    pub staging: bool,
 }
 
 /// One device.
@@ -71,8 +89,8 @@ pub enum Placement {
 ///
 /// 1. An allocation has at least the size asked for, shares no byte with another, and stays valid
 ///    until its [`Mem`] is dropped. It need not be zeroed.
-/// 2. An allocation has a [`Mem::host_pointer`] if its placement is [`Placement::Host`], or if the
-///    device has [`Features::DIRECT_MAP`](crate::Features::DIRECT_MAP).
+/// 2. An allocation has a [`Mem::host_pointer`] if it is for staging, if the device has the feature
+///    `DIRECT_MAP`, or if it has `SHARED_MEMORY` and the placement is not `Device`.
 /// 3. Memory, queues and events keep whatever they need of the device alive.
 pub unsafe trait Device: Any + Send + Sync {
     /// The device's description.
@@ -80,7 +98,7 @@ pub unsafe trait Device: Any + Send + Sync {
 
     /// Allocates `size` bytes, where `size` is not zero. Running out is an error of kind
     /// `OutOfDeviceMemory` or `OutOfHostMemory`, upon which the core frees what it can and retries.
-    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn Mem>>;
+    fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn Mem>>;
 
     /// Makes an in-order queue.
     fn create_queue(&self) -> Result<Box<dyn Queue>>;
@@ -98,7 +116,7 @@ pub unsafe trait Device: Any + Send + Sync {
 
     /// Whether a queue should be given this copy, of which one side is [`Memory::Caller`], as it
     /// is. If not, the core copies it through the allocation's host pointer or, where there is
-    /// none, stages it in [`Placement::Host`] memory.
+    /// none, stages it.
     fn takes_caller_memory(&self, _copy: &Copy<'_>) -> bool {
         false
     }
@@ -108,6 +126,74 @@ pub unsafe trait Device: Any + Send + Sync {
     fn copies_from(&self, _other: &dyn Device) -> bool {
         false
     }
+
+    /// Builds a source whose [needs](Source::needs) are among the device's features. A failure is of
+    /// the kind `BuildFailed`, with the compiler's log.
+    fn build(&self, _source: &Source<'_>) -> Result<Arc<dyn Program>> {
+        Err(lacks("programs"))
+    }
+
+    /// Makes an in-order queue that has [`Queue::stamp`].
+    fn create_profiling_queue(&self) -> Result<Box<dyn Queue>> {
+        Err(lacks("profiling"))
+    }
+
+    /// Begins a graph, if the device has its own. If not, the core replays graphs as lists.
+    fn record_graph(&self) -> Result<Option<Box<dyn Recorder>>> {
+        Ok(None)
+    }
+
+    /// The caller's memory as an allocation, if the device can work in it. If not, the core keeps a
+    /// copy on the device.
+    ///
+    /// # Safety
+    ///
+    /// The bytes are left to the allocation while it lives.
+    unsafe fn import(&self, _start: *mut u8, _size: u64) -> Option<Arc<dyn Mem>> {
+        None
+    }
+
+    /// Its [native](crate::native) handles.
+    fn native(&self) -> Result<NativeDevice> {
+        Err(lacks("native devices"))
+    }
+
+    /// Wraps a native buffer.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Context::adopt_buffer`](crate::Context::adopt_buffer).
+    unsafe fn adopt_buffer(&self, _handle: u64, _size: u64, _: Ownership) -> Result<Arc<dyn Mem>> {
+        Err(lacks("buffers to adopt"))
+    }
+
+    /// Wraps a native queue.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Context::adopt_queue`](crate::Context::adopt_queue).
+    unsafe fn adopt_queue(&self, _handle: u64, _: Ownership) -> Result<Box<dyn Queue>> {
+        Err(lacks("queues to adopt"))
+    }
+
+    /// Wraps a native event. The core only polls it and waits for it on the host.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Device::adopt_event`](crate::Device::adopt_event).
+    unsafe fn adopt_event(
+        &self,
+        _handle: u64,
+        _value: u64,
+        _: Ownership,
+    ) -> Result<Box<dyn Event>> {
+        Err(lacks("events to adopt"))
+    }
+}
+
+/// The error for something that a backend does not have, such as `programs`.
+pub fn lacks(what: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("the backend has no {what}"))
 }
 
 /// One allocation. The core drops it only after the last command that uses it.
@@ -122,6 +208,16 @@ pub unsafe trait Mem: Any + Send + Sync {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
         None
     }
+
+    /// The address at which kernels find that byte, if it has one.
+    fn address(&self) -> Option<u64> {
+        None
+    }
+
+    /// Its [native](crate::native) handle.
+    fn native(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// An in-order queue. The core calls it from any thread, but one call at a time, except that
@@ -131,7 +227,7 @@ pub unsafe trait Mem: Any + Send + Sync {
 ///
 /// 1. Commands, waits and events take effect in the order of the calls, each seeing all that the
 ///    earlier ones wrote, and start without a `flush`.
-/// 2. A command writes exactly its target's bytes, and reads no byte that is not its source's.
+/// 2. A fill or a copy writes exactly its target's bytes, and reads no byte that is not its source's.
 /// 3. When `submit` fails, no part of that command is still in flight.
 /// 4. When `finish` returns, with an error or not, no earlier command still touches memory.
 /// 5. A command that fails after `submit` makes `finish` and every event after it fail, at least
@@ -165,6 +261,16 @@ pub unsafe trait Queue: Send + Sync {
 
     /// Says that the core has failed every command submitted so far. Later ones may succeed again.
     fn recover(&self) {}
+
+    /// On a profiling queue, has the device note the time when all so far is complete.
+    fn stamp(&self, _edge: Edge) -> Result<Box<dyn Stamp>> {
+        Err(lacks("profiling"))
+    }
+
+    /// Its [native](crate::native) handle. Other code may then add work to it between two calls.
+    fn native(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// A place in a queue, set by [`Queue::record`].
@@ -179,6 +285,11 @@ pub unsafe trait Event: Any + Send + Sync {
 
     /// Blocks until the event is complete.
     fn wait(&self) -> Result<()>;
+
+    /// Its [native](crate::native) handle and value, once its queue has been flushed.
+    fn native(&self) -> Option<(u64, u64)> {
+        None
+    }
 }
 
 /// An adapter's own type behind one of its objects.

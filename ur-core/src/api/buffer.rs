@@ -5,10 +5,11 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use crate::error::refuse;
-use crate::memory::{Allocation, Members};
+use crate::adapter::MemoryKind;
+use crate::error::{during, refuse};
+use crate::memory::Allocation;
 use crate::validate::Span;
-use crate::{Pod, Rect, Result, Slice};
+use crate::{Device, Pod, Rect, Result, Slice};
 
 /// What kernels may do with a buffer. Any buffer can be filled, copied, read, written and mapped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,10 +24,25 @@ pub enum Access {
     WriteOnly,
 }
 
+/// Where a buffer's memory is. Any buffer works with any command.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Placement {
+    /// The device's own memory, which is the fastest for kernels.
+    #[default]
+    Device,
+    /// Host memory that the device reaches too: page-locked on a GPU. On a device with the feature
+    /// `SHARED_MEMORY`, mapping it copies nothing.
+    Host,
+    /// As `Host`, but where the driver thinks best.
+    Shared,
+}
+
 /// Settings for [`Context::buffer_with`](crate::Context::buffer_with).
 #[derive(Clone, Debug, Default)]
 pub struct BufferOptions {
-    access: Access,
+    pub(crate) access: Access,
+    pub(crate) kind: MemoryKind,
 }
 
 impl BufferOptions {
@@ -39,6 +55,27 @@ impl BufferOptions {
     #[must_use]
     pub fn access(mut self, access: Access) -> Self {
         self.access = access;
+        self
+    }
+
+    /// Where its memory is.
+    #[must_use]
+    pub fn placement(mut self, placement: Placement) -> Self {
+        self.kind.placement = placement;
+        self
+    }
+
+    /// Whether it has an [address](Buffer::address).
+    #[must_use]
+    pub fn addressable(mut self, addressable: bool) -> Self {
+        self.kind.addressable = addressable;
+        self
+    }
+
+    /// A hint that the device should not cache it. Only Level Zero takes it.
+    #[must_use]
+    pub fn uncached(mut self, uncached: bool) -> Self {
+        self.kind.uncached = uncached;
         self
     }
 }
@@ -55,7 +92,8 @@ pub struct Buffer<T> {
 
 #[expect(clippy::len_without_is_empty, reason = "a buffer is never empty")]
 impl<T: Pod> Buffer<T> {
-    pub(crate) fn new(members: &Arc<Members>, len: usize, options: &BufferOptions) -> Result<Self> {
+    /// The size of `len` elements.
+    pub(crate) fn size_of(len: usize) -> Result<u64> {
         let element = size_of::<T>();
         let Some(size) = len.checked_mul(element).filter(|&size| isize::try_from(size).is_ok())
         else {
@@ -64,8 +102,16 @@ impl<T: Pod> Buffer<T> {
                 "{len} elements of {element} bytes are more than memory can hold"
             );
         };
-        let allocation = Allocation::new(members, size as u64, options.access)?;
-        Ok(Self { allocation, element: PhantomData })
+        Ok(size as u64)
+    }
+
+    /// `allocation` holds a whole number of `T`.
+    pub(crate) fn of(allocation: Arc<Allocation>) -> Self {
+        Self { allocation, element: PhantomData }
+    }
+
+    pub(crate) fn allocation(&self) -> &Allocation {
+        &self.allocation
     }
 
     /// The number of elements.
@@ -81,6 +127,27 @@ impl<T: Pod> Buffer<T> {
     /// What kernels may do with it.
     pub fn access(&self) -> Access {
         self.allocation.access()
+    }
+
+    /// Where its memory is.
+    pub fn placement(&self) -> Placement {
+        self.allocation.kind().placement
+    }
+
+    /// The address of its first byte in kernels on `device`, which does not change while it lives.
+    /// It must be [addressable](BufferOptions::addressable), and a launch that follows the address
+    /// must name it as an [indirect](crate::Arg::indirect) argument.
+    pub fn address(&self, device: &Device) -> Result<u64> {
+        during("address", || {
+            if !self.allocation.kind().addressable {
+                refuse!(InvalidBuffer, "the buffer was not made addressable");
+            }
+            let (_, block) = self.allocation.replica_on(device)?;
+            match block.mem.address() {
+                Some(address) => Ok(address + block.offset),
+                None => refuse!(Unsupported, "{} has no addresses", device.id()),
+            }
+        })
     }
 
     /// All of it. Commands also take `&buffer` for this.

@@ -1,14 +1,17 @@
 //! A set of devices that share buffers.
 
 use std::collections::VecDeque;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::{env, fmt};
 
 use crate::error::{during, refuse};
-use crate::memory::Members;
-use crate::schedule::Timeline;
+use crate::memory::{Allocation, CallerMemory, Members};
+use crate::schedule::{self, Timeline};
 use crate::sync::Mutex;
-use crate::{Buffer, BufferOptions, Device, Pod, Queue, Result};
+use crate::{
+    Buffer, BufferOptions, Device, Features, Pod, Program, Queue, QueueOptions, Result, Source,
+};
 
 /// The dropped queues that may still be at work before dropping another one waits for the oldest.
 const MOST_CLOSING: usize = 256;
@@ -79,6 +82,7 @@ impl Context {
             if distinct.is_empty() {
                 refuse!(InvalidSize, "a context needs at least one device");
             }
+            schedule::trace()?;
             let pooled = options.pooling.map_or_else(pooling_from_environment, Ok)?;
             let members = Arc::new(Members { devices: distinct, pooled });
             Ok(Self(Arc::new(Inner { members, closing: Mutex::default() })))
@@ -102,12 +106,40 @@ impl Context {
 
     /// A new queue on one of its devices.
     pub fn queue_on(&self, device: &Device) -> Result<Queue> {
+        self.queue_with(device, QueueOptions::new())
+    }
+
+    /// As [`queue_on`](Self::queue_on), with settings.
+    pub fn queue_with(&self, device: &Device, options: QueueOptions) -> Result<Queue> {
         during("queue", || {
-            if !self.devices().contains(device) {
-                refuse!(InvalidDevice, "the context does not hold {}", device.id());
-            }
-            Ok(Queue::new(self.clone(), device.clone(), device.take_timeline()?))
+            self.check_holds(device)?;
+            let timeline = match options.profiling {
+                false => device.take_timeline()?,
+                true if device.info().features.contains(Features::PROFILING) => {
+                    device.driver().check_alive()?;
+                    Timeline::new(device.driver(), device.info(), true)?
+                }
+                true => refuse!(Unsupported, "{} has no profiling", device.id()),
+            };
+            Ok(Queue::new(self.clone(), device.clone(), timeline, options.profiling))
         })
+    }
+
+    pub(crate) fn check_holds(&self, device: &Device) -> Result<()> {
+        if !self.devices().contains(device) {
+            refuse!(InvalidDevice, "the context does not hold {}", device.id());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn members(&self) -> &Arc<Members> {
+        &self.0.members
+    }
+
+    /// Builds, for each of its devices, the first of `sources` that the device takes. At least one
+    /// device must take one. If a build fails, the error has the compiler's log.
+    pub fn program(&self, sources: &[Source<'_>]) -> Result<Program> {
+        during("program", || Program::new(self.devices(), sources))
     }
 
     /// A buffer of `len` elements, which reads as zeros.
@@ -117,7 +149,31 @@ impl Context {
 
     /// As [`buffer`](Self::buffer), with settings.
     pub fn buffer_with<T: Pod>(&self, len: usize, options: BufferOptions) -> Result<Buffer<T>> {
-        during("buffer", || Buffer::new(&self.0.members, len, &options))
+        during("buffer", || {
+            Allocation::new(self.members(), Buffer::<T>::size_of(len)?, &options, None)
+                .map(Buffer::of)
+        })
+    }
+
+    /// A buffer that starts with the caller's `elements`, and is never zeroed or freed. Its maps point
+    /// into them. Dropping it waits for its commands, and leaves its latest bytes there.
+    ///
+    /// `host` works in that memory itself, if it is aligned to 16 bytes; other devices keep a copy.
+    ///
+    /// # Safety
+    ///
+    /// The elements are initialised, and stay valid until the buffer, its maps and the graphs that
+    /// hold it are dropped. Until then the caller reaches them only through maps.
+    pub unsafe fn wrap<T: Pod>(
+        &self,
+        elements: NonNull<[T]>,
+        options: BufferOptions,
+    ) -> Result<Buffer<T>> {
+        during("wrap", || {
+            let (size, start) =
+                (Buffer::<T>::size_of(elements.len())?, CallerMemory(elements.as_ptr().cast()));
+            Allocation::new(self.members(), size, &options, Some(start)).map(Buffer::of)
+        })
     }
 
     /// Takes back the timeline of a dropped queue, whose work goes on.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::adapter::{self, Adapter};
+use crate::adapter::{self, Adapter, MemoryKind};
 use crate::memory::{Block, Heap};
 use crate::schedule::{Driver, Timeline};
 use crate::sync::Mutex;
@@ -35,8 +35,8 @@ impl Device {
 
     fn new(id: DeviceId, native: Arc<dyn adapter::Device>) -> Self {
         let info = native.info();
-        let driver = Arc::new(Driver::new(native, &info));
-        let heap = Heap::new(Arc::clone(&driver.device_pool));
+        let driver = Arc::new(Driver::new(id, native, &info));
+        let heap = Heap::new(&driver, &info);
         Self(Arc::new(Inner { id, info, driver, heap, shelf: Mutex::default() }))
     }
 
@@ -58,7 +58,7 @@ impl Device {
     }
 
     #[inline]
-    pub(crate) fn driver(&self) -> &Driver {
+    pub(crate) fn driver(&self) -> &Arc<Driver> {
         &self.0.driver
     }
 
@@ -66,15 +66,15 @@ impl Device {
         &self.0.heap
     }
 
-    pub(crate) fn allocate(&self, size: u64, pooled: bool) -> Result<Block> {
-        self.0.heap.allocate(size, pooled).inspect_err(|error| self.0.driver.note(error))
+    pub(crate) fn allocate(&self, size: u64, kind: MemoryKind, pooled: bool) -> Result<Block> {
+        self.0.heap.allocate(size, kind, pooled).inspect_err(|error| self.0.driver.note(error))
     }
 
     /// An idle timeline that nobody else submits to.
     pub(crate) fn take_timeline(&self) -> Result<Arc<Timeline>> {
         self.0.driver.check_alive()?;
         let shelved = self.0.shelf.lock().pop();
-        shelved.map_or_else(|| Timeline::new(&self.0.driver), Ok)
+        shelved.map_or_else(|| Timeline::new(&self.0.driver, &self.0.info, false), Ok)
     }
 
     /// Takes back a timeline whose commands are all complete.

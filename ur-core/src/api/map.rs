@@ -72,7 +72,8 @@ impl<T> From<MapMut<T>> for Map<T> {
 impl<T> Drop for Map<T> {
     fn drop(&mut self) {
         if let Some(key) = self.key.take()
-            && let Err(error) = schedule::unmap(self.queue.order(&[]), &self.allocation, key)
+            && let Err(error) =
+                schedule::unmap(self.queue.order("unmap", &[]), &self.allocation, key)
         {
             schedule::abandon_map(&self.allocation, key, &error);
         }

@@ -4,8 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::during;
-use crate::schedule::{Order, Timeline};
-use crate::{Context, Device, Enqueue, Event, Map, MapMut, Pod, Rect, Result, Slice};
+use crate::schedule::{Order, Point, Timeline, Timing};
+use crate::{
+    Arg, Context, Device, Enqueue, Event, Graph, Grid, Kernel, Map, MapMut, Pod, Rect, Result,
+    Slice, Transfer,
+};
 
 /// Runs commands on one device, in order, starting each without a flush.
 ///
@@ -21,6 +24,28 @@ struct Inner {
     context: Context,
     device: Device,
     timeline: Arc<Timeline>,
+    profiling: bool,
+}
+
+/// Settings for [`Context::queue_with`].
+#[derive(Clone, Debug, Default)]
+pub struct QueueOptions {
+    pub(crate) profiling: bool,
+}
+
+impl QueueOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether its events have a [profile](Event::profile). That costs only the commands that have
+    /// an event.
+    #[must_use]
+    pub fn profiling(mut self, profiling: bool) -> Self {
+        self.profiling = profiling;
+        self
+    }
 }
 
 impl Drop for Inner {
@@ -30,8 +55,19 @@ impl Drop for Inner {
 }
 
 impl Queue {
-    pub(crate) fn new(context: Context, device: Device, timeline: Arc<Timeline>) -> Self {
-        Self(Arc::new(Inner { context, device, timeline }))
+    pub(crate) fn new(
+        context: Context,
+        device: Device,
+        timeline: Arc<Timeline>,
+        profiling: bool,
+    ) -> Self {
+        Self(Arc::new(Inner { context, device, timeline, profiling }))
+    }
+
+    /// What a command that has an event is timed with.
+    #[inline]
+    pub(crate) fn timing(&self) -> Option<Arc<Timing>> {
+        self.0.profiling.then(Timing::new)
     }
 
     #[inline]
@@ -40,9 +76,9 @@ impl Queue {
     }
 
     #[inline]
-    pub(crate) fn order<'a>(&'a self, after: &'a [&'a Event]) -> Order<'a> {
+    pub(crate) fn order<'a>(&'a self, label: &'a str, after: &'a [&'a Event]) -> Order<'a> {
         let Inner { device, timeline, .. } = &*self.0;
-        Order { device, timeline, after, event: false, blocking: false }
+        Order { label, after, ..Order::plain(device, timeline) }
     }
 
     /// The device that runs its commands.
@@ -114,6 +150,24 @@ impl Queue {
         self.after(&[]).read(source, data)
     }
 
+    /// As [`write`](Self::write), without blocking. The transfer has the vector until it has ended.
+    pub fn write_async<'a, T: Pod + Send>(
+        &self,
+        target: impl Into<Slice<'a, T>>,
+        data: Vec<T>,
+    ) -> Result<Transfer<T>> {
+        self.after(&[]).write_async(target, data)
+    }
+
+    /// As [`read`](Self::read), without blocking. The transfer has the vector until it has ended.
+    pub fn read_async<'a, T: Pod + Send>(
+        &self,
+        source: impl Into<Slice<'a, T>>,
+        data: Vec<T>,
+    ) -> Result<Transfer<T>> {
+        self.after(&[]).read_async(source, data)
+    }
+
     /// Reads `source` into a new vector.
     pub fn read_vec<'a, T: Pod>(&self, source: impl Into<Slice<'a, T>>) -> Result<Vec<T>> {
         self.after(&[]).read_vec(source)
@@ -159,6 +213,35 @@ impl Queue {
     /// made it, but cannot report an error.
     pub fn unmap<T>(&self, map: impl Into<Map<T>>) -> Result<()> {
         self.after(&[]).unmap(map)
+    }
+
+    /// Runs `kernel` over `grid`, with an argument for each of its parameters.
+    ///
+    /// # Safety
+    ///
+    /// The runtime cannot see into a native kernel, so the caller vouches that with these arguments:
+    ///
+    /// 1. it touches no memory but theirs, and writes none that an argument says it only reads;
+    /// 2. its items do not race, and it has no other behaviour that its language leaves undefined;
+    /// 3. each argument is of its parameter's kind and size, where the driver does not tell them.
+    #[inline]
+    pub unsafe fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.after(&[]).launch(kernel, grid, arguments) }
+    }
+
+    /// Runs a graph of this queue's device. It is ordered, and its buffers migrate, as for one command
+    /// that did all that it does.
+    pub fn replay(&self, graph: &Graph) -> Result<()> {
+        self.after(&[]).replay(graph)
+    }
+
+    /// Resolves when the next command would not have to wait for room.
+    pub async fn room(&self) {
+        while let Some(tick) = self.0.timeline.bottleneck() {
+            // A failure makes room too, and is reported elsewhere.
+            let _ = Event::new(Point::new(&self.0.timeline, tick), None).await;
+        }
     }
 
     /// An event that completes when all the commands so far have.

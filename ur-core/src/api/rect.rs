@@ -1,8 +1,8 @@
 //! One side of a rect command.
 
-use crate::Result;
 use crate::error::refuse;
 use crate::validate::{RectSide, Side};
+use crate::{Pod, Result, Slice};
 
 /// Where a rect lies in a buffer or in host memory. Like a command's region, all of its numbers
 /// count elements, rows and slices, never bytes.
@@ -63,6 +63,10 @@ impl Position {
             slice_pitch: bytes_of::<T>("slice pitch", self.slice_pitch)?,
         })
     }
+}
+
+pub(crate) fn device_side<T: Pod>(rect: Rect<Slice<'_, T>>) -> Result<RectSide<'_>> {
+    rect.position.in_bytes::<T>(Side::Buffer(rect.memory.span))
 }
 
 /// An origin or a region with its first number, called `name`, in bytes.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Extent, Layout};
 
 /// The bytes that one side of a command touches.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Footprint {
     pub(crate) layout: Layout,
     pub(crate) extent: Extent,

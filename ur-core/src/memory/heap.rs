@@ -1,4 +1,4 @@
-//! A device's memory for buffers: its pool, and the blocks that are on their way back to it.
+//! A device's memory for buffers: a pool for each kind, and the blocks that are on their way back.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,40 +6,63 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::tracking::Points;
 use super::{Block, Pool};
-use crate::Result;
-use crate::schedule::Point;
+use crate::adapter::MemoryKind;
+use crate::schedule::{Driver, Point};
 use crate::sync::Mutex;
+use crate::{DeviceInfo, Placement, Result};
 
 pub(crate) struct Heap {
-    pool: Arc<Pool>,
+    pools: Vec<(MemoryKind, Arc<Pool>)>,
     /// Blocks of dropped buffers, oldest first, each with the commands that may still use it.
     retiring: Mutex<VecDeque<(Block, Points)>>,
     retiring_bytes: AtomicU64,
 }
 
 impl Heap {
-    pub(crate) fn new(pool: Arc<Pool>) -> Self {
-        Self { pool, retiring: Mutex::default(), retiring_bytes: AtomicU64::new(0) }
+    pub(crate) fn new(driver: &Driver, info: &DeviceInfo) -> Self {
+        let placements = [Placement::Device, Placement::Host, Placement::Shared];
+        let kinds = placements.into_iter().flat_map(|placement| {
+            [(false, false), (false, true), (true, false), (true, true)].map(
+                |(addressable, uncached)| MemoryKind {
+                    placement,
+                    addressable,
+                    uncached,
+                    staging: false,
+                },
+            )
+        });
+        let pool = |kind| match kind == MemoryKind::default() {
+            true => (kind, Arc::clone(&driver.device_pool)),
+            false => (kind, Pool::new(&driver.native, info, kind, &driver.held)),
+        };
+        Self {
+            pools: kinds.map(pool).collect(),
+            retiring: Mutex::default(),
+            retiring_bytes: 0.into(),
+        }
     }
 
-    pub(crate) fn allocate(&self, size: u64, pooled: bool) -> Result<Block> {
-        if pooled && let Some(block) = self.pool.reuse(size) {
+    pub(crate) fn allocate(&self, size: u64, kind: MemoryKind, pooled: bool) -> Result<Block> {
+        let (_, pool) =
+            self.pools.iter().find(|(it, _)| *it == kind).expect("each kind has a pool");
+        if pooled && let Some(block) = pool.reuse(size) {
             return Ok(block);
         }
         // A producer that drops buffers faster than the device finishes with them waits here.
         self.collect(|point| {
-            if self.retiring_bytes.load(Relaxed) > self.pool.budget() {
+            if self.retiring_bytes.load(Relaxed) > pool.budget() {
                 point.wait();
             }
             point.poll()
         });
-        let take = || if pooled { self.pool.take(size) } else { self.pool.take_exact(size) };
+        let take = || if pooled { pool.take(size) } else { pool.take_exact(size) };
         match take() {
             Err(error) if error.is_out_of_memory() => {
                 self.collect(|point| {
                     point.wait();
                     true
                 });
+                self.trim();
                 take()
             }
             block => block,
@@ -63,7 +86,7 @@ impl Heap {
     /// Gives all memory that no buffer or unfinished command uses back to the driver.
     pub(crate) fn trim(&self) {
         self.collect(Point::poll);
-        self.pool.trim();
+        self.pools.iter().for_each(|(_, pool)| pool.trim());
     }
 
     /// Frees retiring blocks in order, for as long as `complete` holds for their users. It runs

@@ -18,7 +18,8 @@ unsafe impl Sync for CallerMemory {}
 /// Zeroed host memory of the core's own, which stands in for bytes that the host cannot reach.
 pub(crate) struct Shadow {
     start: CallerMemory,
-    allocated: (NonNull<u8>, Layout),
+    /// None if it is the memory that a buffer wraps.
+    allocated: Option<(NonNull<u8>, Layout)>,
 }
 
 // SAFETY: it owns its memory as a `Box` would, and only hands out raw pointers.
@@ -39,7 +40,11 @@ impl Shadow {
             refuse!(OutOfHostMemory, "the host has no room for {size} bytes");
         };
         let start = allocated.0.as_ptr().map_addr(|address| address.next_multiple_of(align));
-        Ok(Self { start: CallerMemory(start), allocated })
+        Ok(Self { start: CallerMemory(start), allocated: Some(allocated) })
+    }
+
+    pub(crate) fn borrowed(start: CallerMemory) -> Self {
+        Self { start, allocated: None }
     }
 
     pub(crate) fn start(&self) -> CallerMemory {
@@ -49,7 +54,9 @@ impl Shadow {
 
 impl Drop for Shadow {
     fn drop(&mut self) {
-        // SAFETY: this is the pointer and layout that `new` allocated.
-        unsafe { alloc::dealloc(self.allocated.0.as_ptr(), self.allocated.1) }
+        if let Some((start, layout)) = self.allocated {
+            // SAFETY: this is the pointer and layout that `new` allocated.
+            unsafe { alloc::dealloc(start.as_ptr(), layout) }
+        }
     }
 }

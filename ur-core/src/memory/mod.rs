@@ -6,7 +6,7 @@ mod host;
 mod pool;
 mod tracking;
 
-pub(crate) use allocation::{Allocation, Members};
+pub(crate) use allocation::{Allocation, Home, Members};
 pub(crate) use heap::Heap;
 pub(crate) use host::{CallerMemory, Shadow};
 pub(crate) use pool::{Block, Pool};

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::adapter::{self, Mem, Placement};
+use crate::adapter::{self, Mem, MemoryKind};
 use crate::error::refuse;
 use crate::sync::Mutex;
-use crate::{DeviceInfo, Result};
+use crate::{DeviceInfo, Placement, Result};
 
 /// The smallest class, and so the alignment of every block within its allocation.
 const SMALLEST: u64 = 256;
@@ -21,10 +21,15 @@ pub(crate) struct Block {
     pub(crate) offset: u64,
     size: u64,
     cached: bool,
-    pool: Arc<Pool>,
+    /// None for memory of other code's.
+    pool: Option<Arc<Pool>>,
 }
 
 impl Block {
+    pub(crate) fn foreign(mem: Arc<dyn Mem>, size: u64) -> Self {
+        Self { mem, offset: 0, size, cached: false, pool: None }
+    }
+
     pub(crate) fn size(&self) -> u64 {
         self.size
     }
@@ -36,17 +41,17 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if self.cached {
-            self.pool.put_back(self);
-        } else {
-            self.pool.held.fetch_sub(self.size, Relaxed);
+        match &self.pool {
+            Some(pool) if self.cached => pool.put_back(self),
+            Some(pool) => _ = pool.held.fetch_sub(self.size, Relaxed),
+            None => {}
         }
     }
 }
 
 pub(crate) struct Pool {
     device: Arc<dyn adapter::Device>,
-    placement: Placement,
+    kind: MemoryKind,
     slabs: bool,
     capacity: u64,
     largest_cached: u64,
@@ -54,7 +59,8 @@ pub(crate) struct Pool {
     budget: u64,
     /// The bytes allocated from the adapter. Drivers for CPUs overcommit, and the process would be
     /// killed at first use, so the pool itself holds this to the device's capacity.
-    held: AtomicU64,
+    /// The pools of the device's own memory share it.
+    held: Arc<AtomicU64>,
     idle: Mutex<Idle>,
 }
 
@@ -86,17 +92,21 @@ impl Pool {
     pub(crate) fn new(
         device: &Arc<dyn adapter::Device>,
         info: &DeviceInfo,
-        placement: Placement,
+        kind: MemoryKind,
+        held: &Arc<AtomicU64>,
     ) -> Arc<Self> {
+        let on_device = !kind.staging
+            && (kind.placement == Placement::Device
+                || info.features.contains(crate::Features::UNIFIED_MEMORY));
         let budget = (info.memory_bytes / 16).min(1 << 30);
         Arc::new(Self {
             device: Arc::clone(device),
-            placement,
+            kind,
             slabs: device.shares_allocations() && budget.min(info.limits.buffer_bytes) >= 8 * SLAB,
-            capacity: if placement == Placement::Device { info.memory_bytes } else { u64::MAX },
+            capacity: if on_device { info.memory_bytes } else { u64::MAX },
             largest_cached: budget.min(info.limits.buffer_bytes / 2) / 2,
             budget,
-            held: AtomicU64::new(0),
+            held: if on_device { Arc::clone(held) } else { Arc::default() },
             idle: Mutex::default(),
         })
     }
@@ -125,7 +135,7 @@ impl Pool {
         let (mem, offset) = idle.class(size).blocks.pop()?;
         idle.bytes -= size;
         idle.kept = idle.kept.min(idle.bytes);
-        Some(Block { mem, offset, size, cached: true, pool: Arc::clone(self) })
+        Some(Block { mem, offset, size, cached: true, pool: Some(Arc::clone(self)) })
     }
 
     /// An idle block or a new one. Before it reports that there is no memory, it gives back what is
@@ -144,7 +154,7 @@ impl Pool {
         let rest = (1..whole / class).rev().map(|index| (Arc::clone(&mem), index * class));
         idle.class(class).blocks.extend(rest);
         idle.bytes += whole - class;
-        Ok(Block { mem, offset: 0, size: class, cached: true, pool: Arc::clone(self) })
+        Ok(Block { mem, offset: 0, size: class, cached: true, pool: Some(Arc::clone(self)) })
     }
 
     /// An allocation of its own, which goes back to the driver when it is dropped.
@@ -156,7 +166,7 @@ impl Pool {
             }
             mem => mem?,
         };
-        Ok(Block { mem, offset: 0, size, cached: false, pool: Arc::clone(self) })
+        Ok(Block { mem, offset: 0, size, cached: false, pool: Some(Arc::clone(self)) })
     }
 
     fn allocate(&self, size: u64) -> Result<Arc<dyn Mem>> {
@@ -168,7 +178,7 @@ impl Pool {
                 "the device has no room for {size} more bytes ({held} of {capacity} are in use)"
             );
         }
-        self.device.allocate(size, self.placement).inspect_err(|_| {
+        self.device.allocate(size, self.kind).inspect_err(|_| {
             self.held.fetch_sub(size, Relaxed);
         })
     }

@@ -124,6 +124,11 @@ impl Tracking {
         Ok(())
     }
 
+    #[inline]
+    pub(crate) fn is_mapped(&self) -> bool {
+        !self.maps.is_empty()
+    }
+
     pub(crate) fn next_serial(&mut self) -> u64 {
         self.maps_made += 1;
         self.maps_made

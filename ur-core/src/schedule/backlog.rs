@@ -11,7 +11,9 @@ use std::time::Duration;
 use super::Tick;
 use super::task::{Ending, Task};
 use super::timeline::{Dependencies, Dependency, State, Timeline};
+use super::timing::Timing;
 use crate::Result;
+use crate::adapter::Edge;
 use crate::sync::MutexGuard;
 
 const HELPER_IDLE_TIME: Duration = Duration::from_millis(200);
@@ -21,6 +23,7 @@ pub(super) struct Job {
     pub(super) dependencies: Dependencies,
     pub(super) task: Task,
     pub(super) mark: bool,
+    pub(super) timing: Option<Arc<Timing>>,
 }
 
 #[derive(Default)]
@@ -83,13 +86,16 @@ impl Timeline {
         state.backlog.helper = None;
     }
 
-    /// Ends the helper of a timeline that gets no more commands, so that it keeps no driver open.
+    /// Ends the threads of a timeline that gets no more commands, so that it keeps no driver open.
     pub(crate) fn dismiss_helper(&self) {
         let helper = self.state.lock().backlog.helper.take();
         if let Some(helper) = helper {
             self.summoned.notify_all();
-            let _ = helper.join();
+            if helper.thread().id() != thread::current().id() {
+                let _ = helper.join();
+            }
         }
+        self.watch.thread.dismiss();
     }
 
     fn run_jobs<'a>(
@@ -108,7 +114,7 @@ impl Timeline {
         state
     }
 
-    fn run(&self, Job { tick, dependencies, task, mark }: Job) {
+    fn run(&self, Job { tick, dependencies, task, mark, timing }: Job) {
         // Even a job that fails follows all of its dependencies: later work counts on that.
         let mut outcome = Ok(());
         for dependency in dependencies {
@@ -116,7 +122,9 @@ impl Timeline {
         }
         let outcome = outcome.and_then(|()| match self.failure(tick) {
             Some(error) => Err(error),
-            None => self.driver.check_alive().and_then(|()| task.run(self)),
+            None => {
+                self.driver.check_alive().and_then(|()| self.run_timed(&task, timing.as_deref()))
+            }
         });
         if outcome.is_err() {
             // Parts of the task may be in flight.
@@ -139,6 +147,19 @@ impl Timeline {
                 self.set_submitted(state, tick, false);
             }),
         }
+    }
+
+    fn run_timed(&self, task: &Task, timing: Option<&Timing>) -> Result<Ending> {
+        let Some(timing) = timing else { return task.run(self) };
+        let stamp = |edge| {
+            let _state = self.state.lock();
+            timing.stamp(self, edge);
+        };
+        stamp(Edge::Start);
+        let outcome = task.run(self);
+        stamp(Edge::End);
+        // The last stamp is still in flight.
+        outcome.map(|_| Ending::Submitted)
     }
 
     /// Puts the job with `tick` after `dependency`: on the device if it can, else by waiting here.

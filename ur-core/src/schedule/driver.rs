@@ -1,23 +1,36 @@
 //! What all the timelines of one device share.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use crate::adapter::{self, Fill, MAX_PATTERN, Placement};
+use super::timing::Clock;
+use crate::adapter::{self, Fill, MAX_PATTERN, MemoryKind};
 use crate::memory::Pool;
-use crate::{DeviceInfo, Error, ErrorKind, Result};
+use crate::sync::Mutex;
+use crate::{DeviceId, DeviceInfo, Error, ErrorKind, Placement, Result};
 
 pub(crate) struct Driver {
+    pub(super) id: DeviceId,
     pub(crate) native: Arc<dyn adapter::Device>,
     pub(crate) device_pool: Arc<Pool>,
     pub(crate) staging_pool: Arc<Pool>,
+    /// The bytes of the device's own memory that its pools hold.
+    pub(crate) held: Arc<AtomicU64>,
+    pub(super) clock: Mutex<Clock>,
     lost: OnceLock<Error>,
 }
 
 impl Driver {
-    pub(crate) fn new(native: Arc<dyn adapter::Device>, info: &DeviceInfo) -> Self {
+    pub(crate) fn new(id: DeviceId, native: Arc<dyn adapter::Device>, info: &DeviceInfo) -> Self {
+        let staging =
+            MemoryKind { placement: Placement::Host, staging: true, ..MemoryKind::default() };
+        let held = Arc::default();
         Self {
-            device_pool: Pool::new(&native, info, Placement::Device),
-            staging_pool: Pool::new(&native, info, Placement::Host),
+            id,
+            device_pool: Pool::new(&native, info, MemoryKind::default(), &held),
+            staging_pool: Pool::new(&native, info, staging, &held),
+            held,
+            clock: Mutex::default(),
             native,
             lost: OnceLock::new(),
         }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
 use super::task::{Place, Task};
-use super::timeline::{Chores, Dependencies, Dependency, Route};
-use super::{Point, Tick, Timeline};
+use super::timeline::{Chores, Dependencies, Dependency, Notes, Route};
+use super::{Point, Tick, Timeline, Timing};
 use crate::adapter::{self, Command, Fill, Memory, Valid};
 use crate::geometry::{Footprint, Layout, Shape};
-use crate::memory::{Allocation, Block, Tracking};
+use crate::memory::{Allocation, Block, Home, Tracking};
 use crate::validate::{CheckedCopy, CheckedFill, Side};
 use crate::{Device, Event, Result};
 
@@ -21,9 +21,25 @@ pub(crate) struct Order<'a> {
     /// Whether the command gets an event, which must not wait for later work.
     pub(crate) event: bool,
     pub(crate) blocking: bool,
+    /// Its name in logs and traces.
+    pub(crate) label: &'a str,
+    pub(crate) timing: Option<&'a Arc<Timing>>,
 }
 
-impl Order<'_> {
+impl<'a> Order<'a> {
+    #[inline]
+    pub(crate) fn plain(device: &'a Device, timeline: &'a Arc<Timeline>) -> Self {
+        Self {
+            device,
+            timeline,
+            after: &[],
+            event: false,
+            blocking: false,
+            label: "wait",
+            timing: None,
+        }
+    }
+
     /// Refuses a wait list that holds an event which is known to have failed.
     #[inline]
     pub(crate) fn check_wait_list(&self) -> Result<()> {
@@ -89,7 +105,7 @@ pub(super) fn enqueue<'a>(
     let placed = place(&mut turn);
     let awaited = placed.as_ref().ok().filter(|_| order.blocking).copied();
     if turn.chores.run_backlog {
-        timeline.run_backlog(awaited.unwrap_or(0));
+        timeline.run_backlog(awaited.unwrap_or(turn.chores.own_job));
     }
     if let Some(tick) = awaited {
         timeline.wait(tick);
@@ -131,6 +147,7 @@ impl<'a> Turn<'a> {
     fn make_current(&mut self, replica: Replica<'_>, tracking: &mut Tracking) -> Result<()> {
         let Replica { allocation, index, block } = replica;
         let (timeline, size) = (self.order.timeline, allocation.size());
+        let step = |label| Notes { label, mark: false, timing: None };
         let lost = |error: crate::Error| error.passed_on("the work that last wrote the buffer");
         if let Some(error) = tracking.spoiled.clone() {
             return Err(lost(error));
@@ -153,15 +170,21 @@ impl<'a> Turn<'a> {
                 target: Arc::clone(&block.mem),
                 shape: Shape::linear(source.offset, block.offset, size),
             };
-            let tick = self.push_step(Route::Host, task, false)?;
+            let tick = self.push_step(Route::Host, task, step("migrate"))?;
             tracking.record_migration(index, timeline, tick);
             tracking.shared = true;
         } else if let Some((holder, origin)) = tracking.current().next() {
             origin.failure().map_or(Ok(()), |error| Err(lost(error)))?;
             allocation.devices()[holder].driver().check_alive()?;
+        } else if let Home::Caller(memory) = allocation.home() {
+            let (source, target) = (Place::Caller(memory), Place::Mem(Arc::clone(&block.mem)));
+            let task =
+                || Task::Copy { source, target, shape: Shape::linear(0, block.offset, size) };
+            let tick = self.push_step(Route::Host, task, step("upload"))?;
+            tracking.record_write(index, timeline, tick);
         } else {
             let tick = with_fill(timeline, block, 0, size, &[0], |route, task| {
-                self.push_step(route, task, false)
+                self.push_step(route, task, step("zero"))
             })?;
             tracking.record_write(index, timeline, tick);
         }
@@ -214,6 +237,7 @@ impl<'a> Turn<'a> {
                 }
         });
         if !covered {
+            self.order.timeline.inherit_foreign(point);
             let same_device = Arc::ptr_eq(&point.timeline.driver, &self.order.timeline.driver);
             let marker =
                 same_device.then(|| point.timeline.marker_if_submitted(point.tick)).flatten();
@@ -230,7 +254,11 @@ impl<'a> Turn<'a> {
         }
         // A blocking command is waited for at once, which serves everyone as well as a marker.
         let mark = self.order.event || (self.shared && !self.order.blocking);
-        self.push_step(route, task, mark)
+        self.push_step(
+            route,
+            task,
+            Notes { label: self.order.label, mark, timing: self.order.timing },
+        )
     }
 
     pub(super) fn push_nothing(&mut self) -> Result<Tick> {
@@ -242,10 +270,10 @@ impl<'a> Turn<'a> {
         &mut self,
         route: Route<'_>,
         task: impl FnOnce() -> Task,
-        mark: bool,
+        notes: Notes<'_>,
     ) -> Result<Tick> {
         let Self { order, dependencies, known_failures, chores, .. } = self;
-        order.timeline.push(dependencies, route, task, mark, *known_failures, chores)
+        order.timeline.push(dependencies, route, task, notes, *known_failures, chores)
     }
 }
 
@@ -296,6 +324,34 @@ pub(crate) fn fill(order: Order<'_>, fill: &CheckedFill<'_>) -> Result<Tick> {
         tracking.record_write(target.index, order.timeline, tick);
         Ok(tick)
     })
+}
+
+/// Leaves the latest bytes of a buffer that is being dropped in the memory that it came from.
+pub(crate) fn bring_home(allocation: &Allocation) -> Result<()> {
+    let Some(holder) = allocation.lock().current().next().map(|(replica, _)| replica) else {
+        return Ok(());
+    };
+    let (home, size) = (allocation.home(), allocation.size());
+    let device =
+        &allocation.devices()[if let Home::Replica(replica) = home { replica } else { holder }];
+    let courier = device.take_timeline()?;
+    let order = Order { blocking: true, label: "bring home", ..Order::plain(device, &courier) };
+    let outcome = enqueue(order, |turn| {
+        let (replica, tracking) = (turn.replica(allocation)?, &mut *allocation.lock());
+        // An update also follows the readers, one of which may be the upload from there.
+        turn.prepare(replica, tracking, Use::Update)?;
+        turn.follow(replica, tracking, Use::Update)?;
+        let Home::Caller(memory) = home else { return turn.push_nothing() };
+        let (source, target) = (Place::Mem(Arc::clone(&replica.block.mem)), Place::Caller(memory));
+        turn.push(Route::Host, || Task::Copy {
+            source,
+            target,
+            shape: Shape::linear(replica.block.offset, 0, size),
+        })
+    });
+    courier.wait(courier.tail());
+    device.shelve(courier);
+    outcome.map(drop)
 }
 
 /// One side of a copy on the queue's device.

@@ -159,11 +159,27 @@ impl Timeline {
                     && Arc::ptr_eq(&front.point.timeline, &point.timeline)
             });
         }
+        // Before the commands count as complete, after which their owner may end the process.
+        while let Some((at, timing, name)) = state.timed.pop_front_if(|(at, ..)| *at <= tick) {
+            if let Some(trace) =
+                self.trace.filter(|_| !name.is_empty() && state.failures.of(at).is_none())
+            {
+                drop(state);
+                trace.add(self, at, &name, &timing);
+                state = self.state.lock();
+            }
+        }
         if !self.is_complete(tick) {
             self.completed.store(tick, Release);
         }
         while let Some(marker) = state.markers.pop_front_if(|marker| marker.tick <= tick) {
             state.spare_events.push_back(marker.event);
+        }
+        // Dropping a kernel may wait for the device, or run a closure's destructors.
+        while let Some(kept) = state.kept.pop_front_if(|(at, _)| *at <= tick) {
+            drop(state);
+            drop(kept);
+            state = self.state.lock();
         }
     }
 

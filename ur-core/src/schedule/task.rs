@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::Driver;
+use super::launch::OwnedLaunch;
+use super::recording::Steps;
 use super::staging::{self, Direction};
 use super::timeline::Timeline;
-use crate::adapter::{self, Command, Fill, MAX_PATTERN, Mem, Memory, Valid, copy_rows};
+use crate::adapter::{self, Command, Fill, MAX_PATTERN, Mem, Memory, Valid, copy_rows, log};
 use crate::geometry::Shape;
 use crate::memory::{CallerMemory, Shadow};
 use crate::{Device, Result};
@@ -37,6 +40,8 @@ pub(super) enum Task {
         target: Arc<dyn Mem>,
         shape: Shape,
     },
+    Launch(Box<OwnedLaunch>),
+    Graph(Arc<Steps>),
 }
 
 pub(super) enum Place {
@@ -62,20 +67,45 @@ pub(super) enum Ending {
 }
 
 impl Task {
-    /// Runs the task, as the only thread that submits to `timeline`.
-    pub(super) fn run(&self, timeline: &Timeline) -> Result<Ending> {
+    /// Hands `body` the task as one command, if the adapter takes it as such.
+    pub(super) fn lend<T>(
+        &self,
+        driver: &Driver,
+        body: impl FnOnce(Command<'_>) -> T,
+    ) -> Option<T> {
         match self {
-            Self::Nothing => {}
             &Self::Fill { ref target, offset, size, ref pattern } => {
                 let fill = Fill { target: &**target, offset, size, pattern };
-                if timeline.driver.takes_fill(&fill) {
-                    timeline.submit_now(Command::Fill(fill))?;
-                } else {
-                    fill_by_doubling(timeline, &fill)?;
-                }
+                driver.takes_fill(&fill).then(|| body(Command::Fill(fill)))
             }
-            Self::Copy { source: Place::Mem(source), target: Place::Mem(target), shape } => {
-                timeline.submit_copy(&**source, &**target, *shape)?;
+            &Self::Copy {
+                source: ref source @ Place::Mem(_),
+                target: ref target @ Place::Mem(_),
+                shape,
+            } => Some(body(Command::Copy(adapter::Copy {
+                source: source.memory(),
+                target: target.memory(),
+                shape,
+            }))),
+            Self::Launch(launch) => Some(launch.lend(body)),
+            Self::Graph(steps) => steps.native.as_deref().map(|graph| body(Command::Graph(graph))),
+            _ => None,
+        }
+    }
+
+    /// Runs the task, as the only thread that submits to `timeline`.
+    pub(super) fn run(&self, timeline: &Timeline) -> Result<Ending> {
+        if let Some(submitted) = self.lend(&timeline.driver, |command| timeline.submit_now(command))
+        {
+            return submitted.map(|()| Ending::Submitted);
+        }
+        match self {
+            Self::Nothing | Self::Launch(_) => {}
+            &Self::Fill { ref target, offset, size, ref pattern } => {
+                fill_by_doubling(timeline, &Fill { target: &**target, offset, size, pattern })?;
+            }
+            Self::Graph(steps) => {
+                steps.list.iter().try_for_each(|step| step.run(timeline).map(drop))?
             }
             Self::Copy { source, target, shape } => {
                 transfer(timeline, source.memory(), target.memory(), *shape)?;
@@ -126,8 +156,10 @@ fn transfer(
         _ => return timeline.submit_now(Command::Copy(copy)).and_then(|()| timeline.drain()),
     };
     let Some(device) = mem.host_pointer().map(NonNull::as_ptr) else {
+        log("staged through page-locked memory");
         return staging::transfer(timeline, direction, mem, CallerMemory(host), shape);
     };
+    log("through the buffer's host pointer");
     timeline.drain()?;
     let (source, target) =
         if direction == Direction::Write { (host, device) } else { (device, host) };
@@ -139,6 +171,7 @@ fn transfer(
 /// Writes the start of a fill, then copies what is there after itself until the range is full.
 fn fill_by_doubling(timeline: &Timeline, fill: &Fill<'_>) -> Result<()> {
     let &Fill { target, offset, size, pattern } = fill;
+    log("by writing the pattern and doubling it");
     let seed = pattern.repeat((size.min(FILL_SEED) as usize / pattern.len()).max(1));
     let mut filled = seed.len() as u64;
     let source = Memory::Caller(seed.as_ptr().cast_mut());
@@ -159,6 +192,7 @@ fn migrate(
     shape: Shape,
 ) -> Result<()> {
     owner.driver().check_alive()?;
+    log(format_args!("{timeline}: moving {} bytes from {}", shape.extent.width, owner.id()));
     if timeline.driver.native.copies_from(&*owner.driver().native) {
         timeline.submit_copy(source, target, shape)?;
         return timeline.drain();

@@ -1,18 +1,23 @@
 //! An adapter's queue, with numbered commands and markers between them.
 
+use std::any::Any;
 use std::collections::VecDeque;
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use smallvec::SmallVec;
 
 use super::backlog::{Backlog, Job};
 use super::progress::Failures;
 use super::task::Task;
+use super::timing::Timing;
+use super::trace::{Trace, trace};
+use super::watch::{IN_CALLBACK, Watch};
 use super::{Driver, Point, Tick};
 use crate::Result;
-use crate::adapter::{self, Command, Valid};
+use crate::adapter::{self, Command, Edge, Valid, log};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
 /// The commands that may be in flight on one queue before its producer waits.
@@ -34,6 +39,16 @@ pub(crate) struct Timeline {
     pub(super) completed: AtomicU64,
     /// The number of failures on record. Written under the lock.
     pub(super) failure_count: AtomicUsize,
+    /// Its name in logs and traces.
+    pub(super) number: u64,
+    /// Whether it may serve another queue afterwards.
+    reusable: bool,
+    pub(super) trace: Option<&'static Trace>,
+    pub(super) watch: Watch,
+    /// Whether it stands for a foreign event, and those that its commands are behind.
+    pub(super) is_foreign: bool,
+    pub(super) has_foreign: AtomicBool,
+    pub(super) foreign: Mutex<Vec<Point>>,
 }
 
 #[derive(Default)]
@@ -46,6 +61,10 @@ pub(super) struct State {
     pub(super) spare_events: VecDeque<Arc<dyn adapter::Event>>,
     /// The waits that the device was given, each with the tick of the command that needs it.
     pub(super) awaited: VecDeque<(Tick, Dependency)>,
+    /// What commands need until they have ended, such as their kernels.
+    pub(super) kept: VecDeque<(Tick, Arc<dyn Any + Send + Sync>)>,
+    /// The commands that are timed and have not ended, with their names if they are traced.
+    pub(super) timed: VecDeque<(Tick, Arc<Timing>, String)>,
     pub(super) backlog: Backlog,
     pub(super) failures: Failures,
     /// Threads inside the adapter's `finish`. Nothing is submitted meanwhile, because some drivers
@@ -81,29 +100,100 @@ pub(super) enum Route<'a> {
     /// Only its place in the order.
     Nothing,
     Submit(&'a Valid<Command<'a>>),
+    /// Several commands. It runs from the backlog, which deals with a failure half-way, but need
+    /// not wait for anything.
+    Several,
     /// The host has a part in it, so it runs from the backlog.
     Host,
+}
+
+/// What is to be noted of a command.
+#[derive(Clone, Copy)]
+pub(super) struct Notes<'a> {
+    pub(super) label: &'a str,
+    /// Whether a marker is to follow it.
+    pub(super) mark: bool,
+    pub(super) timing: Option<&'a Arc<Timing>>,
 }
 
 /// What `push` leaves for its caller to do once it holds no lock.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Chores {
     pub(super) run_backlog: bool,
+    /// A job that the caller can run without blocking.
+    pub(super) own_job: Tick,
     pub(super) poll: bool,
 }
 
 impl Timeline {
-    pub(crate) fn new(driver: &Arc<Driver>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+    /// Its commands can be timed if `profiling`, or if the process is traced and the device can.
+    pub(crate) fn new(
+        driver: &Arc<Driver>,
+        info: &crate::DeviceInfo,
+        profiling: bool,
+    ) -> Result<Arc<Self>> {
+        let trace = trace()?.filter(|_| info.features.contains(crate::Features::PROFILING));
+        let native = if profiling || trace.is_some() {
+            driver.calibration().and_then(|_| driver.native.create_profiling_queue())
+        } else {
+            driver.native.create_queue()
+        };
+        let native = native.inspect_err(|error| driver.note(error))?;
+        // A trace has a track for each queue.
+        let timeline =
+            Self { trace, reusable: !profiling && trace.is_none(), ..Self::over(driver, native) };
+        trace.inspect(|trace| trace.name_track(&timeline));
+        Ok(Arc::new(timeline))
+    }
+
+    pub(crate) fn adopted(driver: &Arc<Driver>, native: Box<dyn adapter::Queue>) -> Arc<Self> {
+        Arc::new(Self::over(driver, native))
+    }
+
+    pub(super) fn foreign(driver: &Arc<Driver>, native: Box<dyn adapter::Queue>) -> Arc<Self> {
+        Arc::new(Self { is_foreign: true, ..Self::over(driver, native) })
+    }
+
+    fn over(driver: &Arc<Driver>, native: Box<dyn adapter::Queue>) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self {
             driver: Arc::clone(driver),
-            native: driver.native.create_queue().inspect_err(|error| driver.note(error))?,
+            native,
             state: Mutex::default(),
             changed: Condvar::default(),
             summoned: Condvar::default(),
             tail: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             failure_count: AtomicUsize::new(0),
-        }))
+            number: MADE.fetch_add(1, Relaxed) + 1,
+            reusable: false,
+            trace: None,
+            watch: Watch::default(),
+            is_foreign: false,
+            has_foreign: AtomicBool::new(false),
+            foreign: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn native_handle(&self) -> Option<u64> {
+        self.native.native()
+    }
+
+    /// Blocks until the device has been given `tick`.
+    pub(crate) fn hand_over(&self, tick: Tick) -> Result<()> {
+        drop(self.lock_when_submitted(tick));
+        self.failure(tick).map_or_else(|| self.flush(), Err)
+    }
+
+    /// Holds `object` until `tick` has ended.
+    #[inline]
+    pub(super) fn keep(&self, tick: Tick, object: Arc<dyn Any + Send + Sync>) {
+        let mut state = self.state.lock();
+        match state.kept.back_mut() {
+            _ if self.is_complete(tick) => {}
+            Some((last, kept)) if Arc::ptr_eq(kept, &object) => *last = tick.max(*last),
+            _ => state.kept.push_back((tick, object)),
+        }
     }
 
     #[inline]
@@ -114,7 +204,7 @@ impl Timeline {
     /// Makes an idle timeline fit for another owner, unless it has a history of failure.
     pub(crate) fn reset(&self) -> bool {
         self.state.lock().contended = false;
-        self.failure_count.load(Acquire) == 0
+        self.reusable && self.failure_count.load(Acquire) == 0
     }
 
     pub(crate) fn flush(&self) -> Result<()> {
@@ -123,12 +213,21 @@ impl Timeline {
         self.native.flush().inspect_err(|error| self.driver.note(error))
     }
 
-    /// Back-pressure: waits while too much is in flight.
+    /// The command that a producer has to wait for, if too much is in flight.
+    #[inline]
+    pub(crate) fn bottleneck(&self) -> Option<Tick> {
+        let tail = self.tail();
+        (tail >= self.completed.load(Relaxed) + WINDOW).then(|| tail - WINDOW + 2 * MARK_INTERVAL)
+    }
+
+    /// Back-pressure. It is off where the work in flight may be waiting for this very thread.
     #[inline]
     pub(super) fn make_room(&self) {
-        let tail = self.tail();
-        if tail >= self.completed.load(Relaxed) + WINDOW {
-            self.wait(tail - WINDOW + 2 * MARK_INTERVAL);
+        if let Some(tick) = self.bottleneck()
+            && !IN_CALLBACK.get()
+            && !self.is_behind_foreign()
+        {
+            self.wait(tick);
         }
     }
 
@@ -140,7 +239,7 @@ impl Timeline {
         dependencies: &mut Dependencies,
         route: Route<'_>,
         task: impl FnOnce() -> Task,
-        mark: bool,
+        Notes { label, mark, timing }: Notes<'_>,
         known_failures: usize,
         chores: &mut Chores,
     ) -> Result<Tick> {
@@ -154,17 +253,31 @@ impl Timeline {
             || state.finishing > 0
             || matches!(route, Route::Host)
             || dependencies.iter().any(|dependency| dependency.marker.is_none());
-        if held {
+        let how = if held { "held back for the host or for other work" } else { "submitted" };
+        log(format_args!("{self}, command {tick}: {label}, {how}"));
+        let timing = timing.cloned().or_else(|| self.trace.map(|_| Timing::new()));
+        if let Some(timing) = &timing {
+            let name = if self.trace.is_some() { label.into() } else { String::new() };
+            state.timed.push_back((tick, Arc::clone(timing), name));
+        }
+        if held || matches!(route, Route::Several) {
             let dependencies = std::mem::take(dependencies);
-            state.backlog.jobs.push_back(Job { tick, dependencies, task: task(), mark });
-            chores.run_backlog = true;
+            state.backlog.jobs.push_back(Job { tick, dependencies, task: task(), mark, timing });
+            (chores.run_backlog, chores.own_job) = (true, if held { 0 } else { tick });
         } else {
             while let Some(dependency) = dependencies.pop() {
                 self.wait_on_device(&mut state, tick, dependency)?;
             }
-            if let Route::Submit(command) = route {
-                self.submit(&mut state, command)?;
-            }
+            timing.iter().for_each(|timing| timing.stamp(self, Edge::Start));
+            let submitted = match route {
+                Route::Submit(command) => self.submit(&mut state, command),
+                _ => Ok(()),
+            };
+            timing.iter().for_each(|timing| timing.stamp(self, Edge::End));
+            // A refused command is left out of the trace, but its stamps are in flight.
+            submitted.inspect_err(|_| {
+                state.timed.iter_mut().filter(|it| it.0 == tick).for_each(|it| it.2.clear())
+            })?;
             chores.poll |= self.set_submitted(&mut state, tick, mark);
         }
         self.tail.store(tick, Release);
@@ -259,6 +372,12 @@ impl Timeline {
             state = self.sleep(state);
         }
         state
+    }
+}
+
+impl fmt::Display for Timeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} queue {}", self.driver.id, self.number)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use ur_core::adapter::{
-    self, Command, Memory, Placement, Valid, copy_rows, downcast, downcast_mut,
+    self, Command, Memory, MemoryKind, Valid, copy_rows, downcast, downcast_mut,
 };
 use ur_core::{Context, ContextOptions, Device, DeviceInfo, DeviceKind, Error, ErrorKind, Result};
 
@@ -104,7 +104,7 @@ unsafe impl adapter::Device for Script {
         DeviceInfo::new("scripted", DeviceKind::Gpu, MEMORY_BYTES)
     }
 
-    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
+    fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         let mut state = self.state();
         if state.capacity.is_some_and(|capacity| state.held_bytes + size > capacity) {
             return Err(Error::new(ErrorKind::OutOfDeviceMemory, "scripted shortage"));
@@ -112,7 +112,7 @@ unsafe impl adapter::Device for Script {
         state.held_bytes += size;
         state.allocations += 1;
         let words = (0..size.div_ceil(16)).map(|_| UnsafeCell::new(u128::MAX / 3)).collect();
-        Ok(Arc::new(Mem { words, size, placement, script: self.clone() }))
+        Ok(Arc::new(Mem { words, size, kind, script: self.clone() }))
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
@@ -128,7 +128,7 @@ unsafe impl adapter::Device for Script {
 struct Mem {
     words: Box<[UnsafeCell<u128>]>,
     size: u64,
-    placement: Placement,
+    kind: MemoryKind,
     script: Script,
 }
 
@@ -138,8 +138,7 @@ unsafe impl Sync for Mem {}
 // SAFETY: the pointer is the allocation itself, whose words are aligned to 16 bytes.
 unsafe impl adapter::Mem for Mem {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
-        NonNull::new(self.words.as_ptr().cast_mut().cast())
-            .filter(|_| self.placement == Placement::Host)
+        NonNull::new(self.words.as_ptr().cast_mut().cast()).filter(|_| self.kind.staging)
     }
 }
 

@@ -15,3 +15,10 @@ typedef unsigned long long u64;
 #define FUNNEL __funnelshift_r
 
 #include "transfer.c"
+
+// The time in nanoseconds. Events give it only as a float of milliseconds, which soon grows coarse.
+KERNEL void stamp(u64 *time) {
+    u64 now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    *time = now;
+}

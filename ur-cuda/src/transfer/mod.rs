@@ -6,22 +6,21 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUdeviceptr;
 use ur_core::adapter::kernels::{self, Tuning};
-use ur_core::adapter::{self, Copy, Fill, Memory, downcast};
+use ur_core::adapter::{Copy, Fill, Mem as _, Memory, Queue as _, downcast};
 use ur_core::{Error, ErrorKind, Result};
 
 pub(crate) use module::Kernels;
 
-use crate::driver::call;
-use crate::memory::{Address, Mem};
+use crate::driver::route;
+use crate::memory::Mem;
 use crate::queue::Queue;
 
 const GROUP_SIZE: u32 = 256;
 
-fn device_address(mem: &dyn adapter::Mem) -> Result<CUdeviceptr> {
-    match downcast::<Mem>(mem)?.address {
-        Address::Device(address) => Ok(address),
-        Address::Host(_) => Err(no_route()),
-    }
+#[derive(Clone, std::marker::Copy)]
+enum Address {
+    Device(CUdeviceptr),
+    Host(*mut u8),
 }
 
 fn no_route() -> Error {
@@ -39,17 +38,17 @@ fn no_route() -> Error {
 /// The context is current, and `fill` is valid and has its memory until it completes.
 #[inline]
 pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
-    let base = device_address(fill.target)?;
+    let base = downcast::<Mem>(fill.target)?.device;
     let (start, size, stream) = (base + fill.offset, fill.size as usize, queue.stream);
     // SAFETY: each route writes `size` bytes from `start`.
     unsafe {
         match *fill.pattern {
-            [byte] => call!(cuMemsetD8Async(start, byte, size, stream)),
+            [byte] => route!(cuMemsetD8Async(start, byte, size, stream)),
             [a, b] if start.is_multiple_of(2) => {
-                call!(cuMemsetD16Async(start, u16::from_le_bytes([a, b]), size / 2, stream))
+                route!(cuMemsetD16Async(start, u16::from_le_bytes([a, b]), size / 2, stream))
             }
             [a, b, c, d] if start.is_multiple_of(4) => {
-                call!(cuMemsetD32Async(start, u32::from_le_bytes([a, b, c, d]), size / 4, stream))
+                route!(cuMemsetD32Async(start, u32::from_le_bytes([a, b, c, d]), size / 4, stream))
             }
             _ => {
                 let tuning = Tuning::for_gpu(GROUP_SIZE, queue.context.multiprocessors, fill.size);
@@ -68,34 +67,52 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
 /// As for [`fill`].
 pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
     let locate = |memory| match memory {
-        Memory::Mem(mem) => downcast::<Mem>(mem).map(|mem| (mem.address, &mem.context)),
+        Memory::Mem(mem) => downcast::<Mem>(mem).map(|mem| {
+            let host = mem.host_pointer().filter(|_| copy.shape.is_linear());
+            (
+                host.map_or(Address::Device(mem.device), |it| Address::Host(it.as_ptr())),
+                &mem.context,
+            )
+        }),
         Memory::Caller(pointer) => Ok((Address::Host(pointer), &queue.context)),
     };
     let ((source, owner), (target, _)) = (locate(copy.source)?, locate(copy.target)?);
+    // Between two host pointers the driver would block, so a kernel does that within the device.
+    let (source, target, by_kernel) = match (source, target, copy.source, copy.target) {
+        (Address::Host(_), Address::Host(_), Memory::Mem(from), Memory::Mem(to)) => {
+            let [from, to] =
+                [from, to].map(|mem| Address::Device(mem.address().unwrap_or_default()));
+            (from, to, true)
+        }
+        _ => (source, target, !copy.shape.is_linear()),
+    };
     let (shape, stream) = (&copy.shape, queue.stream);
     let (from, to, size) = (shape.source.offset, shape.target.offset, shape.extent.width as usize);
     // SAFETY: each route moves the bytes of `shape`.
     unsafe {
         match (source, target) {
-            (Address::Device(source), Address::Device(target)) if !shape.is_linear() => {
+            (Address::Device(source), Address::Device(target)) if by_kernel => {
                 let tuning = Tuning::new(GROUP_SIZE, 1);
                 let module = queue.context.kernels()?;
-                kernels::copy(shape, tuning, queue, |launch| {
-                    module.launch(stream, &[target, source], launch)
-                })
+                kernels::copy(
+                    shape,
+                    tuning,
+                    || drop(queue.finish()),
+                    |launch| module.launch(stream, &[target, source], launch),
+                )
             }
             _ if !shape.is_linear() => Err(no_route()),
             (Address::Device(source), Address::Device(target))
                 if Arc::ptr_eq(owner, &queue.context) =>
             {
-                call!(cuMemcpyDtoDAsync_v2(target + to, source + from, size, stream))
+                route!(cuMemcpyDtoDAsync_v2(target + to, source + from, size, stream))
             }
             (Address::Device(source), Address::Device(target)) => {
                 let (here, there) = (queue.context.handle, owner.handle);
-                call!(cuMemcpyPeerAsync(target + to, here, source + from, there, size, stream))
+                route!(cuMemcpyPeerAsync(target + to, here, source + from, there, size, stream))
             }
             (Address::Host(source), Address::Device(target)) => {
-                call!(cuMemcpyHtoDAsync_v2(
+                route!(cuMemcpyHtoDAsync_v2(
                     target + to,
                     source.add(from as usize).cast(),
                     size,
@@ -103,7 +120,7 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
                 ))
             }
             (Address::Device(source), Address::Host(target)) => {
-                call!(cuMemcpyDtoHAsync_v2(
+                route!(cuMemcpyDtoHAsync_v2(
                     target.add(to as usize).cast(),
                     source + from,
                     size,

@@ -14,6 +14,7 @@ const PTX: &str = concat!(include_str!("kernels.ptx"), "\0");
 pub(crate) struct Kernels {
     module: CUmodule,
     functions: [CUfunction; NAMES.len()],
+    stamp: CUfunction,
 }
 
 impl Kernels {
@@ -21,12 +22,23 @@ impl Kernels {
         let mut module = ptr::null_mut();
         // SAFETY: the text ends in a zero byte, and the pointer is to a local.
         unsafe { call!(cuModuleLoadData(&mut module, PTX.as_ptr().cast())) }?;
-        let mut kernels = Self { module, functions: [ptr::null_mut(); _] };
-        for (function, name) in kernels.functions.iter_mut().zip(NAMES) {
+        let mut kernels = Self { module, functions: [ptr::null_mut(); _], stamp: ptr::null_mut() };
+        for (function, name) in
+            kernels.functions.iter_mut().zip(NAMES).chain([(&mut kernels.stamp, c"stamp")])
+        {
             // SAFETY: the module is loaded, and the name is a C string.
             unsafe { call!(cuModuleGetFunction(function, module, name.as_ptr())) }?;
         }
         Ok(kernels)
+    }
+
+    /// # Safety
+    ///
+    /// `address` has room for a time until the stream has written it.
+    pub(crate) unsafe fn stamp(&self, stream: CUstream, mut address: CUdeviceptr) -> Result<()> {
+        let (argument, none) = (&mut (&raw mut address).cast(), ptr::null_mut());
+        // SAFETY: that is the kernel's one argument.
+        unsafe { call!(cuLaunchKernel(self.stamp, 1, 1, 1, 1, 1, 1, 0, stream, argument, none)) }
     }
 
     /// # Safety

@@ -7,7 +7,7 @@ use ur_core::adapter::{Copy, Extent, Fill, Layout, Memory, Shape, downcast};
 use ur_core::{Error, ErrorKind, Result};
 
 use crate::device::Engines;
-use crate::driver::call;
+use crate::driver::route;
 use crate::memory::Mem;
 
 /// The most that one command spans. A region's numbers have 32 bits, and Intel's driver has worked
@@ -33,7 +33,7 @@ pub(crate) unsafe fn fill(list: List, fill: &Fill<'_>) -> Result<()> {
         let (bytes, length) = (pattern.as_ptr().cast(), pattern.len());
         // SAFETY: the range is part of the fill's, and the driver copies the pattern in the call.
         unsafe {
-            call!(zeCommandListAppendMemoryFill(
+            route!(zeCommandListAppendMemoryFill(
                 list,
                 start,
                 bytes,
@@ -70,9 +70,9 @@ pub(crate) unsafe fn copy(list: List, copy: &Copy<'_>) -> Result<()> {
         // SAFETY: the bytes on both sides are part of the copy's.
         unsafe {
             if piece.is_linear() {
-                call!(zeCommandListAppendMemoryCopy(list, to, from, width as usize, null_mut(), 0, null_mut()))
+                route!(zeCommandListAppendMemoryCopy(list, to, from, width as usize, null_mut(), 0, null_mut()))
             } else {
-                call!(zeCommandListAppendMemoryCopyRegion(
+                route!(zeCommandListAppendMemoryCopyRegion(
                     list, to, region, to_row, to_slice, from, region, from_row, from_slice,
                     null_mut(), 0, null_mut(),
                 ))

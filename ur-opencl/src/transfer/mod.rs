@@ -7,13 +7,13 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use opencl3::types::{CL_FALSE, cl_mem};
-use ur_core::adapter::{Copy, Fill, Layout, Memory, Shape, downcast, kernels};
+use ur_core::adapter::{Copy, Fill, Layout, Memory, Queue as _, Shape, downcast, kernels};
 use ur_core::{Error, ErrorKind, Result};
 
 pub(crate) use program::{Kernels, build};
 pub(crate) use routes::Routes;
 
-use crate::driver::call;
+use crate::driver::route;
 use crate::memory::Mem;
 use crate::queue::Queue;
 
@@ -37,7 +37,7 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
         (queue.native.queue.get(), fill.offset as usize, fill.size as usize);
     // SAFETY: the range is the fill's, and the driver copies the pattern during the call.
     unsafe {
-        call!(clEnqueueFillBuffer(
+        route!(clEnqueueFillBuffer(
             queue,
             buffer,
             wide.as_ptr().cast(),
@@ -61,10 +61,11 @@ impl Side {
     fn new(memory: Memory<'_>, layout: Layout) -> Result<Self> {
         let start = match memory {
             Memory::Caller(start) => start,
-            Memory::Mem(mem) => match mem.host_pointer() {
-                Some(start) => start.as_ptr(),
-                None => return Ok(Self::Buffer(downcast::<Mem>(mem)?.handle())),
-            },
+            Memory::Mem(mem) => {
+                let mem = downcast::<Mem>(mem)?;
+                let Some(start) = mem.staging() else { return Ok(Self::Buffer(mem.handle())) };
+                start
+            }
         };
         Ok(Self::Host(start.wrapping_add(layout.offset as usize).cast()))
     }
@@ -90,9 +91,12 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
             {
                 queue.kernels.with(queue, |built| {
                     let tuning = routes.copy_tuning(built.largest_group);
-                    kernels::copy(shape, tuning, queue, |launch| {
-                        built.launch(queue, &[target, source], launch)
-                    })
+                    kernels::copy(
+                        shape,
+                        tuning,
+                        || drop(queue.finish()),
+                        |launch| built.launch(queue, &[target, source], launch),
+                    )
                 })
             }
             _ => driver_copy_rect(queue, sides, shape),
@@ -107,7 +111,7 @@ unsafe fn driver_copy(queue: &Queue, sides: (Side, Side), shape: &Shape) -> Resu
     unsafe {
         match sides {
             (Side::Buffer(source), Side::Buffer(target)) => {
-                call!(clEnqueueCopyBuffer(
+                route!(clEnqueueCopyBuffer(
                     queue,
                     source,
                     target,
@@ -120,7 +124,7 @@ unsafe fn driver_copy(queue: &Queue, sides: (Side, Side), shape: &Shape) -> Resu
                 ))
             }
             (Side::Host(source), Side::Buffer(target)) => {
-                call!(clEnqueueWriteBuffer(
+                route!(clEnqueueWriteBuffer(
                     queue,
                     target,
                     CL_FALSE,
@@ -133,7 +137,7 @@ unsafe fn driver_copy(queue: &Queue, sides: (Side, Side), shape: &Shape) -> Resu
                 ))
             }
             (Side::Buffer(source), Side::Host(target)) => {
-                call!(clEnqueueReadBuffer(
+                route!(clEnqueueReadBuffer(
                     queue,
                     source,
                     CL_FALSE,
@@ -166,15 +170,15 @@ unsafe fn driver_copy_rect(queue: &Queue, sides: (Side, Side), shape: &Shape) ->
     // SAFETY: the caller vouches for the bytes on both sides, and each array has three numbers.
     unsafe {
         match sides {
-            (Side::Buffer(source), Side::Buffer(target)) => call!(clEnqueueCopyBufferRect(
+            (Side::Buffer(source), Side::Buffer(target)) => route!(clEnqueueCopyBufferRect(
                 queue, source, target, from, to, region,
                 from_row, from_slice, to_row, to_slice, 0, null(), null_mut(),
             )),
-            (Side::Host(source), Side::Buffer(target)) => call!(clEnqueueWriteBufferRect(
+            (Side::Host(source), Side::Buffer(target)) => route!(clEnqueueWriteBufferRect(
                 queue, target, CL_FALSE, to, from, region,
                 to_row, to_slice, from_row, from_slice, source, 0, null(), null_mut(),
             )),
-            (Side::Buffer(source), Side::Host(target)) => call!(clEnqueueReadBufferRect(
+            (Side::Buffer(source), Side::Host(target)) => route!(clEnqueueReadBufferRect(
                 queue, source, CL_FALSE, from, to, region,
                 from_row, from_slice, to_row, to_slice, target, 0, null(), null_mut(),
             )),

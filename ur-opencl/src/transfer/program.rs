@@ -6,26 +6,18 @@ use std::sync::Mutex;
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;
 use opencl3::types::cl_mem;
+use ur_core::Result;
 use ur_core::adapter::kernels::{Launch, NAMES, SOURCE};
-use ur_core::adapter::lock;
-use ur_core::{Error, Result};
+use ur_core::adapter::{Code, lock};
 
 use crate::driver::call;
 use crate::error::Failed;
+use crate::kernel;
 use crate::queue::Queue;
 
 pub(crate) fn build(context: &opencl3::context::Context) -> Result<Program> {
-    // One string, because cl3 0.13 hands the driver a list of several wrongly.
-    let source = [include_str!("dialect.cl"), SOURCE].concat();
-    let mut program =
-        Program::create_from_source(context, &source).failed("clCreateProgramWithSource")?;
     // Some drivers print warnings on the process's standard error.
-    program.build(context.devices(), "-w").failed("clBuildProgram").map_err(|error| {
-        let log = program.get_build_log(context.default_device()).unwrap_or_default();
-        Error::new(error.kind(), format!("{}: {}", error.message(), log.trim()))
-            .with_native_code(crate::NAME, error.native_code().unwrap_or_default())
-    })?;
-    Ok(program)
+    kernel::build(context, Code::OpenClC(&[include_str!("dialect.cl"), SOURCE].concat()), "-w")
 }
 
 /// A queue's own kernel objects, since setting an argument is the one OpenCL call that threads

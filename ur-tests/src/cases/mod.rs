@@ -1,16 +1,22 @@
 //! The cases, a file for each operation.
 
+mod asynchronous;
 mod copy;
 mod copy_rect;
 mod entry_points;
 mod event;
 mod fill;
+mod graph;
 mod huge;
+mod kernel;
 mod map;
 mod multi_device;
+mod native;
+mod profiling;
 mod queue;
 mod random;
 mod rects;
+mod shared_memory;
 mod transfer;
 mod validation;
 
@@ -23,6 +29,12 @@ use crate::case::Checked;
 /// Every case, in the order of their names.
 pub fn cases() -> Vec<Case> {
     let files = [
+        asynchronous::cases(),
+        graph::cases(),
+        kernel::cases(),
+        native::cases(),
+        profiling::cases(),
+        shared_memory::cases(),
         copy::cases(),
         copy_rect::cases(),
         entry_points::cases(),

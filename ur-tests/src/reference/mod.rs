@@ -6,8 +6,8 @@ use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use ur_core::adapter::{self, Placement};
-use ur_core::{DeviceInfo, DeviceKind, Features, Result};
+use ur_core::adapter::{self, Code, MemoryKind};
+use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
 
 pub(crate) use queue::Work;
 
@@ -68,14 +68,16 @@ impl adapter::Adapter for Reference {
 unsafe impl adapter::Device for Reference {
     fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new(format!("{:?}", self.flavour), DeviceKind::Cpu, 2 << 30);
+        info.features = Features::CLOSURES | Features::LOCAL_ARGUMENTS;
+        info.limits.allow_closures();
         info.features.set(Features::DIRECT_MAP, self.flavour != Flavour::Discrete);
         info
     }
 
-    fn allocate(&self, size: u64, placement: Placement) -> Result<Arc<dyn adapter::Mem>> {
+    fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         // New memory is dirty, so that a missing zeroing or migration shows.
         let words = vec![Word([0xa5; 16]); size.div_ceil(16) as usize].into_boxed_slice();
-        let visible = placement == Placement::Host || self.flavour != Flavour::Discrete;
+        let visible = kind.staging || self.flavour != Flavour::Discrete;
         Ok(Arc::new(Mem { words: NonNull::from(Box::leak(words)), visible }))
     }
 
@@ -89,6 +91,11 @@ unsafe impl adapter::Device for Reference {
 
     fn copies_from(&self, other: &dyn adapter::Device) -> bool {
         self.flavour == Flavour::Unified && (other as &dyn Any).is::<Self>()
+    }
+
+    fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        let Code::Closures(kernels) = source.code() else { return Err(adapter::lacks("compiler")) };
+        Ok(Arc::new(Vec::from(kernels)))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, mpsc};
 use std::{ptr, thread};
 
-use ur_core::adapter::{self, Command, Memory, Shape, Valid, downcast, downcast_mut};
+use ur_core::adapter::{self, Command, HostLaunch, Memory, Shape, Valid, downcast, downcast_mut};
 use ur_core::{Error, ErrorKind, Result};
 
 use super::{Hook, Mem};
@@ -22,6 +22,7 @@ pub(crate) enum Work {
         target: *mut u8,
         shape: Shape,
     },
+    Launch(HostLaunch),
     Wait(Signal),
     Raise(Signal),
     /// Makes this the outcome of the signals from here on.
@@ -51,6 +52,11 @@ impl Work {
                     // SAFETY: this row lies within the copy.
                     unsafe { ptr::copy(source.add(from), target.add(to), width) };
                 }
+            }
+            Self::Launch(launch) => {
+                // SAFETY: these are all of its groups.
+                let ran = unsafe { launch.run(0..launch.groups()) };
+                *outcome = outcome.clone().and(ran);
             }
             Self::Wait(signal) => _ = signal.wait(),
             Self::Raise(signal) => _ = signal.set(outcome.clone()),
@@ -109,6 +115,9 @@ unsafe impl adapter::Queue for Queue {
                 target: address(copy.target)?,
                 shape: copy.shape,
             },
+            Command::Launch(launch) => {
+                Work::Launch(HostLaunch::new(launch, |mem| address(Memory::Mem(mem)))?)
+            }
             other => return Err(other.unsupported()),
         })
     }

@@ -6,16 +6,15 @@ use std::ops::Range;
 
 use ash::vk;
 use ur_core::adapter::kernels::{self, Launch, Tuning};
-use ur_core::adapter::{Copy, Extent, Fill, MAX_PATTERN, Memory, downcast};
+use ur_core::adapter::{Copy, Extent, Fill, MAX_PATTERN, Memory, downcast, log};
 use ur_core::{DeviceKind, Error, ErrorKind, Result};
 
 pub(crate) use pipelines::Pipelines;
 
-use crate::batch::Batch;
+use crate::batch::{Batch, Record};
 use crate::context::Context;
 use crate::hazards::{Stages, Use};
 use crate::memory::Mem;
-use crate::queue::Queue;
 
 /// From this size on, a GPU copies within its memory sooner by shader than by its copy engine.
 const SMALLEST_SHADED_COPY: u64 = 64 << 10;
@@ -29,15 +28,16 @@ fn using(mem: &Mem, bytes: Range<u64>, writes: bool) -> Use {
 /// # Safety
 ///
 /// `fill` is valid, and has its memory until it completes.
-pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
+pub(crate) unsafe fn fill(recorder: &dyn Record, fill: &Fill<'_>) -> Result<()> {
     let &Fill { offset, size, pattern, .. } = fill;
-    let (target, context) = (downcast::<Mem>(fill.target)?, &queue.lane.context);
+    let (target, context) = (downcast::<Mem>(fill.target)?, recorder.context());
     let (device, info) = (&context.native, &context.hardware.info);
     let uses = [using(target, offset..offset + size, true)];
     let mut repeated = pattern.iter().copied().cycle();
     if 4 % pattern.len() == 0 && (offset | size) % 4 == 0 {
         let word = u32::from_le_bytes([(); 4].map(|()| repeated.next().unwrap_or_default()));
-        return queue.lane.record(|batch| {
+        log("by vkCmdFillBuffer");
+        return recorder.record(&mut |batch| {
             batch.order(device, Stages::All, &uses);
             // SAFETY: the batch is recording, and the range is the fill's.
             unsafe { device.cmd_fill_buffer(batch.commands, target.buffer, offset, size, word) };
@@ -51,7 +51,7 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
     let tuning = Tuning::for_gpu(pipelines::group_size(context), info.compute_units, size);
     kernels::fill(fill, tuning, |launch| {
         let pipeline = context.pipelines.get(context, launch.kernel)?;
-        queue.lane.record(|batch| {
+        recorder.record(&mut |batch| {
             let table = batch.table(context, table)?;
             batch.order(device, Stages::Shaders, &uses);
             // SAFETY: the launch is planned for this buffer.
@@ -67,7 +67,7 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
 /// # Safety
 ///
 /// As for [`fill`].
-pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
+pub(crate) unsafe fn copy(recorder: &dyn Record, copy: &Copy<'_>) -> Result<()> {
     let (Memory::Mem(source), Memory::Mem(target)) = (copy.source, copy.target) else {
         return Err(Error::new(
             ErrorKind::Unsupported,
@@ -75,7 +75,7 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
         ));
     };
     let (source, target) = (downcast::<Mem>(source)?, downcast::<Mem>(target)?);
-    let (shape, context) = (&copy.shape, &queue.lane.context);
+    let (shape, context) = (&copy.shape, recorder.context());
     let (from, to) = (shape.source.span(shape.extent), shape.target.span(shape.extent));
     let uses = [using(source, from.clone(), false), using(target, to.clone(), true)];
     let device = &context.native;
@@ -86,23 +86,29 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
     };
     if !by_rows {
         let tuning = Tuning::new(pipelines::group_size(context), 1);
-        return kernels::copy(shape, tuning, queue, |launch| {
-            let pipeline = context.pipelines.get(context, launch.kernel)?;
-            queue.lane.record(|batch| {
-                batch.order(device, Stages::Shaders, &uses);
-                // SAFETY: the launch is planned for these buffers.
-                unsafe {
-                    dispatch(context, batch, pipeline, [target.address, source.address], launch)
-                };
-                Ok(())
-            })
-        });
+        return kernels::copy(
+            shape,
+            tuning,
+            || recorder.abandon(),
+            |launch| {
+                let pipeline = context.pipelines.get(context, launch.kernel)?;
+                recorder.record(&mut |batch| {
+                    batch.order(device, Stages::Shaders, &uses);
+                    // SAFETY: the launch is planned for these buffers.
+                    unsafe {
+                        dispatch(context, batch, pipeline, [target.address, source.address], launch)
+                    };
+                    Ok(())
+                })
+            },
+        );
     }
+    log("by vkCmdCopyBuffer");
     if let Some(atoms) = source.incoherent(&from) {
         // SAFETY: the command has its memory.
         unsafe { atoms.flush(device) }?;
     }
-    queue.lane.record(|batch| {
+    recorder.record(&mut |batch| {
         batch.order(device, Stages::All, &uses);
         batch.written.extend(target.incoherent(&to));
         let mut rows = (0..shape.extent.rows()).map(|row| {

@@ -1,7 +1,5 @@
 //! Our shaders, each compiled by the driver at its first use.
 
-use std::io::Cursor;
-
 use ash::vk;
 use ur_core::Result;
 use ur_core::adapter::Lazy;
@@ -9,6 +7,7 @@ use ur_core::adapter::kernels::NAMES;
 
 use crate::context::Context;
 use crate::error::Failed;
+use crate::kernel::{self, Module};
 
 /// The bytes of push constants: two addresses, the number of groups, and a rect's parameters.
 pub(super) const CONSTANTS: usize = 24 + 80;
@@ -58,27 +57,21 @@ impl Pipelines {
 
 fn compile(context: &Context, layout: vk::PipelineLayout, kernel: usize) -> Result<vk::Pipeline> {
     let device = &context.native;
-    let bytes: &[u8] =
-        if kernel == 0 { include_bytes!("fill.spv") } else { include_bytes!("copy.spv") };
-    let code = ash::util::read_spv(&mut Cursor::new(bytes)).expect("the shaders are SPIR-V");
-    let constants = [group_size(context), kernel as u32].map(u32::to_ne_bytes);
-    let entries =
-        [0, 1].map(|id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 });
-    let special =
-        vk::SpecializationInfo::default().map_entries(&entries).data(constants.as_flattened());
+    let (bytes, name): (&[u8], _) = if kernel == 0 {
+        (include_bytes!("fill.spv"), c"fill")
+    } else {
+        (include_bytes!("copy.spv"), c"copy")
+    };
     // SAFETY: the code is valid, and needs only the features that the device was made with.
     unsafe {
-        let module = device
-            .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)
-            .failed("vkCreateShaderModule")?;
-        let stage = vk::PipelineShaderStageCreateInfo::default()
-            .stage(vk::ShaderStageFlags::COMPUTE)
-            .module(module)
-            .name(c"main")
-            .specialization_info(&special);
-        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
-        let pipelines = device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+        let module = Module::create(device, &kernel::words(bytes))?;
+        let pipeline = kernel::compile(
+            device,
+            (module, name),
+            layout,
+            &[(0, group_size(context)), (1, kernel as u32)],
+        );
         device.destroy_shader_module(module, None);
-        Ok(pipelines.map_err(|(_, code)| code).failed("vkCreateComputePipelines")?[0])
+        pipeline
     }
 }

@@ -62,6 +62,7 @@ pub fn fill(
     for (byte, value) in used.iter_mut().zip(fill.pattern.iter().cycle()) {
         *byte = *value;
     }
+    crate::adapter::log("by our fill kernel");
     launch(Launch {
         kernel: 0,
         groups: words.div_ceil(u64::from(lanes * tuning.fill_depth)).max(1),

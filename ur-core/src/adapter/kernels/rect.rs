@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Launch, Tuning};
 use crate::Result;
-use crate::adapter::{Queue, Shape};
+use crate::adapter::Shape;
 
 /// The items that one thread moves: `DEPTH` in `transfer.c`.
 const DEPTH: u32 = 4;
@@ -51,14 +51,15 @@ unsafe impl Zeroable for Parameters {}
 // SAFETY: as above.
 unsafe impl Pod for Parameters {}
 
-/// Carries out a copy of `shape` with one call of `launch` for each GiB or so. If one fails, it
-/// finishes `queue`, so that no earlier one is left in flight.
+/// Carries out a copy of `shape` with one call of `launch` for each GiB or so. If a later one
+/// fails it calls `abandon`, which must see to it that the earlier ones are not left in flight.
 pub fn copy(
     shape: &Shape,
     tuning: Tuning,
-    queue: &dyn Queue,
+    abandon: impl FnOnce(),
     mut launch: impl FnMut(Launch<'_>) -> Result<()>,
 ) -> Result<()> {
+    let mut begun = false;
     let launched = shape.pieces(LAUNCH_BYTES).spanning(LAUNCH_SPAN).iter().try_for_each(
         |Shape { source, target, extent }| {
             let pitches =
@@ -81,15 +82,20 @@ pub fn copy(
                 items: items as u32,
                 width: extent.width as u32,
             };
+            crate::adapter::log(format_args!("by our kernel {:?}", super::NAMES[kernel]));
             launch(Launch {
                 kernel,
                 groups: items.div_ceil(u64::from(tuning.group_size * DEPTH)),
                 group_size: tuning.group_size,
                 parameters: bytemuck::bytes_of(&parameters),
             })
+            .inspect(|()| begun = true)
         },
     );
-    launched.inspect_err(|_| drop(queue.finish()))
+    if launched.is_err() && begun {
+        abandon();
+    }
+    launched
 }
 
 #[cfg(test)]

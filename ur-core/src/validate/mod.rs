@@ -2,8 +2,12 @@
 //! Everything here counts bytes, in checked arithmetic. What comes out is simplified, and is the
 //! only way to the scheduler.
 
+mod launch;
+
 use std::fmt;
 use std::sync::Arc;
+
+pub(crate) use launch::{CheckedLaunch, launch};
 
 use crate::Result;
 use crate::error::refuse;

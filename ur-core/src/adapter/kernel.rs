@@ -1,0 +1,145 @@
+//! Programs, kernels and graphs, for devices that have them.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Command, Mem, Valid};
+use crate::{Grid, Result};
+
+/// Code that is ready to run on one device.
+pub trait Program: Send + Sync {
+    /// The entry point with this name, if there is one. It keeps what it needs of the program.
+    fn kernel(&self, name: &str) -> Result<Option<Arc<dyn Kernel>>>;
+}
+
+/// One entry point. Any number of queues may launch it at once, and the core keeps it until they
+/// are done.
+pub trait Kernel: Any + Send + Sync {
+    /// What the core checks launches against.
+    fn info(&self) -> KernelInfo;
+}
+
+/// What a kernel takes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// Its parameters, if the driver tells them.
+    pub parameters: Option<Vec<Parameter>>,
+    /// The most items in one of its groups.
+    pub largest_group: u32,
+    /// The number with which it should run best.
+    pub preferred_group: u32,
+    /// The group size that its source fixes.
+    pub required_group: Option<[u32; 3]>,
+    /// The local memory that its source declares.
+    pub local_bytes: u64,
+}
+
+impl KernelInfo {
+    /// A kernel that fixes no group size and declares no local memory. Set those afterwards.
+    pub fn new(
+        parameters: Option<Vec<Parameter>>,
+        largest_group: u32,
+        preferred_group: u32,
+    ) -> Self {
+        Self { parameters, largest_group, preferred_group, required_group: None, local_bytes: 0 }
+    }
+}
+
+/// What is known of one parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Parameter {
+    /// Nothing.
+    Unknown,
+    /// It takes a buffer.
+    Buffer,
+    /// It takes local memory.
+    Local,
+    /// It takes a value, of this size if that is known.
+    Value(Option<usize>),
+    /// It has this size, where a buffer is an address of 8 bytes and local memory an offset of 4.
+    Bytes(usize),
+}
+
+/// Runs a kernel over a grid that is not empty.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Launch<'a> {
+    /// A kernel of this device.
+    pub kernel: &'a dyn Kernel,
+    /// Within the device's and the kernel's limits.
+    pub grid: Grid,
+    /// One for each parameter.
+    pub arguments: &'a [Argument<'a>],
+    /// Memory that it reaches through addresses.
+    pub indirect: &'a [Binding<'a>],
+}
+
+/// One argument of a launch.
+#[derive(Clone, Copy, Debug)]
+pub enum Argument<'a> {
+    /// A part of an allocation, at the device's alignment.
+    Buffer(Binding<'a>),
+    /// The bytes of a value, borrowed for the call only.
+    Value(&'a [u8]),
+    /// So many bytes for each group. The sum fits with each rounded up to [`LOCAL_ALIGNMENT`].
+    Local(u64),
+}
+
+/// The alignment of each argument's local memory.
+pub const LOCAL_ALIGNMENT: u64 = 16;
+
+/// Bytes that a kernel uses, of which there is at least one.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Binding<'a> {
+    /// Their allocation.
+    pub mem: &'a dyn Mem,
+    /// The first.
+    pub offset: u64,
+    /// How many there are.
+    pub size: u64,
+    /// Whether it may write them.
+    pub writes: bool,
+}
+
+impl Launch<'_> {
+    /// All the memory that it uses, directly or not.
+    pub fn bindings(&self) -> impl Iterator<Item = Binding<'_>> {
+        let direct = self.arguments.iter().filter_map(|argument| match argument {
+            Argument::Buffer(binding) => Some(*binding),
+            _ => None,
+        });
+        direct.chain(self.indirect.iter().copied())
+    }
+}
+
+/// A graph in the making.
+pub trait Recorder {
+    /// Adds a fill, a copy or a launch that follows the earlier ones.
+    ///
+    /// # Safety
+    ///
+    /// The command's memory and kernel outlive the graph.
+    unsafe fn add(&mut self, command: &Valid<Command<'_>>) -> Result<()>;
+
+    /// Ends the recording.
+    fn finish(self: Box<Self>) -> Result<Box<dyn Graph>>;
+}
+
+/// Recorded commands, which any queue of the device runs as a [`Command::Graph`], several at once too.
+pub trait Graph: Any + Send + Sync {}
+
+impl fmt::Debug for dyn Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({self:p})")
+    }
+}
+
+impl fmt::Debug for dyn Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Graph({self:p})")
+    }
+}

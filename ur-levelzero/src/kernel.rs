@@ -1,0 +1,171 @@
+//! Modules, their kernels, and launches.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::{self, null, null_mut};
+use std::sync::{Arc, Mutex};
+
+use level_zero_sys as ze;
+use ur_core::adapter::{self, Argument, Code, KernelInfo, Launch, Parameter, downcast, lock};
+use ur_core::{Error, ErrorKind, Result, Source};
+
+use crate::context::Context;
+use crate::driver::{call, route};
+use crate::memory::Mem;
+
+struct Module {
+    _context: Arc<Context>,
+    handle: ze::ze_module_handle_t,
+}
+
+// SAFETY: any thread may use a module.
+unsafe impl Send for Module {}
+// SAFETY: as above.
+unsafe impl Sync for Module {}
+
+pub(crate) struct Program(Arc<Module>);
+
+pub(crate) struct Kernel {
+    _module: Arc<Module>,
+    /// Its arguments and group size are part of it, so a launch has it alone.
+    handle: Mutex<ze::ze_kernel_handle_t>,
+    info: KernelInfo,
+}
+
+// SAFETY: any one thread at a time may use a kernel.
+unsafe impl Send for Kernel {}
+// SAFETY: as above.
+unsafe impl Sync for Kernel {}
+
+impl Program {
+    pub(crate) fn build(context: &Arc<Context>, source: &Source<'_>) -> Result<Self> {
+        let Code::KernelSpirv(bytes) = source.code() else {
+            return Err(adapter::lacks("compiler for this source"));
+        };
+        let options = CString::new(source.options()).unwrap_or_default();
+        let description = ze::ze_module_desc_t {
+            format: ze::ZE_MODULE_FORMAT_IL_SPIRV,
+            inputSize: bytes.len(),
+            pInputModule: bytes.as_ptr(),
+            pBuildFlags: options.as_ptr(),
+            ..Default::default()
+        };
+        let (mut handle, mut log, mut size, mut text) =
+            (null_mut(), null_mut(), 0, Vec::<u8>::new());
+        // SAFETY: whoever made the source has vouched for it, and the text has the size asked for.
+        let built = unsafe {
+            let built = call!(zeModuleCreate(
+                context.handle,
+                context.device,
+                &description,
+                &mut handle,
+                &mut log
+            ));
+            if !log.is_null() {
+                let _ = call!(zeModuleBuildLogGetString(log, &mut size, null_mut()));
+                text.resize(size + 1, 0);
+                let _ = call!(zeModuleBuildLogGetString(log, &mut size, text.as_mut_ptr().cast()));
+                let _ = call!(zeModuleBuildLogDestroy(log));
+            }
+            built
+        };
+        let log = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
+        built.map_err(|error| error.into_build_failure(&log))?;
+        Ok(Self(Arc::new(Module { _context: Arc::clone(context), handle })))
+    }
+}
+
+impl adapter::Program for Program {
+    fn kernel(&self, name: &str) -> Result<Option<Arc<dyn adapter::Kernel>>> {
+        let (name, mut handle) = (CString::new(name).unwrap_or_default(), null_mut());
+        let description = ze::ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
+        // SAFETY: the module is alive, and the pointers are to locals.
+        match unsafe { call!(zeKernelCreate(self.0.handle, &description, &mut handle)) } {
+            Err(error)
+                if error.native_code() == Some(ze::ZE_RESULT_ERROR_INVALID_KERNEL_NAME.into()) =>
+            {
+                return Ok(None);
+            }
+            created => created?,
+        }
+        let info = KernelInfo::new(None, u32::MAX, 1);
+        let mut kernel = Kernel { _module: Arc::clone(&self.0), handle: handle.into(), info };
+        let (mut properties, [mut x, mut y, mut z]) =
+            (ze::ze_kernel_properties_t::default(), [1; 3]);
+        // SAFETY: the kernel is alive, and the pointers are to locals.
+        unsafe {
+            call!(zeKernelGetProperties(handle, &mut properties))?;
+            call!(zeKernelSuggestGroupSize(handle, 1 << 20, 1, 1, &mut x, &mut y, &mut z))?;
+        }
+        let required = [
+            properties.requiredGroupSizeX,
+            properties.requiredGroupSizeY,
+            properties.requiredGroupSizeZ,
+        ];
+        kernel.info.parameters = Some(vec![Parameter::Unknown; properties.numKernelArgs as usize]);
+        kernel.info.required_group = (required[0] != 0).then_some(required);
+        (kernel.info.preferred_group, kernel.info.local_bytes) =
+            (x, properties.localMemSize.into());
+        Ok(Some(Arc::new(kernel)))
+    }
+}
+
+impl adapter::Kernel for Kernel {
+    fn info(&self) -> KernelInfo {
+        self.info.clone()
+    }
+}
+
+/// # Safety
+///
+/// No other thread uses the list. `launch` is valid, and has its memory until it completes.
+pub(crate) unsafe fn launch(list: ze::ze_command_list_handle_t, launch: &Launch<'_>) -> Result<()> {
+    let kernel = lock(&downcast::<Kernel>(launch.kernel)?.handle);
+    for (index, argument) in (0..).zip(launch.arguments) {
+        let pointer;
+        let (size, value): (_, *const c_void) = match *argument {
+            Argument::Buffer(binding) => {
+                pointer = downcast::<Mem>(binding.mem)?.at(binding.offset);
+                (size_of_val(&pointer), ptr::from_ref(&pointer).cast())
+            }
+            Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+            Argument::Local(size) => (size as usize, null()),
+        };
+        // SAFETY: the kernel is locked, and the driver copies the value during the call.
+        unsafe { call!(zeKernelSetArgumentValue(*kernel, index, size, value)) }.map_err(
+            |error| {
+                let message =
+                    format!("argument {index}, of {size} bytes, was refused: {}", error.message());
+                Error::new(ErrorKind::InvalidArguments, message)
+            },
+        )?;
+    }
+    let [[x, y, z], [width, height, depth]] =
+        [launch.grid.groups(), launch.grid.group_size()].map(|sizes| sizes.map(|size| size as u32));
+    let groups = ze::ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
+    // The driver has only the memory that it knows of at hand.
+    let any = ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
+        | ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
+        | ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
+    // SAFETY: the kernel and the list are locked.
+    unsafe {
+        if !launch.indirect.is_empty() {
+            call!(zeKernelSetIndirectAccess(*kernel, any))?;
+        }
+        call!(zeKernelSetGroupSize(*kernel, width, height, depth))?;
+        route!(zeCommandListAppendLaunchKernel(list, *kernel, &groups, null_mut(), 0, null_mut()))
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: the kernel is ours, and the core keeps it until its launches have ended.
+        let _ = unsafe { call!(zeKernelDestroy(*lock(&self.handle))) };
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: the module is ours, and its kernels are gone.
+        let _ = unsafe { call!(zeModuleDestroy(self.handle)) };
+    }
+}

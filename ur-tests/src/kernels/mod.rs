@@ -1,0 +1,73 @@
+//! The suite's kernels, each in every backend's own forms.
+
+mod closures;
+
+use std::sync::LazyLock;
+
+use ur_core::{Arg, Buffer, Context, Features, Kernel, Queue, Result, Source};
+
+static CLOSURES: LazyLock<Vec<ur_core::HostKernel>> = LazyLock::new(closures::all);
+static TEXTS: LazyLock<[String; 2]> = LazyLock::new(|| {
+    let dialects = [include_str!("kernels.cl"), include_str!("kernels.cu")];
+    dialects.map(|dialect| dialect.replace("#include \"kernels.c\"", include_str!("kernels.c")))
+});
+
+/// The forms of the kernel with this name, with those that need no compiler of C first.
+pub(crate) fn sources(name: &str) -> Vec<Source<'static>> {
+    if name == "descend" {
+        let forms = [
+            Source::closures(&CLOSURES),
+            Source::ptx(include_str!("descend.ptx")),
+            Source::opencl_c(include_str!("descend.cl2")),
+            Source::cuda_c(include_str!("descend.cu")),
+        ];
+        return forms.map(Source::with_device_enqueue).into();
+    }
+    let shader: Option<&[u8]> = match name {
+        "add" => Some(include_bytes!("add.spv")),
+        "copy_bytes" => Some(include_bytes!("copy_bytes.spv")),
+        "echo" => Some(include_bytes!("echo.spv")),
+        "follow" => Some(include_bytes!("follow.spv")),
+        "locate" => Some(include_bytes!("locate.spv")),
+        "turn" => Some(include_bytes!("turn.spv")),
+        _ => None,
+    };
+    // SAFETY: `scripts/make-spirv` has validated each module.
+    let (shader, kernels) = unsafe {
+        (
+            shader.map(|it| Source::vulkan_spirv(it)),
+            Source::kernel_spirv(include_bytes!("kernels.spv")),
+        )
+    };
+    let forms = [
+        Source::closures(&CLOSURES),
+        Source::ptx(include_str!("kernels.ptx")),
+        kernels,
+        Source::opencl_c(&TEXTS[0]),
+        Source::cuda_c(&TEXTS[1]),
+    ];
+    forms.into_iter().chain(shader).collect()
+}
+
+/// The kernel with this name, for every device of the context that takes one of its forms.
+pub(crate) fn kernel(context: &Context, name: &str) -> Result<Kernel> {
+    context.program(&sources(name))?.kernel(name)
+}
+
+/// Whether the suite has kernels for a device with these features.
+pub(crate) fn run_on(features: Features) -> bool {
+    sources("add").iter().any(|source| features.contains(source.needs()))
+}
+
+/// Launches `add` over all of `numbers`.
+pub(crate) fn add(queue: &Queue, add: &Kernel, numbers: &Buffer<u32>, amount: u32) -> Result<()> {
+    let (grid, count) = (add.grid(queue.device(), [numbers.len()])?, numbers.len() as u32);
+    // SAFETY: the kernel keeps to `count` numbers.
+    unsafe {
+        queue.launch(
+            add,
+            grid,
+            &[Arg::read_write(numbers), Arg::value(&amount), Arg::value(&count)],
+        )
+    }
+}

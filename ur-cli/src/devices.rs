@@ -30,6 +30,12 @@ struct Entry {
 #[derive(Serialize)]
 struct Limits {
     buffer_bytes: u64,
+    binding_bytes: u64,
+    slice_alignment: u64,
+    group_items: u32,
+    group_size: [u32; 3],
+    groups: [u32; 3],
+    local_bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -62,6 +68,16 @@ pub(crate) fn usable(selector: &Selector) -> Result<Vec<Device>> {
 
 fn entry(device: &Device) -> Entry {
     let info = device.info();
+    let unified_runtime::Limits {
+        buffer_bytes,
+        binding_bytes,
+        slice_alignment,
+        group_items,
+        group_size,
+        groups,
+        local_bytes,
+        ..
+    } = info.limits;
     Entry {
         id: device.id().to_string(),
         backend: device.id().backend,
@@ -71,7 +87,15 @@ fn entry(device: &Device) -> Entry {
         memory_bytes: info.memory_bytes,
         compute_units: info.compute_units,
         features: info.features.names().collect(),
-        limits: Limits { buffer_bytes: info.limits.buffer_bytes },
+        limits: Limits {
+            buffer_bytes,
+            binding_bytes,
+            slice_alignment,
+            group_items,
+            group_size,
+            groups,
+            local_bytes,
+        },
     }
 }
 
@@ -86,10 +110,14 @@ fn text(listing: &Listing) -> Vec<String> {
     let rows = listing.devices.iter().flat_map(|device| {
         let (memory, buffer) = (size(device.memory_bytes), size(device.limits.buffer_bytes));
         let first = [device.id.clone(), device.kind.clone(), memory, buffer, device.name.clone()];
-        let details = [device.driver.clone(), device.features.join(", ")];
-        let details = details.into_iter().filter(|detail| !detail.is_empty()).map(|detail| {
-            [String::new(), String::new(), String::new(), String::new(), format!("  {detail}")]
-        });
+        let features = device.features.chunks(4).map(|some| some.join(", "));
+        let details = [device.driver.clone()]
+            .into_iter()
+            .chain(features)
+            .filter(|detail| !detail.is_empty())
+            .map(|detail| {
+                [String::new(), String::new(), String::new(), String::new(), format!("  {detail}")]
+            });
         [first].into_iter().chain(details)
     });
     let missing = listing.unavailable.iter().map(|gap| (gap.backend.to_owned(), &*gap.reason));

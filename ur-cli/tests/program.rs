@@ -146,3 +146,47 @@ fn bench_gives_every_cell_beside_its_baseline() {
     }
     assert!(compared >= 6);
 }
+
+#[test]
+fn a_trace_has_a_track_for_each_queue_and_shows_migrations() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a trace.json");
+    let variables = [("UR_TRACE", path.to_str().unwrap()), ("UR_HOST_DEVICES", "2")];
+    assert_eq!(ur(&variables, "conform --filter a_kernel_on_each_device").status, 0);
+    let entries: Vec<Value> =
+        serde_json::from_str(&(std::fs::read_to_string(path).unwrap() + "]")).unwrap();
+    let track = |entry: &Value| {
+        let named =
+            entries.iter().find(|it| it["name"] == "thread_name" && it["tid"] == entry["tid"]);
+        named.unwrap()["args"]["name"].as_str().unwrap().to_owned()
+    };
+    let commands = Vec::from_iter(entries.iter().filter(|entry| entry["ph"] == "X"));
+    let names = Vec::from_iter(commands.iter().map(|it| (it["name"].as_str().unwrap(), track(it))));
+    for (name, device) in
+        [("zero", "host:0"), ("add", "host:0"), ("migrate", "host:1"), ("read", "host:1")]
+    {
+        assert!(
+            names.iter().any(|it| it.0 == name && it.1.starts_with(device)),
+            "{name} in {names:?}"
+        );
+    }
+    assert!(
+        commands.iter().all(|it| it["ts"].as_f64() > Some(0.0) && it["dur"].as_f64() >= Some(0.0))
+    );
+
+    let run = ur(&[("UR_TRACE", folder.path().to_str().unwrap())], "conform");
+    assert!(run.status == 2 && run.stderr.contains("UR_TRACE"), "{}", run.stderr);
+}
+
+#[test]
+fn the_log_explains_the_selection_and_each_route() {
+    let log = ur(&[("UR_LOG", "1")], "conform --filter fill/long_patterns").stderr;
+    let lines = [
+        "ur: cuda has no device: ",
+        "selects host:0",
+        ": fill, held back",
+        "ur: by writing the pattern and doubling it",
+    ];
+    lines.into_iter().for_each(|line| assert!(log.contains(line), "{line:?} is not in {log}"));
+    assert_eq!(ur(&[("UR_LOG", "0")], "conform --filter fill/long_patterns").stderr, "");
+}

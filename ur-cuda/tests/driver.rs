@@ -1,16 +1,88 @@
 //! How the adapter gets along with the driver: one that is too old, and other CUDA code in the
-//! process. The latter needs a GPU.
+//! process, a kernel that faults, and a cubin. All but the first need a GPU.
 
 use std::process::{Command, ExitCode};
 use std::{env, fs, ptr, thread};
 
 use cudarc::driver::sys::{self, CUcontext};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use ur_core::{Context, Device, ErrorKind};
+use ur_core::{Arg, Context, Device, ErrorKind, Grid, Source};
 use ur_cuda::Cuda;
 
 /// Makes this program print what the adapter finds, and exit.
 const PROBE: &str = "--probe";
+
+/// Makes it run a kernel that faults, which loses the device for the whole process.
+const FAULT: &str = "--fault";
+
+/// Stores 7 at the address that it is given.
+const STORE: &str = ".version 6.0\n.target sm_52\n.address_size 64
+.visible .entry store(.param .u64 target) {
+    .reg .u64 %address;
+    ld.param.u64 %address, [target];
+    st.global.u32 [%address], 7;
+    ret;
+}";
+
+/// The first device. Without one, the test is ignored.
+macro_rules! gpu {
+    () => {
+        match Device::from_adapter(&Cuda::new()) {
+            Err(error) if error.kind() == ErrorKind::DeviceNotFound => {
+                return Ok(Completion::ignored_with(error.to_string()));
+            }
+            devices => devices?.remove(0),
+        }
+    };
+}
+
+fn fault() -> ur_core::Result<()> {
+    let context = Context::new(&Device::from_adapter(&Cuda::new())?[..1])?;
+    let (queue, other, buffer) = (context.queue()?, context.queue()?, context.buffer::<u32>(1)?);
+    let kernel = context.program(&[Source::ptx(STORE)])?.kernel("store")?;
+    let arguments = [Arg::value(&16_u64), Arg::write(&buffer).indirect()];
+    // SAFETY: it is not, but a GPU keeps the fault to itself.
+    let event = unsafe { queue.with_event().launch(&kernel, Grid::new([1], [1]), &arguments) }?;
+    let (sender, receiver) = std::sync::mpsc::channel();
+    event.on_complete(move |outcome| _ = sender.send(outcome));
+    let dependent = other.after(&[&event]).with_event().wait().and_then(|it| it.wait());
+    let outcomes =
+        [event.wait(), receiver.recv().unwrap(), dependent, other.read_vec(&buffer).map(drop)];
+    for outcome in outcomes.into_iter().chain([queue.finish(), queue.fill(&buffer, 1)]) {
+        let error = outcome.unwrap_err();
+        assert!(error.message().contains("illegal memory access"), "{error}");
+    }
+    Ok(())
+}
+
+fn a_fault_fails_its_event_and_all_that_depends_on_it() -> Result<Completion, Failed> {
+    gpu!();
+    let child = Command::new(env::current_exe()?).arg(FAULT).output()?;
+    assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stderr));
+    Ok(Completion::Completed)
+}
+
+fn a_cubin_runs() -> Result<Completion, Failed> {
+    let (device, folder) = (gpu!(), tempfile::tempdir()?);
+    fs::write(
+        folder.path().join("store.ptx"),
+        STORE.replace("sm_52", "sm_75").replace("6.0", "6.3"),
+    )?;
+    let compile = ["-arch=native", "-cubin", "store.ptx"];
+    let Ok(status) = Command::new("nvcc").args(compile).current_dir(&folder).status() else {
+        return Ok(Completion::ignored_with("there is no nvcc to make a cubin with"));
+    };
+    assert!(status.success());
+    let (context, cubin) = (Context::new([&device])?, fs::read(folder.path().join("store.cubin"))?);
+    let (queue, buffer) = (context.queue()?, context.buffer::<u32>(2)?);
+    // SAFETY: nvcc has made the cubin, and its kernel writes one number.
+    unsafe {
+        let kernel = context.program(&[Source::cubin(&cubin)])?.kernel("store")?;
+        queue.launch(&kernel, Grid::new([1], [1]), &[Arg::write(buffer.slice(1..)?)])?;
+    }
+    assert_eq!(queue.read_vec(&buffer)?, [0, 7]);
+    Ok(Completion::Completed)
+}
 
 fn a_driver_that_lacks_a_function_is_a_reason_and_no_panic() -> Result<Completion, Failed> {
     if !cfg!(target_os = "linux") {
@@ -39,12 +111,7 @@ fn current_context() -> CUcontext {
 }
 
 fn the_primary_context_is_shared_and_each_thread_keeps_its_own() -> Result<Completion, Failed> {
-    let device = match Device::from_adapter(&Cuda::new()) {
-        Err(error) if error.kind() == ErrorKind::DeviceNotFound => {
-            return Ok(Completion::ignored_with(error.to_string()));
-        }
-        devices => devices?.remove(0),
-    };
+    let device = gpu!();
     let primary_is_active = || {
         let (mut flags, mut active) = (0, 0);
         // SAFETY: the driver is loaded, and the pointers are to locals.
@@ -85,7 +152,16 @@ fn main() -> ExitCode {
         println!("{:?}", Device::from_adapter(&Cuda::new()));
         return ExitCode::SUCCESS;
     }
+    if env::args().any(|argument| argument == FAULT) {
+        fault().unwrap();
+        return ExitCode::SUCCESS;
+    }
     let trials = vec![
+        Trial::ignorable_test("a_cubin_runs", a_cubin_runs),
+        Trial::ignorable_test(
+            "a_fault_fails_its_event_and_all_that_depends_on_it",
+            a_fault_fails_its_event_and_all_that_depends_on_it,
+        ),
         Trial::ignorable_test(
             "a_driver_that_lacks_a_function_is_a_reason_and_no_panic",
             a_driver_that_lacks_a_function_is_a_reason_and_no_panic,
@@ -95,5 +171,7 @@ fn main() -> ExitCode {
             the_primary_context_is_shared_and_each_thread_keeps_its_own,
         ),
     ];
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    // One of them watches the primary context come and go.
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    libtest_mimic::run(&arguments, trials).exit_code()
 }

@@ -4,7 +4,10 @@
 use std::env;
 use std::process::Command;
 
-use ur_core::{Context, Device, DeviceKind, Result};
+use ur_core::{
+    Arg, BufferOptions, Context, Device, DeviceKind, ErrorKind, Grid, Placement, QueueOptions,
+    Result, Source,
+};
 use ur_levelzero::LevelZero;
 
 /// Runs a test of this program again, on the simulated driver. Says no where that is this run.
@@ -53,5 +56,26 @@ fn intels_driver_accepts_every_route() -> Result<()> {
     first.write(&a, &vec![1; a.len()])?;
     assert_eq!(second.map_mut(b.slice(..100)?)?.len(), 100);
     copied.wait()?;
+
+    let timed = context.queue_with(&device, QueueOptions::new().profiling(true))?;
+    let shared = context.buffer_with::<u32>(
+        1000,
+        BufferOptions::new().placement(Placement::Shared).uncached(true),
+    )?;
+    // SAFETY: `scripts/make-spirv` has validated the module, and nothing runs.
+    unsafe {
+        let program = context.program(&[Source::kernel_spirv(include_bytes!(
+            "../../ur-tests/src/kernels/kernels.spv"
+        ))])?;
+        assert_eq!(program.kernel("absent").unwrap_err().kind(), ErrorKind::InvalidKernelName);
+        let (add, turn, numbers) =
+            (program.kernel("add")?, program.kernel("turn")?, Arg::read_write(&shared));
+        let arguments = [numbers, Arg::value(&1), Arg::value(&1000), Arg::read(&a).indirect()];
+        timed.with_event().launch(&add, add.grid(&device, [1000])?, &arguments)?.wait()?;
+        assert_eq!(turn.grid(&device, [640])?, Grid::new([10], [64]));
+        let locals = [numbers, Arg::local::<u32>(8), Arg::local::<u32>(8)];
+        timed.launch(&program.kernel("reflect")?, Grid::new([2], [8]), &locals)?;
+    }
+    timed.finish()?;
     first.finish().and(second.finish())
 }

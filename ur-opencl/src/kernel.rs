@@ -82,7 +82,9 @@ impl Program {
     fn describe(&self, kernel: &opencl3::kernel::Kernel) -> Result<KernelInfo, ClError> {
         let device = self.context.device.id();
         let parameter = |index| match kernel.get_arg_address_qualifier(index) {
-            Ok(CL_KERNEL_ARG_ADDRESS_PRIVATE) => Parameter::Value(None),
+            Ok(CL_KERNEL_ARG_ADDRESS_PRIVATE) => Parameter::Value(
+                kernel.get_arg_type_name(index).ok().as_deref().and_then(size_of_type),
+            ),
             Ok(CL_KERNEL_ARG_ADDRESS_LOCAL) => Parameter::Local,
             Ok(_) => Parameter::Buffer,
             Err(_) => Parameter::Unknown,
@@ -169,7 +171,24 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<Option
     Ok(queue.profiling.then(|| opencl3::event::Event::new(event)))
 }
 
-/// OpenCL does not tell a value's size, but it checks it.
+/// The size of a built-in scalar or vector. OpenCL tells no sizes, and PoCL 3.1 checks none.
+fn size_of_type(name: &str) -> Option<usize> {
+    let (scalar, lanes) =
+        name.split_at(name.find(|it: char| it.is_ascii_digit()).unwrap_or(name.len()));
+    let scalar = match scalar {
+        "char" | "uchar" => 1,
+        "short" | "ushort" | "half" => 2,
+        "int" | "uint" | "float" => 4,
+        "long" | "ulong" | "double" => 8,
+        _ => return None,
+    };
+    Some(
+        scalar
+            * if lanes.is_empty() { 1 } else { lanes.parse::<usize>().ok()?.next_power_of_two() },
+    )
+}
+
+/// Most drivers check the size of any other type.
 fn refusal(index: u32, size: usize, error: Error) -> Error {
     match error.native_code().map(|code| code as i32) {
         Some(code @ (CL_INVALID_ARG_SIZE | CL_INVALID_ARG_VALUE | CL_INVALID_MEM_OBJECT)) => {

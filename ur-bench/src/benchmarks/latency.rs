@@ -9,16 +9,23 @@ use unified_runtime::Result;
 use crate::measure::Trial;
 use crate::side::{Runtime, idle_device};
 use crate::stage::{Cell, Stage, Subject, Trials, Unit};
-use crate::work::{self, Allocate, Copy, Fill, Route, Shape, Unchecked, Work, noise};
+use crate::work::{self, Allocate, Copy, Fill, Launch, Route, Shape, Unchecked, Work, noise};
 
 const SMALL: Shape = Shape::linear(16);
 
 pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
-    stage.plan(6, 3.0);
+    stage.plan(9, 4.5);
     let noise = noise(SMALL.size());
     let cell = |case, batch| Cell::new(case, Unit::Microseconds, batch);
     stage.compare(subject, cell("fill/4B", 5000), &Fill::new(4, 4));
     stage.compare(subject, cell("fill+wait/4B", 1000), &Fill::new(4, 4).waiting_for_each());
+    stage.compare(subject, cell("launch", 5000), &Launch { launches: 1, wait_for_each: false });
+    stage.compare(subject, cell("launch+wait", 1000), &Launch { launches: 1, wait_for_each: true });
+    stage.compare(
+        subject,
+        cell("graph/100launches", 100),
+        &Launch { launches: 100, wait_for_each: false },
+    );
     stage.compare(subject, cell("write/16B", 1000), &Copy::new(Route::Write, SMALL, &noise));
     stage.compare(subject, cell("read/16B", 1000), &Copy::new(Route::Read, SMALL, &noise));
     stage.compare(subject, cell("allocate+free/64KiB", 1000), &Allocate { used: false });
@@ -26,10 +33,11 @@ pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
 }
 
 pub(super) fn run_on_core(stage: &mut Stage<'_>) -> Result<()> {
-    stage.plan(2, 0.6);
+    stage.plan(3, 0.9);
     let core = Runtime::open(&idle_device()?)?;
     beside_mutex(stage, &core, "fill", Fill::new(4, 4));
     beside_mutex(stage, &core, "copy", Copy::new(Route::OnDevice, SMALL, &noise(SMALL.size())));
+    beside_mutex(stage, &core, "launch", Launch { launches: 1, wait_for_each: false });
     Ok(())
 }
 

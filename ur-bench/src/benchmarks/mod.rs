@@ -1,5 +1,6 @@
 //! Each benchmark's cells.
 
+mod copy_workload;
 mod fill;
 mod latency;
 mod queue;
@@ -25,11 +26,14 @@ pub enum Benchmark {
     Latency,
     /// The cost of starting up and of a queue.
     Queue,
+    /// A copy between two shared allocations, by kernel and by command.
+    CopyWorkload,
 }
 
 impl Benchmark {
     /// All of them.
-    pub const ALL: &[Self] = &[Self::Fill, Self::Rect, Self::Transfer, Self::Latency, Self::Queue];
+    pub const ALL: &[Self] =
+        &[Self::Fill, Self::Rect, Self::Transfer, Self::Latency, Self::Queue, Self::CopyWorkload];
 
     /// Its name in `ur bench` and in rows.
     pub fn name(self) -> &'static str {
@@ -39,6 +43,7 @@ impl Benchmark {
             Self::Transfer => "transfer",
             Self::Latency => "latency",
             Self::Queue => "queue",
+            Self::CopyWorkload => "copy-workload",
         }
     }
 
@@ -49,6 +54,7 @@ impl Benchmark {
             Self::Transfer => transfer::run(stage, subject),
             Self::Latency => latency::run(stage, subject),
             Self::Queue => queue::run(stage, subject),
+            Self::CopyWorkload => copy_workload::run(stage, subject),
         }
         Ok(())
     }

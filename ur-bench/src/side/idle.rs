@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use unified_runtime::adapter::{self, Adapter, Command, MemoryKind, Valid};
-use unified_runtime::{Device, DeviceInfo, DeviceKind, Error, ErrorKind, Placement, Result};
+use unified_runtime::{
+    Device, DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result, Source,
+};
 
 struct Idle;
 
-/// A device that takes fills and copies between buffers, and ignores them.
+/// A device that takes fills, launches and copies between buffers, and ignores them.
 pub(crate) fn idle_device() -> Result<Device> {
     Ok(Device::from_adapter(&Idle)?.swap_remove(0))
 }
@@ -25,7 +27,10 @@ impl Adapter for Idle {
 // SAFETY: it refuses host memory, so no byte of an allocation can ever be reached.
 unsafe impl adapter::Device for Idle {
     fn info(&self) -> DeviceInfo {
-        DeviceInfo::new("nothing", DeviceKind::Accelerator, 1 << 30)
+        let mut info = DeviceInfo::new("nothing", DeviceKind::Accelerator, 1 << 30);
+        info.features = Features::CLOSURES;
+        info.limits.allow_closures();
+        info
     }
 
     fn allocate(&self, _: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
@@ -33,6 +38,13 @@ unsafe impl adapter::Device for Idle {
             Placement::Device => Ok(Arc::new(Self)),
             _ => Err(Error::new(ErrorKind::Unsupported, "the idle adapter has no host memory")),
         }
+    }
+
+    fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        let adapter::Code::Closures(kernels) = source.code() else {
+            return Err(adapter::lacks("such code"));
+        };
+        Ok(Arc::new(kernels.to_owned()))
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {

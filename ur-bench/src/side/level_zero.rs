@@ -8,7 +8,7 @@ use std::rc::Rc;
 use level_zero_sys::{self as ze, Loader};
 use unified_runtime::{Access, Error, ErrorKind, Result};
 
-use super::Side;
+use super::{Launcher, Side, empty};
 use crate::work::Shape;
 
 pub(crate) struct LevelZero {
@@ -160,6 +160,49 @@ impl Side for LevelZero {
             )
         }?;
         Ok(Buffer { gpu: Rc::clone(&self.gpu), start, size })
+    }
+
+    fn shared_buffer(&self, size: usize) -> Result<Buffer> {
+        let (Gpu { loader, context }, mut start) = (&*self.gpu, null_mut());
+        let (on_device, on_host) = (&Default::default(), &Default::default());
+        // SAFETY: the pointers are to locals.
+        unsafe {
+            call!(
+                loader,
+                zeMemAllocShared(*context, on_device, on_host, size, 0, self.device, &mut start)
+            )
+        }?;
+        Ok(Buffer { gpu: Rc::clone(&self.gpu), start, size })
+    }
+
+    fn launcher(&self, launches: usize) -> Result<Launcher<Queue>> {
+        let (gpu, code, [mut module, mut kernel]) =
+            (Rc::clone(&self.gpu), empty::KERNEL_SPIRV, [null_mut(); 2]);
+        let source = ze::ze_module_desc_t {
+            inputSize: code.len(),
+            pInputModule: code.as_ptr(),
+            ..Default::default()
+        };
+        let entry =
+            ze::ze_kernel_desc_t { pKernelName: empty::NAME.as_ptr(), ..Default::default() };
+        let one = ze::ze_group_count_t { groupCountX: 1, groupCountY: 1, groupCountZ: 1 };
+        // SAFETY: the code is valid, and both handles are released after the last launch.
+        unsafe {
+            call!(
+                gpu.loader,
+                zeModuleCreate(gpu.context, self.device, &source, &mut module, null_mut())
+            )?;
+            call!(gpu.loader, zeKernelCreate(module, &entry, &mut kernel))?;
+            call!(gpu.loader, zeKernelSetGroupSize(kernel, 1, 1, 1))?;
+            let made = empty::Release(move || {
+                _ = [(gpu.loader.zeKernelDestroy)(kernel), (gpu.loader.zeModuleDestroy)(module)]
+            });
+            Ok(Box::new(move |queue| {
+                let _kept = &made;
+                (0..launches)
+                    .try_for_each(|_| append!(queue, zeCommandListAppendLaunchKernel(kernel, &one)))
+            }))
+        }
     }
 
     fn fill(&self, queue: &Queue, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {

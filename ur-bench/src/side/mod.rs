@@ -1,6 +1,7 @@
 //! The same few calls on this runtime and on each raw driver.
 
 mod cuda;
+mod empty;
 mod host;
 mod idle;
 mod level_zero;
@@ -20,12 +21,15 @@ use self::vulkan::Vulkan;
 use crate::measure::Trial;
 use crate::work::{self, Shape, Work};
 
+/// Enqueues what [`Side::launcher`] was asked for.
+pub(crate) type Launcher<Q> = Box<dyn Fn(&Q) -> Result<()>>;
+
 /// One way to a device, used as a competent user would. Commands work on the start of a buffer,
 /// and those that borrow host memory block. Only `finish` waits for the others.
 pub(crate) trait Side {
     /// What errors call it.
     const NAME: &'static str;
-    /// Whether making a queue is an operation worth timing.
+    /// Whether it has queues and kernels.
     const HAS_QUEUES: bool = true;
 
     type Queue;
@@ -44,6 +48,16 @@ pub(crate) trait Side {
     fn queue(&self) -> Result<Self::Queue>;
 
     fn buffer(&self, size: usize, access: Access) -> Result<Self::Buffer>;
+
+    /// A buffer that the host reaches too.
+    fn shared_buffer(&self, size: usize) -> Result<Self::Buffer> {
+        self.buffer(size, Access::ReadWrite)
+    }
+
+    /// Builds a kernel that does nothing, to be launched this many times with one item.
+    fn launcher(&self, _launches: usize) -> Result<Launcher<Self::Queue>> {
+        Err(unified_runtime::adapter::lacks("kernels"))
+    }
 
     fn fill(
         &self,

@@ -9,10 +9,10 @@ use cl3::device::{
 use cl3::error_codes::{DLOPEN_FUNCTION_NOT_AVAILABLE, error_text};
 use cl3::memory::{CL_MEM_READ_WRITE, CL_MEM_WRITE_ONLY};
 use cl3::types::{CL_TRUE, cl_command_queue, cl_context, cl_device_id, cl_int, cl_mem};
-use cl3::{OpenClRuntime, command_queue, context, memory, platform};
+use cl3::{OpenClRuntime, command_queue, context, kernel, memory, platform, program};
 use unified_runtime::{Access, Error, ErrorKind, Result};
 
-use super::Side;
+use super::{Launcher, Side, empty};
 use crate::work::Shape;
 
 pub(crate) struct OpenCl {
@@ -104,6 +104,35 @@ impl Side for OpenCl {
         // SAFETY: there is no host pointer, and the flags ask for none.
         let buffer = unsafe { memory::create_buffer(self.context, flags, size, null_mut()) };
         buffer.map(Buffer).map_err(failure("clCreateBuffer"))
+    }
+
+    fn shared_buffer(&self, size: usize) -> Result<Buffer> {
+        // SAFETY: there is no host pointer, and the flag asks for none.
+        let buffer = unsafe {
+            memory::create_buffer(self.context, memory::CL_MEM_ALLOC_HOST_PTR, size, null_mut())
+        };
+        buffer.map(Buffer).map_err(failure("clCreateBuffer"))
+    }
+
+    fn launcher(&self, launches: usize) -> Result<Launcher<Queue>> {
+        struct Calls {
+            library: &'static OpenClRuntime,
+        }
+        let (calls, failed) = (Calls { library: self.library }, failure("build"));
+        let program = program::create_program_with_source(self.context, &[empty::OPENCL_C])
+            .map_err(&failed)?;
+        let built = program::build_program(program, &[self.device], c"", None, null_mut());
+        let kernel = built.and_then(|()| kernel::create_kernel(program, empty::NAME));
+        // SAFETY: this is our one reference; a kernel holds its own.
+        let kernel = unsafe { program::release_program(program) }.and(kernel).map_err(failed)?;
+        // SAFETY: as above.
+        let made = empty::Release(move || _ = unsafe { kernel::release_kernel(kernel) });
+        Ok(Box::new(move |queue| {
+            let _kept = &made;
+            (0..launches).try_for_each(|_| {
+                enqueue!(calls, clEnqueueNDRangeKernel(queue.0, kernel, 1, null(), &1, &1))
+            })
+        }))
     }
 
     fn fill(&self, queue: &Queue, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {

@@ -1,8 +1,11 @@
 //! This runtime, through its public API.
 
-use unified_runtime::{Access, Buffer, BufferOptions, Context, Device, Queue, Rect, Result};
+use unified_runtime::{
+    Access, Buffer, BufferOptions, Context, Device, Graph, Grid, HostKernel, Queue, Rect, Result,
+    Source,
+};
 
-use super::Side;
+use super::{Launcher, Side, empty};
 use crate::work::Shape;
 
 pub(crate) struct Runtime(Context);
@@ -29,6 +32,32 @@ impl Side for Runtime {
 
     fn buffer(&self, size: usize, access: Access) -> Result<Buffer<u8>> {
         self.0.buffer_with(size, BufferOptions::new().access(access))
+    }
+
+    fn launcher(&self, launches: usize) -> Result<Launcher<Queue>> {
+        let (name, grid) = (&*empty::NAME.to_string_lossy(), Grid::new([1], [1]));
+        let (closure, ptx) = ([HostKernel::new(name, 0, |_| ())], empty::PTX.to_string_lossy());
+        // SAFETY: `scripts/make-spirv` has validated both modules.
+        let [kernel, shader] = unsafe {
+            [Source::kernel_spirv(empty::KERNEL_SPIRV), Source::vulkan_spirv(empty::VULKAN_SPIRV)]
+        };
+        let sources = [
+            Source::closures(&closure),
+            Source::ptx(&ptx),
+            Source::opencl_c(empty::OPENCL_C),
+            kernel,
+            shader,
+        ];
+        let kernel = self.0.program(&sources)?.kernel(name)?;
+        if launches == 1 {
+            // SAFETY: the kernel does nothing.
+            return Ok(Box::new(move |queue| unsafe { queue.launch(&kernel, grid, &[]) }));
+        }
+        let mut builder = Graph::builder(self.0.device());
+        // SAFETY: as above.
+        (0..launches).try_for_each(|_| unsafe { builder.launch(&kernel, grid, &[]) })?;
+        let graph = builder.build()?;
+        Ok(Box::new(move |queue| queue.replay(&graph)))
     }
 
     #[inline]

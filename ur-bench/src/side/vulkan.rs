@@ -6,7 +6,7 @@ use std::rc::Rc;
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use unified_runtime::{Access, Error, ErrorKind, Result};
 
-use super::Side;
+use super::{Launcher, Side, empty};
 use crate::work::Shape;
 
 const SMALL: u64 = 64 << 10;
@@ -228,6 +228,51 @@ impl Side for Vulkan {
 
     fn buffer(&self, size: usize, _: Access) -> Result<Buffer> {
         self.allocate(size.next_multiple_of(4), &[Flags::DEVICE_LOCAL])
+    }
+
+    fn shared_buffer(&self, size: usize) -> Result<Buffer> {
+        let coherent = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
+        self.allocate(size, &[coherent | Flags::HOST_CACHED, coherent])
+    }
+
+    /// The launches touch no memory, so they need no barrier.
+    fn launcher(&self, launches: usize) -> Result<Launcher<Queue>> {
+        let code =
+            ash::util::read_spv(&mut std::io::Cursor::new(empty::VULKAN_SPIRV)).map_err(missing)?;
+        let (device, gpu) = (&self.gpu.device, Rc::clone(&self.gpu));
+        // SAFETY: the code is valid, and the pipeline is released after its last launch.
+        unsafe {
+            let module = device
+                .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)
+                .map_err(failure)?;
+            let layout =
+                device.create_pipeline_layout(&Default::default(), None).map_err(failure)?;
+            let stage =
+                vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE);
+            let info = vk::ComputePipelineCreateInfo::default()
+                .stage(stage.module(module).name(empty::NAME))
+                .layout(layout);
+            let pipelines =
+                device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+            device.destroy_shader_module(module, None);
+            let pipeline = pipelines.map_err(|(_, code)| failure(code))?[0];
+            let made = empty::Release(move || {
+                gpu.device.destroy_pipeline(pipeline, None);
+                gpu.device.destroy_pipeline_layout(layout, None);
+            });
+            Ok(Box::new(move |queue| {
+                let (_kept, device) = (&made, &queue.gpu.device);
+                if !queue.recording.get() {
+                    device.cmd_bind_pipeline(
+                        queue.next()?,
+                        vk::PipelineBindPoint::COMPUTE,
+                        pipeline,
+                    );
+                }
+                (0..launches).for_each(|_| device.cmd_dispatch(queue.commands, 1, 1, 1));
+                Ok(())
+            }))
+        }
     }
 
     fn fill(&self, queue: &Queue, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {

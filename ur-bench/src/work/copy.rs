@@ -64,7 +64,7 @@ impl Work for Copy<'_> {
     }
 
     fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        timed(rig, count, |Rig { side, queue, buffers, host }| match self.route {
+        timed(rig, count, |Rig { side, queue, buffers, host, .. }| match self.route {
             Route::OnDevice => side.copy(queue, &buffers[0], &buffers[1], &self.shape),
             Route::Write => side.write(queue, self.source, &buffers[0], &self.shape),
             Route::Read => side.read(queue, &buffers[0], host, &self.shape),

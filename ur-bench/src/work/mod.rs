@@ -3,6 +3,7 @@
 mod bytes;
 mod copy;
 mod fill;
+mod launch;
 mod lifetime;
 mod shape;
 
@@ -13,10 +14,11 @@ use unified_runtime::{Access, Result};
 pub(crate) use self::bytes::{KIB, MIB, noise, size_name};
 pub(crate) use self::copy::{Copy, Route};
 pub(crate) use self::fill::Fill;
+pub(crate) use self::launch::Launch;
 pub(crate) use self::lifetime::{Allocate, Queues, UsedQueue};
 pub(crate) use self::shape::Shape;
 use crate::measure::Trial;
-use crate::side::Side;
+use crate::side::{Launcher, Side};
 
 /// What one side holds for one cell.
 pub(crate) struct Rig<'a, S: Side> {
@@ -24,6 +26,7 @@ pub(crate) struct Rig<'a, S: Side> {
     queue: S::Queue,
     buffers: Vec<S::Buffer>,
     host: Vec<u8>,
+    launcher: Option<Launcher<S::Queue>>,
 }
 
 impl<S: Side> Rig<'_, S> {
@@ -52,6 +55,8 @@ impl<S: Side> Drop for Rig<'_, S> {
 pub(crate) trait Work {
     /// What kernels may do with its buffers.
     const ACCESS: Access = Access::ReadWrite;
+    /// Whether the host reaches them too.
+    const SHARED: bool = false;
 
     /// The sizes of the buffers that its rig holds.
     fn buffers(&self) -> Vec<usize>;
@@ -91,8 +96,16 @@ fn timed<S: Side>(
 pub(crate) fn trial<'a, S: Side, W: Work>(side: &'a S, work: &'a W) -> Result<Box<dyn Trial + 'a>> {
     side.enter()?;
     let queue = side.queue()?;
-    let buffers = work.buffers().into_iter().map(|size| side.buffer(size, W::ACCESS));
-    let rig = Rig { side, queue, buffers: buffers.collect::<Result<_>>()?, host: Vec::new() };
+    let buffers = work.buffers().into_iter().map(|size| {
+        if W::SHARED { side.shared_buffer(size) } else { side.buffer(size, W::ACCESS) }
+    });
+    let rig = Rig {
+        side,
+        queue,
+        buffers: buffers.collect::<Result<_>>()?,
+        host: Vec::new(),
+        launcher: None,
+    };
     Ok(Box::new(Rigged { rig, work }))
 }
 
@@ -132,5 +145,28 @@ impl<W: Work> Work for Unchecked<W> {
 
     fn check<S: Side>(&self, _: &mut Rig<'_, S>, _: &mut Vec<u8>) -> Result<()> {
         Ok(())
+    }
+}
+
+/// The same work on buffers that the host reaches too.
+pub(crate) struct Shared<W>(pub(crate) W);
+
+impl<W: Work> Work for Shared<W> {
+    const SHARED: bool = true;
+
+    fn buffers(&self) -> Vec<usize> {
+        self.0.buffers()
+    }
+
+    fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
+        self.0.warm_up(rig)
+    }
+
+    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
+        self.0.batch(rig, count)
+    }
+
+    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        self.0.check(rig, scratch)
     }
 }

@@ -79,7 +79,8 @@ impl Program {
     /// The entry point with this name, which each of the program's sources must have.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let entry = |(device, program): &(Device, Arc<dyn adapter::Program>)| {
-            let found = if name.contains('\0') { None } else { program.kernel(name)? };
+            let found =
+                if name.is_empty() || name.contains('\0') { None } else { program.kernel(name)? };
             let Some(native) = found else {
                 refuse!(InvalidKernelName, "the program has no kernel {name:?} on {}", device.id());
             };

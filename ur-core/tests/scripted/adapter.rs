@@ -101,7 +101,16 @@ impl adapter::Adapter for Script {
 // SAFETY: each allocation is its own, and host ones have a pointer.
 unsafe impl adapter::Device for Script {
     fn info(&self) -> DeviceInfo {
-        DeviceInfo::new("scripted", DeviceKind::Gpu, MEMORY_BYTES)
+        let mut info = DeviceInfo::new("scripted", DeviceKind::Gpu, MEMORY_BYTES);
+        info.features = ur_core::Features::CLOSURES;
+        info.limits.allow_closures();
+        info
+    }
+
+    /// Its kernels are never run.
+    fn build(&self, source: &ur_core::Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        let adapter::Code::Closures(kernels) = source.code() else { unreachable!() };
+        Ok(Arc::new(kernels.to_vec()))
     }
 
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
@@ -196,6 +205,7 @@ unsafe impl adapter::Queue for Queue {
                 // SAFETY: the copy is in bounds, and its sides are disjoint.
                 unsafe { copy_rows(start_of(copy.source), start_of(copy.target), &copy.shape) };
             }
+            Command::Launch(launch) => launch.grid.groups(),
             other => return Err(other.unsupported()),
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use ur_core::{Rect, Result};
+use ur_core::{Arg, Graph, Grid, HostKernel, Rect, Result, Source};
 
 use crate::adapter::context;
 
@@ -68,6 +68,20 @@ fn a_command_costs_the_core_no_heap_allocation() -> Result<()> {
         assert_eq!(allocations(|| queue.marker()?.wait()), 0);
         assert_eq!(allocations(|| other.after(&[&queue.marker()?]).wait()), 0);
         assert_eq!(allocations(|| queue.fill(&a, 1).and_then(|()| other.copy(&a, &b))), 0);
+
+        let kernel = context
+            .program(&[Source::closures(&[HostKernel::new("k", 3, |_| ())])])?
+            .kernel("k")?;
+        let arguments = [Arg::write(&a), Arg::read(&b), Arg::value(&1)];
+        // SAFETY: the kernel does nothing.
+        assert_eq!(
+            allocations(|| unsafe { queue.launch(&kernel, Grid::new([1], [1]), &arguments) }),
+            0
+        );
+        let mut builder = Graph::builder(queue.device());
+        builder.copy(&a, &b)?;
+        let graph = builder.build()?;
+        assert_eq!(allocations(|| queue.replay(&graph)), 0);
     }
     Ok(())
 }

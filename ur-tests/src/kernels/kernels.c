@@ -1,6 +1,6 @@
 // The suite's kernels, in the C that CUDA and OpenCL share. kernels.cu and kernels.cl have the dialects.
 
-KERNEL void add(GLOBAL u32 *numbers, u32 amount, u32 count) {
+KERNEL void add(GLOBAL u32 *numbers, unsigned int amount, unsigned int count) {
     if (INDEX(0) < count) numbers[INDEX(0)] += amount;
 }
 

@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUmemorytype, CUresult};
 use unified_runtime::{Access, Error, ErrorKind, Result};
 
 use self::plain::PlainKernel;
-use super::Side;
+use super::{Launcher, Side, empty};
 use crate::work::Shape;
 
 pub(crate) struct Cuda {
@@ -24,6 +24,7 @@ pub(crate) struct Stream(sys::CUstream);
 pub(crate) struct Buffer {
     address: sys::CUdeviceptr,
     size: usize,
+    on_host: bool,
 }
 
 /// Calls the driver, and names the function in the error.
@@ -149,7 +150,59 @@ impl Side for Cuda {
         let mut address = 0;
         // SAFETY: the driver writes one address.
         unsafe { call!(cuMemAlloc_v2(&mut address, size))? };
-        Ok(Buffer { address, size })
+        Ok(Buffer { address, size, on_host: false })
+    }
+
+    /// All addresses are in one space, so the device uses the host's.
+    fn shared_buffer(&self, size: usize) -> Result<Buffer> {
+        let mut start = null_mut();
+        // SAFETY: the driver writes one address.
+        unsafe { call!(cuMemHostAlloc(&mut start, size, sys::CU_MEMHOSTALLOC_DEVICEMAP))? };
+        Ok(Buffer { address: start as u64, size, on_host: true })
+    }
+
+    fn launcher(&self, launches: usize) -> Result<Launcher<Stream>> {
+        let (mut module, mut function, mut graph, mut ready) =
+            (null_mut(), null_mut(), null_mut(), null_mut());
+        // SAFETY: each handle comes from a call before, and is released after its last launch.
+        unsafe {
+            call!(cuModuleLoadData(&mut module, empty::PTX.as_ptr().cast()))?;
+            let loaded = empty::Release(move || _ = sys::cuModuleUnload(module));
+            call!(cuModuleGetFunction(&mut function, module, empty::NAME.as_ptr()))?;
+            let launch = move |stream: &Stream| {
+                let _kept = &loaded;
+                call!(cuLaunchKernel(
+                    function,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    1,
+                    0,
+                    stream.0,
+                    null_mut(),
+                    null_mut()
+                ))
+            };
+            if launches == 1 {
+                return Ok(Box::new(launch));
+            }
+            let captured = self.queue()?;
+            call!(cuStreamBeginCapture_v2(
+                captured.0,
+                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED
+            ))?;
+            (0..launches).try_for_each(|_| launch(&captured))?;
+            call!(cuStreamEndCapture(captured.0, &mut graph))?;
+            call!(cuGraphInstantiateWithFlags(&mut ready, graph, 0))
+                .and(call!(cuGraphDestroy(graph)))?;
+            let made = (empty::Release(move || _ = sys::cuGraphExecDestroy(ready)), launch);
+            Ok(Box::new(move |stream| {
+                let _kept = &made;
+                call!(cuGraphLaunch(ready, stream.0))
+            }))
+        }
     }
 
     /// CUDA's patterns end at 4 bytes, so each further word takes a strided memset.
@@ -242,6 +295,12 @@ impl Drop for Stream {
 impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: the memory is ours, and the driver waits for work that uses it.
-        unsafe { sys::cuMemFree_v2(self.address) };
+        unsafe {
+            if self.on_host {
+                sys::cuMemFreeHost(self.address as _)
+            } else {
+                sys::cuMemFree_v2(self.address)
+            }
+        };
     }
 }

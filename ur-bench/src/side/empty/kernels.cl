@@ -1,0 +1,2 @@
+// `scripts/make-spirv` makes kernels.spv from this.
+__kernel void empty(void) {}

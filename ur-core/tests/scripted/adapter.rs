@@ -205,7 +205,7 @@ unsafe impl adapter::Queue for Queue {
                 // SAFETY: the copy is in bounds, and its sides are disjoint.
                 unsafe { copy_rows(start_of(copy.source), start_of(copy.target), &copy.shape) };
             }
-            Command::Launch(launch) => launch.grid.groups(),
+            Command::Launch(_) => {}
             other => return Err(other.unsupported()),
         }
         Ok(())

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use unified_runtime::{Arg, Context, Kernel, QueueOptions, Result, Transfer};
 
 const CHUNK: u32 = 1 << 22;
-const CHUNKS: usize = 24;
+const CHUNKS: usize = 48;
 
-/// Returns the time that the three queues were busy, added up.
-async fn stream(context: &Context, saxpy: &Kernel, slots: usize) -> Result<Duration> {
+/// Returns the time that it took, and that for which the three queues were busy, added up.
+async fn stream(context: &Context, saxpy: &Kernel, slots: usize) -> Result<(Duration, Duration)> {
     let queue = || context.queue_with(context.device(), QueueOptions::new().profiling(true));
     let (upload, compute, download) = (queue()?, queue()?, queue()?);
     let pair =
@@ -21,6 +21,8 @@ async fn stream(context: &Context, saxpy: &Kernel, slots: usize) -> Result<Durat
     let grid = saxpy.grid(context.device(), [CHUNK as usize])?;
     let (mut in_flight, mut events) =
         (VecDeque::<(usize, Transfer<f32>, Transfer<f32>)>::new(), Vec::new());
+    let mut spare = vec![vec![1.0; CHUNK as usize]; 2 * slots];
+    let start = Instant::now();
     for chunk in 0..CHUNKS + slots {
         // The vectors of the oldest chunk serve the next.
         let (mut input, output) = match in_flight.pop_front_if(|_| chunk >= slots) {
@@ -29,7 +31,7 @@ async fn stream(context: &Context, saxpy: &Kernel, slots: usize) -> Result<Durat
                 assert_eq!([result[0], result[result.len() - 1]], [2.0 * done as f32, 2.0]);
                 (sent.await?, result)
             }
-            None => (vec![1.0; CHUNK as usize], vec![0.0; CHUNK as usize]),
+            None => (spare.swap_remove(0), spare.swap_remove(0)),
         };
         if chunk < CHUNKS {
             let (x, y) = &buffers[chunk % slots];
@@ -45,17 +47,17 @@ async fn stream(context: &Context, saxpy: &Kernel, slots: usize) -> Result<Durat
             in_flight.push_back((chunk, sent, received));
         }
     }
-    events.iter().map(|event| Ok(event.profile()?.duration())).sum()
+    let time = start.elapsed();
+    let busy = events.iter().map(|event| Ok(event.profile()?.duration())).sum::<Result<_>>()?;
+    Ok((time, busy))
 }
 
 fn main() -> Result<()> {
     let context = unified_runtime::default_context()?;
     let saxpy = support::saxpy(&context)?;
-    pollster::block_on(stream(&context, &saxpy, 1))?;
+    pollster::block_on(stream(&context, &saxpy, 3))?;
     for slots in [1, 3] {
-        let start = Instant::now();
-        let busy = pollster::block_on(stream(&context, &saxpy, slots))?;
-        let time = start.elapsed();
+        let (time, busy) = pollster::block_on(stream(&context, &saxpy, slots))?;
         let overlap = busy.div_duration_f64(time);
         println!(
             "{}, {slots} chunks in flight: {time:.1?}, with {overlap:.2} queues busy",

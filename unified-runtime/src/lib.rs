@@ -1,4 +1,4 @@
-//! One small, safe API of queues, memory and events. `UR_BACKEND` decides at run time whether it
+//! One small, safe API of queues, memory, events and kernels. `UR_BACKEND` decides at run time whether it
 //! runs on CUDA, OpenCL, Level Zero, Vulkan or the CPU, and the bytes come out the same on each.
 //!
 //! ```
@@ -19,6 +19,9 @@
 //! | [`Queue`] | stream | in-order command queue |
 //! | [`Buffer`] and [`Slice`] | device pointer | buffer and sub-buffer |
 //! | [`Event`], from [`Queue::with_event`] | event | event |
+//! | [`Program`] and [`Kernel`] | module and function | program and kernel |
+//! | [`Grid`] of groups | grid of blocks | ND-range of work-groups |
+//! | [`Graph`] | graph | |
 //!
 //! The features `cuda`, `opencl`, `level-zero` and `vulkan`, all on by default, add those backends.
 //! `host` is always there.

@@ -23,7 +23,8 @@ use crate::{Arg, Buffer, Context, Device, Event, Pod, Queue, Result, adapter};
 /// Who releases a handle that the runtime adopts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ownership {
-    /// The caller does, after the runtime's object and its work are gone.
+    /// The caller does, after the runtime's object is dropped. A queue's events must not be asked
+    /// for their handles after that.
     Borrowed,
     /// The runtime does, unless adopting it fails.
     Owned,
@@ -132,7 +133,7 @@ impl Context {
     }
 
     /// Makes a [native](self) queue on `device` one of this context's. Vulkan has none to adopt, as
-    /// its queues come with their device.
+    /// its queues come with their device. Dropping the result waits for its work.
     ///
     /// # Safety
     ///

@@ -67,16 +67,19 @@ impl Program {
         if enqueues {
             context.ensure_device_queue()?;
         }
-        if let Code::OpenClC(_) = source.code() {
-            options += " -cl-kernel-arg-info";
-            if enqueues && !options.contains("-cl-std=") {
-                options += " -cl-std=CL2.0";
-            }
+        let is_text = matches!(source.code(), Code::OpenClC(_));
+        if is_text && enqueues && !options.contains("-cl-std=") {
+            options += " -cl-std=CL2.0";
         }
-        Ok(Self {
-            native: build(&context.native, source.code(), &options)?,
-            context: Arc::clone(context),
-        })
+        let with =
+            |option: &str| build(&context.native, source.code(), &format!("{options} {option}"));
+        // Quirk `no parameters`: with this option NVIDIA's driver 580 makes PTX that it cannot assemble
+        // of a kernel that has none. Shown by `kernel/one_without_arguments`.
+        let native = match with(if is_text { "-cl-kernel-arg-info" } else { "" }) {
+            Err(error) if error.message().contains("ptxas") => with(""),
+            built => built,
+        };
+        Ok(Self { native: native?, context: Arc::clone(context) })
     }
 
     fn describe(&self, kernel: &opencl3::kernel::Kernel) -> Result<KernelInfo, ClError> {

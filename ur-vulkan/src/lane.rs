@@ -45,6 +45,9 @@ struct State {
     failure: Option<(u64, Error)>,
 }
 
+/// Lets commands that the device runs faster than it can be given them gather for a submit.
+const LINGER: std::time::Duration = std::time::Duration::from_micros(30);
+
 /// Stands for all that has been recorded so far.
 pub(crate) const EVERYTHING: u64 = u64::MAX;
 
@@ -204,8 +207,10 @@ impl Lane {
     pub(crate) fn flush_when_due(&self) {
         let [earlier, _] = lock(&self.state).signals;
         if self.has_unsubmitted() {
-            // Whoever waits for these batches gets the error.
-            let _ = self.wait(earlier);
+            // Whoever waits for these batches gets the error. Retiring them here would make the lane
+            // look idle, and the producer pay for submits itself.
+            let _ = self.semaphore.wait(earlier);
+            std::thread::sleep(LINGER);
             self.submit(EVERYTHING);
         }
     }

@@ -178,6 +178,9 @@ impl Context {
 
     /// Takes back the timeline of a dropped queue, whose work goes on.
     pub(crate) fn close(&self, device: &Device, timeline: Arc<Timeline>) {
+        if timeline.is_adopted {
+            timeline.wait(timeline.tail());
+        }
         if timeline.is_complete(timeline.tail()) {
             return device.shelve(timeline);
         }

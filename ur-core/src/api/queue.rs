@@ -150,7 +150,8 @@ impl Queue {
         self.after(&[]).read(source, data)
     }
 
-    /// As [`write`](Self::write), without blocking. The transfer has the vector until it has ended.
+    /// As [`write`](Self::write), without blocking. The transfer has the vector until it has ended,
+    /// and a refusal drops it.
     pub fn write_async<'a, T: Pod + Send>(
         &self,
         target: impl Into<Slice<'a, T>>,
@@ -159,7 +160,8 @@ impl Queue {
         self.after(&[]).write_async(target, data)
     }
 
-    /// As [`read`](Self::read), without blocking. The transfer has the vector until it has ended.
+    /// As [`read`](Self::read), without blocking. The transfer has the vector until it has ended,
+    /// and a refusal drops it.
     pub fn read_async<'a, T: Pod + Send>(
         &self,
         source: impl Into<Slice<'a, T>>,

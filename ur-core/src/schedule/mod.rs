@@ -89,7 +89,12 @@ impl Point {
     pub(crate) fn native_marker(&self) -> Result<Arc<dyn adapter::Event>> {
         let marker =
             self.timeline.marker(&mut self.timeline.lock_when_submitted(self.tick), self.tick)?;
-        self.timeline.flush().map(|()| marker.event)
+        self.timeline.flush()?;
+        if self.timeline.is_complete(marker.tick) {
+            // It is new, and no wait for a command would ever see it end.
+            marker.event.wait()?;
+        }
+        Ok(marker.event)
     }
 
     /// Why the command failed, as far as is known. Once it is complete, the answer is final.

@@ -43,6 +43,8 @@ pub(crate) struct Timeline {
     pub(super) number: u64,
     /// Whether it may serve another queue afterwards.
     reusable: bool,
+    /// Whether its native queue is other code's, which may destroy that once our queue is dropped.
+    pub(crate) is_adopted: bool,
     pub(super) trace: Option<&'static Trace>,
     pub(super) watch: Watch,
     /// Whether it stands for a foreign event, and those that its commands are behind.
@@ -147,7 +149,7 @@ impl Timeline {
     }
 
     pub(crate) fn adopted(driver: &Arc<Driver>, native: Box<dyn adapter::Queue>) -> Arc<Self> {
-        Arc::new(Self::over(driver, native))
+        Arc::new(Self { is_adopted: true, ..Self::over(driver, native) })
     }
 
     pub(super) fn foreign(driver: &Arc<Driver>, native: Box<dyn adapter::Queue>) -> Arc<Self> {
@@ -167,6 +169,7 @@ impl Timeline {
             failure_count: AtomicUsize::new(0),
             number: MADE.fetch_add(1, Relaxed) + 1,
             reusable: false,
+            is_adopted: false,
             trace: None,
             watch: Watch::default(),
             is_foreign: false,

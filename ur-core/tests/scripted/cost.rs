@@ -74,10 +74,8 @@ fn a_command_costs_the_core_no_heap_allocation() -> Result<()> {
             .kernel("k")?;
         let arguments = [Arg::write(&a), Arg::read(&b), Arg::value(&1)];
         // SAFETY: the kernel does nothing.
-        assert_eq!(
-            allocations(|| unsafe { queue.launch(&kernel, Grid::new([1], [1]), &arguments) }),
-            0
-        );
+        let launch = || unsafe { queue.launch(&kernel, Grid::new([1], [1]), &arguments) };
+        assert_eq!(allocations(launch), 0);
         let mut builder = Graph::builder(queue.device());
         builder.copy(&a, &b)?;
         let graph = builder.build()?;

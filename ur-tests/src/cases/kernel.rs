@@ -23,6 +23,7 @@ pub(super) fn cases() -> Vec<Case> {
         local_memory_of_the_source,
         local_memory_as_arguments,
         slices_at_the_devices_alignment,
+        one_without_arguments,
         an_empty_grid_runs_nothing,
         launches_follow_what_their_arguments_conflict_with,
         a_held_launch_keeps_its_values_and_its_kernel,
@@ -197,6 +198,16 @@ fn slices_at_the_devices_alignment(subject: &Subject) -> Checked {
     let expected = (0..buffer.len())
         .map(|at| at as u32 + 1000 * u32::from((3 * step..3 * step + 10).contains(&at)));
     same("the numbers", &queue.read_vec(&buffer)?, &Vec::from_iter(expected))
+}
+
+fn one_without_arguments(subject: &Subject) -> Checked {
+    let (queue, grid) = (subject.queue()?, Grid::new([3], [1]));
+    in_each_form(&queue, "nothing", |kernel| {
+        refused("an argument", code::ARGUMENTS, unsafe {
+            queue.launch(kernel, grid, &[Arg::value(&1)])
+        })?;
+        Ok(unsafe { queue.with_event().launch(kernel, grid, &[]) }?.wait()?)
+    })
 }
 
 fn an_empty_grid_runs_nothing(subject: &Subject) -> Checked {

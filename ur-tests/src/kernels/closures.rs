@@ -14,6 +14,7 @@ pub(super) fn all() -> Vec<HostKernel> {
         group.range(0).start..group.range(0).end.min(count as usize)
     };
     vec![
+        HostKernel::new("nothing", 0, |_| ()),
         HostKernel::new("add", 3, move |group| {
             let (numbers, amount) = (group.cells::<u32>(0), group.value::<u32>(1));
             below(group, group.value(2))

@@ -1,5 +1,7 @@
 // The suite's kernels, in the C that CUDA and OpenCL share. kernels.cu and kernels.cl have the dialects.
 
+KERNEL void nothing(void) {}
+
 KERNEL void add(GLOBAL u32 *numbers, unsigned int amount, unsigned int count) {
     if (INDEX(0) < count) numbers[INDEX(0)] += amount;
 }

@@ -29,6 +29,7 @@ pub(crate) fn sources(name: &str) -> Vec<Source<'static>> {
         "echo" => Some(include_bytes!("echo.spv")),
         "follow" => Some(include_bytes!("follow.spv")),
         "locate" => Some(include_bytes!("locate.spv")),
+        "nothing" => Some(include_bytes!("nothing.spv")),
         "turn" => Some(include_bytes!("turn.spv")),
         _ => None,
     };

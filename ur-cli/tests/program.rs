@@ -58,6 +58,21 @@ fn with_no_driver_there_is_host_and_a_reason_for_each_other_backend() {
 }
 
 #[test]
+fn a_loader_that_cannot_be_opened_is_a_reason() {
+    let folder = tempfile::tempdir().unwrap();
+    let loaders = ["libcuda.so.1", "libze_loader.so.1", "libOpenCL.so.1", "libvulkan.so.1"];
+    for name in loaders.into_iter().chain(["libcuda.so", "libOpenCL.so"]) {
+        std::fs::write(folder.path().join(name), "").unwrap();
+    }
+    let run = ur(&[("LD_LIBRARY_PATH", folder.path().to_str().unwrap())], "devices --json");
+    assert_eq!(run.column("devices", "id"), ["host:0"]);
+    assert_eq!(
+        run.column("unavailable", "reason"),
+        loaders.map(|name| format!("{name} was not found"))
+    );
+}
+
+#[test]
 fn selectors_choose_and_order_devices() {
     let ids = |variables: &[(&str, &str)], flag: &str| {
         let variables = [variables, &[("UR_HOST_DEVICES", "3")]].concat();

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use ur_core::adapter::{
     self, Argument, Code, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter, downcast,
 };
-use ur_core::{ErrorKind, Result, Source};
+use ur_core::{ErrorKind, Features, Result, Source};
 
 use crate::context::Context;
 use crate::driver::{self, call, route};
@@ -49,7 +49,7 @@ unsafe impl Sync for Kernel {}
 
 impl Program {
     pub(crate) fn build(context: &Arc<Context>, source: &Source<'_>) -> Result<Self> {
-        let to_link = source.needs().contains(ur_core::Features::DEVICE_ENQUEUE);
+        let to_link = source.needs().contains(Features::DEVICE_ENQUEUE);
         let (image, input) = match source.code() {
             Code::CudaC(text) => (
                 nvrtc::compile(text, source.options(), context.architecture, to_link)?,

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use ash::vk;
 use ur_core::adapter::lock;
@@ -46,7 +47,7 @@ struct State {
 }
 
 /// Lets commands that the device runs faster than it can be given them gather for a submit.
-const LINGER: std::time::Duration = std::time::Duration::from_micros(30);
+const LINGER: Duration = Duration::from_micros(30);
 
 /// Stands for all that has been recorded so far.
 pub(crate) const EVERYTHING: u64 = u64::MAX;
@@ -210,8 +211,8 @@ impl Lane {
             // Whoever waits for these batches gets the error. Retiring them here would make the lane
             // look idle, and the producer pay for submits itself.
             let _ = self.semaphore.wait(earlier);
-            std::thread::sleep(LINGER);
             self.submit(EVERYTHING);
+            std::thread::sleep(LINGER);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::adapter::{self, Mem, MemoryKind};
 use crate::error::refuse;
 use crate::sync::Mutex;
-use crate::{DeviceInfo, Placement, Result};
+use crate::{DeviceInfo, Features, Placement, Result};
 
 /// The smallest class, and so the alignment of every block within its allocation.
 const SMALLEST: u64 = 256;
@@ -97,7 +97,7 @@ impl Pool {
     ) -> Arc<Self> {
         let on_device = !kind.staging
             && (kind.placement == Placement::Device
-                || info.features.contains(crate::Features::UNIFIED_MEMORY));
+                || info.features.contains(Features::UNIFIED_MEMORY));
         let budget = (info.memory_bytes / 16).min(1 << 30);
         Arc::new(Self {
             device: Arc::clone(device),

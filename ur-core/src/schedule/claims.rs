@@ -5,7 +5,7 @@ use std::ptr;
 use smallvec::SmallVec;
 
 use super::Tick;
-use super::order::{Turn, Use};
+use super::order::{Replica, Turn, Use};
 use crate::Result;
 use crate::geometry::Footprint;
 use crate::memory::Allocation;
@@ -28,12 +28,10 @@ impl Turn<'_> {
         push: impl FnOnce(&mut Self) -> Result<Tick>,
     ) -> Result<Tick> {
         let address = |allocation: &Allocation| ptr::from_ref(allocation).addr();
-        let mut uses = SmallVec::<[(_, Use); 8]>::new();
+        let mut uses = SmallVec::<[(Replica<'_>, Use); 8]>::new();
         for Claim { allocation, using, .. } in claims.clone() {
-            match uses.binary_search_by_key(
-                &address(allocation),
-                |(it, _): &(super::order::Replica<'_>, _)| address(it.allocation),
-            ) {
+            match uses.binary_search_by_key(&address(allocation), |(it, _)| address(it.allocation))
+            {
                 Ok(at) if uses[at].1 == Use::Read && using != Use::Read => uses[at].1 = Use::Update,
                 Ok(_) => {}
                 Err(at) => uses.insert(at, (self.replica(allocation)?, using)),

@@ -1,10 +1,11 @@
 //! From a checked command to an adapter's queue.
 //!
-//! `order` works out what a command must follow, and zeroes or migrates its memory; `mapping` does
-//! the same for maps, and `claims` for a `launch` or a `recording`. A [`Timeline`] then numbers the command and submits it, or leaves it in its
-//! `backlog` when the host has a part to play: waiting for another device, or a `task` such as
-//! `staging`. `progress` learns what has completed and what has failed; `watch` tells
-//! tasks and callbacks, and `timing` and `trace` say when.
+//! `order` works out what a command must follow, and zeroes or migrates its memory. It serves
+//! `transfer` and `mapping`, and through `claims` a `launch` or a `recording`. A [`Timeline`] then
+//! numbers the command and submits it, or leaves it in its `backlog` when the host has a part to play:
+//! waiting for another device or a `foreign` event, or a `task` such as `staging`. `progress` learns
+//! what has completed and what has failed; `watch` tells tasks and callbacks, and `timing` and `trace`
+//! say when.
 //!
 //! Locks are taken in this order: allocations by address, then one timeline at a time. Nothing
 //! waits for a device while it holds either.
@@ -23,6 +24,7 @@ mod task;
 mod timeline;
 mod timing;
 mod trace;
+mod transfer;
 mod watch;
 
 use std::sync::Arc;
@@ -31,11 +33,12 @@ pub(crate) use driver::Driver;
 pub(crate) use foreign::adopt_event;
 pub(crate) use launch::{launch, touch};
 pub(crate) use mapping::{MapMode, MapRequest, abandon_map, map, unmap};
-pub(crate) use order::{Order, bring_home, copy, fill, wait};
+pub(crate) use order::{Order, wait};
 pub(crate) use recording::{Recording, Replay};
 pub(crate) use timeline::Timeline;
 pub(crate) use timing::Timing;
 pub(crate) use trace::trace;
+pub(crate) use transfer::{bring_home, copy, fill};
 pub(crate) use watch::Watcher;
 
 use crate::{Error, Profile, Result, adapter};

@@ -16,9 +16,9 @@ use super::timing::Timing;
 use super::trace::{Trace, trace};
 use super::watch::{IN_CALLBACK, Watch};
 use super::{Driver, Point, Tick};
-use crate::Result;
 use crate::adapter::{self, Command, Edge, Valid, log};
 use crate::sync::{Condvar, Mutex, MutexGuard};
+use crate::{DeviceInfo, Features, Result};
 
 /// The commands that may be in flight on one queue before its producer waits.
 const WINDOW: Tick = 1024;
@@ -131,10 +131,10 @@ impl Timeline {
     /// Its commands can be timed if `profiling`, or if the process is traced and the device can.
     pub(crate) fn new(
         driver: &Arc<Driver>,
-        info: &crate::DeviceInfo,
+        info: &DeviceInfo,
         profiling: bool,
     ) -> Result<Arc<Self>> {
-        let trace = trace()?.filter(|_| info.features.contains(crate::Features::PROFILING));
+        let trace = trace()?.filter(|_| info.features.contains(Features::PROFILING));
         let native = if profiling || trace.is_some() {
             driver.calibration().and_then(|_| driver.native.create_profiling_queue())
         } else {

@@ -18,7 +18,7 @@ pub(crate) fn sources(name: &str) -> Vec<Source<'static>> {
         let forms = [
             Source::closures(&CLOSURES),
             Source::ptx(include_str!("descend.ptx")),
-            Source::opencl_c(include_str!("descend.cl2")),
+            Source::opencl_c(include_str!("descend.cl")),
             Source::cuda_c(include_str!("descend.cu")),
         ];
         return forms.map(Source::with_device_enqueue).into();

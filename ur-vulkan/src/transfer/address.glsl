@@ -38,7 +38,7 @@ uvec2 times(uvec2 a, uint b) {
 uvec4 shifted(uvec2 from, uint skew) {
     Bytes4 words = Bytes4(from);
     uvec4 low = uvec4(words.at[0], words.at[1], words.at[2], words.at[3]);
-    if (skew == 0) return low;
-    uvec4 high = uvec4(low.yzw, words.at[4]);
-    return low >> skew * 8 | high << 32 - skew * 8;
+    // With no skew the fifth word is shifted out, in two steps, as a shift by 32 is undefined.
+    uvec4 high = uvec4(low.yzw, words.at[min(3 + skew, 4)]);
+    return low >> skew * 8 | high << 1 << 31 - skew * 8;
 }

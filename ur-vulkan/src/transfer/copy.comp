@@ -65,20 +65,37 @@ void copy_aligned(uint first) {
     [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items) store(TARGET(to[k]), word[k]);
 }
 
-// An item is one aligned 16-byte word of the target. It moves whole where that word, and the aligned
-// 4-byte words that hold its source, lie inside the row; else byte by byte.
-void copy_shifted(uint item) {
+// An item is one aligned 16-byte word of the target. Returns its first byte's place in the row.
+int locate_word(uint item, out uvec2 from, out uvec2 to) {
     uint source_row, target_row, column = locate(item, source_row, target_row);
     int x = int(column * 16) - int(TARGET(target_row).x % 16);
-    uvec2 from = plus(SOURCE(source_row), x), to = plus(TARGET(target_row), x);
-    int skew = int(from.x % 4);
-    if (x >= skew && x + 16 + (-skew & 3) <= int(width)) {
-        Bytes16(to).value = from.x % 16 == 0 ? load(from) : shifted(plus(from, -skew), skew);
-        return;
-    }
+    from = plus(SOURCE(source_row), x);
+    to = plus(TARGET(target_row), x);
+    return x;
+}
+
+void copy_end(uint item) {
+    uvec2 from, to;
+    int x = locate_word(item, from, to);
     uint bytes[16];
     [[unroll]] for (int i = 0; i < 16; i++) if (uint(x + i) < width) bytes[i] = uint(Bytes1(from).at[i]);
     [[unroll]] for (int i = 0; i < 16; i++) if (uint(x + i) < width) Bytes1(to).at[i] = uint8_t(bytes[i]);
+}
+
+// An item moves whole where its word, and the aligned 4-byte words that hold its source, lie inside
+// the row. The others load the row's middle instead, which keeps the loads free of branches.
+void copy_shifted(uint first) {
+    uvec4 word[DEPTH];
+    uvec2 to[DEPTH];
+    bool whole[DEPTH];
+    [[unroll]] for (uint k = 0; k < DEPTH; k++) {
+        uvec2 from;
+        int x = locate_word(min(first + k * GROUP_SIZE, items - 1), from, to[k]), skew = int(from.x % 4);
+        whole[k] = x >= skew && x + 16 + (-skew & 3) <= int(width);
+        word[k] = shifted(plus(from, (whole[k] ? 0 : 32 - (x & ~15)) - skew), skew);
+    }
+    [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items && whole[k]) Bytes16(to[k]).value = word[k];
+    [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items && !whole[k]) copy_end(first + k * GROUP_SIZE);
 }
 
 void main() {
@@ -87,6 +104,6 @@ void main() {
     if (KERNEL < 6) {
         copy_aligned(first);
     } else {
-        [[unroll]] for (uint k = 0; k < DEPTH; k++) if (first + k * GROUP_SIZE < items) copy_shifted(first + k * GROUP_SIZE);
+        copy_shifted(first);
     }
 }

@@ -96,7 +96,7 @@ wrap! {
     fn vkGetPhysicalDeviceProperties[real](device: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceProperties) {
         real(device, out);
         out.device_type = vk::PhysicalDeviceType::DISCRETE_GPU;
-        out.limits.max_compute_work_group_count[0] = 13;
+        out.limits.max_compute_work_group_count[0] = 4001;
     }
 
     fn vkGetPhysicalDeviceFeatures2[real](device: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceFeatures2<'_>) {

@@ -30,6 +30,7 @@ crate::declare::functions! {
         ze_device_handle_t, *mut u32, *mut ze_command_queue_group_properties_t,
     );
     zeDeviceGetComputeProperties(ze_device_handle_t, *mut ze_device_compute_properties_t);
+    zeDeviceGetModuleProperties(ze_device_handle_t, *mut ze_device_module_properties_t);
     zeContextCreate(ze_driver_handle_t, *const ze_context_desc_t, *mut ze_context_handle_t);
     zeContextDestroy(ze_context_handle_t);
 

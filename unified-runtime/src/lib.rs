@@ -24,13 +24,16 @@
 //! | [`Graph`] | graph | |
 //!
 //! The features `cuda`, `opencl`, `level-zero` and `vulkan`, all on by default, add those backends.
-//! `host` is always there.
+//! `host` is always there. The feature `wgsl`, also on by default, adds the module of that name, whose
+//! kernels are safe and run on every backend.
 
 mod backends;
 mod selector;
 
 pub use selector::{Selection, Selector, Unavailable};
 pub use ur_core::*;
+#[cfg(feature = "wgsl")]
+pub use ur_wgsl as wgsl;
 
 /// The devices that the environment selects, the best first. It is an error if there are none.
 pub fn devices() -> Result<Vec<Device>> {

@@ -3,12 +3,16 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 use unified_runtime::Selector;
+use unified_runtime::wgsl::Target;
 use ur_bench::Benchmark;
+
+use crate::run::Run;
+use crate::source::Source;
 
 /// The subcommand with which `ur bench` starts itself anew.
 pub(crate) const START_UP: &str = "time-start-up";
 
-/// Lists, checks and benchmarks the devices of Unified Runtime for Rust.
+/// Lists, checks and benchmarks the devices of Unified Runtime for Rust, and runs WGSL kernels on them.
 #[derive(Parser)]
 #[command(
     name = "ur",
@@ -43,7 +47,7 @@ pub(crate) enum Command {
     /// Run benchmarks on every selected device, each beside the raw driver
     Bench {
         /// The benchmarks to run [default: all]
-        #[arg(value_name = "NAME", value_parser = benchmark())]
+        #[arg(value_name = "NAME", value_parser = one_of(Benchmark::ALL, Benchmark::name))]
         names: Vec<Benchmark>,
 
         /// Measure the same cells with fewer and shorter batches
@@ -51,12 +55,28 @@ pub(crate) enum Command {
         quick: bool,
     },
 
+    /// Compile a WGSL file for every target, and list what its entry points take
+    Check {
+        #[command(flatten)]
+        source: Source,
+
+        /// Print the code for this target instead. SPIR-V is binary, except on a terminal
+        #[arg(long, value_name = "TARGET", value_parser = one_of(Target::ALL, Target::name))]
+        emit: Option<Target>,
+    },
+
+    /// Run one WGSL kernel on the default device
+    Run(Run),
+
     #[command(name = START_UP, hide = true)]
     StartUp { side: String, device: String },
 }
 
-fn benchmark() -> impl TypedValueParser<Value = Benchmark> {
-    let all = || Benchmark::ALL.iter().copied();
-    PossibleValuesParser::new(all().map(Benchmark::name))
-        .try_map(move |name| all().find(|known| known.name() == name).ok_or("no such benchmark"))
+fn one_of<T: Copy + Send + Sync>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(move |given| {
+        all.iter().copied().find(|&it| name(it) == given).ok_or("no such name")
+    })
 }

@@ -1,16 +1,22 @@
-//! The `ur` program: lists devices, runs the conformance suite on them, and benchmarks them.
+//! The `ur` program: lists devices, runs the conformance suite and benchmarks on them, and checks and
+//! runs WGSL kernels.
 //!
 //! Each subcommand has a module, whose findings `output` prints as text or as JSON.
 
 mod arguments;
 mod bench;
+mod check;
 mod conform;
+mod contents;
 mod devices;
+mod npy;
 mod output;
 mod progress;
+mod run;
+mod save;
+mod source;
 mod table;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -21,11 +27,15 @@ use crate::arguments::{Arguments, Command};
 
 fn main() -> ExitCode {
     let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
-    // `eprintln` would panic if standard error is closed.
-    let _ = writeln!(io::stderr(), "error: {error:#}");
+    output::remark(format_args!("error: {error:#}"));
     // The runtime gives this kind to a selector or an environment variable that makes no sense.
     let misused = error.downcast_ref().map(Error::kind) == Some(ErrorKind::InvalidValue);
     ExitCode::from(if misused { 2 } else { 1 })
+}
+
+/// An error after which the program exits with 2.
+fn misuse(message: String) -> anyhow::Error {
+    Error::new(ErrorKind::InvalidValue, message).into()
 }
 
 fn run(Arguments { backend, json, command }: Arguments) -> Result<()> {
@@ -34,8 +44,10 @@ fn run(Arguments { backend, json, command }: Arguments) -> Result<()> {
         Command::Devices => devices::run(&selector()?, json),
         Command::Conform { filter } => conform::run(&selector()?, filter.as_deref(), json),
         Command::Bench { names, quick } => bench::run(&selector()?, &names, quick, json),
+        Command::Check { source, emit } => check::run(&source, emit, json),
+        Command::Run(arguments) => run::run(&selector()?, &arguments, json),
         Command::StartUp { side, device } => {
-            output::write(&format!("{}\n", ur_bench::start_up(&side, &device)?))
+            output::write(format!("{}\n", ur_bench::start_up(&side, &device)?))
         }
     }
 }

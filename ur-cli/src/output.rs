@@ -12,21 +12,26 @@ pub(crate) fn print<T: Serialize>(
     text: impl FnOnce(&T) -> Vec<String>,
 ) -> Result<()> {
     if json {
-        write(&(serde_json::to_string_pretty(findings)? + "\n"))
+        write(serde_json::to_string_pretty(findings)? + "\n")
     } else {
         let mut paragraphs = text(findings);
         paragraphs.retain(|paragraph| !paragraph.is_empty());
-        write(&paragraphs.join("\n"))
+        write(paragraphs.join("\n"))
     }
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.
-pub(crate) fn write(text: &str) -> Result<()> {
+pub(crate) fn write(text: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.context("cannot write to standard output"),
     }
+}
+
+/// A line on standard error. `eprintln` would panic if that is closed.
+pub(crate) fn remark(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// A paragraph of indented `name: reason` lines under a title, or nothing if there are none.

@@ -70,10 +70,22 @@ bitflags::bitflags! {
         const CUDA_C = 1 << 11;
         /// A launch can give a kernel local memory as an argument.
         const LOCAL_ARGUMENTS = 1 << 12;
+        /// WGSL kernels can have `f16`. The device may compute in `f32` and round each result.
+        const F16 = 1 << 13;
+        /// Kernels can have `f64`.
+        const F64 = 1 << 14;
+        /// Kernels can have 64-bit integers.
+        const INT64 = 1 << 15;
+        /// Kernels can use WGSL's subgroup and quad operations.
+        const SUBGROUPS = 1 << 16;
     }
 }
 
 impl Features {
+    /// All that a WGSL kernel can need.
+    pub const OF_SHADERS: Self =
+        Self::F16.union(Self::F64).union(Self::INT64).union(Self::SUBGROUPS);
+
     /// The features' names as `ur devices` prints them, such as `direct-map`.
     pub fn names(self) -> impl Iterator<Item = String> {
         self.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-"))

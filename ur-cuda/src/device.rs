@@ -56,7 +56,8 @@ impl Device {
             | Features::ADDRESSES
             | Features::PROFILING
             | Features::PTX
-            | Features::LOCAL_ARGUMENTS;
+            | Features::LOCAL_ARGUMENTS
+            | Features::OF_SHADERS;
         info.features.set(Features::UNIFIED_MEMORY, integrated);
         info.features.set(Features::CUDA_C, nvrtc::path().is_some());
         info.features.set(Features::DEVICE_ENQUEUE, nvrtc::device_runtime().is_some());

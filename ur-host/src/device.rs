@@ -32,7 +32,8 @@ impl Device {
             | Features::PROFILING
             | Features::DEVICE_ENQUEUE
             | Features::CLOSURES
-            | Features::LOCAL_ARGUMENTS;
+            | Features::LOCAL_ARGUMENTS
+            | Features::OF_SHADERS;
         info.limits.allow_closures();
         Self { info, workers }
     }

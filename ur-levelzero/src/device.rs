@@ -41,6 +41,7 @@ impl Device {
         let (mut properties, mut version) = (ze::ze_device_properties_t::default(), 0);
         let mut of_driver = ze::ze_driver_properties_t::default();
         let mut compute = ze::ze_device_compute_properties_t::default();
+        let mut modules = ze::ze_device_module_properties_t::default();
         // SAFETY: the handles are the loader's, and each pointer has room for its answer.
         let (memories, groups) = unsafe {
             call!(zeDriverGetApiVersion(driver, &mut version))?;
@@ -51,6 +52,7 @@ impl Device {
             }
             call!(zeDeviceGetProperties(device, &mut properties))?;
             call!(zeDeviceGetComputeProperties(device, &mut compute))?;
+            call!(zeDeviceGetModuleProperties(device, &mut modules))?;
             (
                 list(|count, out| call!(zeDeviceGetMemoryProperties(device, count, out)))?,
                 list(|count, out| {
@@ -99,7 +101,9 @@ impl Device {
         info.features = Features::SHARED_MEMORY
             | Features::ADDRESSES
             | Features::KERNEL_SPIRV
-            | Features::LOCAL_ARGUMENTS;
+            | Features::LOCAL_ARGUMENTS
+            | Features::OF_SHADERS;
+        info.features.set(Features::F64, modules.flags & ze::ZE_DEVICE_MODULE_FLAG_FP64 != 0);
         info.features.set(Features::PROFILING, resolution > 0.0);
         info.features.set(Features::UNIFIED_MEMORY, integrated);
         Ok(Self { handles, info, engines, clock, context: Lazy::new() })

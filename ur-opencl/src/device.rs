@@ -59,7 +59,14 @@ impl Device {
         let unified = native.host_unified_memory().unwrap_or(false) || kind == DeviceKind::Cpu;
         info.features = Features::OPENCL_C | Features::PROFILING | Features::LOCAL_ARGUMENTS;
         info.features.set(Features::UNIFIED_MEMORY, unified);
-        // So did 1.2 not know these.
+        let extensions = native.extensions()?;
+        let has = |name| extensions.split_whitespace().any(|it| it == name);
+        info.features |= Features::F16;
+        info.features.set(Features::F64, has("cl_khr_fp64"));
+        info.features
+            .set(Features::INT64, native.profile()? == "FULL_PROFILE" || has("cles_khr_int64"));
+        info.features.set(Features::SUBGROUPS, has("cl_khr_subgroup_shuffle"));
+        // Version 1.2 does not know these.
         let virtual_memory = native.svm_mem_capability();
         info.features
             .set(Features::ADDRESSES, virtual_memory & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER != 0);

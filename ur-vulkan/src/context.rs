@@ -7,6 +7,7 @@ use ur_core::Result;
 
 use crate::device::Hardware;
 use crate::error::Failed;
+use crate::features::Enabled;
 use crate::heap::Heap;
 use crate::transfer::Pipelines;
 
@@ -28,35 +29,7 @@ impl Context {
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(family)
             .queue_priorities(priorities)];
-        let (api, mut v11) =
-            (&hardware.instance.native, vk::PhysicalDeviceVulkan11Features::default());
-        let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
-        let mut all =
-            vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
-        // SAFETY: the device's version has each structure of the chain.
-        unsafe { api.get_physical_device_features2(hardware.handle, &mut all) };
-        // Beside what the adapter needs: the types that users' shaders may have, which cost nothing.
-        let has = all.features;
-        let v10 = vk::PhysicalDeviceFeatures {
-            shader_float64: has.shader_float64,
-            shader_int64: has.shader_int64,
-            shader_int16: has.shader_int16,
-            ..Default::default()
-        };
-        let mut v11 = vk::PhysicalDeviceVulkan11Features {
-            storage_buffer16_bit_access: v11.storage_buffer16_bit_access,
-            ..Default::default()
-        };
-        let mut v12 = vk::PhysicalDeviceVulkan12Features {
-            timeline_semaphore: vk::TRUE,
-            buffer_device_address: vk::TRUE,
-            storage_buffer8_bit_access: vk::TRUE,
-            shader_float16: v12.shader_float16,
-            shader_int8: v12.shader_int8,
-            shader_buffer_int64_atomics: v12.shader_buffer_int64_atomics,
-            scalar_block_layout: v12.scalar_block_layout,
-            ..Default::default()
-        };
+        let Enabled { v10, mut v11, mut v12 } = hardware.enabled;
         let info =
             vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&v10);
         let info = info.push_next(&mut v11).push_next(&mut v12);

@@ -11,6 +11,7 @@ use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Res
 use crate::context::Context;
 use crate::driver::Instance;
 use crate::event::{Foreign, Semaphore};
+use crate::features::Enabled;
 use crate::graph::Graph;
 use crate::heap::{MemoryTypes, Purpose};
 use crate::kernel::Program;
@@ -26,6 +27,7 @@ pub(crate) struct Hardware {
     pub(crate) instance: Arc<Instance>,
     pub(crate) handle: vk::PhysicalDevice,
     pub(crate) info: DeviceInfo,
+    pub(crate) enabled: Enabled,
     pub(crate) limits: vk::PhysicalDeviceLimits,
     pub(crate) memory: MemoryTypes,
     /// The queue family to use, by its number.
@@ -52,7 +54,6 @@ impl Device {
         if basic.api_version < vk::API_VERSION_1_2 {
             return lacks("Vulkan 1.2");
         }
-        let mut features = vk::PhysicalDeviceVulkan12Features::default();
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
         let mut v13 = vk::PhysicalDeviceVulkan13Properties::default().max_buffer_size(u64::MAX);
@@ -62,21 +63,15 @@ impl Device {
             all = all.push_next(&mut v13);
         }
         // SAFETY: as above, and the device's version has each structure of the chains.
-        let (memory, families) = unsafe {
+        let (enabled, memory, families) = unsafe {
             api.get_physical_device_properties2(handle, &mut all);
-            let chain = &mut vk::PhysicalDeviceFeatures2::default().push_next(&mut features);
-            api.get_physical_device_features2(handle, chain);
             (
+                Enabled::query(api, handle),
                 api.get_physical_device_memory_properties(handle),
                 api.get_physical_device_queue_family_properties(handle),
             )
         };
-        let needs = [
-            (features.timeline_semaphore, "the feature timelineSemaphore"),
-            (features.buffer_device_address, "the feature bufferDeviceAddress"),
-            (features.storage_buffer8_bit_access, "the feature storageBuffer8BitAccess"),
-        ];
-        if let Some((_, missing)) = needs.into_iter().find(|(has, _)| *has == vk::FALSE) {
+        if let Some(missing) = enabled.missing() {
             return lacks(missing);
         }
         let Some(family) = compute_family(&families) else { return lacks("a compute queue") };
@@ -106,11 +101,12 @@ impl Device {
         (limits.groups, limits.local_bytes) =
             (has.max_compute_work_group_count, has.max_compute_shared_memory_size.into());
         info.features = Features::SHARED_MEMORY | Features::ADDRESSES | Features::VULKAN_SPIRV;
+        info.features |= enabled.of_shaders(v11.subgroup_supported_operations);
         info.features.set(Features::PROFILING, family.1.timestamp_valid_bits > 0);
         info.features.set(Features::UNIFIED_MEMORY, unified);
         info.features.set(Features::DIRECT_MAP, memory.is_direct());
         let (instance, limits) = (Arc::clone(instance), basic.limits);
-        let hardware = Hardware { instance, handle, info, limits, memory, family };
+        let hardware = Hardware { instance, handle, info, enabled, limits, memory, family };
         Ok(Self { hardware, context: Lazy::new() })
     }
 

@@ -136,6 +136,7 @@ impl adapter::Program for Program {
             (constant_bytes, limits.max_push_constants_size, "bytes of push constants"),
             (set_count as usize, limits.max_bound_descriptor_sets, "descriptor sets"),
             (uniforms, limits.max_per_stage_descriptor_uniform_buffers, "uniform buffers"),
+            (interface.uniform_bytes, limits.max_uniform_buffer_range, "bytes in a uniform buffer"),
             (
                 interface.bindings.len() - uniforms,
                 limits.max_per_stage_descriptor_storage_buffers,
@@ -189,13 +190,22 @@ impl adapter::Program for Program {
         // SAFETY: so are the sets and the constants.
         kernel.layout = unsafe { device.create_pipeline_layout(&info, None) }
             .failed("vkCreatePipelineLayout")?;
+        // A group size that the device does not take is refused at a launch, and must not be compiled.
+        let fits = |size: &[u32; 3]| {
+            (0..3).all(|at| size[at] <= limits.max_compute_work_group_size[at])
+                && size.iter().map(|&it| u64::from(it)).product::<u64>()
+                    <= limits.max_compute_work_group_invocations.into()
+        };
+        if let Some(size) = adapter::Kernel::info(&kernel).required_group.filter(fits) {
+            kernel.pipeline(size)?;
+        }
         Ok(Some(Arc::new(kernel)))
     }
 }
 
 impl adapter::Kernel for Kernel {
     fn info(&self) -> KernelInfo {
-        let Interface { bindings, values, group, local_bytes } = &self.interface;
+        let Interface { bindings, values, group, local_bytes, .. } = &self.interface;
         let values = values.iter().map(|&(_, size)| Parameter::Value(Some(size)));
         let parameters = bindings.iter().map(|_| Parameter::Buffer).chain(values).collect();
         let mut info = KernelInfo::new(Some(parameters), u32::MAX, 256);

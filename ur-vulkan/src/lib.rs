@@ -20,6 +20,7 @@ mod device;
 mod driver;
 mod error;
 mod event;
+mod features;
 mod graph;
 mod hazards;
 mod heap;

@@ -55,6 +55,8 @@ pub(crate) struct Interface {
     /// Each dimension's size, and the specialisation constant that sets it, if one does.
     pub(crate) group: [(u32, Option<u32>); 3],
     pub(crate) local_bytes: u64,
+    /// The size of its largest uniform block.
+    pub(crate) uniform_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -192,11 +194,14 @@ impl<'a> Module<'a> {
             match (class, self.thing(pointee)) {
                 _ if used.is_some_and(|used| !used.contains(&id)) => {}
                 (UNIFORM | STORAGE_BUFFER, Some((TYPE_STRUCT, _))) => {
+                    let uniform =
+                        class == UNIFORM && self.decoration(pointee, None, BUFFER_BLOCK).is_none();
+                    let bytes = self.size(pointee, None).filter(|_| uniform).unwrap_or(0);
+                    interface.uniform_bytes = interface.uniform_bytes.max(bytes);
                     interface.bindings.push(Binding {
                         set: self.decoration(id, None, DESCRIPTOR_SET).unwrap_or(0),
                         number: self.decoration(id, None, BINDING).unwrap_or(0),
-                        uniform: class == UNIFORM
-                            && self.decoration(pointee, None, BUFFER_BLOCK).is_none(),
+                        uniform,
                     })
                 }
                 (UNIFORM | STORAGE_BUFFER, _) => return Err("an array of buffers"),

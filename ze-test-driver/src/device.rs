@@ -113,6 +113,15 @@ pub(crate) extern "C" fn compute_properties(
     SUCCESS
 }
 
+pub(crate) extern "C" fn module_properties(
+    _: Handle,
+    out: &mut ze::ze_device_module_properties_t,
+) -> Outcome {
+    let flags = ze::ZE_DEVICE_MODULE_FLAG_FP64;
+    *out = ze::ze_device_module_properties_t { flags, ..described!(out) };
+    SUCCESS
+}
+
 pub(crate) unsafe extern "C" fn memory_properties(
     _: Handle,
     count: &mut u32,

@@ -11,7 +11,7 @@ use crate::memory::CallerMemory;
 use crate::schedule::{self, MapMode, Order, Point, Tick, Timing};
 use crate::validate::{self, CheckedCopy, RectSide, Side};
 use crate::{
-    Arg, Event, Graph, Grid, Kernel, Map, MapMut, Pod, Queue, Rect, Result, Slice, Transfer,
+    Arg, Device, Event, Graph, Grid, Kernel, Map, MapMut, Pod, Queue, Rect, Result, Slice, Transfer,
 };
 
 /// What a command returns: nothing, or its [`Event`].
@@ -244,6 +244,11 @@ impl<R: Outcome> Enqueue<'_, R> {
     /// As [`Queue::unmap`].
     pub fn unmap<T>(self, map: impl Into<Map<T>>) -> Result<R> {
         self.run("unmap", |order| map.into().end(order))
+    }
+
+    /// The queue's device.
+    pub fn device(&self) -> &Device {
+        self.queue.device()
     }
 
     /// As [`Queue::launch`].

@@ -37,6 +37,11 @@ impl Graph {
 }
 
 impl GraphBuilder {
+    /// The device that it records for.
+    pub fn device(&self) -> &Device {
+        self.0.device()
+    }
+
     /// As [`Queue::fill`](crate::Queue::fill).
     pub fn fill<'a, T: Pod>(&mut self, target: impl Into<Slice<'a, T>>, value: T) -> Result<()> {
         self.fill_pattern(target, &[value])

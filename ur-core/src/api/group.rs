@@ -111,6 +111,14 @@ impl Group<'_> {
         unsafe { self.elements(argument, true) }
     }
 
+    /// The first byte of a buffer, for code that makes no reference to it.
+    pub fn pointer(&self, argument: usize) -> *mut u8 {
+        let Place::Buffer { start, .. } = self.places[argument] else {
+            panic!("argument {argument} is no buffer")
+        };
+        start
+    }
+
     /// # Safety
     ///
     /// Any bytes are a `T`, which allows writes through a shared reference if `written`.

@@ -184,6 +184,12 @@ impl<'a> Arg<'a> {
         Self(Given::Value(bytemuck::bytes_of(value)))
     }
 
+    /// A value whose size is known only when running.
+    #[inline]
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self(Given::Value(bytes))
+    }
+
     /// Room for `len` elements that the items of each group share.
     pub fn local<T: Pod>(len: usize) -> Self {
         Self(Given::Local((len as u64).saturating_mul(size_of::<T>() as u64)))

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use crate::error::{during, refuse};
 use crate::validate::Span;
@@ -34,8 +35,24 @@ impl<'a, T: Pod> Slice<'a, T> {
     }
 
     /// The size in bytes.
+    #[inline]
     pub fn size_bytes(&self) -> u64 {
         self.span.size()
+    }
+
+    /// Its first byte's place in the buffer.
+    #[inline]
+    pub fn offset_bytes(&self) -> u64 {
+        self.span.offset()
+    }
+
+    /// Whether it has a byte in common with `other`.
+    #[inline]
+    pub fn overlaps<U: Pod>(&self, other: &Slice<'_, U>) -> bool {
+        let [own, other] = [self.span, other.span];
+        Arc::ptr_eq(own.allocation(), other.allocation())
+            && own.offset().max(other.offset())
+                < (own.offset() + own.size()).min(other.offset() + other.size())
     }
 
     /// The elements in `range`, counted from this slice's first, or an error if that is out of bounds.

@@ -19,6 +19,7 @@ mod rects;
 mod shared_memory;
 mod transfer;
 mod validation;
+mod wgsl;
 
 use std::panic;
 use std::thread::{self, ScopedJoinHandle};
@@ -48,6 +49,7 @@ pub fn cases() -> Vec<Case> {
         rects::cases(),
         transfer::cases(),
         validation::cases(),
+        wgsl::cases(),
     ];
     let mut cases = files.concat();
     cases.sort_by(|a, b| a.name().cmp(b.name()));

@@ -1,0 +1,206 @@
+//! `ur check`.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use rspirv::binary::Disassemble;
+use serde::Serialize;
+use unified_runtime::wgsl::{Interface, Module, Parts, Shader, Target, Type};
+
+use crate::output;
+use crate::source::Source;
+
+#[derive(Serialize)]
+struct Findings {
+    entry_points: Vec<EntryPoint>,
+}
+
+#[derive(Serialize)]
+struct EntryPoint {
+    name: String,
+    workgroup_size: [u32; 3],
+    workgroup_bytes: u64,
+    features: Vec<String>,
+    bindings: Vec<Binding>,
+    immediates: Option<Variable>,
+    structs: Vec<Struct>,
+}
+
+#[derive(Serialize)]
+struct Binding {
+    group: u32,
+    binding: u32,
+    space: &'static str,
+    access: &'static str,
+    #[serde(flatten)]
+    variable: Variable,
+}
+
+#[derive(Serialize)]
+struct Variable {
+    name: String,
+    r#type: String,
+    /// With one element in an array that has no fixed length.
+    bytes: u64,
+    /// What each further element adds.
+    stride: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Struct {
+    name: String,
+    bytes: u64,
+    alignment: u64,
+    members: Vec<Member>,
+}
+
+#[derive(Serialize)]
+struct Member {
+    offset: u64,
+    #[serde(flatten)]
+    variable: Variable,
+}
+
+#[derive(Serialize)]
+struct Emitted {
+    target: &'static str,
+    code: String,
+}
+
+pub(crate) fn run(source: &Source, emit: Option<Target>, json: bool) -> Result<()> {
+    let module = source.module()?;
+    let overrides = module.overrides();
+    let mut constants = source.constants();
+    for unset in overrides.iter().filter(|it| !it.has_default) {
+        if constants.iter().all(|(name, _)| *name != unset.name) {
+            output::remark(format_args!(
+                "note: the override constant {:?} has no value, so it is taken as 1",
+                unset.name
+            ));
+            constants.push((&unset.name, 1.0));
+        }
+    }
+    if let Some(target) = emit {
+        return print_code(
+            &module.compile(source.entry_point(&module)?, &constants)?,
+            target,
+            json,
+        );
+    }
+    let entry_points =
+        source.entry_points(&module)?.into_iter().map(|name| check(&module, name, &constants));
+    let findings = Findings { entry_points: entry_points.collect::<Result<_>>()? };
+    output::print(&findings, json, |findings| findings.entry_points.iter().map(paragraph).collect())
+}
+
+fn print_code(shader: &Shader, target: Target, json: bool) -> Result<()> {
+    let code = shader.emit(target)?;
+    let code = match target {
+        Target::VulkanSpirv | Target::KernelSpirv if !json && !io::stdout().is_terminal() => {
+            return output::write(code);
+        }
+        Target::VulkanSpirv | Target::KernelSpirv => {
+            rspirv::dr::load_bytes(code).map_err(|error| anyhow::anyhow!("{error}"))?.disassemble()
+                + "\n"
+        }
+        _ => String::from_utf8(code)?,
+    };
+    output::print(&Emitted { target: target.name(), code }, json, |it| vec![it.code.clone()])
+}
+
+fn variable(name: &str, ty: &Type) -> Variable {
+    Variable {
+        name: name.into(),
+        r#type: ty.name.clone(),
+        bytes: ty.size,
+        stride: ty.runtime_array().map(|(_, stride)| stride),
+    }
+}
+
+/// Adds each struct in `ty` that is not there yet.
+fn collect(ty: &Type, structs: &mut Vec<Struct>) {
+    match &ty.parts {
+        Parts::Elements { ty, .. } => collect(ty, structs),
+        Parts::Members(members) if structs.iter().all(|it| it.name != ty.name) => {
+            let described = members
+                .iter()
+                .map(|it| Member { offset: it.offset, variable: variable(&it.name, &it.ty) });
+            structs.push(Struct {
+                name: ty.name.clone(),
+                bytes: ty.size,
+                alignment: ty.alignment,
+                members: described.collect(),
+            });
+            members.iter().for_each(|it| collect(&it.ty, structs));
+        }
+        _ => {}
+    }
+}
+
+fn check(module: &Module, name: &str, constants: &[(&str, f64)]) -> Result<EntryPoint> {
+    let shader = module.compile(name, constants)?;
+    Target::ALL.iter().try_for_each(|&target| shader.emit(target).map(drop))?;
+    let Interface { group_size, bindings, immediates, workgroup_bytes, features, .. } =
+        shader.interface();
+    let mut structs = Vec::new();
+    bindings
+        .iter()
+        .map(|it| &it.ty)
+        .chain(immediates.iter().map(|(_, ty)| ty))
+        .for_each(|ty| collect(ty, &mut structs));
+    let bindings = bindings.iter().map(|it| Binding {
+        group: it.slot.0,
+        binding: it.slot.1,
+        space: if it.is_uniform { "uniform" } else { "storage" },
+        access: match (it.reads, it.writes) {
+            (true, true) => "read_write",
+            (false, true) => "write",
+            (_, false) => "read",
+        },
+        variable: variable(&it.name, &it.ty),
+    });
+    Ok(EntryPoint {
+        name: name.into(),
+        workgroup_size: *group_size,
+        workgroup_bytes: *workgroup_bytes,
+        features: features.names().collect(),
+        bindings: bindings.collect(),
+        immediates: immediates.as_ref().map(|(name, ty)| variable(name, ty)),
+        structs,
+    })
+}
+
+fn paragraph(entry_point: &EntryPoint) -> String {
+    let EntryPoint { name, workgroup_size: [x, y, z], workgroup_bytes, features, .. } = entry_point;
+    let describe = |Variable { name, r#type, bytes, stride }: &Variable| {
+        let more = stride
+            .map(|it| format!(" with one element, and {it} for each more"))
+            .unwrap_or_default();
+        format!("{name}: {type}, {bytes} bytes{more}")
+    };
+    let needs = if features.is_empty() {
+        String::new()
+    } else {
+        format!("; needs {}", features.join(", "))
+    };
+    let mut lines = vec![format!(
+        "{name}: workgroups of {x}x{y}x{z} with {workgroup_bytes} bytes of workgroup memory{needs}"
+    )];
+    for Binding { group, binding, space, access, variable } in &entry_point.bindings {
+        lines.push(format!(
+            "  {:<5} {space} {access:<10} {}",
+            format!("{group}.{binding}"),
+            describe(variable)
+        ));
+    }
+    lines.extend(entry_point.immediates.iter().map(|it| format!("  immediate {}", describe(it))));
+    for Struct { name, bytes, alignment, members } in &entry_point.structs {
+        lines.push(format!("  struct {name}: {bytes} bytes, aligned to {alignment}"));
+        lines.extend(
+            members
+                .iter()
+                .map(|it| format!("    offset {:<5} {}", it.offset, describe(&it.variable))),
+        );
+    }
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,72 @@
+//! Gives the code that the cases' shaders become to NVIDIA's assembler and to Khronos's validator.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{env, fs, process};
+
+use ur_core::{Device, Error, ErrorKind};
+use ur_wgsl::{Shader, Target};
+
+use crate::reference::{Flavour, Reference};
+use crate::{Subject, Verdict};
+
+/// The device of this file's test. Other tests run the same cases meanwhile.
+static WATCHED: OnceLock<Device> = OnceLock::new();
+static CHECKED: AtomicUsize = AtomicUsize::new(0);
+
+fn ptxas() -> PathBuf {
+    let home = || PathBuf::from(env::var_os("HOME").unwrap_or_default()).join(".cache/ur-drivers");
+    env::var_os("UR_DRIVERS")
+        .map_or_else(home, PathBuf::from)
+        .join("cuda12/nvidia/cuda_nvcc/bin/ptxas")
+}
+
+pub(super) fn check(subject: &Subject, shader: &Shader) {
+    if WATCHED.get() != Some(subject.device()) {
+        return;
+    }
+    let file = env::temp_dir().join(format!(
+        "ur-tests-{}-{}",
+        process::id(),
+        CHECKED.fetch_add(1, Relaxed)
+    ));
+    let checks = [
+        (Target::Ptx, ptxas(), &["-arch=sm_52", "-O0", "-o", "/dev/null"][..]),
+        (Target::Ptx, ptxas(), &["-arch=sm_90", "-o", "/dev/null"]),
+        (Target::VulkanSpirv, "spirv-val".into(), &["--target-env", "vulkan1.2"]),
+        (Target::KernelSpirv, "spirv-val".into(), &["--target-env", "spv1.0"]),
+    ];
+    for (target, tool, arguments) in checks {
+        fs::write(&file, shader.emit(target).unwrap()).unwrap();
+        let output = Command::new(&tool).args(arguments).arg(&file).output().unwrap();
+        let said =
+            String::from_utf8_lossy(&output.stderr) + String::from_utf8_lossy(&output.stdout);
+        assert!(
+            output.status.success(),
+            "{} refuses the {target} in {}: {said}",
+            tool.display(),
+            file.display()
+        );
+    }
+    fs::remove_file(file).unwrap();
+}
+
+#[test]
+fn the_code_of_every_case_passes_ptxas_and_spirv_val() {
+    let missing = || Error::new(ErrorKind::DeviceNotFound, "ptxas is not installed");
+    if !crate::if_installed(ptxas().is_file().then_some(true).ok_or_else(missing)).unwrap() {
+        return;
+    }
+    let subject = Subject::new(
+        WATCHED.get_or_init(|| Reference::new(Flavour::Unified).device().unwrap()),
+        &[],
+    );
+    let cases = super::cases();
+    let failures = Vec::from_iter(
+        cases.iter().map(|it| (it.name(), it.run(&subject))).filter(|(_, it)| *it != Verdict::Pass),
+    );
+    assert!(failures.is_empty(), "{failures:#?}");
+    assert!(CHECKED.load(Relaxed) >= cases.len());
+}

@@ -1,0 +1,440 @@
+//! Layout, bounds, workgroup memory, barriers and atomics.
+
+use ur_wgsl::limits;
+
+use super::{each_item, kernel, launch, run};
+use crate::case::{Checked, named};
+use crate::expect::{ensure, same};
+use crate::{Case, Subject};
+
+pub(super) fn cases() -> Vec<Case> {
+    named!["wgsl":
+        storage_has_its_exact_layout,
+        uniforms_have_their_exact_layout,
+        halves_have_their_exact_layout,
+        array_lengths_follow_the_bound_size,
+        an_index_out_of_bounds_stays_in_its_binding,
+        an_index_out_of_bounds_stays_in_its_variable,
+        a_branch_proves_only_its_own_bound,
+        a_race_for_an_index_stays_in_bounds,
+        items_beyond_the_end_write_nothing,
+        workgroup_memory_starts_as_zeros,
+        barriers_in_loops_branches_and_functions,
+        a_storage_barrier_orders_a_group,
+        a_uniform_load_steers_barriers,
+        atomics_in_storage_and_workgroup_memory,
+        the_most_private_memory,
+    ]
+}
+
+const PADDING: u32 = 0xdead_beef;
+
+fn storage_has_its_exact_layout(subject: &Subject) -> Checked {
+    let source = "struct Inner { a: u32, b: vec2u }
+        struct Whole {
+            a: u32, b: vec3u, c: u32, m: mat2x3f, inner: array<Inner, 2>, @align(32) @size(12) d: i32, e: u32, n: mat3x2f,
+            points: array<vec3u, 2>,
+        }
+        @group(0) @binding(0) var<storage> input: array<Whole>;
+        @group(0) @binding(1) var<storage, read_write> copies: array<Whole>;
+        @group(0) @binding(2) var<storage, read_write> picked: array<u32>;
+        var<workgroup> between: Whole;
+        @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {
+            between = input[id.x];
+            copies[id.x] = between;
+            let it = &input[1];
+            let all = array(it.a, it.b.z, it.c, bitcast<u32>(it.m[1].y), it.inner[1].b.x, u32(it.d), it.e, bitcast<u32>(it.n[2].y), it.points[1].x);
+            for (var k = 0; k < 9 * i32(id.x); k++) { picked[k] = all[k]; }
+        }";
+    // In words: the struct has 48, and these of them are not padding.
+    let used = [0..1, 4..11, 12..15, 16..17, 18..21, 22..25, 27..34, 36..39, 40..43];
+    let word = |at: u32| 1_f32.to_bits() + at;
+    let input = Vec::from_iter((0..96).map(word));
+    let expected = (0..96)
+        .map(|at| if used.iter().any(|it| it.contains(&(at % 48))) { word(at) } else { PADDING });
+    let [_, copies, picked] = run(subject, source, 2, [&input, &[PADDING; 96], &[0; 9]])?;
+    same("the members", &picked, &[0, 6, 7, 13, 22, 24, 27, 33, 40].map(|at| word(48 + at)))?;
+    same("the copies", &copies, &Vec::from_iter(expected))
+}
+
+fn uniforms_have_their_exact_layout(subject: &Subject) -> Checked {
+    let source = "struct Inner { a: f32, @size(12) b: f32 }
+        struct Whole { a: f32, m: mat3x2f, @align(16) inner: Inner, rows: array<vec4f, 3>, n: mat2x3f, v: vec3f, last: f32 }
+        @group(0) @binding(0) var<uniform> it: Whole;
+        @group(0) @binding(1) var<uniform> lone: f32;
+        @group(0) @binding(2) var<storage, read_write> out: array<array<f32, 8>>;
+        @compute @workgroup_size(3) fn main(@builtin(local_invocation_index) i: u32) {
+            let copy = it;
+            out[i] = array(it.m[i].y, copy.m[i].x, it.inner.b, it.rows[i][i], (it.n * vec2(0, 1))[i], it.v[i], copy.last, lone);
+        }";
+    let expected = (0..3_u8)
+        .flat_map(|i| [3 + 2 * i, 2 + 2 * i, 9, 12 + 5 * i, 28 + i, 32 + i, 35, 77].map(f32::from));
+    let [.., found] =
+        run(subject, source, 1, [&Vec::from_iter((0..36_u8).map(f32::from)), &[77.0], &[0.0; 24]])?;
+    same("the members", &found, &Vec::from_iter(expected))
+}
+
+fn halves_have_their_exact_layout(subject: &Subject) -> Checked {
+    let source = "enable f16;
+        struct Whole { a: f16, v: vec3h, b: f16, m: mat2x3h }
+        const TABLE = array(0.5h, 1.5h, 2.5h);
+        @group(0) @binding(0) var<uniform> it: Whole;
+        @group(0) @binding(1) var<storage, read_write> copy: Whole;
+        @group(0) @binding(2) var<storage, read_write> out: array<f16>;
+        var<workgroup> between: array<f16, 3>;
+        @compute @workgroup_size(3) fn main(@builtin(local_invocation_index) i: u32) {
+            if i == 0 { copy = it; }
+            between[i] = it.m[1][i] + TABLE[i];
+            workgroupBarrier();
+            out[2 * i] = between[2 - i] + f16(arrayLength(&out));
+        }";
+    let bits = |numbers: &[f32]| {
+        Vec::from_iter(numbers.iter().map(|&it| half::f16::from_f32(it).to_bits()))
+    };
+    let input = bits(&Vec::from_iter((0..16_u8).map(f32::from)));
+    let [_, copy, out] = run(subject, source, 1, [&input, &[9; 16], &bits(&[-1.0; 6])])?;
+    let expected = (0..16).map(|at| if [1, 2, 3, 11, 15].contains(&at) { 9 } else { input[at] });
+    same("the copy", &copy, &Vec::from_iter(expected))?;
+    same("the sums", &out, &bits(&[22.5, -1.0, 20.5, -1.0, 18.5, -1.0]))
+}
+
+fn array_lengths_follow_the_bound_size(subject: &Subject) -> Checked {
+    let source = "struct Tail { first: u32, rest: array<vec3u> }
+        @group(0) @binding(0) var<storage> tail: Tail;
+        @group(0) @binding(1) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(1) fn main() { out[0] = arrayLength(&tail.rest); out[1] = arrayLength(&out); }";
+    let (queue, kernel) = kernel(subject, source)?;
+    [(8, 1), (11, 1), (12, 2), (1003, 249)].into_iter().try_for_each(|(words, length)| {
+        let [_, out] = launch(&queue, &kernel, [1; 3], [&vec![0_u32; words], &vec![0; words / 2]])?;
+        same(format!("with {words} words"), &out[..2], &[length, words as u32 / 2])
+    })
+}
+
+/// Indices from just inside an array of 10 to those whose offsets wrap.
+const WILD: [u32; 16] = [
+    0,
+    9,
+    10,
+    11,
+    64,
+    255,
+    1 << 16,
+    1 << 28,
+    1 << 30,
+    (1 << 30) + 1,
+    i32::MAX as u32,
+    1 << 31,
+    !64,
+    !4,
+    !1,
+    !0,
+];
+
+fn an_index_out_of_bounds_stays_in_its_binding(subject: &Subject) -> Checked {
+    let source = "struct Tail { fixed: array<u32, 4>, rest: array<vec2u> }
+        @group(0) @binding(0) var<storage> wild: array<u32>;
+        @group(0) @binding(1) var<storage> input: Tail;
+        @group(0) @binding(2) var<uniform> table: array<vec4u, 3>;
+        @group(0) @binding(3) var<storage, read_write> read: array<array<u32, 5>>;
+        @group(0) @binding(4) var<storage, read_write> written: array<u32>;
+        @group(0) @binding(5) var<storage, read_write> counted: array<atomic<u32>>;
+        @compute @workgroup_size(16) fn main(@builtin(local_invocation_index) i: u32) {
+            let at = wild[i];
+            read[i] = array(input.fixed[at], input.rest[i32(at)][at], table[at][at], input.rest[1000000].x, wild[i - 3]);
+            written[at] = 1;
+            written[i + 5] = 1;
+            atomicAdd(&counted[at], 1);
+        }";
+    let numbers = Vec::from_iter(0..24);
+    let [.., read, written, counted] =
+        run(subject, source, 1, [&WILD, &numbers, &numbers[..12], &[0; 80], &[0; 10], &[0; 10]])?;
+    let expected = WILD.iter().enumerate().flat_map(|(i, &at)| {
+        [
+            at.min(3),
+            4 + 2 * at.min(9) + at.min(1),
+            4 * at.min(2) + at.min(3),
+            22,
+            WILD[i.checked_sub(3).unwrap_or(15)],
+        ]
+    });
+    same("what was read", &read, &Vec::from_iter(expected))?;
+    same("what was written", &written, &[1, 0, 0, 0, 0, 1, 1, 1, 1, 1])?;
+    same("what was counted", &counted, &[1, 0, 0, 0, 0, 0, 0, 0, 0, 15])
+}
+
+fn an_index_out_of_bounds_stays_in_its_variable(subject: &Subject) -> Checked {
+    let source = format!(
+        "const WILD = array<u32, 16>({});
+        var<private> before: array<u32, 3>;
+        var<workgroup> together: array<atomic<u32>, 3>;
+        var<workgroup> after: array<u32, 3>;
+        fn item(i: u32) -> u32 {{
+            let at = WILD[i % 16];
+            var own = array(array(1u, 2, 3), array(4u, 5, 6));
+            var matrix = mat2x2f(1, 2, 3, 4);
+            own[at][at] += 10;
+            before[at] = 100;
+            matrix[at][at] *= 1000;
+            atomicOr(&together[at], 1);
+            workgroupBarrier();
+            return own[1][2] + before[2] + u32(matrix[1].y) + vec3(1u, 2, 3)[at] + WILD[at] + after[at] + atomicLoad(&together[1]);
+        }}",
+        WILD.map(|it| it.to_string()).join(", ")
+    );
+    each_item(subject, &source, |i| match WILD[i as usize % 16] {
+        0 => 11,
+        at => WILD[at.min(15) as usize].wrapping_add(4119),
+    })
+}
+
+fn a_branch_proves_only_its_own_bound(subject: &Subject) -> Checked {
+    let source = "@group(0) @binding(0) var<storage> long: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> short: array<u32>;
+        @group(0) @binding(2) var<storage, read_write> fixed: array<u32, 8>;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
+            var at = i;
+            if at < arrayLength(&long) { short[at] = 1; }
+            if at < arrayLength(&short) { at += 30; short[at] = 1; }
+            if i < 8 { fixed[i] = 2; } else { fixed[i] = 2; }
+            if i <= 8 { fixed[i] = 2; }
+            if i32(i) - 32 < 8 { fixed[i32(i) - 32] = 2; }
+            fixed[i % 9] = 2;
+            fixed[(i & 7) + 1] = 2;
+            fixed[min(i, 7) - 1] = 2;
+            for (var k = 0u; k <= arrayLength(&short); k++) { short[k] = 1; }
+        }";
+    let [_, short, fixed] = run(subject, source, 1, [&[0_u32; 64], &[0; 5], &[0; 8]])?;
+    same("the short array", &short, &[1; 5]).and(same("the fixed one", &fixed, &[2; 8]))
+}
+
+fn a_race_for_an_index_stays_in_bounds(subject: &Subject) -> Checked {
+    let source = "@group(0) @binding(0) var<storage, read_write> raced: array<u32, 4>;
+        @group(0) @binding(1) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(32) fn main(@builtin(global_invocation_id) id: vec3u) {
+            for (var k = 0u; k < 200; k++) {
+                raced[k % 4] = ((k + id.x) % 2) * 20;
+                let at = raced[id.x % 4];
+                if at < arrayLength(&out) { out[at] = 100 / (at + 1) + 100 / at; }
+                out[raced[1]] = 100 / raced[2];
+            }
+        }";
+    let [raced, out] = run(subject, source, 64, [&[0_u32; 4], &[0; 4]])?;
+    ensure!(raced.iter().all(|it| [0, 20].contains(it)), "the raced cells hold {raced:?}");
+    same("the cells between the two that can be written", &out[1..3], &[0; 2])
+}
+
+fn items_beyond_the_end_write_nothing(subject: &Subject) -> Checked {
+    let source = "@group(0) @binding(0) var<storage> count: u32;
+        @group(0) @binding(1) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(32) fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+            for (var i = id.x; i < count; i += 32 * groups.x) { if i % 37 != 5 { out[i] += i; } }
+        }";
+    let (queue, kernel) = kernel(subject, source)?;
+    [0, 1, 15, 16, 17, 95, 96, 97, 299, 300].into_iter().try_for_each(|count: u32| {
+        let [_, out] = launch(&queue, &kernel, [3, 1, 1], [&[count], &[7; 300]])?;
+        same(
+            format!("with {count}"),
+            &out,
+            &Vec::from_iter((0..300).map(|i| if i < count && i % 37 != 5 { 7 + i } else { 7 })),
+        )
+    })
+}
+
+fn workgroup_memory_starts_as_zeros(subject: &Subject) -> Checked {
+    let source = "struct Mixed { flag: bool, point: vec3f, count: atomic<u32> }
+        var<workgroup> many: array<u32, 3001>;
+        var<workgroup> mixed: Mixed;
+        @group(0) @binding(0) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(24) fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) i: u32) {
+            var seen = u32(mixed.flag) + u32(mixed.point.z) + atomicLoad(&mixed.count);
+            for (var k = 23 - i; k < 3001; k += 24) { seen += many[k]; }
+            workgroupBarrier();
+            for (var k = i; k < 3001; k += 24) { many[k] = 1; }
+            if i == 0 { mixed.flag = true; mixed.point = vec3(1); atomicStore(&mixed.count, 1); }
+            workgroupBarrier();
+            out[id.x] = 10 * seen + many[3000 - i] + u32(mixed.flag);
+        }";
+    same("what was seen", &run(subject, source, 2000, [&vec![0_u32; 48_000]])?[0], &vec![2; 48_000])
+}
+
+fn barriers_in_loops_branches_and_functions(subject: &Subject) -> Checked {
+    for size in [64, 24, 7] {
+        let source = format!(
+            "var<workgroup> cells: array<u32, {size}>;
+            @group(0) @binding(0) var<uniform> rounds: u32;
+            @group(0) @binding(1) var<storage, read_write> out: array<u32>;
+            fn from_next(i: u32, value: u32) -> u32 {{
+                cells[i] = value;
+                workgroupBarrier();
+                let next = cells[(i + 1) % {size}];
+                workgroupBarrier();
+                return next;
+            }}
+            @compute @workgroup_size({size}) fn main(@builtin(local_invocation_index) i: u32, @builtin(workgroup_id) group: vec3u) {{
+                if group.x == 4 {{ return; }}
+                var own = array(i, 0, 0);
+                var steps = array(1u, 1, 2, 2);
+                let is_odd = i % 2 == 1;
+                var k = i;
+                own[1] = k;
+                for (k = 0; k < rounds + group.x; k++) {{
+                    if k == 1 {{ continue; }}
+                    if steps[k % 4] == 2 {{ own[0] = from_next(i, own[0]); }} else if is_odd {{ own[1 + i % 3 / 2] += 100; }}
+                    if k == 6 {{ break; }}
+                }}
+                if i == 3 {{ return; }}
+                out[group.x * {size} + i] = own[0] + 1000 * (own[1] + own[2]);
+            }}"
+        );
+        let expected = (0..6 * size).map(|at: u32| {
+            let (group, i) = (at / size, at % size);
+            let rounds = (0..(3 + group).min(7)).filter(|&k| k != 1);
+            let moves = rounds.clone().filter(|k| k % 4 >= 2).count() as u32;
+            let result =
+                (i + moves) % size + 1000 * (i + 100 * (i % 2) * (rounds.count() as u32 - moves));
+            if group == 4 || i == 3 { 0 } else { result }
+        });
+        let [_, out] = run(subject, &source, 6, [&[3], &vec![0; 6 * size as usize]])?;
+        same(format!("in groups of {size}"), &out, &Vec::from_iter(expected))?;
+    }
+    Ok(())
+}
+
+fn a_storage_barrier_orders_a_group(subject: &Subject) -> Checked {
+    let source = "@group(0) @binding(0) var<storage, read_write> cells: array<u32>;
+        @compute @workgroup_size(128) fn main(@builtin(global_invocation_id) id: vec3u) {
+            cells[id.x] += id.x;
+            storageBarrier();
+            let mirrored = cells[id.x ^ 127];
+            storageBarrier();
+            cells[id.x] = mirrored;
+        }";
+    same(
+        "the cells",
+        &run(subject, source, 50, [&[1; 6400]])?[0],
+        &Vec::from_iter((0..6400_u32).map(|i| (i ^ 127) + 1)),
+    )
+}
+
+fn a_uniform_load_steers_barriers(subject: &Subject) -> Checked {
+    let source = "struct Plan { rounds: u32, steps: array<u32, 3> }
+        var<workgroup> plan: Plan;
+        var<workgroup> total: u32;
+        @group(0) @binding(0) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(40) fn main(@builtin(local_invocation_index) i: u32, @builtin(workgroup_id) group: vec3u) {
+            if i == 39 { plan = Plan(out[group.x], array(1, 10, 100)); }
+            let agreed = workgroupUniformLoad(&plan);
+            for (var k = 0u; k < agreed.rounds; k++) {
+                if i == 13 * k % 40 { total += agreed.steps[k % 3]; }
+                if workgroupUniformLoad(&total) > 200 { break; }
+            }
+            if i == 0 { out[group.x] = total; }
+        }";
+    same(
+        "the totals",
+        &run(subject, source, 5, [&[0_u32, 1, 3, 5, 50]])?[0],
+        &[0, 1, 111, 122, 222],
+    )
+}
+
+fn atomics_in_storage_and_workgroup_memory(subject: &Subject) -> Checked {
+    const ITEMS: u32 = 96 * 200;
+    let updates = |cells: &str| {
+        format!(
+            "atomicAdd(&{cells}.u[0], x); atomicSub(&{cells}.u[1], x); atomicMax(&{cells}.u[2], x); atomicMin(&{cells}.u[3], x);
+            atomicOr(&{cells}.u[4], 1u << (x % 29)); atomicAnd(&{cells}.u[5], ~(1u << (x % 29))); atomicXor(&{cells}.u[6], x);
+            atomicMax(&{cells}.i[0], i32(x)); atomicMin(&{cells}.i[1], i32(x));
+            atomicAdd(&{cells}.u[7], atomicExchange(&{cells}.u[8], x));
+            loop {{
+                let old = atomicLoad(&{cells}.u[9]);
+                let outcome = atomicCompareExchangeWeak(&{cells}.u[9], old, old + 3);
+                if outcome.exchanged && outcome.old_value == old {{ break; }}
+            }}"
+        )
+    };
+    let source = format!(
+        "struct Cells {{ u: array<atomic<u32>, 10>, i: array<atomic<i32>, 2> }}
+        @group(0) @binding(0) var<storage, read_write> all: Cells;
+        @group(0) @binding(1) var<storage, read_write> of_groups: array<array<u32, 12>>;
+        @group(0) @binding(2) var<storage, read_write> tickets: array<atomic<u32>>;
+        var<workgroup> own: Cells;
+        @compute @workgroup_size(96) fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) i: u32) {{
+            let x = id.x * 2654435761u + 1;
+            if i == 3 || i == 5 {{ atomicStore(&own.u[i], ~0u); }}
+            workgroupBarrier();
+            if id.x % 96 < 2 {{ {} }}
+            {}
+            atomicStore(&tickets[1 + atomicAdd(&tickets[0], 1)], 1);
+            workgroupBarrier();
+            if i < 10 {{ of_groups[id.x / 96][i] = atomicLoad(&own.u[i]); }} else if i < 12 {{ of_groups[id.x / 96][i] = u32(atomicLoad(&own.i[i - 10])); }}
+        }}",
+        updates("all"),
+        updates("own")
+    );
+    let first = [0, 0, 0, !0, 0, !0, 0, 0, 0, 0, 0, 0_u32];
+    let model = |ids: &mut dyn Iterator<Item = u32>| {
+        ids.map(|id| id.wrapping_mul(2_654_435_761) + 1).fold(
+            first,
+            |[sum, less, most, least, or, and, xor, _, _, count, high, low], x| {
+                let (bit, signed, sum) =
+                    (1 << (x % 29), [high, low, x].map(u32::cast_signed), sum.wrapping_add(x));
+                let (high, low) =
+                    (signed[0].max(signed[2]) as u32, signed[1].min(signed[2]) as u32);
+                [
+                    sum,
+                    less.wrapping_sub(x),
+                    most.max(x),
+                    least.min(x),
+                    or | bit,
+                    and & !bit,
+                    xor ^ x,
+                    sum,
+                    0,
+                    count + 3,
+                    high,
+                    low,
+                ]
+            },
+        )
+    };
+    // Each value that was exchanged in has come out again, or is still there.
+    let settled = |cells: &[u32]| {
+        Vec::from_iter((0..12).map(|at| {
+            [cells[7].wrapping_add(cells[8]), 0]
+                .get(usize::wrapping_sub(at, 7))
+                .copied()
+                .unwrap_or(cells[at])
+        }))
+    };
+    let [all, of_groups, tickets] =
+        run(subject, &source, 200, [&first, &[0; 2400], &vec![0; 1 + ITEMS as usize]])?;
+    same("in storage", &settled(&all), &model(&mut (0..ITEMS).filter(|id| id % 96 < 2)))?;
+    for (group, cells) in (0..).zip(of_groups.chunks(12)) {
+        same(
+            format!("in group {group}"),
+            &settled(cells),
+            &model(&mut (96 * group..96 * (group + 1))),
+        )?;
+    }
+    same("the tickets", &tickets, &[vec![ITEMS], vec![1; ITEMS as usize]].concat())
+}
+
+fn the_most_private_memory(subject: &Subject) -> Checked {
+    let (words, items) =
+        (limits::PRIVATE_BYTES / 4, limits::GROUP_PRIVATE_BYTES / limits::PRIVATE_BYTES);
+    let source = format!(
+        "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size({items}) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            var own: array<u32, {words}>;
+            for (var k = id.x; k < {words}; k += 3) {{ own[k] = k; }}
+            storageBarrier();
+            out[id.x] = own[{words} - 1 - out[id.x]];
+        }}"
+    );
+    let expected = (0..2 * items).map(|i| if (words - 1 - i) % 3 == 0 { words - 1 } else { 0 });
+    same(
+        "the last cells",
+        &run(subject, &source, 2, [&vec![0; 2 * items as usize]])?[0],
+        &Vec::from_iter(expected),
+    )
+}

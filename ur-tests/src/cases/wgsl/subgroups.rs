@@ -1,0 +1,156 @@
+//! Subgroup and quad operations. Each item says which lane it is, and the model goes by that.
+
+use std::collections::BTreeMap;
+
+use super::run;
+use crate::case::{Checked, named};
+use crate::expect::{ensure, same};
+use crate::{Case, Subject};
+
+pub(super) fn cases() -> Vec<Case> {
+    named!["wgsl": subgroup_operations, quad_operations, a_sum_through_the_first_subgroup]
+}
+
+/// A formula of `x`, and its value from all the lanes' `x` and the item's own lane.
+type Row = (&'static str, fn(&[u32], usize) -> u32);
+
+fn sum(all: &[u32]) -> u32 {
+    all.iter().copied().fold(0, u32::wrapping_add)
+}
+
+fn product(all: &[u32]) -> u32 {
+    all.iter().map(|it| it | 1).fold(1, u32::wrapping_mul)
+}
+
+fn subgroup_operations(subject: &Subject) -> Checked {
+    let rows: [Row; 20] = [
+        ("subgroupAdd(x)", |all, _| sum(all)),
+        ("subgroupInclusiveAdd(x)", |all, own| sum(&all[..=own])),
+        ("subgroupExclusiveAdd(vec2(1, x)).y", |all, own| sum(&all[..own])),
+        ("subgroupMul(x | 1)", |all, _| product(all)),
+        ("subgroupInclusiveMul(x | 1)", |all, own| product(&all[..=own])),
+        ("subgroupExclusiveMul(x | 1)", |all, own| product(&all[..own])),
+        ("subgroupAdd(f32(x % 100))", |all, _| all.iter().map(|it| it % 100).sum()),
+        ("subgroupMin(x)", |all, _| all.iter().copied().fold(!0, u32::min)),
+        ("subgroupMax(i32(x))", |all, _| {
+            all.iter().map(|&it| it as i32).fold(i32::MIN, i32::max) as u32
+        }),
+        ("subgroupAnd(x | 0xff0f0f00)", |all, _| {
+            all.iter().fold(!0, |and, it| and & (it | 0xff0f_0f00))
+        }),
+        ("subgroupOr(1u << (x % 32))", |all, _| all.iter().fold(0, |or, it| or | 1 << (it % 32))),
+        ("subgroupXor(x)", |all, _| all.iter().fold(0, |xor, it| xor ^ it)),
+        ("subgroupAll(x % 23 != 0)", |all, _| all.iter().all(|it| it % 23 != 0).into()),
+        ("subgroupAny(x % 23 == 0)", |all, _| all.iter().any(|it| it % 23 == 0).into()),
+        ("subgroupBallot(x % 3 == 0)[lane / 32]", |all, own| {
+            all[own / 32 * 32..]
+                .iter()
+                .take(32)
+                .rfold(0, |bits, it| bits << 1 | u32::from(it % 3 == 0))
+        }),
+        ("subgroupBroadcast(x, 1u) - subgroupBroadcastFirst(x)", |all, _| {
+            all[1].wrapping_sub(all[0])
+        }),
+        ("subgroupShuffle(x, x % 2)", |all, own| all[all[own] as usize % 2]),
+        ("subgroupShuffleXor(x, 1u)", |all, own| all[own ^ 1]),
+        ("subgroupShuffleUp(x, 2u) * u32(lane >= 2)", |all, own| {
+            own.checked_sub(2).map_or(0, |from| all[from])
+        }),
+        (
+            "subgroupShuffleDown(x, 1u) * u32(lane == 0)",
+            |all, own| if own == 0 { all[1] } else { 0 },
+        ),
+    ];
+    // The second size leaves the last subgroup short.
+    [128, 42].into_iter().try_for_each(|size| check(subject, &rows, size))
+}
+
+fn quad_operations(subject: &Subject) -> Checked {
+    let rows: [Row; 4] = [
+        ("quadBroadcast(x, 2u)", |all, own| all[own / 4 * 4 + 2]),
+        ("quadSwapX(x)", |all, own| all[own ^ 1]),
+        ("quadSwapY(x)", |all, own| all[own ^ 2]),
+        ("quadSwapDiagonal(x)", |all, own| all[own ^ 3]),
+    ];
+    check(subject, &rows, 64)
+}
+
+fn check(subject: &Subject, rows: &[Row], size: usize) -> Checked {
+    let (width, results) = (
+        rows.len() + 4,
+        String::from_iter(rows.iter().map(|(formula, _)| format!(", u32({formula})"))),
+    );
+    let source = format!(
+        "enable subgroups;
+        @group(0) @binding(0) var<storage> input: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> out: array<array<u32, {width}>>;
+        @compute @workgroup_size({size}) fn main(
+            @builtin(global_invocation_id) id: vec3u, @builtin(subgroup_invocation_id) lane: u32, @builtin(subgroup_id) subgroup: u32,
+            @builtin(subgroup_size) lanes: u32, @builtin(num_subgroups) subgroups: u32,
+        ) {{
+            let x = input[id.x];
+            out[id.x] = array(subgroup, lane, lanes, subgroups{results});
+        }}"
+    );
+    let mut random = fastrand::Rng::with_seed(7);
+    let input = Vec::from_iter((0..2 * size).map(|_| random.u32(..)));
+    let [_, out] = run(subject, &source, 2, [&input, &vec![0; 2 * size * width]])?;
+    for (input, out) in input.chunks(size).zip(out.chunks(size * width)) {
+        let mut subgroups = BTreeMap::<u32, BTreeMap<u32, (u32, &[u32])>>::new();
+        for (&x, record) in input.iter().zip(out.chunks(width)) {
+            ensure!(
+                subgroups.entry(record[0]).or_default().insert(record[1], (x, record)).is_none(),
+                "two items are {:?}",
+                &record[..2]
+            );
+        }
+        for lanes in subgroups.values() {
+            let all = Vec::from_iter(lanes.values().map(|(x, _)| *x));
+            for (own, (_, record)) in lanes.values().enumerate() {
+                let &[subgroup, lane, lanes, count] = &record[..4] else { unreachable!() };
+                let is_placed = subgroup < count
+                    && count as usize == subgroups.len()
+                    && lane as usize == own
+                    && lane < lanes;
+                ensure!(
+                    is_placed && lanes.is_power_of_two(),
+                    "an item is lane {lane} of {lanes} in subgroup {subgroup} of {count}"
+                );
+                for ((formula, model), &found) in rows.iter().zip(&record[4..]) {
+                    let expected = model(&all, own);
+                    ensure!(
+                        found == expected,
+                        "`{formula}` in lane {own} of {} is {found}, not {expected}",
+                        all.len()
+                    );
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn a_sum_through_the_first_subgroup(subject: &Subject) -> Checked {
+    let source = "enable subgroups;
+        var<workgroup> partial: array<u32, 64>;
+        @group(0) @binding(0) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(128) fn main(
+            @builtin(global_invocation_id) id: vec3u, @builtin(subgroup_invocation_id) lane: u32, @builtin(subgroup_id) subgroup: u32,
+            @builtin(subgroup_size) lanes: u32, @builtin(num_subgroups) subgroups: u32,
+        ) {
+            let own = subgroupAdd(id.x);
+            if lane == 0 { partial[subgroup] = own; }
+            workgroupBarrier();
+            if subgroup == 0 {
+                var sum = 0u;
+                for (var k = lane; k < subgroups; k += lanes) { sum += partial[k]; }
+                let total = subgroupAdd(sum);
+                if lane == 0 { out[id.x / 128] = total; }
+            }
+        }";
+    same(
+        "the sums",
+        &run(subject, source, 3, [&[0; 3]])?[0],
+        &[0, 1, 2].map(|group: u32| (128 * group..128 * (group + 1)).sum()),
+    )
+}

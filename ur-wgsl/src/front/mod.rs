@@ -1,0 +1,129 @@
+//! From text to a valid module of naga's, with one entry point and no overrides left.
+
+mod fault;
+mod reflect;
+mod scan;
+
+use std::thread;
+
+pub(crate) use fault::{Checked, Fault, fail};
+use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
+use naga::valid::{Capabilities, ModuleInfo, SubgroupOperationSet, ValidationFlags, Validator};
+use naga::{Scalar, ScalarKind, ShaderStage, Span, TypeInner};
+pub(crate) use reflect::{Resource, interface, length_of, overrides, size_of};
+pub(crate) use scan::declaration;
+use ur_core::{Error, ErrorKind, Result};
+
+/// Several times what an unoptimised naga needs at the limits. Only what is used becomes memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// A module that has passed naga's validation.
+pub(crate) struct Valid {
+    pub(crate) module: naga::Module,
+    pub(crate) info: ModuleInfo,
+}
+
+/// Runs a compiler on a stack that no source within the limits can fill. Its panic becomes an error.
+pub(crate) fn isolated<T: Send>(compile: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().name("ur-wgsl".into()).stack_size(STACK_BYTES);
+        let thread = builder.spawn_scoped(scope, compile).map_err(|error| {
+            Error::new(
+                ErrorKind::OutOfResources,
+                format!("the compiler's thread did not start: {error}"),
+            )
+        })?;
+        thread.join().unwrap_or_else(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str);
+            let text = text.or_else(|| payload.downcast_ref().copied()).unwrap_or("no message");
+            Err(Error::new(ErrorKind::BuildFailed, format!("the compiler failed: {text}")))
+        })
+    })
+}
+
+fn validator() -> Validator {
+    let capabilities = Capabilities::default()
+        | Capabilities::IMMEDIATES
+        | Capabilities::FLOAT64
+        | Capabilities::SHADER_INT64
+        | Capabilities::SHADER_FLOAT16
+        | Capabilities::SUBGROUP;
+    let mut validator = Validator::new(ValidationFlags::all(), capabilities);
+    validator.subgroup_operations(SubgroupOperationSet::all());
+    validator
+}
+
+pub(crate) fn parse(source: &str) -> Checked<Valid> {
+    let text = scan::prepare(source)?;
+    let module = naga::front::wgsl::parse_str(&text).map_err(|error| Fault::of_parser(&error))?;
+    let info = validator().validate(&module).map_err(|error| Fault::of_validator(&error))?;
+    Ok(Valid { module, info })
+}
+
+impl Valid {
+    /// Only what this compute entry point uses, with these values for overrides.
+    pub(crate) fn specialise(&self, entry_point: &str, constants: &[(&str, f64)]) -> Checked<Self> {
+        let mut values = naga::back::PipelineConstants::default();
+        for &(name, value) in constants {
+            if values.insert(self.key_of(name, value)?, value).is_some() {
+                fail!(Span::UNDEFINED, "the override constant {name:?} is set twice");
+            }
+        }
+        let chosen = Some((ShaderStage::Compute, entry_point));
+        let (module, _) = process_overrides(&self.module, &self.info, chosen, &values)
+            .map_err(|error| self.explain(error))?;
+        let mut module = module.into_owned();
+        naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+        let info = validator().validate_resolved_overrides(&module);
+        Ok(Self { info: info.map_err(|error| Fault::of_validator(&error))?, module })
+    }
+
+    /// What naga calls the override with this name, if it can hold `value`.
+    fn key_of(&self, name: &str, value: f64) -> Checked<String> {
+        let all = &self.module.overrides;
+        let Some((handle, found)) = all.iter().find(|(_, it)| it.name.as_deref() == Some(name))
+        else {
+            let names = Vec::from_iter(all.iter().filter_map(|(_, it)| it.name.as_deref()));
+            let has = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            fail!(Span::UNDEFINED, "there is no override constant {name:?} (the source has {has})");
+        };
+        let TypeInner::Scalar(scalar @ Scalar { kind, width }) = self.module.types[found.ty].inner
+        else {
+            fail!(all.get_span(handle), "{name:?} is no scalar");
+        };
+        let span = 2_f64.powi(8 * i32::from(width));
+        let fits = match kind {
+            ScalarKind::Bool => value == 0.0 || value == 1.0,
+            ScalarKind::Uint => value.fract() == 0.0 && (0.0..span).contains(&value),
+            ScalarKind::Sint => value.fract() == 0.0 && (-span / 2.0..span / 2.0).contains(&value),
+            _ if width == 2 => half::f16::from_f64(value).is_finite(),
+            _ if width == 4 => (value as f32).is_finite(),
+            _ => value.is_finite(),
+        };
+        if !fits {
+            let ty = reflect::scalar(scalar);
+            fail!(
+                all.get_span(handle),
+                "the override constant {name:?} is a {ty}, which cannot hold {value}"
+            );
+        }
+        Ok(found.id.map_or_else(|| name.to_owned(), |id| id.to_string()))
+    }
+
+    fn explain(&self, error: PipelineConstantError) -> Fault {
+        let all = &self.module.overrides;
+        match error {
+            PipelineConstantError::MissingValue(key) => {
+                let is_it = |it: &naga::Override| {
+                    it.id.map(|id| id.to_string()).or(it.name.clone()).as_ref() == Some(&key)
+                };
+                let found = all.iter().find(|(_, it)| is_it(it));
+                let name = found.and_then(|(_, it)| it.name.as_ref()).unwrap_or(&key);
+                let span = found.map(|(handle, _)| all.get_span(handle)).unwrap_or_default();
+                Fault::new(span, format!("the override constant {name:?} needs a value"))
+            }
+            PipelineConstantError::ValidationError(error) => Fault::of_validator(&error),
+            error => Fault::of(Span::UNDEFINED, &error).with_note("with these override constants"),
+        }
+    }
+}

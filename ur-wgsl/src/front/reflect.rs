@@ -1,0 +1,236 @@
+//! An entry point's interface, read from naga's module and held to the limits.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use naga::proc::{IndexableLength, Layouter};
+use naga::valid::GlobalUse;
+use naga::{
+    AddressSpace, ArraySize, BuiltIn, Expression, GlobalVariable, Handle, ScalarKind, Span,
+    TypeInner,
+};
+use ur_core::Features;
+
+use super::{Checked, Fault, Valid, fail};
+use crate::limits::{
+    BINDINGS, IMMEDIATE_BYTES, NESTING, UNIFORM_BYTES, WORKGROUP_BYTES, WORKGROUP_ITEMS,
+};
+use crate::{Binding, Interface, Member, Override, Parts, Scalar, Slot, Type};
+
+/// The variable of each of an interface's bindings.
+pub(crate) type Resource = Handle<GlobalVariable>;
+
+pub(super) fn scalar(scalar: naga::Scalar) -> Scalar {
+    match (scalar.kind, scalar.width) {
+        (ScalarKind::Bool, _) => Scalar::Bool,
+        (ScalarKind::Uint, 8) => Scalar::U64,
+        (ScalarKind::Uint, _) => Scalar::U32,
+        (ScalarKind::Sint, 8) => Scalar::I64,
+        (ScalarKind::Sint, _) => Scalar::I32,
+        (_, 2) => Scalar::F16,
+        (_, 4) => Scalar::F32,
+        _ => Scalar::F64,
+    }
+}
+
+pub(crate) fn overrides(module: &naga::Module) -> Vec<Override> {
+    let describe = |it: &naga::Override| {
+        let scalar = scalar(module.types[it.ty].inner.scalar()?);
+        Some(Override { name: it.name.clone()?, scalar, has_default: it.init.is_some() })
+    };
+    module.overrides.iter().filter_map(|(_, it)| describe(it)).collect()
+}
+
+/// None where the bound buffer decides it.
+pub(crate) fn length_of(module: &naga::Module, size: ArraySize) -> Checked<Option<u32>> {
+    match size.resolve(module.to_ctx()).map_err(|error| Fault::of(Span::UNDEFINED, &error))? {
+        IndexableLength::Known(length) => Ok(Some(length)),
+        IndexableLength::Dynamic => Ok(None),
+    }
+}
+
+pub(crate) fn size_of(module: &naga::Module, ty: &TypeInner) -> Checked<u64> {
+    Ok(match *ty {
+        TypeInner::Array { size, stride, .. } => {
+            u64::from(length_of(module, size)?.unwrap_or(1)) * u64::from(stride)
+        }
+        _ => ty.size(module.to_ctx()).into(),
+    })
+}
+
+struct Types<'a> {
+    module: &'a naga::Module,
+    layouter: Layouter,
+    /// Each with how deep it nests.
+    known: HashMap<Handle<naga::Type>, (Arc<Type>, usize)>,
+}
+
+fn numeric(name: String, ty: Type, count: naga::VectorSize, is_vector: bool) -> Type {
+    let (count, stride) = (count as u64, ty.size.next_multiple_of(ty.alignment));
+    let alignment = if is_vector { count.next_power_of_two() * stride } else { stride };
+    Type {
+        name,
+        size: count * stride,
+        alignment,
+        parts: Parts::Elements { ty: ty.into(), stride, count: Some(count) },
+    }
+}
+
+impl Types<'_> {
+    /// The types that it is made of have been added.
+    fn add(&mut self, handle: Handle<naga::Type>) -> Checked {
+        let naga::Type { name, inner } = &self.module.types[handle];
+        let one = |name: &dyn Fn(Scalar) -> String, it: naga::Scalar| {
+            let size = it.width.into();
+            Type { name: name(scalar(it)), size, alignment: size, parts: Parts::Scalar(scalar(it)) }
+        };
+        let vector = |size, it| {
+            numeric(
+                format!("vec{}<{}>", size as u8, scalar(it)),
+                one(&|it| it.to_string(), it),
+                size,
+                true,
+            )
+        };
+        let whole = |name, parts| {
+            let alignment = self.layouter[handle].alignment.round_up(1).into();
+            Ok(Type { name, size: size_of(self.module, inner)?, alignment, parts })
+        };
+        let (ty, depth) = match *inner {
+            TypeInner::Scalar(it) => (one(&|it| it.to_string(), it), 0),
+            TypeInner::Atomic(it) => (one(&|it| format!("atomic<{it}>"), it), 0),
+            TypeInner::Vector { size, scalar } => (vector(size, scalar), 1),
+            TypeInner::Matrix { columns, rows, scalar: it } => {
+                let name = format!("mat{}x{}<{}>", columns as u8, rows as u8, scalar(it));
+                (numeric(name, vector(rows, it), columns, false), 2)
+            }
+            TypeInner::Array { base, size, stride } => {
+                let (ty, depth) = self.known[&base].clone();
+                let count = length_of(self.module, size)?.map(u64::from);
+                let name = format!(
+                    "array<{}{}>",
+                    ty.name,
+                    count.map(|it| format!(", {it}")).unwrap_or_default()
+                );
+                (whole(name, Parts::Elements { ty, stride: stride.into(), count })?, depth + 1)
+            }
+            TypeInner::Struct { ref members, .. } => {
+                let depth = members.iter().map(|it| self.known[&it.ty].1).max().unwrap_or(0);
+                let members = members.iter().map(|it| Member {
+                    name: it.name.clone().unwrap_or_default(),
+                    offset: it.offset.into(),
+                    ty: Arc::clone(&self.known[&it.ty].0),
+                });
+                (
+                    whole(name.clone().unwrap_or_default(), Parts::Members(members.collect()))?,
+                    depth + 1,
+                )
+            }
+            _ => return Ok(()),
+        };
+        if depth > NESTING {
+            fail!(Span::UNDEFINED, "types nest more than {NESTING} deep");
+        }
+        self.known.insert(handle, (ty.into(), depth));
+        Ok(())
+    }
+}
+
+fn features(Valid { module, info }: &Valid) -> Features {
+    let functions = module.functions.iter().map(|(handle, it)| (it, &info[handle]));
+    let functions = functions.chain([(&module.entry_points[0].function, info.get_entry_point(0))]);
+    let (mut types, mut features) =
+        (Vec::from_iter(module.types.iter().map(|(_, it)| &it.inner)), Features::empty());
+    let is_of_subgroups = |binding: &Option<naga::Binding>| {
+        use BuiltIn::{NumSubgroups, SubgroupId, SubgroupInvocationId, SubgroupSize};
+        matches!(
+            binding,
+            Some(naga::Binding::BuiltIn(
+                NumSubgroups | SubgroupId | SubgroupInvocationId | SubgroupSize
+            ))
+        )
+    };
+    let mut subgroups = false;
+    for (function, info) in functions {
+        subgroups |= function.arguments.iter().any(|it| is_of_subgroups(&it.binding));
+        for (handle, expression) in function.expressions.iter() {
+            subgroups |= matches!(
+                expression,
+                Expression::SubgroupBallotResult | Expression::SubgroupOperationResult { .. }
+            );
+            types.push(info[handle].ty.inner_with(&module.types));
+        }
+    }
+    for ty in types {
+        if let TypeInner::Struct { members, .. } = ty {
+            subgroups |= members.iter().any(|it| is_of_subgroups(&it.binding));
+        }
+        features |= match ty.scalar().filter(|it| !it.is_abstract()).map(scalar) {
+            Some(Scalar::F16) => Features::F16,
+            Some(Scalar::F64) => Features::F64,
+            Some(Scalar::U64 | Scalar::I64) => Features::INT64,
+            _ => Features::empty(),
+        };
+    }
+    features.set(Features::SUBGROUPS, subgroups);
+    features
+}
+
+/// The interface of the module's one entry point, and the variable of each binding.
+pub(crate) fn interface(valid: &Valid) -> Checked<(Interface, Vec<Resource>)> {
+    let (module, entry_point) = (&valid.module, &valid.module.entry_points[0]);
+    let globals = &module.global_variables;
+    if let Some((handle, _)) = globals.iter().find(|(_, it)| it.space == AddressSpace::Handle) {
+        return Err(Fault::unsupported(globals.get_span(handle), "textures and samplers are"));
+    }
+    let mut types = Types { module, layouter: Layouter::default(), known: HashMap::new() };
+    types.layouter.update(module.to_ctx()).map_err(|error| Fault::of(Span::UNDEFINED, &error))?;
+    for (handle, _) in module.types.iter() {
+        types.add(handle).map_err(|fault| fault.or_at(module.types.get_span(handle)))?;
+    }
+    let (mut bindings, mut immediates, mut workgroup_bytes) = (Vec::new(), None, 0_u64);
+    for (handle, global) in globals.iter() {
+        let (using, span) = (valid.info.get_entry_point(0)[handle], globals.get_span(handle));
+        let Some((ty, _)) = types.known.get(&global.ty).cloned() else {
+            return Err(Fault::unsupported(span, "variables of this type are"));
+        };
+        let name = global.name.clone().unwrap_or_default();
+        let (size, limit, what) = match global.space {
+            _ if using.is_empty() => continue,
+            AddressSpace::Uniform => (ty.size, UNIFORM_BYTES, "a uniform binding"),
+            AddressSpace::Immediate => (ty.size, IMMEDIATE_BYTES, "immediate data"),
+            AddressSpace::WorkGroup => {
+                workgroup_bytes = workgroup_bytes.next_multiple_of(16) + ty.size;
+                (workgroup_bytes, WORKGROUP_BYTES, "workgroup memory")
+            }
+            _ => (0, 0, ""),
+        };
+        if size > limit.into() {
+            fail!(span, "{name:?} takes {what} to {size} bytes, but the limit is {limit}");
+        }
+        if let Some(slot) = &global.binding {
+            let writes = using.intersects(GlobalUse::WRITE | GlobalUse::ATOMIC);
+            let reads = using.intersects(GlobalUse::READ | GlobalUse::ATOMIC);
+            let (slot, is_uniform) =
+                (Slot(slot.group, slot.binding), global.space == AddressSpace::Uniform);
+            bindings.push((Binding { name, slot, is_uniform, reads, writes, ty }, handle));
+            if bindings.len() > BINDINGS {
+                fail!(span, "the entry point uses more than {BINDINGS} bindings");
+            }
+        } else if global.space == AddressSpace::Immediate {
+            immediates = Some((name, ty));
+        }
+    }
+    let (name, group_size) = (entry_point.name.clone(), entry_point.workgroup_size);
+    let items = group_size.iter().map(|&it| u128::from(it)).product::<u128>();
+    if items == 0 || items > WORKGROUP_ITEMS.into() {
+        fail!(
+            Span::UNDEFINED,
+            "a workgroup of {name:?} has {items} items, but may have 1 to {WORKGROUP_ITEMS}"
+        );
+    }
+    bindings.sort_by_key(|(binding, _)| binding.slot);
+    let (bindings, resources) = bindings.into_iter().unzip();
+    let features = features(valid);
+    Ok((Interface { name, group_size, bindings, immediates, workgroup_bytes, features }, resources))
+}

@@ -1,0 +1,39 @@
+//! WGSL compute shaders for every backend of Unified Runtime for Rust. One source runs on CUDA, OpenCL,
+//! Level Zero, Vulkan and the CPU, and launching it is safe. Programs use it as `unified_runtime::wgsl`.
+//!
+//! ```
+//! # use ur_wgsl::{Bind, Module};
+//! # fn run(queue: &ur_core::Queue, numbers: &ur_core::Buffer<f32>) -> ur_core::Result<()> {
+//! let source = "
+//!     @group(0) @binding(0) var<storage, read_write> numbers: array<f32>;
+//!     @compute @workgroup_size(64) fn double(@builtin(global_invocation_id) id: vec3u) {
+//!         if id.x < arrayLength(&numbers) { numbers[id.x] *= 2.0; }
+//!     }";
+//! let double = Module::new(source)?.kernel(queue.context(), "double")?;
+//! double.launch(queue, double.groups([numbers.len()]), &[Bind::name("numbers", numbers)])
+//! # }
+//! ```
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `module`, `kernel`, `interface` | the objects that programs hold, exported here at the top |
+//! | [`limits`] | how large a shader may be |
+//! | `front` | parsing and validating with naga, overrides, errors |
+//! | `lower`, `ir` | one form of scalars, with layout, bounds and built-ins resolved |
+//! | `pass` | uniformity, simplifying, and guards against drivers' compilers |
+//! | `target` | a printer for each form of code |
+
+mod front;
+mod interface;
+mod ir;
+mod kernel;
+pub mod limits;
+mod lower;
+mod module;
+mod pass;
+mod target;
+
+pub use interface::{Binding, Interface, Member, Override, Parts, Scalar, Slot, Type};
+pub use kernel::{Bind, Kernel, Launcher};
+pub use module::{Module, Shader};
+pub use target::Target;

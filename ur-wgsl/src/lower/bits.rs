@@ -1,0 +1,122 @@
+//! The built-ins that count, move and pack bits.
+
+use naga::{MathFunction, Scalar};
+use smallvec::smallvec;
+
+use super::arithmetic::each;
+use super::geometry::sum;
+use super::{Numbers, ty_of};
+use crate::ir::{Term, Ty, Unary};
+
+/// The low `bits` of each part, the first part lowest.
+fn pack<'a>(parts: &[Term<'a>], bits: u32, ty: Ty) -> Term<'a> {
+    sum((0..).zip(parts).map(|(at, part)| {
+        let part = part.bitcast(part.ty().unsigned());
+        (part & part.with_bits(u64::MAX >> (64 - bits))).convert(ty) << (at * bits)
+    }))
+}
+
+/// The parts of an integer, the lowest first, each extended as its type is.
+fn unpack(whole: Term<'_>, bits: u32) -> Numbers<'_> {
+    let all = whole.ty().bits();
+    (1..=all / bits).map(|count| (whole << (all - count * bits)) >> (all - bits)).collect()
+}
+
+pub(super) fn reinterpret<'a>(numbers: &[Term<'a>], from: Scalar, to: Scalar) -> Numbers<'a> {
+    let (ty, [has, wants]) = (ty_of(to), [from, to].map(|it| 8 * u32::from(it.width)));
+    let raw = each([numbers], |[it]| {
+        if from == Scalar::F16 { it.unary(Unary::ToHalf) } else { it.bitcast(it.ty().unsigned()) }
+    });
+    let raw = if has < wants {
+        raw.chunks((wants / has) as usize).map(|parts| pack(parts, has, ty.unsigned())).collect()
+    } else if has > wants {
+        raw.into_iter()
+            .flat_map(|it| unpack(it, wants))
+            .map(|it| it.convert(ty.unsigned()))
+            .collect()
+    } else {
+        raw
+    };
+    each([&raw], |[it]| if to == Scalar::F16 { it.unary(Unary::FromHalf) } else { it.bitcast(ty) })
+}
+
+fn trailing_zeros(bits: Term<'_>) -> Term<'_> {
+    ((bits - 1) & !bits).unary(Unary::CountOnes)
+}
+
+fn reversed(bits: Term<'_>) -> Term<'_> {
+    [1, 2, 4, 8, 16].into_iter().fold(bits, |bits, width: u32| {
+        let low = u32::MAX / ((1 << width) + 1);
+        ((bits >> width) & low) | ((bits & low) << width)
+    })
+}
+
+/// A field's offset and width, cut off at the end of the word.
+fn field<'a>(offset: Term<'a>, count: Term<'a>) -> (Term<'a>, Term<'a>) {
+    let offset = offset.min(32);
+    (offset, count.min(offset.like(32) - offset))
+}
+
+pub(super) fn call<'a>(function: MathFunction, arguments: &[Numbers<'a>]) -> Option<Numbers<'a>> {
+    use MathFunction::*;
+    let (x, first) = (&arguments[0], arguments[0][0]);
+    let unsigned = |f: &dyn Fn(Term<'a>) -> Term<'a>| {
+        each([x], |[it]| f(it.bitcast(Ty::U32)).bitcast(it.ty()))
+    };
+    let packed = |bits, f: &dyn Fn(Term<'a>) -> Term<'a>| {
+        smallvec![pack(&each([x], |[it]| f(it)), bits, Ty::U32)]
+    };
+    let normalised = |low: f64, scale: f64| {
+        move |it: Term<'a>| (it.clamp(low, 1) * scale + 0.5).unary(Unary::Floor).convert(Ty::I32)
+    };
+    let fractions = |ty, bits, scale: f64| {
+        each([&unpack(first.bitcast(ty), bits)], |[it]| (it.convert(Ty::F32) / scale).max(-1.0))
+    };
+    Some(match (function, arguments) {
+        (CountOneBits, _) => unsigned(&|it| it.unary(Unary::CountOnes)),
+        (CountLeadingZeros, _) => unsigned(&|it| it.unary(Unary::LeadingZeros)),
+        (CountTrailingZeros, _) => unsigned(&trailing_zeros),
+        (ReverseBits, _) => unsigned(&reversed),
+        (FirstTrailingBit, _) => {
+            unsigned(&|it| it.eq(0).select(it.like(u32::MAX), trailing_zeros(it)))
+        }
+        (FirstLeadingBit, _) => each([x], |[it]| {
+            let differing = if it.ty().is_signed() { it ^ (it >> 31) } else { it };
+            it.like(31) - differing.bitcast(Ty::U32).unary(Unary::LeadingZeros).bitcast(it.ty())
+        }),
+        (ExtractBits, [_, offset, count]) => {
+            let (offset, count) = field(offset[0], count[0]);
+            let spare = count.like(32) - count;
+            each([x], |[it]| {
+                count.eq(0).select(it.like(0), (it << ((spare - offset) & 31)) >> (spare & 31))
+            })
+        }
+        (InsertBits, [_, new, offset, count]) => {
+            let (offset, count) = field(offset[0], count[0]);
+            let ones = (count.like(u32::MAX) >> ((count.like(32) - count) & 31)) << (offset & 31);
+            let mask = count.eq(0).select(count, ones).bitcast(first.ty());
+            each([x, new], |[old, new]| (old & !mask) | ((new << (offset & 31)) & mask))
+        }
+        (Dot4I8Packed | Dot4U8Packed, [_, other]) => {
+            let ty = if function == Dot4I8Packed { Ty::I32 } else { Ty::U32 };
+            let [a, b] = [first, other[0]].map(|it| unpack(it.bitcast(ty), 8));
+            smallvec![sum(each([&a, &b], |[a, b]| a * b))]
+        }
+        (Pack4x8snorm, _) => packed(8, &normalised(-1.0, 127.0)),
+        (Pack4x8unorm, _) => packed(8, &normalised(0.0, 255.0)),
+        (Pack2x16snorm, _) => packed(16, &normalised(-1.0, 32767.0)),
+        (Pack2x16unorm, _) => packed(16, &normalised(0.0, 65535.0)),
+        (Pack2x16float, _) => reinterpret(x, Scalar::F16, Scalar::U32),
+        (Pack4xI8 | Pack4xU8, _) => packed(8, &|it| it),
+        (Pack4xI8Clamp, _) => packed(8, &|it| it.clamp(-128.0, 127)),
+        (Pack4xU8Clamp, _) => packed(8, &|it| it.min(255)),
+        (Unpack4x8snorm, _) => fractions(Ty::I32, 8, 127.0),
+        (Unpack4x8unorm, _) => fractions(Ty::U32, 8, 255.0),
+        (Unpack2x16snorm, _) => fractions(Ty::I32, 16, 32767.0),
+        (Unpack2x16unorm, _) => fractions(Ty::U32, 16, 65535.0),
+        (Unpack2x16float, _) => reinterpret(x, Scalar::U32, Scalar::F16),
+        (Unpack4xI8, _) => unpack(first.bitcast(Ty::I32), 8),
+        (Unpack4xU8, _) => unpack(first, 8),
+        _ => return None,
+    })
+}

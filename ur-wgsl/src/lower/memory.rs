@@ -1,0 +1,291 @@
+//! Values in memory: their places, and loading, storing and composing them by WGSL's layout.
+
+use std::sync::Arc;
+
+use half::f16;
+use naga::{Scalar, Span, TypeInner};
+use smallvec::SmallVec;
+
+use super::{Lowerer, Numbers, Site, Val, check_private, ty_of};
+use crate::front::{self, Checked, Fault, fail};
+use crate::ir::{Address, Input, Memory, Op, Space, Stmt, Term, Ty, Unary, Value};
+use crate::limits::{CONSTANT_BYTES, SMALL_BYTES};
+
+/// Stands for a memory of any size that holds only zeros.
+const ZEROS: usize = usize::MAX;
+
+/// The scalar and the offset of each number of a type that is no array or struct.
+pub(super) fn cells(ty: &TypeInner) -> Option<(Scalar, SmallVec<[u32; 4]>)> {
+    let (columns, rows, scalar) = match *ty {
+        TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => (1, 1, scalar),
+        TypeInner::Vector { size, scalar } => (1, size as u32, scalar),
+        TypeInner::Matrix { columns, rows, scalar } => (columns as u32, rows as u32, scalar),
+        _ => return None,
+    };
+    let offset = |at| (at / rows * rows.next_power_of_two() + at % rows) * u32::from(scalar.width);
+    Some((scalar, (0..columns * rows).map(offset).collect()))
+}
+
+impl Address {
+    pub(super) fn nowhere() -> Self {
+        Self { memory: ZEROS, ..Self::default() }
+    }
+
+    fn plus(&self, offset: u32) -> Self {
+        Self { offset: self.offset + offset, ..self.clone() }
+    }
+
+    fn at_index(&self, index: Term<'_>, stride: u32) -> Self {
+        let mut element = self.clone();
+        element.indices.push((index.value, stride));
+        element
+    }
+
+    pub(super) fn cell(&self, offset: u32, ty: &TypeInner) -> Self {
+        let bytes = cells(ty).map_or(0, |(scalar, _)| scalar.width.into());
+        Self { bytes, volatile: matches!(ty, TypeInner::Atomic(_)), ..self.plus(offset) }
+    }
+}
+
+/// What a cell holds for a number.
+fn encode(number: Term<'_>, scalar: Scalar) -> Term<'_> {
+    match scalar {
+        Scalar::BOOL => number.convert(Ty::U32),
+        Scalar::F16 => number.unary(Unary::ToHalf),
+        _ => number,
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn memory(&mut self, memory: Memory) -> Address {
+        self.memories.push(memory);
+        Address { memory: self.memories.len() - 1, ..Address::default() }
+    }
+
+    pub(super) fn private(&mut self, site: Site, ty: &TypeInner) -> Checked<Address> {
+        if let Some(&memory) = self.large.get(&site) {
+            return Ok(Address { memory, ..Address::default() });
+        }
+        let bytes = front::size_of(&self.valid.module, ty)?.next_multiple_of(4);
+        if bytes > SMALL_BYTES.into() {
+            self.private_bytes += bytes;
+            check_private(self.private_bytes, self.size)?;
+            self.large.insert(site, self.memories.len());
+        }
+        Ok(self.memory(Memory { space: Space::Private, bytes: bytes as u32, alignment: 16 }))
+    }
+
+    /// The type and offset of each member or element. The type has a fixed size.
+    fn parts(
+        &self,
+        ty: &'a TypeInner,
+    ) -> Checked<Box<dyn Iterator<Item = (&'a TypeInner, u32)> + 'a>> {
+        let types = &self.valid.module.types;
+        match ty {
+            TypeInner::Struct { members, .. } => {
+                Ok(Box::new(members.iter().map(|it| (&types[it.ty].inner, it.offset))))
+            }
+            &TypeInner::Array { base, size, stride } => {
+                let length = front::length_of(&self.valid.module, size)?.unwrap_or(0);
+                Ok(Box::new((0..length).map(move |index| (&types[base].inner, index * stride))))
+            }
+            _ => Err(Fault::unsupported(Span::UNDEFINED, "values of this type are")),
+        }
+    }
+
+    pub(super) fn zero(&mut self, ty: &'a TypeInner) -> Checked<Val<'a>> {
+        self.read(Address::nowhere(), ty)
+    }
+
+    /// The value at a place that does not change while the value is used.
+    pub(super) fn read(&mut self, at: Address, ty: &TypeInner) -> Checked<Val<'a>> {
+        self.spend(1)?;
+        let Some((scalar, offsets)) = cells(ty) else { return Ok(Val::At(at)) };
+        let (builder, own) = (self.builder, ty_of(scalar));
+        if at.memory == ZEROS {
+            return Ok(Val::Numbers(offsets.iter().map(|_| builder.number(own, 0)).collect()));
+        }
+        let stored = if scalar.width < 4 { Ty::U32 } else { own };
+        // All loads come first, so that a target can make one of them.
+        let cells = Numbers::from_iter(
+            offsets.iter().map(|&offset| builder.emit(stored, Op::Load(at.cell(offset, ty)))),
+        );
+        let decode = |cell: Term<'a>| {
+            if scalar == Scalar::F16 { cell.unary(Unary::FromHalf) } else { cell.convert(own) }
+        };
+        Ok(Val::Numbers(cells.into_iter().map(decode).collect()))
+    }
+
+    /// The value that a place has now.
+    pub(super) fn load(&mut self, site: Site, at: Address, ty: &'a TypeInner) -> Checked<Val<'a>> {
+        if cells(ty).is_some() || self.memories.get(at.memory).is_none_or(Memory::is_fixed) {
+            return self.read(at, ty);
+        }
+        let copy = self.private(site, ty)?;
+        self.store(&copy, ty, &Val::At(at))?;
+        Ok(Val::At(copy))
+    }
+
+    /// Leaves padding as it is.
+    pub(super) fn store(&mut self, at: &Address, ty: &'a TypeInner, value: &Val<'a>) -> Checked {
+        if self.memories.get(at.memory).is_none_or(Memory::is_fixed) {
+            fail!(Span::UNDEFINED, "this writes to memory that is only read");
+        }
+        match (value, cells(ty), ty) {
+            (Val::Numbers(numbers), Some((scalar, offsets)), _) => {
+                let cells = Numbers::from_iter(numbers.iter().map(|&it| encode(it, scalar)));
+                for (cell, offset) in cells.into_iter().zip(offsets) {
+                    self.builder.push(Stmt::Store(at.cell(offset, ty), cell.value));
+                }
+                Ok(())
+            }
+            (Val::At(from), _, &TypeInner::Array { base, size, stride }) => {
+                let (length, element) =
+                    (front::length_of(&self.valid.module, size)?, self.ty(base));
+                self.builder.repeat(length.unwrap_or(0), |index| {
+                    let value = self.read(from.at_index(index, stride), element)?;
+                    self.store(&at.at_index(index, stride), element, &value)
+                })
+            }
+            (Val::At(from), ..) => self.parts(ty)?.try_for_each(|(member, offset)| {
+                let value = self.read(from.plus(offset), member)?;
+                self.store(&at.plus(offset), member, &value)
+            }),
+            _ => Err(Fault::unsupported(Span::UNDEFINED, "this store is")),
+        }
+    }
+
+    /// Fills a variable with the kernel's words from `first` on.
+    pub(super) fn store_words(&mut self, at: &Address, ty: &'a TypeInner, first: usize) -> Checked {
+        let Some((scalar, offsets)) = cells(ty) else {
+            return self
+                .parts(ty)?
+                .try_for_each(|(part, offset)| self.store_words(&at.plus(offset), part, first));
+        };
+        for cell in offsets.into_iter().map(|offset| at.cell(offset, ty)) {
+            let word =
+                |next| self.builder.input(Input::Word(first + cell.offset as usize / 4 + next));
+            let value = match scalar.width {
+                8 => (word(0).convert(Ty::U64) | (word(1).convert(Ty::U64) << 32))
+                    .bitcast(ty_of(scalar)),
+                4 => word(0).bitcast(ty_of(scalar)),
+                _ => (word(0) >> (cell.offset % 4 * 8)) & 0xffff,
+            };
+            self.builder.push(Stmt::Store(cell, value.value));
+        }
+        Ok(())
+    }
+
+    /// Without a site, the parts are constant.
+    pub(super) fn compose(
+        &mut self,
+        site: Option<Site>,
+        ty: &'a TypeInner,
+        parts: Vec<Val<'a>>,
+    ) -> Checked<Val<'a>> {
+        self.spend(parts.len())?;
+        if cells(ty).is_some() {
+            let numbers = parts.into_iter().map(Val::numbers).collect::<Checked<Vec<_>>>()?;
+            return Ok(Val::Numbers(numbers.into_iter().flatten().collect()));
+        }
+        let is_constant = |part: &Val<'_>| match part {
+            Val::Numbers(numbers) => numbers.iter().all(|it| it.value.bits().is_some()),
+            Val::At(at) => {
+                at.memory == ZEROS
+                    || at.indices.is_empty()
+                        && matches!(self.memories[at.memory].space, Space::Constant(_))
+            }
+        };
+        let Some(site) = site.filter(|_| !parts.iter().all(is_constant)) else {
+            return self.table(ty, &parts);
+        };
+        let at = self.private(site, ty)?;
+        self.parts(ty)?
+            .zip(&parts)
+            .try_for_each(|((part, offset), value)| self.store(&at.plus(offset), part, value))?;
+        Ok(Val::At(at))
+    }
+
+    /// A constant array or struct, which all items share.
+    fn table(&mut self, ty: &'a TypeInner, parts: &[Val<'a>]) -> Checked<Val<'a>> {
+        let size = front::size_of(&self.valid.module, ty)?.next_multiple_of(4);
+        check_constants(size)?;
+        self.spend(size as usize / 64)?;
+        let mut data = vec![0; size as usize];
+        for ((part, offset), value) in self.parts(ty)?.zip(parts) {
+            let target =
+                &mut data[offset as usize..][..front::size_of(&self.valid.module, part)? as usize];
+            match (value, cells(part)) {
+                (Val::Numbers(numbers), Some((scalar, offsets))) => {
+                    for (number, offset) in numbers.iter().zip(offsets) {
+                        let mut bits = number.value.bits().unwrap_or(0);
+                        if scalar == Scalar::F16 {
+                            bits = f16::from_f32(f32::from_bits(bits as u32)).to_bits().into();
+                        }
+                        let width = scalar.width.into();
+                        target[offset as usize..][..width]
+                            .copy_from_slice(&bits.to_le_bytes()[..width]);
+                    }
+                }
+                (Val::At(at), _) => {
+                    if let Some(Space::Constant(from)) =
+                        self.memories.get(at.memory).map(|it| &it.space)
+                    {
+                        target.copy_from_slice(&from[at.offset as usize..][..target.len()]);
+                    }
+                }
+                _ => return Err(Fault::unsupported(Span::UNDEFINED, "this constant is")),
+            }
+        }
+        let data = Arc::<[u8]>::from(data);
+        let memory = *self.tables.entry(Arc::clone(&data)).or_insert(self.memories.len());
+        if memory == self.memories.len() {
+            self.memory(Memory { space: Space::Constant(data), bytes: size as u32, alignment: 16 });
+        }
+        Ok(Val::At(Address { memory, ..Address::default() }))
+    }
+
+    pub(super) fn array_length(&self, at: &Address) -> Checked<Term<'a>> {
+        let word = self
+            .lengths
+            .get(&at.memory)
+            .ok_or_else(|| Fault::unsupported(Span::UNDEFINED, "this array is"))?;
+        Ok(self.builder.input(Input::Word(*word)))
+    }
+
+    /// The place of a member, element, column or component of the `ty` at `at`. An index that is out of
+    /// bounds gives the last.
+    pub(super) fn part(&self, at: &Address, ty: &TypeInner, index: Term<'a>) -> Checked<Address> {
+        let (length, stride) = match *ty {
+            TypeInner::Struct { ref members, .. } => {
+                return Ok(at.plus(members[index.value.bits().unwrap_or(0) as usize].offset));
+            }
+            TypeInner::Array { size, stride, .. } => {
+                (front::length_of(&self.valid.module, size)?, stride)
+            }
+            TypeInner::Vector { size, scalar } => (Some(size as u32), scalar.width.into()),
+            TypeInner::Matrix { columns, rows, scalar } => {
+                (Some(columns as u32), (rows as u32).next_power_of_two() * u32::from(scalar.width))
+            }
+            _ => return Err(Fault::unsupported(Span::UNDEFINED, "indexing this type is")),
+        };
+        Ok(match (length, index.value) {
+            (Some(length), Value::Constant(_, index)) => {
+                at.plus((index as u32).min(length - 1) * stride)
+            }
+            (Some(length), _) => at.at_index(index.min(length - 1), stride),
+            (None, _) if at.memory == ZEROS => at.clone(),
+            (None, _) => at.at_index(index.min(self.array_length(at)? - 1), stride),
+        })
+    }
+}
+
+pub(super) fn check_constants(bytes: u64) -> Checked {
+    if bytes > CONSTANT_BYTES.into() {
+        fail!(
+            Span::UNDEFINED,
+            "constant arrays and structs take {bytes} bytes, but the limit is {CONSTANT_BYTES}"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,304 @@
+//! From naga's module to the IR. Calls are written out, vectors and matrices become scalars, arrays and
+//! structs get their places in memory, and each index is clamped.
+
+mod arithmetic;
+mod bits;
+mod expression;
+mod geometry;
+mod math;
+mod memory;
+mod statement;
+mod subgroup;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use naga::valid::FunctionInfo;
+use naga::{AddressSpace, BuiltIn, Expression, Function, Handle, Span, TypeInner};
+use smallvec::{SmallVec, smallvec};
+
+use crate::Interface;
+use crate::front::{self, Checked, Fault, Resource, Valid, fail};
+use crate::ir::{Address, Builder, Input, Kernel, Label, Level, Memory, Space, Stmt, Term, Ty};
+use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
+use crate::pass::{self, uniformity};
+
+/// A scalar, a vector, or a matrix column by column.
+type Numbers<'a> = SmallVec<[Term<'a>; 4]>;
+
+/// An expression's value.
+#[derive(Clone)]
+enum Val<'a> {
+    Numbers(Numbers<'a>),
+    /// A pointer, or an array or struct that lies there and does not change.
+    At(Address),
+}
+
+/// Where a private memory is needed. Functions do not recurse, so all calls can share a large one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Site {
+    Global(Resource),
+    Local(Option<Handle<Function>>, Handle<naga::LocalVariable>),
+    Result(Option<Handle<Function>>, Handle<Expression>),
+    Argument(usize),
+    Discarded(Handle<Function>),
+}
+
+struct Lowerer<'a> {
+    builder: &'a Builder,
+    valid: &'a Valid,
+    size: [u32; 3],
+    memories: Vec<Memory>,
+    globals: HashMap<Resource, Address>,
+    /// For each buffer that ends in an array of no fixed length, the word that has its length.
+    lengths: HashMap<usize, usize>,
+    large: HashMap<Site, usize>,
+    tables: HashMap<Arc<[u8]>, usize>,
+    constants: HashMap<Handle<Expression>, Val<'a>>,
+    private_bytes: u64,
+    /// Work that left no statement.
+    steps: usize,
+    depth: usize,
+}
+
+/// One call of a function.
+struct Frame<'a> {
+    handle: Option<Handle<Function>>,
+    function: &'a Function,
+    info: &'a FunctionInfo,
+    arguments: Vec<Val<'a>>,
+    locals: Vec<Address>,
+    values: Vec<Evaluation<'a>>,
+    result: Option<(Address, &'a TypeInner)>,
+    exit: Label,
+    breaks: Vec<Label>,
+    continues: Vec<Label>,
+}
+
+#[derive(Clone)]
+enum Evaluation<'a> {
+    NotYet,
+    Done(Val<'a>),
+    /// A `continue` may have skipped it.
+    Bypassed,
+}
+
+fn ty_of(scalar: naga::Scalar) -> Ty {
+    match (scalar.kind, scalar.width) {
+        (naga::ScalarKind::Bool, _) => Ty::Bool,
+        (naga::ScalarKind::Uint, 8) => Ty::U64,
+        (naga::ScalarKind::Uint, _) => Ty::U32,
+        (naga::ScalarKind::Sint, 8) => Ty::I64,
+        (naga::ScalarKind::Sint, _) => Ty::I32,
+        (_, 8) => Ty::F64,
+        _ => Ty::F32,
+    }
+}
+
+/// The module's one entry point. Its words are each runtime array's length, then the immediate data.
+pub(crate) fn lower(
+    valid: &Valid,
+    interface: &Interface,
+    resources: &[Resource],
+) -> Checked<Kernel> {
+    let builder = Builder::default();
+    let mut lowerer = Lowerer {
+        builder: &builder,
+        valid,
+        size: interface.group_size,
+        memories: Vec::new(),
+        globals: HashMap::new(),
+        lengths: HashMap::new(),
+        large: HashMap::new(),
+        tables: HashMap::new(),
+        constants: HashMap::new(),
+        private_bytes: 0,
+        steps: 0,
+        depth: 0,
+    };
+    for (binding, &resource) in interface.bindings.iter().zip(resources) {
+        let (bytes, alignment) = (binding.ty.size as u32, binding.ty.alignment as u32);
+        let at = lowerer.memory(Memory {
+            space: Space::Buffer { writes: binding.writes },
+            bytes,
+            alignment,
+        });
+        if binding.ty.runtime_array().is_some() {
+            lowerer.lengths.insert(at.memory, lowerer.lengths.len());
+        }
+        lowerer.globals.insert(resource, at);
+    }
+    let (body, outcome) = builder.list(|| lowerer.entry_point());
+    outcome?;
+    let immediate_words = interface.immediates.as_ref().map_or(0, |(_, ty)| ty.size.div_ceil(4));
+    let name = interface.name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' });
+    let mut kernel = Kernel {
+        // OpenCL C forbids `main`, and each target has words of its own.
+        name: "wgsl_".chars().chain(name.take(100)).collect(),
+        size: interface.group_size,
+        words: lowerer.lengths.len() + immediate_words as usize,
+        memories: lowerer.memories,
+        body,
+        counts: builder.counts(),
+    };
+    pass::promote(&mut kernel);
+    let bytes = |test: fn(&Space) -> bool| {
+        kernel
+            .own_memories()
+            .filter(|(_, it)| test(&it.space))
+            .map(|(_, it)| u64::from(it.bytes))
+            .sum()
+    };
+    check_private(bytes(|space| *space == Space::Private), kernel.size)?;
+    memory::check_constants(bytes(|space| matches!(space, Space::Constant(_))))?;
+    match uniformity::analyse(&kernel, uniformity::View::Language).fault {
+        None => Ok(kernel),
+        Some((level, span)) => {
+            let who = if level == Level::Group { "workgroup" } else { "subgroup" };
+            Err(Fault::new(span, format!("this must be in uniform control flow, but some items of a {who} may not get here"))
+                .with_note("a branch, a loop or a return before it depends on an item's id, or on memory that items write")
+                .with_note("`workgroupUniformLoad` reads a value that all items agree on"))
+        }
+    }
+}
+
+fn check_private(bytes: u64, size: [u32; 3]) -> Checked {
+    let items = size.iter().product::<u32>();
+    let limit = PRIVATE_BYTES.min(GROUP_PRIVATE_BYTES / items);
+    if bytes > limit.into() {
+        fail!(
+            Span::UNDEFINED,
+            "an item needs {bytes} bytes of private memory, but the limit is {limit} in a workgroup of {items}"
+        );
+    }
+    Ok(())
+}
+
+impl<'a> Lowerer<'a> {
+    fn ty(&self, handle: Handle<naga::Type>) -> &'a TypeInner {
+        &self.valid.module.types[handle].inner
+    }
+
+    fn ty_in(&self, frame: &Frame<'a>, expression: Handle<Expression>) -> &'a TypeInner {
+        frame.info[expression].ty.inner_with(&self.valid.module.types)
+    }
+
+    fn spend(&mut self, steps: usize) -> Checked {
+        self.steps += steps;
+        if self.builder.written() > OPERATIONS || self.steps > 8 * OPERATIONS {
+            fail!(
+                Span::UNDEFINED,
+                "with its calls written out, the entry point has more than {OPERATIONS} operations"
+            );
+        }
+        Ok(())
+    }
+
+    fn entry_point(&mut self) -> Checked {
+        let Valid { module, info } = self.valid;
+        for (handle, _) in module.global_variables.iter() {
+            if !info.get_entry_point(0)[handle].is_empty() {
+                self.global(handle)
+                    .map_err(|fault| fault.or_at(module.global_variables.get_span(handle)))?;
+            }
+        }
+        if self.memories.iter().any(|it| it.space == Space::Workgroup) {
+            self.barrier(Span::UNDEFINED, false);
+        }
+        let function = &module.entry_points[0].function;
+        let mut arguments = Vec::new();
+        for (index, argument) in function.arguments.iter().enumerate() {
+            arguments.push(match self.ty(argument.ty) {
+                ty @ TypeInner::Struct { members, .. } => {
+                    let parts = members
+                        .iter()
+                        .map(|it| self.built_in(&it.binding))
+                        .collect::<Checked<_>>()?;
+                    self.compose(Some(Site::Argument(index)), ty, parts)?
+                }
+                _ => self.built_in(&argument.binding)?,
+            });
+        }
+        self.call(None, function, info.get_entry_point(0), arguments, None)
+    }
+
+    fn global(&mut self, handle: Resource) -> Checked {
+        let global = &self.valid.module.global_variables[handle];
+        let ty = self.ty(global.ty);
+        let at = match global.space {
+            AddressSpace::Uniform | AddressSpace::Storage { .. } => return Ok(()),
+            AddressSpace::WorkGroup => {
+                self.workgroup_variable(front::size_of(&self.valid.module, ty)? as u32)
+            }
+            AddressSpace::Private => {
+                let at = self.private(Site::Global(handle), ty)?;
+                let first = match global.init {
+                    Some(first) => self.constant(first)?,
+                    None => self.zero(ty)?,
+                };
+                self.store(&at, ty, &first)?;
+                at
+            }
+            AddressSpace::Immediate => {
+                let at = self.private(Site::Global(handle), ty)?;
+                self.store_words(&at, ty, self.lengths.len())?;
+                at
+            }
+            space => {
+                return Err(Fault::unsupported(
+                    Span::UNDEFINED,
+                    &format!("the address space {space:?} is"),
+                ));
+            }
+        };
+        self.globals.insert(handle, at);
+        Ok(())
+    }
+
+    /// The items zero it together, a word each at a time.
+    fn workgroup_variable(&mut self, bytes: u32) -> Address {
+        let (builder, words, items) =
+            (self.builder, bytes.div_ceil(4), self.size.iter().product::<u32>());
+        let (at, own) = (
+            self.memory(Memory { space: Space::Workgroup, bytes: 4 * words, alignment: 16 }),
+            builder.item_index(self.size),
+        );
+        builder.repeat(words.div_ceil(items), |round| {
+            let word = own + round * items;
+            let indices = smallvec![(word.min(words - 1).value, 4)];
+            let cell = Address { indices, bytes: 4, ..at.clone() };
+            let store = Stmt::Store(cell, word.like(0).value);
+            builder.push(Stmt::If(word.lt(words).value, vec![store], Vec::new()));
+        });
+        at
+    }
+
+    fn built_in(&self, binding: &Option<naga::Binding>) -> Checked<Val<'a>> {
+        let builder = self.builder;
+        let axes = |each: &dyn Fn(usize) -> Term<'a>| (0..3).map(each).collect();
+        let one = |input| smallvec![builder.input(input)];
+        let Some(naga::Binding::BuiltIn(built_in)) = binding else {
+            return Err(Fault::unsupported(Span::UNDEFINED, "inputs that are no built-ins are"));
+        };
+        Ok(Val::Numbers(match built_in {
+            BuiltIn::GlobalInvocationId => axes(&|axis| {
+                builder.input(Input::Item(axis))
+                    + builder.input(Input::Group(axis)) * self.size[axis]
+            }),
+            BuiltIn::LocalInvocationId => axes(&|axis| builder.input(Input::Item(axis))),
+            BuiltIn::WorkGroupId => axes(&|axis| builder.input(Input::Group(axis))),
+            BuiltIn::NumWorkGroups => axes(&|axis| builder.input(Input::Groups(axis))),
+            BuiltIn::LocalInvocationIndex => smallvec![builder.item_index(self.size)],
+            BuiltIn::SubgroupInvocationId => one(Input::Lane),
+            BuiltIn::SubgroupId => one(Input::Subgroup),
+            BuiltIn::NumSubgroups => one(Input::Subgroups),
+            BuiltIn::SubgroupSize => one(Input::SubgroupSize),
+            other => {
+                return Err(Fault::unsupported(
+                    Span::UNDEFINED,
+                    &format!("the built-in {other:?} is"),
+                ));
+            }
+        }))
+    }
+}

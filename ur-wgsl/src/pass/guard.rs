@@ -1,0 +1,104 @@
+//! Keeps a driver's compiler from reasoning a bounds check away.
+
+use crate::ir::{
+    Binary, Builder, Kernel, Op, Stmt, Ty, Value, Var, any, assigned, breaks_to, walk, walk_mut,
+};
+
+/// Whether a compiler can draw nothing false from taking this loop to end or to have an effect.
+fn is_harmless(body: &[Stmt]) -> bool {
+    body.iter().any(|it| matches!(it, Stmt::Barrier { .. }))
+        || assigned(body).into_iter().any(|var| counts_up(body, var))
+}
+
+/// Whether each round goes on only while `var` is below something, and adds one to it.
+fn counts_up(body: &[Stmt], var: Var) -> bool {
+    let defines = |wanted: &dyn Fn(&Op) -> bool, value: Value| {
+        body.iter().any(|it| matches!(it, Stmt::Let(own, op) if *own == value && wanted(op)))
+    };
+    let is_counter = |value| defines(&|op| *op == Op::Get(var), value);
+    let is_test = |op: &Op| matches!(*op, Op::Binary(Binary::Lt, it, _) if is_counter(it));
+    let is_step = |op: &Op| matches!(*op, Op::Binary(Binary::Add, it, Value::Constant(_, 1)) if is_counter(it));
+    let sets = |it: &Stmt| matches!(it, Stmt::Set(own, _) if *own == var);
+    let Some(at) = body.iter().position(sets) else { return false };
+    let leaves = |it: &Stmt| {
+        matches!(it, Stmt::If(test, _, otherwise)
+            if matches!(otherwise.last(), Some(Stmt::Break(_))) && defines(&is_test, *test))
+    };
+    !var.ty.is_float()
+        && matches!(body[at], Stmt::Set(_, next) if defines(&is_step, next))
+        && body[..at].iter().any(leaves)
+        && !any(&body[..at], sets)
+        && !any(&body[at + 1..], sets)
+}
+
+pub(crate) fn loops_end(kernel: &Kernel) -> bool {
+    !kernel.any(|it| matches!(it, Stmt::Loop(_, body) if !is_harmless(body)))
+}
+
+/// Ends the item after 2⁶⁴ rounds of any loop that might have none. Compilers take loops to end.
+pub(crate) fn bound_loops(kernel: &mut Kernel) {
+    let builder = Builder::after(kernel.counts);
+    let end = builder.label();
+    walk_mut(&mut kernel.body, &mut |statement| {
+        let Stmt::Loop(label, body) = statement else { return };
+        if is_harmless(body) {
+            return;
+        }
+        let (list, ()) = builder.list(|| {
+            let rounds = builder.var(builder.number(Ty::U64, 0));
+            let (mut counted, ()) = builder.list(|| {
+                let next = builder.get(rounds) + 1;
+                builder.set(rounds, next);
+                builder.break_if(next.eq(0), end);
+            });
+            counted.append(body);
+            builder.push(Stmt::Loop(*label, counted));
+        });
+        *statement = Stmt::Block(builder.label(), list);
+    });
+    if breaks_to(&kernel.body, end) {
+        kernel.body = vec![Stmt::Block(end, std::mem::take(&mut kernel.body))];
+    }
+    kernel.counts = builder.counts();
+}
+
+/// Makes each load volatile that others can race with and that an index or a divisor comes from.
+/// Otherwise a compiler could load once for the check and again for the use.
+pub(crate) fn load_indices_once(kernel: &mut Kernel) {
+    let Kernel { counts, memories, body, .. } = kernel;
+    // Values, variables and memories are numbered in a row, each with those that flow into it.
+    let (first_var, first_memory) = (counts.values, counts.values + counts.vars);
+    let mut sources = vec![Vec::new(); first_memory + memories.len()];
+    let mut pending = Vec::new();
+    walk(body, &mut |statement| {
+        let own = |memory: usize| (!memories[memory].is_shared()).then_some(first_memory + memory);
+        let (target, extra) = match statement {
+            Stmt::Let(value, Op::Get(var)) => (value.id(), Some(first_var + var.id)),
+            Stmt::Let(value, Op::Load(at)) => (value.id(), own(at.memory)),
+            Stmt::Let(value, _) => (value.id(), None),
+            Stmt::Set(var, _) => (Some(first_var + var.id), None),
+            Stmt::Store(at, _) => (own(at.memory), None),
+            _ => (None, None),
+        };
+        if let Some(target) = target {
+            sources[target]
+                .extend(statement.operands().iter().filter_map(|it| it.id()).chain(extra));
+        }
+        pending.extend(
+            statement.address().iter().flat_map(|at| &at.indices).filter_map(|it| it.0.id()),
+        );
+        if let Stmt::Let(_, Op::Binary(Binary::Div, _, divisor)) = statement {
+            pending.extend(divisor.id().filter(|_| !divisor.ty().is_float()));
+        }
+    });
+    let mut reached = vec![false; sources.len()];
+    while let Some(node) = pending.pop() {
+        reached[node] = true;
+        pending.append(&mut sources[node]);
+    }
+    walk_mut(body, &mut |statement| {
+        if let Stmt::Let(Value::Computed(_, id), Op::Load(at)) = statement {
+            at.volatile |= reached[*id] && memories[at.memory].is_shared();
+        }
+    });
+}

@@ -1,0 +1,30 @@
+//! Turns small private memories that are never indexed into variables.
+
+use std::collections::HashMap;
+
+use crate::ir::{Address, Kernel, Op, Space, Stmt, Ty, walk, walk_mut};
+use crate::limits::SMALL_BYTES;
+
+pub(crate) fn promote(kernel: &mut Kernel) {
+    let Kernel { memories, body, counts, .. } = kernel;
+    let mut chosen = Vec::from_iter(
+        memories.iter().map(|it| it.space == Space::Private && it.bytes <= SMALL_BYTES),
+    );
+    walk(body, &mut |statement| {
+        statement.address().iter().for_each(|at| chosen[at.memory] &= at.indices.is_empty());
+    });
+    // Each cell has one type, as WGSL cannot reinterpret memory.
+    let mut vars = HashMap::new();
+    let mut var = |at: &Address, ty: Ty| {
+        *vars.entry((at.memory, at.offset)).or_insert_with(|| counts.var(ty))
+    };
+    walk_mut(body, &mut |statement| match *statement {
+        Stmt::Let(value, Op::Load(ref at)) if chosen[at.memory] => {
+            *statement = Stmt::Let(value, Op::Get(var(at, value.ty())));
+        }
+        Stmt::Store(ref at, value) if chosen[at.memory] => {
+            *statement = Stmt::Set(var(at, value.ty()), value);
+        }
+        _ => {}
+    });
+}

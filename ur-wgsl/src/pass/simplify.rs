@@ -1,0 +1,452 @@
+//! One walk forward that folds, reuses values, unrolls short loops, and drops the bounds checks that
+//! it can prove.
+
+use std::collections::HashMap;
+use std::mem;
+
+use super::{Profile, fold};
+use crate::ir::{
+    Address, Atomic, Binary, Counts, Input, Kernel, Label, Memory, Op, Space, Stmt, Ty, Unary,
+    Value, Var, assigned, breaks_to,
+};
+
+/// A loop is unrolled if it is known to end within so many rounds, and so many statements.
+const MOST_ROUNDS: usize = 64;
+const MOST_UNROLLED: usize = 1024;
+/// The statements that all attempts at that may visit. It bounds both time and growth.
+const FUEL: usize = 100_000;
+
+/// What is known at one place in the kernel.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    /// The value of this pure operation.
+    Result(Ty, Op),
+    Content(Var),
+    /// The constant that a condition is.
+    Truth(Value),
+    /// A constant that a `U32` does not exceed.
+    Most(Value),
+}
+
+enum Flow {
+    On,
+    Left,
+    /// The loop that is being unrolled may or may not end here.
+    GiveUp,
+}
+
+struct Simplifier<'a> {
+    memories: &'a [Memory],
+    size: [u32; 3],
+    profile: Profile,
+    counts: Counts,
+    out: Vec<Stmt>,
+    /// What each old value and label is now.
+    values: Vec<Value>,
+    labels: Vec<Label>,
+    /// The operation of each new value.
+    ops: Vec<Op>,
+    known: HashMap<Key, Value>,
+    undo: Vec<(Key, Option<Value>)>,
+    /// How many branches and loops are open.
+    depth: usize,
+    /// The loop that is being unrolled, and the depth of its body.
+    unrolling: Option<(Label, usize)>,
+    fuel: usize,
+}
+
+pub(super) fn simplify(kernel: &mut Kernel, profile: Profile) {
+    let mut simplifier = Simplifier {
+        memories: &kernel.memories,
+        size: kernel.size,
+        profile,
+        counts: Counts { vars: kernel.counts.vars, ..Counts::default() },
+        out: Vec::new(),
+        values: vec![Value::Constant(Ty::Bool, 0); kernel.counts.values],
+        labels: vec![0; kernel.counts.labels],
+        ops: Vec::new(),
+        known: HashMap::new(),
+        undo: Vec::new(),
+        depth: 0,
+        unrolling: None,
+        fuel: FUEL,
+    };
+    simplifier.list(&kernel.body);
+    (kernel.body, kernel.counts) = (simplifier.out, simplifier.counts);
+}
+
+impl Simplifier<'_> {
+    fn learn(&mut self, key: Key, value: Option<Value>) {
+        let old = match value {
+            Some(value) => self.known.insert(key.clone(), value),
+            None => self.known.remove(&key),
+        };
+        self.undo.push((key, old));
+    }
+
+    /// Goes back to what was known when `undo` had this length.
+    fn forget(&mut self, mark: usize) {
+        for (key, old) in self.undo.drain(mark..).rev() {
+            match old {
+                Some(old) => self.known.insert(key, old),
+                None => self.known.remove(&key),
+            };
+        }
+    }
+
+    fn forget_contents(&mut self, list: &[Stmt]) {
+        assigned(list).into_iter().for_each(|var| self.learn(Key::Content(var), None));
+    }
+
+    fn value(&self, old: Value) -> Value {
+        self.settled(old.id().map_or(old, |id| self.values[id]))
+    }
+
+    fn settled(&self, value: Value) -> Value {
+        let truth = (value.ty() == Ty::Bool).then(|| self.known.get(&Key::Truth(value)));
+        truth.flatten().copied().unwrap_or(value)
+    }
+
+    fn op(&self, value: Value) -> Option<&Op> {
+        value.id().map(|id| &self.ops[id])
+    }
+
+    fn most(&self, value: Value) -> u32 {
+        let bound = self.known.get(&Key::Most(value)).unwrap_or(&value);
+        bound.bits().map_or(u32::MAX, |bits| bits as u32)
+    }
+
+    fn limit(&mut self, value: Value, most: u32) {
+        if value.ty() == Ty::U32 && most < self.most(value) && value.id().is_some() {
+            self.learn(Key::Most(value), Some(Value::Constant(Ty::U32, most.into())));
+        }
+    }
+
+    fn assume(&mut self, condition: Value, holds: bool) {
+        if self.profile.is_masked {
+            return;
+        }
+        self.learn(Key::Truth(condition), Some(Value::Constant(Ty::Bool, holds.into())));
+        if let (Some(&Op::Binary(Binary::Lt, less, more)), true) = (self.op(condition), holds) {
+            self.limit(less, self.most(more).saturating_sub(1));
+        }
+    }
+
+    fn address(&self, old: &Address) -> Address {
+        let mut new = Address { indices: Default::default(), ..*old };
+        for &(index, stride) in &old.indices {
+            let index = self.value(index);
+            let offset = index.bits().map(|it| it * u64::from(stride) + u64::from(new.offset));
+            match offset.and_then(|offset| i32::try_from(offset).ok()) {
+                Some(offset) => new.offset = offset as u32,
+                None => new.indices.push((index, stride)),
+            }
+        }
+        new
+    }
+
+    fn list(&mut self, list: &[Stmt]) -> Flow {
+        for statement in list {
+            self.fuel = self.fuel.saturating_sub(self.unrolling.is_some().into());
+            match self.statement(statement) {
+                Flow::On => {}
+                flow => return flow,
+            }
+        }
+        Flow::On
+    }
+
+    /// Simplifies a list that may not run, or not once, in which `assumed` holds.
+    fn nested(&mut self, list: &[Stmt], assumed: Option<(Value, bool)>) -> (Vec<Stmt>, Flow) {
+        let (outer, mark) = (mem::take(&mut self.out), self.undo.len());
+        assumed.into_iter().for_each(|(condition, holds)| self.assume(condition, holds));
+        self.depth += 1;
+        let flow = self.list(list);
+        self.depth -= 1;
+        self.forget(mark);
+        (mem::replace(&mut self.out, outer), flow)
+    }
+
+    fn statement(&mut self, statement: &Stmt) -> Flow {
+        match statement {
+            Stmt::Let(old, op) => {
+                let new = self.evaluate(old.ty(), op);
+                old.id().into_iter().for_each(|id| self.values[id] = new);
+            }
+            Stmt::Set(var, value) => {
+                let value = self.value(*value);
+                self.out.push(Stmt::Set(*var, value));
+                self.learn(Key::Content(*var), Some(value));
+            }
+            Stmt::Store(at, value) => {
+                self.out.push(Stmt::Store(self.address(at), self.value(*value)))
+            }
+            Stmt::If(condition, then, otherwise) => {
+                return self.branch(self.value(*condition), then, otherwise);
+            }
+            Stmt::Block(old, body) => {
+                let (start, mark, label) = (self.out.len(), self.undo.len(), self.rename(*old));
+                let flow = self.list(body);
+                return self.close(label, start, mark, flow);
+            }
+            Stmt::Loop(old, body) => {
+                return self.unrolled(*old, body).unwrap_or_else(|| self.rolled(*old, body));
+            }
+            Stmt::Break(old) => {
+                let label = self.labels[*old];
+                if self.unrolling.is_some_and(|(own, depth)| own == label && depth != self.depth) {
+                    return Flow::GiveUp;
+                }
+                self.out.push(Stmt::Break(label));
+                return Flow::Left;
+            }
+            Stmt::Barrier { .. } => self.out.push(statement.clone()),
+            Stmt::Converged(..) => {}
+        }
+        Flow::On
+    }
+
+    fn rename(&mut self, old: Label) -> Label {
+        self.labels[old] = self.counts.label();
+        self.labels[old]
+    }
+
+    fn branch(&mut self, condition: Value, then: &[Stmt], otherwise: &[Stmt]) -> Flow {
+        if let Some(holds) = condition.bits() {
+            return self.list(if holds != 0 { then } else { otherwise });
+        }
+        if let Some(&Op::Unary(Unary::Not, opposite)) = self.op(condition) {
+            return self.branch(self.settled(opposite), otherwise, then);
+        }
+        let (then, first) = self.nested(then, Some((condition, true)));
+        let (otherwise, second) = self.nested(otherwise, Some((condition, false)));
+        for (list, flow) in [(&then, &first), (&otherwise, &second)] {
+            if let Flow::On = flow {
+                self.forget_contents(list);
+            }
+        }
+        self.out.push(Stmt::If(condition, then, otherwise));
+        match (first, second) {
+            (Flow::GiveUp, _) | (_, Flow::GiveUp) => return Flow::GiveUp,
+            (Flow::Left, Flow::Left) => return Flow::Left,
+            (Flow::Left, Flow::On) => self.assume(condition, false),
+            (Flow::On, Flow::Left) => self.assume(condition, true),
+            (Flow::On, Flow::On) => {}
+        }
+        Flow::On
+    }
+
+    /// Makes a block of the statements from `start`, if they need one.
+    fn close(&mut self, label: Label, start: usize, mark: usize, mut flow: Flow) -> Flow {
+        if matches!(self.out[start..].last(), Some(&Stmt::Break(target)) if target == label) {
+            self.out.pop();
+            flow = Flow::On;
+        }
+        if matches!(flow, Flow::GiveUp) || !breaks_to(&self.out[start..], label) {
+            return flow;
+        }
+        let body = self.out.split_off(start);
+        self.forget(mark);
+        self.forget_contents(&body);
+        self.out.push(Stmt::Block(label, body));
+        Flow::On
+    }
+
+    fn unrolled(&mut self, old: Label, body: &[Stmt]) -> Option<Flow> {
+        let (start, mark, values) = (self.out.len(), self.undo.len(), self.counts.values);
+        let label = self.rename(old);
+        let outer = self.unrolling.replace((label, self.depth));
+        let (mut flow, mut rounds) = (Flow::On, 0..=MOST_ROUNDS);
+        while let (Flow::On, Some(_)) = (&flow, rounds.next())
+            && self.fuel > 0
+            && self.counts.values - values + self.out.len() - start < 2 * MOST_UNROLLED
+        {
+            flow = self.list(body);
+        }
+        self.unrolling = outer;
+        if let Flow::Left = flow {
+            return Some(self.close(label, start, mark, flow));
+        }
+        self.out.truncate(start);
+        self.forget(mark);
+        self.ops.truncate(values);
+        self.counts.values = values;
+        None
+    }
+
+    fn rolled(&mut self, old: Label, body: &[Stmt]) -> Flow {
+        for var in assigned(body) {
+            // Setting it again here leaves the first `Set` dead, and the variable local to this list.
+            if let Some(&value) = self.known.get(&Key::Content(var)) {
+                self.out.push(Stmt::Set(var, value));
+            }
+            self.learn(Key::Content(var), None);
+        }
+        let label = self.rename(old);
+        let (body, flow) = self.nested(body, None);
+        let ends = breaks_to(&body, label);
+        self.out.push(Stmt::Loop(label, body));
+        match flow {
+            Flow::GiveUp => flow,
+            _ if ends => Flow::On,
+            _ => Flow::Left,
+        }
+    }
+
+    fn emit(&mut self, ty: Ty, op: Op) -> Value {
+        let value = self.counts.value(ty);
+        self.ops.push(op.clone());
+        self.out.push(Stmt::Let(value, op));
+        value
+    }
+
+    fn shared(&mut self, key: Key, ty: Ty, op: Op) -> Value {
+        self.known.get(&key).copied().unwrap_or_else(|| {
+            let value = self.emit(ty, op);
+            self.learn(key, Some(value));
+            value
+        })
+    }
+
+    fn pure(&mut self, ty: Ty, op: Op, most: Option<u32>) -> Value {
+        let value = self.shared(Key::Result(ty, op.clone()), ty, op);
+        self.limit(value, most.unwrap_or(u32::MAX));
+        value
+    }
+
+    fn evaluate(&mut self, ty: Ty, op: &Op) -> Value {
+        match *op {
+            Op::Get(var) => self.shared(Key::Content(var), ty, Op::Get(var)),
+            Op::Unary(op, operand) => self.unary(ty, op, self.value(operand)),
+            Op::Binary(op, left, right) => self.binary(ty, op, self.value(left), self.value(right)),
+            Op::Select(condition, then, otherwise) => {
+                let [condition, then, otherwise] =
+                    [condition, then, otherwise].map(|it| self.value(it));
+                match condition.bits() {
+                    Some(0) => otherwise,
+                    None if then != otherwise => {
+                        let most = self.most(then).max(self.most(otherwise));
+                        self.pure(ty, Op::Select(condition, then, otherwise), Some(most))
+                    }
+                    _ => then,
+                }
+            }
+            Op::Input(Input::Item(axis)) if self.size[axis] == 1 => Value::Constant(ty, 0),
+            Op::Input(input) => {
+                let count = match input {
+                    Input::Item(axis) => Some(self.size[axis]),
+                    Input::Lane => self.profile.subgroup_size,
+                    _ => None,
+                };
+                self.pure(ty, Op::Input(input), count.map(|count| count - 1))
+            }
+            Op::Load(ref at) => {
+                let (at, memory) = (self.address(at), &self.memories[at.memory]);
+                match &memory.space {
+                    Space::Constant(data) if at.indices.is_empty() => {
+                        let cell = &data[at.offset as usize..][..at.bytes as usize];
+                        Value::Constant(
+                            ty,
+                            cell.iter().rfold(0, |bits, &it| bits << 8 | u64::from(it)),
+                        )
+                    }
+                    _ if memory.is_fixed() => self.pure(ty, Op::Load(at), None),
+                    _ => self.emit(ty, Op::Load(at)),
+                }
+            }
+            Op::Atomic(mut kind, ref at, value) => {
+                if let Atomic::Compare(expected) = &mut kind {
+                    *expected = self.value(*expected);
+                }
+                self.emit(ty, Op::Atomic(kind, self.address(at), self.value(value)))
+            }
+            Op::Shuffle(value, lane) => match self.value(value) {
+                constant @ Value::Constant(..) => constant,
+                value => self.emit(ty, Op::Shuffle(value, self.value(lane))),
+            },
+        }
+    }
+
+    fn unary(&mut self, ty: Ty, op: Unary, operand: Value) -> Value {
+        match (op, self.op(operand)) {
+            (Unary::Not, Some(&Op::Unary(Unary::Not, inner)))
+            | (Unary::ToHalf, Some(&Op::Unary(Unary::FromHalf, inner))) => inner,
+            (Unary::Bitcast, Some(&Op::Unary(Unary::Bitcast, inner))) if inner.ty() == ty => inner,
+            _ => fold::unary(op, ty, operand)
+                .unwrap_or_else(|| self.pure(ty, Op::Unary(op, operand), None)),
+        }
+    }
+
+    fn binary(&mut self, ty: Ty, op: Binary, mut left: Value, mut right: Value) -> Value {
+        use Binary::*;
+        if matches!(op, Add | Mul | And | Or | Xor | Min | Max | Eq) && left.bits().is_some() {
+            mem::swap(&mut left, &mut right);
+        }
+        if let Some(value) = fold::binary(op, ty, left, right) {
+            return value;
+        }
+        let (most, constant) = (self.most(left), right.bits().map(|bits| bits as u32));
+        match (left.ty(), op, constant) {
+            (Ty::U32, Min, _) if self.is_at_most(left, right) => return left,
+            (Ty::U32, Lt, Some(bound)) if most < bound => return Value::Constant(ty, 1),
+            (Ty::U32, Div, Some(divisor)) if divisor.is_power_of_two() => {
+                return self.binary(ty, Shr, left, Value::Constant(ty, divisor.ilog2().into()));
+            }
+            // A `Bool` that has been through memory.
+            (Ty::U32, Eq, Some(0)) => {
+                if let Some(&Op::Select(condition, Value::Constant(_, 1), zero)) = self.op(left)
+                    && zero == right
+                {
+                    return self.unary(ty, Unary::Not, condition);
+                }
+            }
+            // A remainder.
+            (Ty::U32, Sub, None) => {
+                if let Some(divisor) = self.divisor_of_multiple(left, right) {
+                    let op = match divisor.is_power_of_two() {
+                        true => Op::Binary(And, left, Value::Constant(ty, divisor - 1)),
+                        false => Op::Binary(Sub, left, right),
+                    };
+                    return self.pure(ty, op, Some(most.min(divisor as u32 - 1)));
+                }
+            }
+            _ => {}
+        }
+        let most = fold::most(op, most, self.most(right), right.bits());
+        match most {
+            Some(0) if ty == Ty::U32 => Value::Constant(ty, 0),
+            _ => self.pure(ty, Op::Binary(op, left, right), most),
+        }
+    }
+
+    /// The constant `c`, if `multiple` is `value / c * c`.
+    fn divisor_of_multiple(&self, value: Value, multiple: Value) -> Option<u64> {
+        let &Op::Binary(Binary::Mul, quotient, Value::Constant(_, factor)) = self.op(multiple)?
+        else {
+            return None;
+        };
+        match *self.op(quotient)? {
+            Op::Binary(Binary::Div, it, by) if it == value && by.bits() == Some(factor) => {
+                Some(factor)
+            }
+            Op::Binary(Binary::Shr, it, Value::Constant(_, by))
+                if it == value && 1 << by == factor =>
+            {
+                Some(factor)
+            }
+            _ => None,
+        }
+    }
+
+    fn is_at_most(&self, index: Value, last: Value) -> bool {
+        match (last, self.op(last)) {
+            (Value::Constant(_, last), _) => u64::from(self.most(index)) <= last,
+            (_, Some(&Op::Binary(Binary::Sub, length, Value::Constant(_, 1)))) => {
+                let test =
+                    self.known.get(&Key::Result(Ty::Bool, Op::Binary(Binary::Lt, index, length)));
+                test.is_some_and(|&test| self.settled(test).bits() == Some(1))
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Loads, stores and atomics. Indices are within bounds in every lane, so a load may take the inactive
+//! ones along. A store never does, as their cells may be another thread's.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, Type, types};
+use smallvec::SmallVec;
+
+use super::lanes::{Batch, Held, PLAIN, Parts, scalar_type};
+use crate::ir::{Atomic, Binary, Ty};
+
+/// The cell of each lane: at `base`, plus each index that the lanes differ in times its stride.
+pub(super) struct Cells {
+    base: clif::Value,
+    /// At most two.
+    indices: SmallVec<[(Held, u32); 2]>,
+    access: Access,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub(super) ty: Ty,
+    pub(super) bytes: u32,
+    pub(super) flags: MemFlagsData,
+    /// Other threads reach the memory too, and the source says that they may do so at once.
+    pub(super) is_atomic: bool,
+    pub(super) is_private: bool,
+}
+
+impl Cells {
+    fn operands(&self, values: &[&Held]) -> Vec<(Held, Ty)> {
+        let indices = self.indices.iter().map(|(index, _)| (index.clone(), Ty::U32));
+        indices.chain(values.iter().map(|&it| (it.clone(), self.access.ty))).collect()
+    }
+}
+
+impl Batch<'_> {
+    fn advance(&mut self, base: clif::Value, index: clif::Value, stride: u32) -> clif::Value {
+        let index = self.out.ins().uextend(types::I64, index);
+        let offset = self.out.ins().imul_imm_u(index, i64::from(stride));
+        self.out.ins().iadd(base, offset)
+    }
+
+    /// Only the first index can take an address beyond 32 bits.
+    pub(super) fn cells(
+        &mut self,
+        mut base: clif::Value,
+        offset: usize,
+        indices: Vec<(Held, u32)>,
+        access: Access,
+    ) -> Cells {
+        let mut varying = SmallVec::<[_; 2]>::new();
+        for (index, stride) in indices {
+            match index {
+                Held::Same(index) => base = self.advance(base, index, stride),
+                _ => varying.push((index, stride)),
+            }
+        }
+        if varying.len() > 2 {
+            let (mut sum, types) = (Held::Same(self.int(0)), [Ty::U32; 2]);
+            for (index, stride) in varying.drain(1..) {
+                let stride = Held::Same(self.int(stride));
+                let step = self.binary(Binary::Mul, Ty::U32, [&index, &stride], types);
+                sum = self.binary(Binary::Add, Ty::U32, [&sum, &step], types);
+            }
+            varying.push((sum, 1));
+        }
+        Cells { base: self.out.ins().iadd_imm_u(base, offset as i64), indices: varying, access }
+    }
+
+    fn address(&mut self, cells: &Cells, indices: &[clif::Value]) -> clif::Value {
+        cells
+            .indices
+            .iter()
+            .zip(indices)
+            .fold(cells.base, |base, (&(_, stride), &index)| self.advance(base, index, stride))
+    }
+
+    fn address_in(&mut self, cells: &Cells, lane: u32) -> clif::Value {
+        let indices = Parts::from_iter(
+            cells.indices.iter().map(|(index, _)| self.lane(index, Ty::U32, lane)),
+        );
+        self.address(cells, &indices)
+    }
+
+    /// If the cells can lie side by side: the test that they do, unless that is known, and the first index.
+    fn run_of(&mut self, cells: &Cells) -> Option<(Option<clif::Value>, clif::Value)> {
+        let ([(index, 4)], Access { bytes: 4, is_atomic: false, .. }) =
+            (&cells.indices[..], cells.access)
+        else {
+            return None;
+        };
+        Some(match *index {
+            Held::Run(first) => (None, first),
+            Held::Clamped(first, last) => {
+                let [wide, last] = [first, last].map(|it| self.out.ins().uextend(types::I64, it));
+                let end = self.out.ins().iadd_imm_u(wide, i64::from(self.lanes - 1));
+                (Some(self.out.ins().icmp(IntCC::UnsignedLessThanOrEqual, end, last)), first)
+            }
+            _ => {
+                let first = self.lane(index, Ty::U32, 0);
+                let equal =
+                    self.binary(Binary::Eq, Ty::Bool, [index, &Held::Run(first)], [Ty::U32; 2]);
+                let all = self
+                    .parts(&equal, Ty::Bool)
+                    .into_iter()
+                    .reduce(|a, b| self.out.ins().band(a, b))?;
+                (Some(self.out.ins().vall_true(all)), first)
+            }
+        })
+    }
+
+    fn load_one(&mut self, access: Access, address: clif::Value) -> clif::Value {
+        let (ins, ty) = (self.out.ins(), scalar_type(access.ty));
+        match access.bytes {
+            1 => ins.uload8(ty, access.flags, address, 0),
+            2 => ins.uload16(ty, access.flags, address, 0),
+            _ if access.is_atomic => ins.atomic_load(ty, PLAIN, address),
+            _ => ins.load(ty, access.flags, address, 0),
+        }
+    }
+
+    fn store_one(&mut self, access: Access, address: clif::Value, mut value: clif::Value) {
+        if let Some(narrow) =
+            Type::int_with_byte_size(access.bytes as u16).filter(|_| access.bytes < 4)
+        {
+            value = self.out.ins().ireduce(narrow, value);
+        }
+        match access.is_atomic {
+            true => self.out.ins().atomic_store(PLAIN, value, address),
+            false => self.out.ins().store(PLAIN, value, address, 0),
+        };
+    }
+
+    pub(super) fn load(&mut self, cells: &Cells) -> Held {
+        let access @ Access { ty, .. } = cells.access;
+        if cells.indices.is_empty() {
+            return Held::Same(self.load_one(access, cells.base));
+        }
+        // Under a test, a load must stay where it is.
+        let tested = Access { flags: PLAIN, ..access };
+        let gathered = |this: &mut Self, access| {
+            this.gather(ty, |this, lane| {
+                let address = this.address_in(cells, lane);
+                this.load_one(access, address)
+            })
+        };
+        let Some((test, first)) = self.run_of(cells) else {
+            return Held::Parts(gathered(self, access));
+        };
+        let whole = |this: &mut Self| {
+            let address = this.advance(cells.base, first, 4);
+            this.load_parts(ty, if test.is_some() { PLAIN } else { access.flags }, address, 0)
+        };
+        Held::Parts(self.either(test, whole, |this| match cells.indices[0].0 {
+            // That happens only at the end of an array, so short code is better than quick code.
+            Held::Clamped(..) => {
+                this.for_active(&cells.operands(&[]), |this, indices| {
+                    let address = this.address(cells, indices);
+                    Some((this.load_one(tested, address), ty))
+                });
+                this.results(ty)
+            }
+            _ => gathered(this, tested),
+        }))
+    }
+
+    pub(super) fn store(&mut self, cells: &Cells, value: &Held) {
+        let access @ Access { ty, .. } = cells.access;
+        if let ([], &Held::Same(value)) = (&cells.indices[..], value) {
+            return self.store_one(access, cells.base, value);
+        }
+        let run = self.run_of(cells);
+        let mut test = run.and_then(|(test, _)| test);
+        // Nobody else has a private cell, so it can be written back as it is.
+        if !(self.is_full || access.is_private && run.is_some()) {
+            let (mask, all) = (self.active(), self.all_lanes());
+            let is_full = self.out.ins().icmp_imm_u(IntCC::Equal, mask, i64::from(all));
+            test = Some(test.map_or(is_full, |test| self.out.ins().band(test, is_full)));
+        }
+        let every_lane = |this: &mut Self| {
+            if let Some((_, first)) = run {
+                let (address, mut parts) =
+                    (this.advance(cells.base, first, 4), this.parts(value, ty));
+                if access.is_private {
+                    parts = this.blend(parts, ty, |this| this.load_parts(ty, PLAIN, address, 0));
+                }
+                this.store_parts(&parts, address, 0);
+            } else {
+                for lane in 0..this.lanes {
+                    let (address, value) =
+                        (this.address_in(cells, lane), this.lane(value, ty, lane));
+                    this.store_one(access, address, value);
+                }
+            }
+            Parts::new()
+        };
+        self.either(test, every_lane, |this| {
+            this.for_active(&cells.operands(&[value]), |this, scalars| {
+                let address = this.address(cells, scalars);
+                this.store_one(access, address, scalars[cells.indices.len()]);
+                None
+            });
+            Parts::new()
+        });
+    }
+
+    /// `values` has the operand, and then what a compare expects.
+    pub(super) fn atomic(&mut self, kind: Atomic, cells: &Cells, values: &[&Held]) -> Held {
+        let Access { ty, is_atomic, .. } = cells.access;
+        let (op, locked) = match (kind, ty.is_signed()) {
+            (Atomic::Add, _) => (Some(Binary::Add), AtomicRmwOp::Add),
+            (Atomic::And, _) => (Some(Binary::And), AtomicRmwOp::And),
+            (Atomic::Or, _) => (Some(Binary::Or), AtomicRmwOp::Or),
+            (Atomic::Xor, _) => (Some(Binary::Xor), AtomicRmwOp::Xor),
+            (Atomic::Min, true) => (Some(Binary::Min), AtomicRmwOp::Smin),
+            (Atomic::Min, false) => (Some(Binary::Min), AtomicRmwOp::Umin),
+            (Atomic::Max, true) => (Some(Binary::Max), AtomicRmwOp::Smax),
+            (Atomic::Max, false) => (Some(Binary::Max), AtomicRmwOp::Umax),
+            (Atomic::Exchange | Atomic::Compare(_), _) => (None, AtomicRmwOp::Xchg),
+        };
+        self.for_active(&cells.operands(values), |this, scalars| {
+            let (address, values) = (this.address(cells, scalars), &scalars[cells.indices.len()..]);
+            let old = match (values, is_atomic) {
+                (&[value, expected], true) => {
+                    this.out.ins().atomic_cas(PLAIN, address, expected, value)
+                }
+                (_, true) => {
+                    this.out.ins().atomic_rmw(types::I32, PLAIN, locked, address, values[0])
+                }
+                // One thread runs the whole workgroup, so its own memory needs no lock.
+                (_, false) => {
+                    let old = this.load_one(cells.access, address);
+                    let mut new = op.map_or(values[0], |op| this.combine(op, ty, old, values[0]));
+                    if let [_, expected] = *values {
+                        let matches = this.combine(Binary::Eq, ty, old, expected);
+                        new = this.select(matches, new, old);
+                    }
+                    this.store_one(cells.access, address, new);
+                    old
+                }
+            };
+            Some((old, ty))
+        });
+        Held::Parts(self.results(ty))
+    }
+}

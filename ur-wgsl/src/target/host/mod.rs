@@ -1,0 +1,142 @@
+//! Machine code for the CPU, by Cranelift.
+//!
+//! One call runs one workgroup, as batches of 4, 8 or 16 items in vector lanes. What a batch agrees on
+//! stays scalar, and a branch that it does not agree on runs under a mask. A barrier ends a loop over
+//! the batches, and what lives across it waits in the batch's frame.
+
+mod control;
+mod lanes;
+mod layout;
+mod memory;
+mod operation;
+
+use std::cell::RefCell;
+use std::mem;
+use std::sync::Mutex;
+
+use cranelift_codegen::ir::{AbiParam, types};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::Module;
+use naga::Span;
+use smallvec::SmallVec;
+use ur_core::{Group, HostKernel};
+
+use self::layout::Layout;
+use crate::front::{Checked, Fault, fail};
+use crate::ir::{Kernel, Ty, walk};
+use crate::pass::{self, Profile};
+
+/// The lanes of one of Cranelift's vectors.
+const VECTOR: u32 = 4;
+/// Beyond so many statements, wider batches cost more in compiling than they save.
+const MOST_FOR_WIDE_BATCHES: usize = 1500;
+/// A quarter of a thread's usual stack.
+const MOST_STACK_BYTES: u32 = 512 << 10;
+
+/// Takes the call's numbers, the layout's table, and scratch memory of the layout's size.
+type Entry = unsafe extern "C" fn(*const u64, *const u8, *mut u8);
+
+/// Executable memory, which is freed with this.
+struct Code(Mutex<Option<JITModule>>);
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        if let Ok(Some(module)) = self.0.get_mut().map(Option::take) {
+            // SAFETY: only the closure that owns this calls into it.
+            unsafe { module.free_memory() }
+        }
+    }
+}
+
+fn fault(error: impl std::fmt::Debug) -> Fault {
+    Fault::new(Span::UNDEFINED, format!("Cranelift failed: {error:?}"))
+}
+
+fn batch_lanes(kernel: &Kernel, uses_subgroups: bool) -> u32 {
+    let mut statements = 0;
+    walk(&kernel.body, &mut |_| statements += 1);
+    let is_narrow =
+        uses_subgroups || statements > MOST_FOR_WIDE_BATCHES || kernel.uses(Ty::is_wide);
+    [16, 8]
+        .into_iter()
+        .find(|&lanes| !is_narrow && kernel.size[0].is_multiple_of(lanes))
+        .unwrap_or(VECTOR)
+}
+
+/// A module that is still empty, the kernel as a function for it, and the layout of that.
+fn translate(source: &Kernel) -> Checked<(JITModule, cranelift_codegen::Context, Layout)> {
+    let profile = Profile {
+        lacks_halves: true,
+        lacks_functions: true,
+        subgroup_size: Some(VECTOR),
+        is_masked: true,
+    };
+    let mut kernel = pass::optimise(source, profile);
+    let mut flags = settings::builder();
+    let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
+    let chosen = [
+        ("opt_level", "speed"),
+        ("enable_verifier", verifies),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+    ];
+    chosen.into_iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(fault)?;
+    let isa = cranelift_native::builder()
+        .map_err(fault)?
+        .finish(settings::Flags::new(flags))
+        .map_err(fault)?;
+    if isa.pointer_type() != types::I64 {
+        return Err(Fault::unsupported(Span::UNDEFINED, "a processor with 32-bit addresses is"));
+    }
+    let module =
+        JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()));
+    let mut context = module.make_context();
+    context.func.signature.params = vec![AbiParam::new(types::I64); 3];
+    let lanes = batch_lanes(&kernel, source.uses_subgroups());
+    let layout = Layout::new(&mut kernel, lanes);
+    control::translate(&kernel, &layout, &mut context.func, module.target_config())?;
+    Ok((module, context, layout))
+}
+
+pub(crate) fn print(kernel: &Kernel) -> Checked<String> {
+    translate(kernel).map(|(_, context, _)| context.func.display().to_string())
+}
+
+/// The closure is sound to launch only with arguments that suit the kernel.
+pub(crate) fn compile(kernel: &Kernel) -> Checked<HostKernel> {
+    let (mut module, mut context, Layout { table, scratch_bytes, .. }) = translate(kernel)?;
+    let defined = module.declare_anonymous_function(&context.func.signature).and_then(|id| {
+        module.define_function(id, &mut context)?;
+        module.finalize_definitions()?;
+        Ok(module.get_finalized_function(id))
+    });
+    let code = Code(Mutex::new(Some(module)));
+    // SAFETY: the function has this signature, in the platform's own convention.
+    let entry = unsafe { mem::transmute::<*const u8, Entry>(defined.map_err(fault)?) };
+    let stack = context
+        .compiled_code()
+        .and_then(|it| it.buffer.frame_layout())
+        .map_or(0, |it| it.frame_to_fp_offset);
+    if stack > MOST_STACK_BYTES {
+        fail!(
+            Span::UNDEFINED,
+            "on the host its values need {stack} bytes of stack, but may have {MOST_STACK_BYTES}"
+        );
+    }
+    let (buffers, words) = (kernel.buffers(), kernel.words);
+    Ok(HostKernel::new(&kernel.name, buffers + words, move |group: &Group<'_>| {
+        thread_local!(static SCRATCH: RefCell<Vec<u128>> = const { RefCell::new(Vec::new()) });
+        let _alive = &code;
+        let mut numbers = SmallVec::<[u64; 32]>::from_iter(group.id().map(|it| it as u64));
+        numbers.extend(group.grid().groups());
+        numbers.extend((0..buffers).map(|at| group.pointer(at).expose_provenance() as u64));
+        numbers.extend((buffers..buffers + words).map(|at| u64::from(group.value::<u32>(at))));
+        SCRATCH.with_borrow_mut(|scratch| {
+            scratch.resize(scratch.len().max(scratch_bytes.div_ceil(size_of::<u128>())), 0);
+            // SAFETY: the code keeps within its scratch memory, its table, and the buffers by the lengths
+            // that the launch has given it.
+            unsafe { entry(numbers.as_ptr(), table.as_ptr(), scratch.as_mut_ptr().cast()) }
+        });
+    }))
+}

@@ -1,0 +1,177 @@
+//! Arithmetic: once where the batch agrees, in vectors where Cranelift has them, else lane by lane.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, Type};
+
+use super::lanes::{Batch, Held, PLAIN, Parts, part_type, scalar_type};
+use crate::ir::{Binary, Ty, Unary};
+
+impl Batch<'_> {
+    pub(super) fn constant(&mut self, ty: Ty, bits: u64) -> clif::Value {
+        match ty {
+            Ty::F32 => self.out.ins().f32const(clif::immediates::Ieee32::with_bits(bits as u32)),
+            Ty::F64 => self.out.ins().f64const(clif::immediates::Ieee64::with_bits(bits)),
+            _ => self.out.ins().iconst(scalar_type(ty), bits as i64),
+        }
+    }
+
+    /// `each` takes scalars or vectors, and the type that it is to give.
+    fn map<const N: usize>(
+        &mut self,
+        ty: Ty,
+        operands: [(&Held, Ty); N],
+        has_vectors: bool,
+        each: impl Fn(&mut Self, [clif::Value; N], Type) -> clif::Value,
+    ) -> Held {
+        let scalar = |this: &mut Self, lane| {
+            let scalars = operands.map(|(held, ty)| this.lane(held, ty, lane));
+            each(this, scalars, scalar_type(ty))
+        };
+        if operands.iter().all(|(held, _)| matches!(held, Held::Same(_))) {
+            return Held::Same(scalar(self, 0));
+        }
+        if !has_vectors || ty.is_wide() || operands.iter().any(|(_, ty)| ty.is_wide()) {
+            return Held::Parts(self.gather(ty, scalar));
+        }
+        let parts = operands.map(|(held, ty)| self.parts(held, ty));
+        Held::Parts(
+            (0..parts[0].len())
+                .map(|at| each(self, parts.each_ref().map(|it| it[at]), part_type(ty)))
+                .collect(),
+        )
+    }
+
+    pub(super) fn unary(&mut self, op: Unary, to: Ty, operand: &Held, from: Ty) -> Held {
+        if op == Unary::Bitcast && to.is_float() == from.is_float() {
+            return operand.clone();
+        }
+        let has_vectors = !matches!(op, Unary::CountOnes | Unary::LeadingZeros);
+        self.map(to, [(operand, from)], has_vectors, |this, [x], ty| {
+            let ins = this.out.ins();
+            match op {
+                Unary::Not if to == Ty::Bool && !ty.is_vector() => ins.bxor_imm_u(x, 1),
+                Unary::Not => ins.bnot(x),
+                Unary::Negate => ins.fneg(x),
+                Unary::Abs => ins.fabs(x),
+                Unary::Floor => ins.floor(x),
+                Unary::Ceil => ins.ceil(x),
+                Unary::Trunc => ins.trunc(x),
+                Unary::Round => ins.nearest(x),
+                Unary::Sqrt => ins.sqrt(x),
+                Unary::CountOnes => ins.popcnt(x),
+                Unary::LeadingZeros => ins.clz(x),
+                Unary::Bitcast => ins.bitcast(ty, MemFlagsData::new(), x),
+                Unary::Convert => match (from, to) {
+                    (Ty::F32, Ty::F64) => ins.fpromote(ty, x),
+                    (Ty::F64, Ty::F32) => ins.fdemote(ty, x),
+                    (Ty::F32 | Ty::F64, Ty::I32 | Ty::I64) => ins.fcvt_to_sint_sat(ty, x),
+                    (Ty::F32 | Ty::F64, _) => ins.fcvt_to_uint_sat(ty, x),
+                    (Ty::I32 | Ty::I64, Ty::F32 | Ty::F64) => ins.fcvt_from_sint(ty, x),
+                    (_, Ty::F32 | Ty::F64) => ins.fcvt_from_uint(ty, x),
+                    (Ty::I32, _) => ins.sextend(ty, x),
+                    (Ty::U32, _) => ins.uextend(ty, x),
+                    _ => ins.ireduce(ty, x),
+                },
+                _ => unreachable!("the profile has no {op:?}"),
+            }
+        })
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        op: Binary,
+        to: Ty,
+        [left, right]: [&Held; 2],
+        types: [Ty; 2],
+    ) -> Held {
+        use Binary::*;
+        let ty = types[0];
+        match (op, left, right) {
+            (Add | Sub, &Held::Run(first), &Held::Same(step))
+            | (Add, &Held::Same(step), &Held::Run(first)) => {
+                Held::Run(self.combine(op, ty, first, step))
+            }
+            (Min, &Held::Run(first), &Held::Same(last)) if ty == Ty::U32 => {
+                Held::Clamped(first, last)
+            }
+            // A vector is shifted by one scalar.
+            (Shl | Shr, _, &Held::Same(amount)) => {
+                self.map(to, [(left, ty)], true, |this, [x], _| this.combine(op, ty, x, amount))
+            }
+            _ => {
+                let has_vectors = ty.is_float() || !matches!(op, Div | Shl | Shr);
+                self.map(to, [(left, ty), (right, types[1])], has_vectors, |this, [a, b], _| {
+                    this.combine(op, ty, a, b)
+                })
+            }
+        }
+    }
+
+    /// Of two scalars or two vectors.
+    pub(super) fn combine(
+        &mut self,
+        op: Binary,
+        ty: Ty,
+        a: clif::Value,
+        b: clif::Value,
+    ) -> clif::Value {
+        use Binary::*;
+        let (ins, signed) = (self.out.ins(), ty.is_signed());
+        match (op, ty.is_float()) {
+            (Add, true) => ins.fadd(a, b),
+            (Sub, true) => ins.fsub(a, b),
+            (Mul, true) => ins.fmul(a, b),
+            (Div, true) => ins.fdiv(a, b),
+            (Eq, true) => ins.fcmp(FloatCC::Equal, a, b),
+            (Lt, true) => ins.fcmp(FloatCC::LessThan, a, b),
+            (Le, _) => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
+            // Cranelift's own would give the NaN.
+            (Min | Max, true) => {
+                let beats = if op == Min {
+                    ins.fcmp(FloatCC::LessThan, b, a)
+                } else {
+                    ins.fcmp(FloatCC::LessThan, a, b)
+                };
+                let is_nan = self.out.ins().fcmp(FloatCC::Unordered, a, a);
+                let takes = self.out.ins().bor(beats, is_nan);
+                self.select(takes, b, a)
+            }
+            (Add, _) => ins.iadd(a, b),
+            (Sub, _) => ins.isub(a, b),
+            (Mul, _) => ins.imul(a, b),
+            (Div, _) if signed => ins.sdiv(a, b),
+            (Div, _) => ins.udiv(a, b),
+            (And, _) => ins.band(a, b),
+            (Or, _) => ins.bor(a, b),
+            (Xor, _) => ins.bxor(a, b),
+            (Shl, _) => ins.ishl(a, b),
+            (Shr, _) if signed => ins.sshr(a, b),
+            (Shr, _) => ins.ushr(a, b),
+            (Min, _) if signed => ins.smin(a, b),
+            (Min, _) => ins.umin(a, b),
+            (Max, _) if signed => ins.smax(a, b),
+            (Max, _) => ins.umax(a, b),
+            (Eq, _) => ins.icmp(IntCC::Equal, a, b),
+            (Lt, _) => {
+                ins.icmp(if signed { IntCC::SignedLessThan } else { IntCC::UnsignedLessThan }, a, b)
+            }
+        }
+    }
+
+    pub(super) fn choose(&mut self, ty: Ty, [condition, then, otherwise]: [&Held; 3]) -> Held {
+        let operands = [(condition, Ty::Bool), (then, ty), (otherwise, ty)];
+        self.map(ty, operands, true, |this, [condition, a, b], _| this.select(condition, a, b))
+    }
+
+    pub(super) fn shuffle(&mut self, value: &Held, lane: &Held) -> Held {
+        if let Held::Same(_) = value {
+            return value.clone();
+        }
+        let parts: Parts = self.parts(value, Ty::U32);
+        self.store_parts(&parts, self.scratch, 0);
+        self.map(Ty::U32, [(lane, Ty::U32)], false, |this, [lane], ty| {
+            let (base, offset) = this.cell_of_row(0, Ty::U32, lane);
+            this.out.ins().load(ty, PLAIN, base, offset)
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! The forms of code that devices take.
+
+pub(crate) mod host;
+mod kernel_spirv;
+mod opencl;
+mod ptx;
+mod steps;
+pub(crate) mod vulkan;
+
+use std::fmt;
+
+use ur_core::Features;
+
+use crate::ir::Kernel;
+use crate::pass::{self, Profile};
+
+/// A form of code that a [`Shader`](crate::Shader) can become.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// Machine code for `host`, which is shown as Cranelift's IR.
+    Host,
+    /// PTX, for `cuda`.
+    Ptx,
+    /// SPIR-V for `vulkan`.
+    VulkanSpirv,
+    /// OpenCL C, for `opencl`.
+    OpenClC,
+    /// SPIR-V for `level_zero`.
+    KernelSpirv,
+}
+
+impl Target {
+    /// Every target. A device gets the first that it takes.
+    pub const ALL: &'static [Self] =
+        &[Self::Host, Self::Ptx, Self::VulkanSpirv, Self::OpenClC, Self::KernelSpirv];
+
+    /// Its name on a command line, such as `opencl-c`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Host => "host",
+            Self::Ptx => "ptx",
+            Self::VulkanSpirv => "vulkan-spirv",
+            Self::OpenClC => "opencl-c",
+            Self::KernelSpirv => "kernel-spirv",
+        }
+    }
+
+    /// The one that a device with these features gets.
+    pub fn of(features: Features) -> Option<Self> {
+        Self::ALL.iter().copied().find(|target| {
+            features.contains(match target {
+                Self::Host => Features::CLOSURES,
+                Self::Ptx => Features::PTX,
+                Self::VulkanSpirv => Features::VULKAN_SPIRV,
+                Self::OpenClC => Features::OPENCL_C,
+                Self::KernelSpirv => Features::KERNEL_SPIRV,
+            })
+        })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The kernel as it is printed for a driver's compiler.
+fn for_driver(kernel: &Kernel, profile: Profile) -> Kernel {
+    let mut kernel = pass::optimise(kernel, profile);
+    pass::bound_loops(&mut kernel);
+    pass::load_indices_once(&mut kernel);
+    kernel
+}
+
+pub(crate) fn ptx(kernel: &Kernel) -> String {
+    ptx::print(&for_driver(kernel, Profile { subgroup_size: Some(32), ..Profile::default() }))
+}
+
+pub(crate) fn opencl_c(kernel: &Kernel) -> String {
+    opencl::print(&for_driver(kernel, Profile { lacks_halves: true, ..Profile::default() }))
+}
+
+pub(crate) fn kernel_spirv(kernel: &Kernel) -> Result<Vec<u32>, rspirv::dr::Error> {
+    kernel_spirv::print(&for_driver(kernel, Profile { lacks_halves: true, ..Profile::default() }))
+}

@@ -30,6 +30,7 @@ crate::declare::functions! {
         ze_device_handle_t, *mut u32, *mut ze_command_queue_group_properties_t,
     );
     zeDeviceGetComputeProperties(ze_device_handle_t, *mut ze_device_compute_properties_t);
+    zeDeviceGetModuleProperties(ze_device_handle_t, *mut ze_device_module_properties_t);
     zeContextCreate(ze_driver_handle_t, *const ze_context_desc_t, *mut ze_context_handle_t);
     zeContextDestroy(ze_context_handle_t);
 
@@ -45,6 +46,7 @@ crate::declare::functions! {
         usize, usize, ze_device_handle_t, *mut *mut c_void,
     );
     zeMemFree(ze_context_handle_t, *mut c_void);
+    zeMemGetAddressRange(ze_context_handle_t, *const c_void, *mut *mut c_void, *mut usize);
 
     zeEventPoolCreate(
         ze_context_handle_t, *const ze_event_pool_desc_t, u32, *mut ze_device_handle_t,
@@ -69,6 +71,7 @@ crate::declare::functions! {
     zeKernelGetProperties(ze_kernel_handle_t, *mut ze_kernel_properties_t);
     zeKernelSuggestGroupSize(ze_kernel_handle_t, u32, u32, u32, *mut u32, *mut u32, *mut u32);
     zeKernelSetGroupSize(ze_kernel_handle_t, u32, u32, u32);
+    zeKernelSetGlobalOffsetExp(ze_kernel_handle_t, u32, u32, u32);
     zeKernelSetArgumentValue(ze_kernel_handle_t, u32, usize, *const c_void);
     zeKernelSetIndirectAccess(ze_kernel_handle_t, u32);
 

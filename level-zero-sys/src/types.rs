@@ -56,6 +56,11 @@ crate::declare::structures! {
         maxGroupCountZ: u32, maxSharedLocalMemory: u32, numSubGroupSizes: u32,
         subGroupSizes: [u32; 8],
     }
+    ze_device_module_properties_t = ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES {
+        stype: u32, pNext: *mut c_void, spirvVersionSupported: u32, flags: u32, fp16flags: u32,
+        fp32flags: u32, fp64flags: u32, maxArgumentsSize: u32, printfBufferSize: u32,
+        nativeKernelSupported: [u8; 16],
+    }
     ze_module_desc_t = ZE_STRUCTURE_TYPE_MODULE_DESC {
         stype: u32, pNext: *const c_void, format: u32, inputSize: usize, pInputModule: *const u8,
         pBuildFlags: *const c_char, pConstants: *const c_void,

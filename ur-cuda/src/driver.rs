@@ -57,6 +57,7 @@ functions![
     cuMemAlloc_v2,
     cuMemFreeHost,
     cuMemFree_v2,
+    cuMemGetAddressRange_v2,
     cuMemHostAlloc,
     cuMemHostGetDevicePointer_v2,
     cuMemcpyDtoDAsync_v2,

@@ -142,6 +142,8 @@ impl adapter::Program for Program {
             let largest = attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
             let mut info = KernelInfo::new(parameters, largest, preferred as u32);
             info.local_bytes = attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?.into();
+            info.private_bytes = attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?.into();
+            info.takes_addresses = true;
             if context.local_bytes > PLAIN_LOCAL_BYTES {
                 let room = (context.local_bytes - info.local_bytes) as i32;
                 call!(cuFuncSetAttribute(
@@ -178,6 +180,7 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<()> {
                 let end = local_bytes + size.next_multiple_of(LOCAL_ALIGNMENT);
                 std::mem::replace(&mut local_bytes, end)
             }
+            Argument::Address(address) => address,
             Argument::Value(_) => 0,
         });
     }

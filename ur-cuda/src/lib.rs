@@ -14,6 +14,7 @@
 //! between the driver's calls and our own kernels.
 
 mod context;
+mod details;
 mod device;
 mod driver;
 mod error;

@@ -43,6 +43,19 @@ impl Mem {
         })
     }
 
+    /// The bytes of its allocation from `device` on.
+    ///
+    /// # Safety
+    ///
+    /// The allocation is not being freed.
+    pub(crate) unsafe fn size_from(context: &Context, device: CUdeviceptr) -> Result<u64> {
+        let (mut start, mut size) = (0, 0);
+        // SAFETY: the context is current, and the pointers are to locals.
+        context
+            .enter(|| unsafe { call!(cuMemGetAddressRange_v2(&mut start, &mut size, device)) })?;
+        Ok(start + size as u64 - device)
+    }
+
     pub(crate) fn adopt(context: &Arc<Context>, device: CUdeviceptr, ownership: Ownership) -> Self {
         Self { context: Arc::clone(context), device, host: None, ownership }
     }

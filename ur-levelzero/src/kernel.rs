@@ -28,6 +28,8 @@ pub(crate) struct Kernel {
     _module: Arc<Module>,
     /// Its arguments and group size are part of it, so a launch has it alone.
     handle: Mutex<ze::ze_kernel_handle_t>,
+    /// So is the offset of its items, which is changed only under that lock.
+    offset: Mutex<[u64; 3]>,
     info: KernelInfo,
 }
 
@@ -38,12 +40,14 @@ unsafe impl Sync for Kernel {}
 
 impl Program {
     pub(crate) fn build(context: &Arc<Context>, source: &Source<'_>) -> Result<Self> {
-        let Code::KernelSpirv(bytes) = source.code() else {
-            return Err(adapter::lacks("compiler for this source"));
+        let (format, bytes) = match source.code() {
+            Code::KernelSpirv(bytes) => (ze::ZE_MODULE_FORMAT_IL_SPIRV, bytes),
+            Code::DriverBinary(bytes) => (ze::ZE_MODULE_FORMAT_NATIVE, bytes),
+            _ => return Err(adapter::lacks("compiler for this source")),
         };
         let options = CString::new(source.options()).unwrap_or_default();
         let description = ze::ze_module_desc_t {
-            format: ze::ZE_MODULE_FORMAT_IL_SPIRV,
+            format,
             inputSize: bytes.len(),
             pInputModule: bytes.as_ptr(),
             pBuildFlags: options.as_ptr(),
@@ -88,7 +92,12 @@ impl adapter::Program for Program {
             created => created?,
         }
         let info = KernelInfo::new(None, u32::MAX, 1);
-        let mut kernel = Kernel { _module: Arc::clone(&self.0), handle: handle.into(), info };
+        let mut kernel = Kernel {
+            _module: Arc::clone(&self.0),
+            handle: handle.into(),
+            offset: Mutex::default(),
+            info,
+        };
         let (mut properties, [mut x, mut y, mut z]) =
             (ze::ze_kernel_properties_t::default(), [1; 3]);
         // SAFETY: the kernel is alive, and the pointers are to locals.
@@ -105,6 +114,9 @@ impl adapter::Program for Program {
         kernel.info.required_group = (required[0] != 0).then_some(required);
         (kernel.info.preferred_group, kernel.info.local_bytes) =
             (x, properties.localMemSize.into());
+        kernel.info.private_bytes = properties.privateMemSize.into();
+        kernel.info.group_multiple = Some(properties.maxSubgroupSize).filter(|&it| it > 0);
+        (kernel.info.takes_addresses, kernel.info.takes_offset) = (true, true);
         Ok(Some(Arc::new(kernel)))
     }
 }
@@ -119,7 +131,17 @@ impl adapter::Kernel for Kernel {
 ///
 /// No other thread uses the list. `launch` is valid, and has its memory until it completes.
 pub(crate) unsafe fn launch(list: ze::ze_command_list_handle_t, launch: &Launch<'_>) -> Result<()> {
-    let kernel = lock(&downcast::<Kernel>(launch.kernel)?.handle);
+    let Kernel { handle, offset, .. } = downcast(launch.kernel)?;
+    let (kernel, mut offset) = (lock(handle), lock(offset));
+    // The call is an extension, which a driver need not have for launches without an offset.
+    if *offset != launch.grid.offset() {
+        let [Ok(x), Ok(y), Ok(z)] = launch.grid.offset().map(u32::try_from) else {
+            return Err(adapter::lacks("offsets of over 32 bits"));
+        };
+        // SAFETY: the kernel is locked.
+        unsafe { call!(zeKernelSetGlobalOffsetExp(*kernel, x, y, z)) }?;
+        *offset = launch.grid.offset();
+    }
     for (index, argument) in (0..).zip(launch.arguments) {
         let pointer;
         let (size, value): (_, *const c_void) = match *argument {
@@ -128,6 +150,7 @@ pub(crate) unsafe fn launch(list: ze::ze_command_list_handle_t, launch: &Launch<
                 (size_of_val(&pointer), ptr::from_ref(&pointer).cast())
             }
             Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+            Argument::Address(ref address) => (size_of_val(address), ptr::from_ref(address).cast()),
             Argument::Local(size) => (size as usize, null()),
         };
         // SAFETY: the kernel is locked, and the driver copies the value during the call.

@@ -14,6 +14,7 @@
 //! `transfer` keeps fills and copies within the specification's limits.
 
 mod context;
+mod details;
 mod device;
 mod driver;
 mod error;

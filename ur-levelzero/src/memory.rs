@@ -57,6 +57,18 @@ impl Mem {
         })
     }
 
+    /// The bytes of its allocation from `pointer` on.
+    ///
+    /// # Safety
+    ///
+    /// The pointer is into an allocation of the context.
+    pub(crate) unsafe fn size_from(context: &Context, pointer: *const c_void) -> Result<u64> {
+        let (mut start, mut size) = (ptr::null_mut(), 0);
+        // SAFETY: the context is alive, and the other pointers are to locals.
+        unsafe { call!(zeMemGetAddressRange(context.handle, pointer, &mut start, &mut size)) }?;
+        Ok((start.addr() + size).saturating_sub(pointer.addr()) as u64)
+    }
+
     pub(crate) fn adopt(context: &Arc<Context>, start: *mut c_void, ownership: Ownership) -> Self {
         Self { context: Arc::clone(context), start, placement: Placement::Device, ownership }
     }

@@ -36,7 +36,7 @@ pub(crate) struct Kernel {
     info: KernelInfo,
 }
 
-/// Builds OpenCL C or SPIR-V for the context's device.
+/// Builds OpenCL C, SPIR-V or a binary for the context's device.
 pub(crate) fn build(
     context: &opencl3::context::Context,
     code: Code<'_>,
@@ -48,6 +48,10 @@ pub(crate) fn build(
         // would stand for a string that ends in a zero byte.
         Code::OpenClC(text) => Program::create_from_source(context, &format!("{text}\n")),
         Code::KernelSpirv(bytes) => Program::create_from_il(context, bytes),
+        // SAFETY: the device is the context's.
+        Code::DriverBinary(bytes) => unsafe {
+            Program::create_from_binary(context, context.devices(), &[bytes])
+        },
         _ => return Err(adapter::lacks("compiler for this source")),
     };
     let mut program =
@@ -105,6 +109,9 @@ impl Program {
         let required = <[usize; 3]>::try_from(required).ok().filter(|sizes| sizes[0] != 0);
         info.required_group = required.map(|sizes| sizes.map(|size| size as u32));
         info.local_bytes = kernel.get_local_mem_size(device)?;
+        info.private_bytes = kernel.get_private_mem_size(device).unwrap_or(0);
+        (info.group_multiple, info.takes_addresses, info.takes_offset) =
+            (Some(multiple), true, true);
         Ok(info)
     }
 }
@@ -117,6 +124,11 @@ impl adapter::Program for Program {
         };
         let info = self.describe(&native).failed("clGetKernelWorkGroupInfo")?;
         Ok(Some(Arc::new(Kernel { native: native.into(), info })))
+    }
+
+    fn kernel_names(&self) -> Option<Vec<String>> {
+        let names = self.native.get_kernel_names().ok()?;
+        Some(names.split_terminator(';').map(String::from).collect())
     }
 }
 
@@ -151,6 +163,14 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<Option
             }
             Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
             Argument::Local(size) => (size as usize, null()),
+            // Unlike the next, this works on a device without shared virtual memory.
+            Argument::Address(0) => (size_of::<cl_mem>(), null()),
+            Argument::Address(address) => {
+                // SAFETY: the driver only notes the address.
+                unsafe { call!(clSetKernelArgSVMPointer(kernel.get(), index, address as *const c_void)) }
+                    .map_err(|error| refusal(index, size_of_val(&address), error))?;
+                continue;
+            }
         };
         // SAFETY: the driver checks the size, and copies the value during the call.
         unsafe { call!(clSetKernelArg(kernel.get(), index, size, value)) }.map_err(|error| refusal(index, size, error))?;
@@ -159,6 +179,8 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<Option
     let addresses = SmallVec::<[usize; 4]>::from_iter(addresses.map(|address| address as usize));
     let (groups, size) = (launch.grid.groups(), launch.grid.group_size().map(|size| size as usize));
     let (items, mut event) = ([0, 1, 2].map(|at| groups[at] as usize * size[at]), null_mut());
+    let offset = launch.grid.offset().map(|it| it as usize);
+    let offset = if offset == [0; 3] { null() } else { offset.as_ptr() };
     let wanted = if queue.profiling { &raw mut event } else { null_mut() };
     // SAFETY: each array has the size that is given, and the driver copies it during the call.
     unsafe {
@@ -167,7 +189,7 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<Option
             call!(clSetKernelExecInfo(kernel.get(), CL_KERNEL_EXEC_INFO_SVM_PTRS, bytes, list))?;
         }
         route!(clEnqueueNDRangeKernel(
-            queue.native.queue.get(), kernel.get(), launch.grid.dimensions() as u32, null(), items.as_ptr(),
+            queue.native.queue.get(), kernel.get(), launch.grid.dimensions() as u32, offset, items.as_ptr(),
             size.as_ptr(), 0, null(), wanted,
         ))?;
     }

@@ -11,6 +11,7 @@
 //! own kernels, and holds the drivers' quirks.
 
 mod context;
+mod details;
 mod device;
 mod driver;
 mod error;

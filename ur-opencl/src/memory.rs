@@ -147,6 +147,14 @@ impl Mem {
         Ok(Self { buffer: Buffer::new(handle), backing: Backing::Plain })
     }
 
+    /// # Safety
+    ///
+    /// `handle` is a buffer.
+    pub(crate) unsafe fn size_of(handle: cl_mem) -> Result<u64> {
+        let borrowed = std::mem::ManuallyDrop::new(Buffer::<u8>::new(handle));
+        borrowed.size().map(|size| size as u64).failed("clGetMemObjectInfo")
+    }
+
     #[inline]
     pub(crate) fn handle(&self) -> cl_mem {
         self.buffer.get()

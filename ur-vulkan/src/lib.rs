@@ -16,6 +16,7 @@
 mod batch;
 mod context;
 mod descriptors;
+mod details;
 mod device;
 mod driver;
 mod error;

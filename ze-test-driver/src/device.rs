@@ -113,6 +113,19 @@ pub(crate) extern "C" fn compute_properties(
     SUCCESS
 }
 
+pub(crate) extern "C" fn module_properties(
+    _: Handle,
+    out: &mut ze::ze_device_module_properties_t,
+) -> Outcome {
+    *out = ze::ze_device_module_properties_t {
+        spirvVersionSupported: 1 << 16 | 4,
+        fp32flags: runtime().number(cl3::device::CL_DEVICE_SINGLE_FP_CONFIG) as u32 & 0x3f,
+        maxArgumentsSize: 1024,
+        ..described!(out)
+    };
+    SUCCESS
+}
+
 pub(crate) unsafe extern "C" fn memory_properties(
     _: Handle,
     count: &mut u32,

@@ -31,6 +31,7 @@ struct Settings {
     /// A size, and the bytes unless it is local memory.
     arguments: Vec<Option<(usize, Option<Vec<u8>>)>>,
     group: Option<[usize; 3]>,
+    offset: [usize; 3],
 }
 
 pub(crate) unsafe extern "C" fn create_module(
@@ -47,7 +48,10 @@ pub(crate) unsafe extern "C" fn create_module(
         pBuildFlags: flags,
         ..
     } = described!(description);
-    require!(format == ze::ZE_MODULE_FORMAT_IL_SPIRV, "this driver has no native format");
+    if format != ze::ZE_MODULE_FORMAT_IL_SPIRV {
+        // This driver has no native format.
+        return ze::ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
+    }
     let flags = if flags.is_null() { c"" } else { unsafe { CStr::from_ptr(flags) } };
     let created = program::create_program_with_il(runtime().context, unsafe {
         slice::from_raw_parts(code, size)
@@ -114,7 +118,8 @@ pub(crate) unsafe extern "C" fn create(
         return ze::ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
     };
     let count = u32::from(kernel::get_kernel_info(native, kernel::CL_KERNEL_NUM_ARGS).unwrap());
-    let settings = Settings { arguments: vec![None; count as usize], group: None }.into();
+    let settings =
+        Settings { arguments: vec![None; count as usize], group: None, offset: [0; 3] }.into();
     *out = new_handle(Arc::new(Kernel {
         _module: module,
         native: (native as usize).into(),
@@ -177,6 +182,11 @@ pub(crate) unsafe extern "C" fn set_group(handle: Handle, x: u32, y: u32, z: u32
     SUCCESS
 }
 
+pub(crate) unsafe extern "C" fn set_offset(handle: Handle, x: u32, y: u32, z: u32) -> Outcome {
+    unsafe { with_settings(handle, |it| it.offset = [x, y, z].map(|first| first as usize)) };
+    SUCCESS
+}
+
 pub(crate) unsafe extern "C" fn set_argument(
     handle: Handle,
     index: u32,
@@ -221,7 +231,7 @@ pub(crate) unsafe extern "C" fn launch(
     waits: *const Handle,
 ) -> Outcome {
     type SetPointer = unsafe extern "C" fn(cl_kernel, u32, *const c_void) -> i32;
-    let (kernel, Settings { arguments, group }) =
+    let (kernel, Settings { arguments, group, offset }) =
         unsafe { (object::<Kernel>(handle), with_settings(handle, |it| it.clone())) };
     require!(
         group.is_some() && arguments.iter().all(Option::is_some),
@@ -256,7 +266,7 @@ pub(crate) unsafe extern "C" fn launch(
             queue,
             native,
             3,
-            null(),
+            offset.as_ptr(),
             items,
             group,
             0,

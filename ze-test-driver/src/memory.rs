@@ -108,6 +108,17 @@ pub(crate) unsafe extern "C" fn allocate_shared(
     unsafe { allocate(context, Kind::Shared, size, alignment, out) }
 }
 
+pub(crate) unsafe extern "C" fn range(
+    context: Handle,
+    pointer: *const c_void,
+    start: &mut Handle,
+    size: &mut usize,
+) -> Outcome {
+    let bytes = &holding(&unsafe { object(context) }, pointer, 1).bytes;
+    (*start, *size) = (pointer.with_addr(bytes.start).cast_mut(), bytes.len());
+    SUCCESS
+}
+
 pub(crate) unsafe extern "C" fn free(_context: Handle, start: *mut c_void) -> Outcome {
     let allocation = ALLOCATIONS.lock().unwrap().remove(&start.addr());
     require!(allocation.is_some(), "{start:p} was freed, but is no allocation");

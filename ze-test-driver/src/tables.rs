@@ -20,7 +20,7 @@ tables! {
     },
     zeGetDeviceProcAddrTable {
         0: device::devices, 2: device::properties, 3: device::compute_properties,
-        5: device::groups, 6: device::memory_properties,
+        4: device::module_properties, 5: device::groups, 6: device::memory_properties,
     },
     zeGetContextProcAddrTable { 0: device::create_context, 1: device::destroy_context },
     zeGetCommandListProcAddrTable {
@@ -35,7 +35,7 @@ tables! {
     },
     zeGetMemProcAddrTable {
         0: memory::allocate_shared, 1: memory::allocate_device, 2: memory::allocate_host,
-        3: memory::free,
+        3: memory::free, 5: memory::range,
     },
     zeGetModuleProcAddrTable { 0: kernel::create_module, 1: kernel::destroy_module },
     zeGetModuleBuildLogProcAddrTable { 0: kernel::destroy_log, 1: kernel::log_text },
@@ -43,6 +43,7 @@ tables! {
         0: kernel::create, 1: kernel::destroy_kernel, 3: kernel::set_group, 4: kernel::suggest,
         6: kernel::set_argument, 7: kernel::set_indirect_access, 10: kernel::properties,
     },
+    zeGetKernelExpProcAddrTable { 0: kernel::set_offset },
 
     zeGetCommandQueueProcAddrTable, zeGetFenceProcAddrTable, zeGetImageProcAddrTable,
     zeGetPhysicalMemProcAddrTable, zeGetSamplerProcAddrTable, zeGetVirtualMemProcAddrTable,

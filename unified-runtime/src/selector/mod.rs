@@ -105,6 +105,19 @@ impl Selector {
         }
     }
 
+    /// Parses the text of oneAPI's `ONEAPI_DEVICE_SELECTOR`, such as `opencl:gpu;!cuda:*`.
+    pub fn from_oneapi(text: &str) -> Result<Self> {
+        oneapi::selector(text)
+    }
+
+    /// Whether it selects `device`. This loads no driver.
+    pub fn selects(&self, device: &Device) -> bool {
+        Backend::named(device.id().backend).is_some_and(|backend| {
+            let matches = |term: &Term| term.matches(backend, device);
+            self.groups.iter().flatten().any(matches) && !self.excluded.iter().any(matches)
+        })
+    }
+
     /// Loads the selected backends and reports what each has. Finding nothing is no error here.
     pub fn select(&self) -> Result<Selection> {
         let mut devices = Vec::new();

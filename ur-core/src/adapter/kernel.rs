@@ -11,6 +11,11 @@ use crate::{Grid, Result};
 pub trait Program: Send + Sync {
     /// The entry point with this name, if there is one. It keeps what it needs of the program.
     fn kernel(&self, name: &str) -> Result<Option<Arc<dyn Kernel>>>;
+
+    /// The names of its entry points, if the driver lists them.
+    fn kernel_names(&self) -> Option<Vec<String>> {
+        None
+    }
 }
 
 /// One entry point. Any number of queues may launch it at once, and the core keeps it until they
@@ -34,6 +39,14 @@ pub struct KernelInfo {
     pub required_group: Option<[u32; 3]>,
     /// The local memory that its source declares.
     pub local_bytes: u64,
+    /// The memory that each item has to itself, if the driver tells.
+    pub private_bytes: u64,
+    /// What a group's size had best be a multiple of, if the driver tells.
+    pub group_multiple: Option<u32>,
+    /// Whether a parameter for a buffer also takes an [`Argument::Address`].
+    pub takes_addresses: bool,
+    /// Whether a grid's items may count from an [offset](Grid::offset).
+    pub takes_offset: bool,
 }
 
 impl KernelInfo {
@@ -43,7 +56,17 @@ impl KernelInfo {
         largest_group: u32,
         preferred_group: u32,
     ) -> Self {
-        Self { parameters, largest_group, preferred_group, required_group: None, local_bytes: 0 }
+        Self {
+            parameters,
+            largest_group,
+            preferred_group,
+            required_group: None,
+            local_bytes: 0,
+            private_bytes: 0,
+            group_multiple: None,
+            takes_addresses: false,
+            takes_offset: false,
+        }
     }
 }
 
@@ -86,6 +109,9 @@ pub enum Argument<'a> {
     Value(&'a [u8]),
     /// So many bytes for each group. The sum fits with each rounded up to [`LOCAL_ALIGNMENT`].
     Local(u64),
+    /// A pointer, which may be null, for a kernel that [takes those](KernelInfo::takes_addresses).
+    /// What it points into is among the launch's indirect memory, if the runtime knows of that.
+    Address(u64),
 }
 
 /// The alignment of each argument's local memory.

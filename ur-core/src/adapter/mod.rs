@@ -12,6 +12,7 @@ mod background;
 mod clock;
 mod closures;
 mod command;
+mod details;
 mod kernel;
 pub mod kernels;
 mod lazy;
@@ -26,6 +27,7 @@ pub use background::Background;
 pub use clock::{Edge, Reading, Slot, Slots, Stamp, TIME_PAGE_BYTES};
 pub use closures::HostLaunch;
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
+pub use details::{Details, Floats, Platform};
 pub use kernel::{
     Argument, Binding, Graph, Kernel, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter, Program,
     Recorder,
@@ -96,6 +98,11 @@ pub unsafe trait Device: Any + Send + Sync {
     /// The device's description.
     fn info(&self) -> DeviceInfo;
 
+    /// The rest of its description, which is asked for once. Costly set-up should still wait.
+    fn details(&self) -> Result<Details> {
+        Ok(Details::new(&self.info()))
+    }
+
     /// Allocates `size` bytes, where `size` is not zero. Running out is an error of kind
     /// `OutOfDeviceMemory` or `OutOfHostMemory`, upon which the core frees what it can and retries.
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn Mem>>;
@@ -156,6 +163,15 @@ pub unsafe trait Device: Any + Send + Sync {
     /// Its [native](crate::native) handles.
     fn native(&self) -> Result<NativeDevice> {
         Err(lacks("native devices"))
+    }
+
+    /// The size of a native buffer, or of its allocation from this pointer on.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is a native buffer of this device.
+    unsafe fn size_of_buffer(&self, _handle: u64) -> Result<u64> {
+        Err(lacks("way to tell a native buffer's size"))
     }
 
     /// Wraps a native buffer.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::adapter::{self, Adapter, MemoryKind};
+use crate::adapter::{self, Adapter, Details, Lazy, MemoryKind};
 use crate::memory::{Block, Heap};
 use crate::schedule::{Driver, Timeline};
 use crate::sync::Mutex;
@@ -19,6 +19,7 @@ pub struct Device(Arc<Inner>);
 struct Inner {
     id: DeviceId,
     info: DeviceInfo,
+    details: Lazy<Details>,
     driver: Arc<Driver>,
     heap: Heap,
     shelf: Mutex<Vec<Arc<Timeline>>>,
@@ -37,7 +38,14 @@ impl Device {
         let info = native.info();
         let driver = Arc::new(Driver::new(id, native, &info));
         let heap = Heap::new(&driver, &info);
-        Self(Arc::new(Inner { id, info, driver, heap, shelf: Mutex::default() }))
+        Self(Arc::new(Inner {
+            id,
+            info,
+            details: Lazy::new(),
+            driver,
+            heap,
+            shelf: Mutex::default(),
+        }))
     }
 
     /// Its name in `UR_BACKEND`.
@@ -60,6 +68,10 @@ impl Device {
     #[inline]
     pub(crate) fn driver(&self) -> &Arc<Driver> {
         &self.0.driver
+    }
+
+    pub(crate) fn details(&self) -> Result<&Details> {
+        self.0.details.get_or_try_init(|| self.0.driver.native.details())
     }
 
     pub(crate) fn heap(&self) -> &Heap {

@@ -12,6 +12,7 @@
 pub struct Grid {
     groups: [u64; 3],
     group_size: [u64; 3],
+    offset: [u64; 3],
     dimensions: usize,
 }
 
@@ -24,12 +25,29 @@ impl Grid {
     /// So many groups of this size.
     #[inline]
     pub fn new<const N: usize>(groups: [usize; N], group_size: [usize; N]) -> Self {
-        Self { groups: padded(groups), group_size: padded(group_size), dimensions: N }
+        Self {
+            groups: padded(groups),
+            group_size: padded(group_size),
+            offset: [0; 3],
+            dimensions: N,
+        }
     }
 
     /// The fewest groups of this size that cover `items`. The kernel must leave out those beyond.
     pub fn covering<const N: usize>(items: [usize; N], group_size: [usize; N]) -> Self {
         Self::new(std::array::from_fn(|at| items[at].div_ceil(group_size[at].max(1))), group_size)
+    }
+
+    /// The same groups in so many dimensions, whose items count from `offset`.
+    pub(crate) fn placed(self, dimensions: usize, offset: [u64; 3]) -> Self {
+        Self { dimensions, offset, ..self }
+    }
+
+    /// For adapters: the number of its first item in each dimension. It is 0 unless the launch came
+    /// through a handle, and the kernel [takes one](crate::adapter::KernelInfo::takes_offset).
+    #[inline]
+    pub fn offset(&self) -> [u64; 3] {
+        self.offset
     }
 
     /// The groups in each dimension, with 1 for those that it lacks.

@@ -76,6 +76,10 @@ impl Program {
         Ok(Self(built.into()))
     }
 
+    pub(crate) fn first(&self) -> &dyn adapter::Program {
+        &*self.0[0].1
+    }
+
     /// The entry point with this name, which each of the program's sources must have.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let entry = |(device, program): &(Device, Arc<dyn adapter::Program>)| {
@@ -145,6 +149,8 @@ pub(crate) enum Given<'a> {
     Indirect(Bound<'a>),
     Value(&'a [u8]),
     Local(u64),
+    /// Only for a kernel that takes addresses.
+    Address(u64),
 }
 
 #[derive(Clone, Copy)]
@@ -214,6 +220,7 @@ impl fmt::Display for Given<'_> {
             Self::Buffer(_) | Self::Indirect(_) => f.write_str("a buffer"),
             Self::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
             Self::Local(_) => f.write_str("local memory"),
+            Self::Address(_) => f.write_str("a pointer"),
         }
     }
 }

@@ -17,6 +17,13 @@ pub(crate) struct Members {
     pub(crate) pooled: bool,
 }
 
+impl Members {
+    /// The same, with one device.
+    pub(crate) fn only(&self, device: &Device) -> Arc<Self> {
+        Arc::new(Self { devices: vec![device.clone()], pooled: self.pooled })
+    }
+}
+
 pub(crate) struct Allocation {
     size: u64,
     access: Access,
@@ -100,16 +107,33 @@ impl Allocation {
         allocation.settle(replica, adopt)
     }
 
+    /// A buffer whose first replica counts as current, and is never zeroed: the host writes it
+    /// directly. It has no memory until that is asked for.
+    pub(crate) fn current_on_first(
+        members: &Arc<Members>,
+        size: u64,
+        options: &BufferOptions,
+    ) -> Result<Arc<Self>> {
+        let mut allocation = Self::without_memory(members, size, options)?;
+        allocation.declare_current(0)?;
+        Ok(Arc::new(allocation))
+    }
+
+    fn declare_current(&mut self, replica: usize) -> Result<()> {
+        let device = &self.members.devices[replica];
+        let timeline = device.take_timeline()?;
+        self.tracking.get_mut().record_write(replica, &timeline, 0);
+        device.shelve(timeline);
+        Ok(())
+    }
+
     /// Calls `mem` last, so that no failure releases memory that is still the caller's.
     fn settle(
         mut self,
         replica: usize,
         mem: impl FnOnce() -> Result<Arc<dyn Mem>>,
     ) -> Result<Arc<Self>> {
-        let device = &self.members.devices[replica];
-        let timeline = device.take_timeline()?;
-        self.tracking.get_mut().record_write(replica, &timeline, 0);
-        device.shelve(timeline);
+        self.declare_current(replica)?;
         self.blocks[replica] = Block::foreign(mem()?, self.size).into();
         self.home = Home::Replica(replica);
         Ok(Arc::new(self))
@@ -140,6 +164,12 @@ impl Allocation {
     #[inline]
     pub(crate) fn lock(&self) -> MutexGuard<'_, Tracking> {
         self.tracking.lock()
+    }
+
+    /// Blocks until the commands so far that use it have ended.
+    pub(crate) fn wait_for_users(&self) {
+        let users = Vec::from_iter(self.lock().users().cloned());
+        users.iter().for_each(Point::wait);
     }
 
     #[inline]
@@ -176,7 +206,7 @@ impl Drop for Allocation {
         if !matches!(self.home, Home::None) {
             // After a failure there are no right bytes to leave, and nobody to tell.
             let _ = schedule::bring_home(self);
-            self.tracking.get_mut().users().for_each(Point::wait);
+            self.wait_for_users();
         }
         let tracking = self.tracking.get_mut();
         for (device, block) in self.members.devices.iter().zip(&mut self.blocks) {

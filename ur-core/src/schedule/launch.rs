@@ -47,6 +47,7 @@ pub(crate) unsafe fn launch(order: Order<'_>, launch: &CheckedLaunch<'_>) -> Res
             Given::Indirect(bound) => indirect.push(bind(bound)?),
             Given::Value(bytes) => arguments.push(Argument::Value(bytes)),
             Given::Local(size) => arguments.push(Argument::Local(size)),
+            Given::Address(address) => arguments.push(Argument::Address(address)),
         }
     }
     let (kernel, grid) = (&launch.kernel.native, launch.grid);
@@ -81,6 +82,7 @@ enum Owned {
     Memory { mem: Arc<dyn Mem>, offset: u64, size: u64, writes: bool, direct: bool },
     Value(Box<[u8]>),
     Local(u64),
+    Address(u64),
 }
 
 impl OwnedLaunch {
@@ -102,6 +104,7 @@ impl OwnedLaunch {
                 }
                 Given::Value(bytes) => Owned::Value(bytes.into()),
                 Given::Local(size) => Owned::Local(size),
+                Given::Address(address) => Owned::Address(address),
             })
         };
         let arguments = launch.arguments.iter().map(own).collect::<Result<_>>()?;
@@ -122,6 +125,7 @@ impl OwnedLaunch {
                 }
                 Owned::Value(ref bytes) => arguments.push(Argument::Value(bytes)),
                 Owned::Local(size) => arguments.push(Argument::Local(size)),
+                Owned::Address(address) => arguments.push(Argument::Address(address)),
             }
         }
         let (kernel, grid) = (&*self.kernel, self.grid);

@@ -33,7 +33,7 @@ pub(crate) use driver::Driver;
 pub(crate) use foreign::adopt_event;
 pub(crate) use launch::{launch, touch};
 pub(crate) use mapping::{MapMode, MapRequest, abandon_map, map, unmap};
-pub(crate) use order::{Order, wait};
+pub(crate) use order::{Order, visit, wait};
 pub(crate) use recording::{Recording, Replay};
 pub(crate) use timeline::Timeline;
 pub(crate) use timing::Timing;
@@ -68,6 +68,11 @@ impl Point {
     #[inline]
     pub(crate) fn is_complete(&self) -> bool {
         self.timeline.is_complete(self.tick)
+    }
+
+    /// Whether the adapter has been given the command.
+    pub(crate) fn is_submitted(&self) -> bool {
+        self.timeline.state.lock().submitted >= self.tick
     }
 
     /// As `is_complete`, but asks the driver.

@@ -299,6 +299,25 @@ pub(super) fn with_fill(
     })
 }
 
+/// Enqueues a command that only waits, and counts as a use of the one replica of `allocation`, on
+/// whichever device that is. One on each side of a command orders it by memory that the core does
+/// not see it use.
+pub(crate) fn visit(order: Order<'_>, allocation: &Allocation, writes: bool) -> Result<()> {
+    let place = |turn: &mut Turn<'_>| {
+        let tracking = &mut *allocation.lock();
+        for user in tracking.users().take(if writes { usize::MAX } else { 1 }) {
+            turn.shared |= turn.depend(user, false)?;
+        }
+        let tick = turn.push_nothing()?;
+        match writes {
+            true => tracking.record_write(0, order.timeline, tick),
+            false => tracking.record_read(order.timeline, tick),
+        }
+        Ok(tick)
+    };
+    enqueue(order, place).map(drop)
+}
+
 /// Enqueues a command that only waits.
 pub(crate) fn wait(order: Order<'_>) -> Result<Tick> {
     enqueue(order, Turn::push_nothing)

@@ -141,13 +141,16 @@ impl Timeline {
     }
 }
 
-/// Copies between the device and host memory, and waits for that.
+/// Copies to or from host memory, and waits for that.
 fn transfer(
     timeline: &Timeline,
     source: Memory<'_>,
     target: Memory<'_>,
     shape: Shape,
 ) -> Result<()> {
+    if let (Memory::Caller(source), Memory::Caller(target)) = (source, target) {
+        return copy_on_host(timeline, source, target, &shape);
+    }
     let copy = adapter::Copy { source, target, shape };
     let staged = !timeline.driver.native.takes_caller_memory(&copy);
     let (direction, mem, host) = match (source, target) {
@@ -160,11 +163,20 @@ fn transfer(
         return staging::transfer(timeline, direction, mem, CallerMemory(host), shape);
     };
     log("through the buffer's host pointer");
-    timeline.drain()?;
     let (source, target) =
         if direction == Direction::Write { (host, device) } else { (device, host) };
+    copy_on_host(timeline, source, target, &shape)
+}
+
+fn copy_on_host(
+    timeline: &Timeline,
+    source: *mut u8,
+    target: *mut u8,
+    shape: &Shape,
+) -> Result<()> {
+    timeline.drain()?;
     // SAFETY: all that the copy follows is complete, and nothing that follows it has been submitted.
-    unsafe { copy_rows(source, target, &shape) };
+    unsafe { copy_rows(source, target, shape) };
     Ok(())
 }
 

@@ -85,10 +85,20 @@ pub(super) struct Clock {
 }
 
 impl Driver {
-    /// Takes stamps on an idle queue, and trusts the one whose round trip was the shortest.
     pub(super) fn calibration(&self) -> Result<Calibration> {
+        self.calibration_within(CALIBRATION_LIFE)
+    }
+
+    /// A new reading of the device's clock, and its time on the host's.
+    pub(crate) fn read_clock(&self) -> Result<(u64, Instant)> {
+        self.check_alive()?;
+        self.calibration_within(Duration::ZERO).map(|it| (it.device, it.host))
+    }
+
+    /// Takes stamps on an idle queue, and trusts the one whose round trip was the shortest.
+    fn calibration_within(&self, life: Duration) -> Result<Calibration> {
         let Clock { queue, last } = &mut *self.clock.lock();
-        if let Some(recent) = last.filter(|last| last.host.elapsed() < CALIBRATION_LIFE) {
+        if let Some(recent) = last.filter(|last| last.host.elapsed() < life) {
             return Ok(recent);
         }
         let queue = match queue {

@@ -153,8 +153,11 @@ pub(crate) unsafe fn copy(order: Order<'_>, copy: &CheckedCopy<'_>) -> Result<Ti
             (source.resolve(from), target.resolve(to));
         let shape = Shape { source: from, target: to, extent };
         let resolved = adapter::Copy { source: source_memory, target: target_memory, shape };
-        let direct = (reads.is_some() && writes.is_some())
-            || order.timeline.driver.native.takes_caller_memory(&resolved);
+        let direct = match (reads, writes) {
+            (Some(_), Some(_)) => true,
+            (None, None) => false,
+            _ => order.timeline.driver.native.takes_caller_memory(&resolved),
+        };
         let command = Valid(Command::Copy(resolved));
         let route = if direct { Route::Submit(&command) } else { Route::Host };
         let tick = turn.push(route, || Task::Copy {

@@ -48,7 +48,7 @@ pub(crate) fn launch<'a>(
             }
             Given::Indirect(bound) => check_access(index, bound)?,
             Given::Value([]) | Given::Local(0) => refuse!(InvalidSize, "argument {index} is empty"),
-            Given::Value(_) => {}
+            Given::Value(_) | Given::Address(_) => {}
             Given::Local(size) => {
                 local = local.saturating_add(size.min(1 << 62).next_multiple_of(LOCAL_ALIGNMENT));
             }
@@ -84,6 +84,9 @@ fn check_grid(kernel: &Entry, grid: Grid, limits: &Limits) -> Result<()> {
             "the group size is {size:?}, but {name:?} fixes it at {required:?}"
         );
     }
+    if grid.offset() != [0; 3] && !kernel.info.takes_offset {
+        refuse!(Unsupported, "the backend's items count from 0, not from {:?}", grid.offset());
+    }
     if !within(groups, limits.groups) {
         refuse!(
             InvalidGrid,
@@ -99,7 +102,7 @@ fn check_grid(kernel: &Entry, grid: Grid, limits: &Limits) -> Result<()> {
 fn mismatch(parameter: Parameter, argument: Given<'_>) -> Option<String> {
     match (parameter, argument) {
         (Parameter::Unknown, _)
-        | (Parameter::Buffer | Parameter::Bytes(8), Given::Buffer(_))
+        | (Parameter::Buffer | Parameter::Bytes(8), Given::Buffer(_) | Given::Address(_))
         | (Parameter::Local | Parameter::Bytes(4), Given::Local(_))
         | (Parameter::Value(None), Given::Value(_)) => None,
         (Parameter::Value(Some(size)) | Parameter::Bytes(size), Given::Value(it))

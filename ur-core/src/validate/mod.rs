@@ -194,7 +194,7 @@ pub(crate) fn copy_rect<'a>(
 }
 
 impl RectSide<'_> {
-    fn layout(self, role: &str, region: [u64; 3]) -> Result<Layout> {
+    pub(crate) fn layout(self, role: &str, region: [u64; 3]) -> Result<Layout> {
         let ([x, y, z], [width, height, depth]) = (self.origin, region);
         let numbers = Numbers(self, region);
         let row_pitch = if self.row_pitch == 0 { width } else { self.row_pitch };

@@ -5,6 +5,8 @@
 //! The first rule that is broken decides: a null handle, an unknown flag, a null pointer, the wait
 //! list, and then the rules of the typed API. A refused call leaves `event` alone.
 //!
+//! Any pointer to host memory may also be one into [`usm`].
+//!
 //! # Safety
 //!
 //! 1. A wait list that is not null points at `count` entries.
@@ -13,8 +15,20 @@
 
 #![expect(clippy::too_many_arguments, reason = "the argument lists are oneAPI's")]
 
+mod launch;
+mod pointer;
+mod query;
+pub mod usm;
+
 use std::ffi::c_void;
 use std::slice;
+
+pub use launch::{Argument, Items, launch};
+use pointer::Pointer;
+pub use query::{
+    check_wait_list, clocks, complete_event, details, is_idle, is_submitted, kernel_info,
+    kernel_names, native_size, settle,
+};
 
 use crate::error::{during, refuse};
 use crate::memory::{CallerMemory, MapKey};
@@ -52,11 +66,6 @@ fn pointer(name: &str, pointer: *const c_void) -> Result<CallerMemory> {
         refuse!(NullPointer, "the {name} is null");
     }
     Ok(CallerMemory(pointer.cast_mut().cast()))
-}
-
-/// The host side of a rect, whose only known bound is the end of the address space.
-fn unbounded<'a>(memory: CallerMemory) -> Side<'a> {
-    Side::Caller(memory, (usize::MAX - memory.0.addr()).min(isize::MAX as usize) as u64)
 }
 
 /// # Safety
@@ -138,12 +147,13 @@ pub unsafe fn read(
 ) -> Result<()> {
     during("read", || {
         let (queue, buffer) = (present("queue", queue)?, memory("buffer", buffer)?);
-        let target = Side::Caller(pointer("host pointer", data)?, size);
+        let data = Pointer::new("host pointer", data)?;
         // SAFETY: rules 1 and 2.
         unsafe {
             enqueue("read", queue, blocking, (count, list, event), |order| {
                 let source = Side::Buffer(buffer.part("source", offset, size)?);
-                schedule::copy(order, &validate::copy(source, target)?)
+                let target = data.run("target", order.device, size)?;
+                pointer::copy(order, &validate::copy(source, target)?, [None, Some(&data)])
             })
         }
     })
@@ -167,12 +177,13 @@ pub unsafe fn write(
 ) -> Result<()> {
     during("write", || {
         let (queue, buffer) = (present("queue", queue)?, memory("buffer", buffer)?);
-        let source = Side::Caller(pointer("host pointer", data)?, size);
+        let data = Pointer::new("host pointer", data)?;
         // SAFETY: rules 1 and 2.
         unsafe {
             enqueue("write", queue, blocking, (count, list, event), |order| {
                 let target = Side::Buffer(buffer.part("target", offset, size)?);
-                schedule::copy(order, &validate::copy(source, target)?)
+                let source = data.run("source", order.device, size)?;
+                pointer::copy(order, &validate::copy(source, target)?, [Some(&data), None])
             })
         }
     })
@@ -220,13 +231,14 @@ unsafe fn enqueue_rect(
     queue: &Queue,
     blocking: bool,
     [source, target]: [RectSide<'_>; 2],
+    pointers: [Option<&Pointer>; 2],
     region: [u64; 3],
     events: (u32, WaitList<'_>, EventOut<'_>),
 ) -> Result<()> {
     // SAFETY: rules 1 and 2.
     unsafe {
         enqueue(label, queue, blocking, events, |order| {
-            schedule::copy(order, &validate::copy_rect(source, target, region)?)
+            pointer::copy(order, &validate::copy_rect(source, target, region)?, pointers)
         })
     }
 }
@@ -259,7 +271,15 @@ pub unsafe fn copy_rect(
         let target = rect(target, target_origin, target_row_pitch, target_slice_pitch);
         // SAFETY: the caller's promise is the same.
         unsafe {
-            enqueue_rect("copy_rect", queue, false, [source, target], region, (count, list, event))
+            enqueue_rect(
+                "copy_rect",
+                queue,
+                false,
+                [source, target],
+                [None; 2],
+                region,
+                (count, list, event),
+            )
         }
     })
 }
@@ -288,8 +308,9 @@ pub unsafe fn read_rect(
     during("read_rect", || {
         let (queue, buffer) = (present("queue", queue)?, Side::Buffer(memory("buffer", buffer)?));
         let source = rect(buffer, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
-        let host = unbounded(pointer("host pointer", data)?);
-        let target = rect(host, host_origin, host_row_pitch, host_slice_pitch);
+        let data = Pointer::new("host pointer", data)?;
+        let target =
+            rect(data.rest(queue.device())?, host_origin, host_row_pitch, host_slice_pitch);
         // SAFETY: the caller's promise is the same.
         unsafe {
             enqueue_rect(
@@ -297,6 +318,7 @@ pub unsafe fn read_rect(
                 queue,
                 blocking,
                 [source, target],
+                [None, Some(&data)],
                 region,
                 (count, list, event),
             )
@@ -328,8 +350,9 @@ pub unsafe fn write_rect(
     during("write_rect", || {
         let (queue, buffer) = (present("queue", queue)?, Side::Buffer(memory("buffer", buffer)?));
         let target = rect(buffer, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
-        let host = unbounded(pointer("host pointer", data)?);
-        let source = rect(host, host_origin, host_row_pitch, host_slice_pitch);
+        let data = Pointer::new("host pointer", data)?;
+        let source =
+            rect(data.rest(queue.device())?, host_origin, host_row_pitch, host_slice_pitch);
         // SAFETY: the caller's promise is the same.
         unsafe {
             enqueue_rect(
@@ -337,6 +360,7 @@ pub unsafe fn write_rect(
                 queue,
                 blocking,
                 [source, target],
+                [Some(&data), None],
                 region,
                 (count, list, event),
             )

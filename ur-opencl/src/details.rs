@@ -1,0 +1,62 @@
+//! The rest of a device's description.
+
+use opencl3::device::{CL_LOCAL, Device};
+use opencl3::error_codes::ClError;
+use opencl3::platform::Platform;
+use ur_core::adapter::{Details, Floats};
+use ur_core::{DeviceInfo, Features};
+
+/// Queries that came after OpenCL 1.2, or with an extension, may fail.
+pub(crate) fn describe(device: Device, info: &DeviceInfo) -> Result<Details, ClError> {
+    let (mut it, platform) = (Details::new(info), Platform::new(device.platform()?));
+    it.platform.native = platform.id() as u64;
+    (it.platform.name, it.platform.vendor) = (platform.name()?, platform.vendor()?);
+    (it.platform.version, it.platform.extensions) = (platform.version()?, platform.extensions()?);
+    (it.native, it.uuid) = (Some(device.id() as u64), device.uuid_khr().ok());
+    (it.vendor, it.vendor_id) = (device.vendor()?, device.vendor_id()?);
+    it.version = device.version()?.split(' ').nth(1).unwrap_or_default().into();
+    (it.driver_version, it.extensions) = (device.driver_version()?, device.extensions()?);
+    it.il_version = device.il_version().unwrap_or_default();
+    it.clock_mhz = device.max_clock_frequency()?;
+    it.timer_step = (device.profiling_timer_resolution()? as u64).max(1);
+    it.cache_bytes = device.global_mem_cache_size()?;
+    it.cache_line_bytes = device.global_mem_cacheline_size()?;
+    it.corrects_errors = device.error_correction_support()?;
+    it.has_own_local_memory = device.local_mem_type()? == CL_LOCAL;
+    it.has_process_addresses = true;
+    it.constant_bytes = device.max_constant_buffer_size()?;
+    it.constant_arguments = device.max_constant_args()?;
+    it.parameter_bytes = device.max_parameter_size()? as u64;
+    it.print_bytes = device.printf_buffer_size()? as u64;
+    if info.features.contains(Features::DEVICE_ENQUEUE) {
+        it.device_queue_bytes = device.queue_on_device_max_size()? as u32;
+    }
+    // `Floats` has OpenCL's bits.
+    it.floats = [device.half_fp_config(), device.single_fp_config(), device.double_fp_config()]
+        .map(|bits| Floats::from_bits_truncate(bits.unwrap_or(0) as u32));
+    it.has_wide_atomics = ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]
+        .iter()
+        .all(|name| it.extensions.contains(name));
+    it.native_lanes = [
+        device.native_vector_width_char()?,
+        device.native_vector_width_short()?,
+        device.native_vector_width_int()?,
+        device.native_vector_width_long()?,
+        device.native_vector_width_float()?,
+        device.native_vector_width_double()?,
+        device.native_vector_width_half()?,
+    ];
+    it.preferred_lanes = [
+        device.max_preferred_vector_width_char()?,
+        device.max_preferred_vector_width_short()?,
+        device.max_preferred_vector_width_int()?,
+        device.max_preferred_vector_width_long()?,
+        device.max_preferred_vector_width_float()?,
+        device.max_preferred_vector_width_double()?,
+        device.preferred_vector_width_half()?,
+    ];
+    let sizes = device.get_data(cl3::ext::CL_DEVICE_SUB_GROUP_SIZES_INTEL).unwrap_or_default();
+    let sizes = sizes.as_chunks().0.iter().map(|&size| usize::from_ne_bytes(size) as u32);
+    it.sub_group_sizes = sizes.chain(device.wrap_size_nv()).collect();
+    Ok(it)
+}

@@ -95,6 +95,10 @@ unsafe impl adapter::Device for Device {
         self.info.clone()
     }
 
+    fn details(&self) -> Result<adapter::Details> {
+        crate::details::describe(self.handle, &self.info, self.architecture)
+    }
+
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         Ok(Arc::new(Mem::new(self.context()?, size as usize, kind.placement)?))
     }
@@ -127,6 +131,11 @@ unsafe impl adapter::Device for Device {
 
     fn native(&self) -> Result<NativeDevice> {
         Ok(NativeDevice::new(0, self.handle as u64, self.context()?.handle as u64))
+    }
+
+    unsafe fn size_of_buffer(&self, handle: u64) -> Result<u64> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Mem::size_from(self.context()?, handle) }
     }
 
     unsafe fn adopt_buffer(

@@ -44,6 +44,25 @@ unsafe impl adapter::Device for Device {
         self.info.clone()
     }
 
+    fn details(&self) -> Result<adapter::Details> {
+        let mut details = adapter::Details::new(&self.info);
+        details.set_floats([
+            adapter::Floats::empty(),
+            adapter::Floats::FULL,
+            adapter::Floats::FULL,
+        ]);
+        (details.has_process_addresses, details.has_wide_atomics) = (true, true);
+        // Only memory limits a closure's arguments.
+        (details.parameter_bytes, details.constant_bytes) =
+            (self.info.memory_bytes, self.info.memory_bytes);
+        details.constant_arguments = u32::MAX;
+        details.version = env!("CARGO_PKG_VERSION").into();
+        let platform = &mut details.platform;
+        (platform.name, platform.vendor) = ("Host".into(), "Unified Runtime for Rust".into());
+        platform.version = details.version.clone();
+        Ok(details)
+    }
+
     fn allocate(&self, size: u64, _: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         Ok(Arc::new(Mem::new(size)?))
     }

@@ -117,6 +117,10 @@ unsafe impl adapter::Device for Device {
         self.info.clone()
     }
 
+    fn details(&self) -> Result<adapter::Details> {
+        crate::details::describe(self.handles, &self.info, self.clock.1)
+    }
+
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         Ok(Arc::new(Mem::new(self.context()?, size as usize, kind)?))
     }
@@ -140,6 +144,11 @@ unsafe impl adapter::Device for Device {
     fn native(&self) -> Result<NativeDevice> {
         let Handles { driver, device } = self.handles;
         Ok(NativeDevice::new(driver as u64, device as u64, self.context()?.handle as u64))
+    }
+
+    unsafe fn size_of_buffer(&self, handle: u64) -> Result<u64> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Mem::size_from(self.context()?, handle as _) }
     }
 
     unsafe fn adopt_buffer(

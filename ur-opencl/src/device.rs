@@ -110,6 +110,10 @@ unsafe impl adapter::Device for Device {
         self.info.clone()
     }
 
+    fn details(&self) -> Result<adapter::Details> {
+        crate::details::describe(self.native, &self.info).failed("clGetDeviceInfo")
+    }
+
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         Ok(Arc::new(Mem::new(self.context()?, size as usize, kind, &self.info)?))
     }
@@ -143,6 +147,11 @@ unsafe impl adapter::Device for Device {
             self.native.id() as u64,
             self.context()?.native.get() as u64,
         ))
+    }
+
+    unsafe fn size_of_buffer(&self, handle: u64) -> Result<u64> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Mem::size_of(handle as _) }
     }
 
     unsafe fn adopt_buffer(

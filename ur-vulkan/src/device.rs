@@ -137,6 +137,10 @@ unsafe impl adapter::Device for Device {
         self.hardware.info.clone()
     }
 
+    fn details(&self) -> Result<adapter::Details> {
+        Ok(crate::details::describe(&self.hardware))
+    }
+
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         let purpose = match kind.placement {
             _ if kind.staging => Purpose::Staging,

@@ -64,6 +64,7 @@ impl HostLaunch {
                     writes: it.writes,
                 },
                 Argument::Value(bytes) => Place::Value(bytes.into()),
+                Argument::Address(address) => Place::Value(address.to_ne_bytes().into()),
                 Argument::Local(size) => {
                     let start = local_bytes;
                     local_bytes += size.next_multiple_of(super::LOCAL_ALIGNMENT) as usize;

@@ -22,6 +22,7 @@ pub enum Code<'a> {
     Cubin(&'a [u8]),
     KernelSpirv(&'a [u8]),
     VulkanSpirv(&'a [u8]),
+    DriverBinary(&'a [u8]),
     Closures(&'a [HostKernel]),
 }
 
@@ -72,6 +73,16 @@ impl<'a> Source<'a> {
         Self::of(Code::VulkanSpirv(bytes))
     }
 
+    /// What the device's own `opencl` or `level_zero` driver has compiled. No feature tells whether a
+    /// device takes it, so any is given it, and those of other backends fail the build.
+    ///
+    /// # Safety
+    ///
+    /// It is whole and well-formed, or is not the driver's at all.
+    pub unsafe fn driver_binary(bytes: &'a [u8]) -> Self {
+        Self::of(Code::DriverBinary(bytes))
+    }
+
     /// Rust closures, for `host`.
     pub fn closures(kernels: &'a [HostKernel]) -> Self {
         Self::of(Code::Closures(kernels))
@@ -105,6 +116,7 @@ impl<'a> Source<'a> {
             Code::Ptx(_) | Code::Cubin(_) => Features::PTX,
             Code::KernelSpirv(_) => Features::KERNEL_SPIRV,
             Code::VulkanSpirv(_) => Features::VULKAN_SPIRV,
+            Code::DriverBinary(_) => Features::empty(),
             Code::Closures(_) => Features::CLOSURES,
         };
         if self.enqueues { form | Features::DEVICE_ENQUEUE } else { form }

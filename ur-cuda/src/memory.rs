@@ -51,8 +51,8 @@ impl Mem {
     pub(crate) unsafe fn size_from(context: &Context, device: CUdeviceptr) -> Result<u64> {
         let (mut start, mut size) = (0, 0);
         // SAFETY: the context is current, and the pointers are to locals.
-        context
-            .enter(|| unsafe { call!(cuMemGetAddressRange_v2(&mut start, &mut size, device)) })?;
+        let ask = || unsafe { call!(cuMemGetAddressRange_v2(&mut start, &mut size, device)) };
+        context.enter(ask)?;
         Ok(start + size as u64 - device)
     }
 

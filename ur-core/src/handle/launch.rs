@@ -36,6 +36,13 @@ pub enum Argument<'a> {
     Pointer(*const c_void),
 }
 
+impl<'a> Argument<'a> {
+    /// A value with these bytes.
+    pub fn value(bytes: &'a [u8]) -> Self {
+        Self::Plain(Arg(Given::Value(bytes)))
+    }
+}
+
 impl Items<'_> {
     /// The grid that has exactly these items, for `kernel` on `device`.
     pub fn grid(&self, kernel: &Kernel, device: &Device) -> Result<Grid> {
@@ -77,8 +84,7 @@ impl Items<'_> {
     }
 }
 
-/// `urEnqueueKernelLaunchWithArgsExp`. `describe` gives the items and the arguments once the wait
-/// list has passed.
+/// `urEnqueueKernelLaunchWithArgsExp`. [`Items::grid`] gives the grid.
 ///
 /// A kernel that is given a pointer, or a value that holds one into unified memory, may follow it
 /// anywhere. So it counts as writing all the unified memory of the context that its device reaches.
@@ -88,11 +94,11 @@ impl Items<'_> {
 /// # Safety
 ///
 /// See the [module](super#safety), and [`Queue::launch`].
-pub unsafe fn launch<'a, A: AsRef<[Argument<'a>]>>(
+pub unsafe fn launch(
     queue: Option<&Queue>,
     kernel: Option<&Kernel>,
-    items: Items<'_>,
-    describe: impl FnOnce() -> Result<A>,
+    grid: Grid,
+    arguments: &[Argument<'_>],
     count: u32,
     list: WaitList<'_>,
     event: EventOut<'_>,
@@ -100,9 +106,8 @@ pub unsafe fn launch<'a, A: AsRef<[Argument<'a>]>>(
     during("launch", || {
         let (queue, kernel) = (present("queue", queue)?, present("kernel", kernel)?);
         let command = |order: Order<'_>| {
-            let (grid, arguments) = (items.grid(kernel, order.device)?, describe()?);
             // SAFETY: the caller's promise is the same.
-            unsafe { resolve_and_launch(queue, order, kernel, grid, arguments.as_ref()) }
+            unsafe { resolve_and_launch(queue, order, kernel, grid, arguments) }
         };
         // SAFETY: rule 1.
         unsafe { enqueue(kernel.name(), queue, false, (count, list, event), command) }

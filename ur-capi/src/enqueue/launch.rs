@@ -1,0 +1,165 @@
+//! The launch of a kernel.
+
+use std::{ptr, slice};
+
+use smallvec::SmallVec;
+use unified_runtime::handle::{self, Argument, Items};
+use unified_runtime::{Access, Arg};
+
+use super::enqueue;
+use crate::abi::*;
+use crate::call::{array, export, not_null};
+use crate::error::{Result, refuse};
+use crate::memory::access_of;
+use crate::object::Handle;
+
+/// The arguments in the order of their indices. Of two with one index, the later counts.
+///
+/// # Safety
+///
+/// The caller's promise.
+unsafe fn in_order<'a>(
+    given: &[ur_exp_kernel_arg_properties_t],
+) -> Result<SmallVec<[Argument<'a>; 16]>> {
+    let mut places = SmallVec::<[_; 16]>::from_elem(None, given.len());
+    let count = given.iter().map(|it| it.index as usize + 1).max().unwrap_or(0);
+    for argument in given {
+        if let Some(place) = places.get_mut(argument.index as usize) {
+            *place = Some(argument);
+        }
+    }
+    let one = |index: usize| match places.get(index).copied().flatten() {
+        // SAFETY: the same promise.
+        Some(argument) => unsafe { convert(argument) },
+        _ => refuse!(UR_RESULT_ERROR_INVALID_KERNEL_ARGS, "argument {index} is missing"),
+    };
+    (0..count).map(one).collect()
+}
+
+/// # Safety
+///
+/// The caller's promise, by which the type says what the value is.
+unsafe fn convert<'a>(argument: &ur_exp_kernel_arg_properties_t) -> Result<Argument<'a>> {
+    let ur_exp_kernel_arg_properties_t { r#type, index, size, ref value, .. } = *argument;
+    // SAFETY: the same promise.
+    unsafe {
+        Ok(match r#type {
+            UR_EXP_KERNEL_ARG_TYPE_VALUE => {
+                Argument::value(array("value of an argument", value.value.cast(), size)?)
+            }
+            UR_EXP_KERNEL_ARG_TYPE_POINTER => Argument::Pointer(value.pointer),
+            UR_EXP_KERNEL_ARG_TYPE_LOCAL => Argument::Plain(Arg::local::<u8>(size)),
+            UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => {
+                let Some(mem) = value.memObjTuple.hMem.optional()? else {
+                    return Ok(Argument::Pointer(ptr::null()));
+                };
+                // Clients pass READ_WRITE for any buffer, so that asks for no more than it allows.
+                let asked = access_of(ur_mem_flag_t.check_flags(value.memObjTuple.flags)?)?;
+                let access = asked.filter(|&it| it != Access::ReadWrite).unwrap_or(mem.access);
+                Argument::Plain(match access {
+                    _ if ![access, Access::ReadWrite].contains(&mem.access) => {
+                        refuse!(
+                            UR_RESULT_ERROR_INVALID_KERNEL_ARGS,
+                            "argument {index} is {access:?}, but its buffer is {:?}",
+                            mem.access
+                        )
+                    }
+                    Access::ReadOnly => Arg::read(mem.bytes()),
+                    Access::WriteOnly => Arg::write(mem.bytes()),
+                    _ => Arg::read_write(mem.bytes()),
+                })
+            }
+            _ => refuse!(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "argument {index} is a sampler"),
+        })
+    }
+}
+
+/// Refuses the properties that would change what a launch means.
+///
+/// # Safety
+///
+/// The caller's promise.
+unsafe fn check_properties(properties: &ur_kernel_launch_ext_properties_t) -> Result<()> {
+    let mut wanted = (properties.flags & UR_KERNEL_LAUNCH_FLAG_COOPERATIVE != 0)
+        .then_some("cooperative launches");
+    let mut next = properties.pNext;
+    // SAFETY: the same promise, by which each link starts with its type and the next.
+    unsafe {
+        while let Some(link) = next.cast::<ur_base_properties_t>().as_ref() {
+            match link.stype {
+                UR_STRUCTURE_TYPE_KERNEL_LAUNCH_CLUSTER_PROPERTY => wanted = Some("clusters"),
+                UR_STRUCTURE_TYPE_KERNEL_LAUNCH_WORKGROUP_PROPERTY
+                    if (*next.cast::<ur_kernel_launch_workgroup_property_t>())
+                        .workgroup_mem_size
+                        > 0 =>
+                {
+                    wanted = Some("work-group memory but local arguments")
+                }
+                _ => {}
+            }
+            next = link.pNext;
+        }
+    }
+    match wanted {
+        Some(wanted) => refuse!(UR_RESULT_ERROR_INVALID_OPERATION, "the device has no {wanted}"),
+        None => Ok(()),
+    }
+}
+
+export!(
+    fn urEnqueueKernelLaunchWithArgsExp(
+        queue: ur_queue_handle_t,
+        kernel: ur_kernel_handle_t,
+        dimensions: u32,
+        offset: *const usize,
+        global_size: *const usize,
+        local_size: *const usize,
+        argument_count: u32,
+        arguments: *const ur_exp_kernel_arg_properties_t,
+        properties: *const ur_kernel_launch_ext_properties_t,
+        count: u32,
+        list: *const ur_event_handle_t,
+        event: *mut ur_event_handle_t,
+    ) {
+        let (device, kernel, properties) =
+            (queue.get()?.device, kernel.get()?, properties.as_ref());
+        not_null("global size", global_size)?;
+        let given = match argument_count {
+            0 => &[],
+            _ => array("array of arguments", arguments, argument_count as usize)?,
+        };
+        given.iter().try_for_each(|it| ur_exp_kernel_arg_type_t.member(it.r#type).map(drop))?;
+        ur_kernel_launch_flag_t.check_flags(properties.map_or(0, |it| it.flags))?;
+        enqueue(
+            UR_COMMAND_KERNEL_LAUNCH,
+            queue,
+            (count, list, event),
+            |queue, count, list, event| {
+                handle::check_wait_list(queue, count, list)?;
+                if !(1..=3).contains(&dimensions) {
+                    refuse!(
+                        UR_RESULT_ERROR_INVALID_WORK_DIMENSION,
+                        "{dimensions} dimensions are not one to three"
+                    );
+                }
+                let sizes = |start| slice::from_raw_parts(start, dimensions as usize);
+                let optional = |start: *const usize| (!start.is_null()).then(|| sizes(start));
+                let items = Items {
+                    global: sizes(global_size),
+                    local: optional(local_size),
+                    offset: optional(offset),
+                };
+                let kernel = kernel.on(device)?;
+                let (grid, arguments) = (items.grid(kernel, &device.core)?, in_order(given)?);
+                if let Some(Err(failure)) = properties.map(|it| check_properties(it)) {
+                    // A missing argument comes first.
+                    let takes = handle::kernel_info(kernel, &device.core)?.parameters.as_ref();
+                    if takes.is_none_or(|it| it.len() == arguments.len()) {
+                        return Err(failure);
+                    }
+                }
+                Ok(handle::launch(Some(queue), Some(kernel), grid, &arguments, count, list, event)?)
+            },
+        )
+    }
+);

@@ -1,0 +1,42 @@
+//! `libur_loader.so`: the runtime behind the C interface of oneAPI Unified Runtime 0.12.
+//!
+//! The core validates and orders every command, through [`unified_runtime::handle`]. This crate
+//! converts types, and keeps what only C has: reference counts, queries and the loader's state.
+//!
+//! ```c
+//! urLoaderInit(0, NULL);
+//! urAdapterGet(1, &adapter, NULL);
+//! urPlatformGet(adapter, 1, &platform, NULL);
+//! urDeviceGet(platform, UR_DEVICE_TYPE_ALL, 1, &device, NULL);
+//! urContextCreate(1, &device, NULL, &context);
+//! ```
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`abi`] | the types and constants, from which `include/ur_api.h` is made |
+//! | `call`, `error` | the boundary: exports, pointers, panics, the last error |
+//! | `object`, `query`, `native` | handles and their counts; the protocol of queries; handles given out |
+//! | `loader` to `program` | the entry points, by the kind of their object |
+//! | `unsupported` | the exports that only refuse |
+
+#![expect(clippy::too_many_arguments, reason = "the argument lists are oneAPI's")]
+
+pub mod abi;
+mod adapter;
+mod call;
+mod context;
+mod device;
+mod device_info;
+mod enqueue;
+mod error;
+mod event;
+mod loader;
+mod memory;
+mod native;
+mod object;
+mod platform;
+mod program;
+mod query;
+mod queue;
+mod unsupported;
+mod usm;

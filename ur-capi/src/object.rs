@@ -1,0 +1,206 @@
+//! What a handle points at.
+//!
+//! An object is in an `Arc`. The count that clients see is kept apart from that one's, which also has
+//! the references of children, so a parent may be released first and still be named by them.
+
+use std::ffi::c_void;
+use std::ops::Deref;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::abi::{UR_RESULT_ERROR_INVALID_NULL_HANDLE, ur_result_t};
+use crate::error::{Failure, Result};
+
+pub(crate) type Shared<T> = Arc<Object<T>>;
+
+/// The tag comes first in every kind, so it can be read through a handle of the wrong one.
+#[repr(C)]
+pub(crate) struct Object<T> {
+    tag: AtomicU64,
+    count: AtomicU32,
+    value: T,
+}
+
+/// One kind of object. [`kind`] implements it.
+pub(crate) trait Kind: Send + Sync + Sized + 'static {
+    type Handle: Handle<Kind = Self>;
+    const NAME: &str;
+    /// The code for a handle that is not of this kind.
+    const INVALID: ur_result_t;
+    /// The start of its name, which no other kind shares.
+    const TAG: u64 = {
+        let (name, mut tag) = (Self::NAME.as_bytes(), *b"\xfe\xedur....");
+        tag.split_at_mut(4).1.copy_from_slice(name.split_at(4).0);
+        u64::from_ne_bytes(tag)
+    };
+}
+
+pub(crate) trait Handle: Copy + Default {
+    type Kind: Kind;
+
+    fn from_pointer(pointer: *const c_void) -> Self;
+
+    fn pointer(self) -> *const c_void;
+
+    /// # Safety
+    ///
+    /// The caller's promise.
+    #[inline]
+    unsafe fn get<'a>(self) -> Result<&'a Object<Self::Kind>> {
+        let (pointer, name) = (self.pointer(), Self::Kind::NAME);
+        if pointer.is_null() {
+            return Err(wrong(UR_RESULT_ERROR_INVALID_NULL_HANDLE, name, "is null"));
+        }
+        let tag = pointer.cast::<AtomicU64>();
+        // SAFETY: every object starts with its tag, and one with this tag is of this kind.
+        unsafe {
+            if !tag.is_aligned() || (*tag).load(Relaxed) != Self::Kind::TAG {
+                return Err(wrong(Self::Kind::INVALID, name, "is a handle of something else"));
+            }
+            Ok(&*pointer.cast())
+        }
+    }
+
+    /// For a handle that may be null.
+    ///
+    /// # Safety
+    ///
+    /// The caller's promise.
+    #[inline]
+    unsafe fn optional<'a>(self) -> Result<Option<&'a Object<Self::Kind>>> {
+        // SAFETY: the same promise.
+        if self.pointer().is_null() { Ok(None) } else { unsafe { self.get() }.map(Some) }
+    }
+
+    /// # Safety
+    ///
+    /// The caller's promise.
+    #[inline]
+    unsafe fn retain(self) -> Result<()> {
+        // SAFETY: the same promise, and the handle came from an `Arc`.
+        unsafe {
+            self.get()?.count.fetch_add(1, Relaxed);
+            Arc::increment_strong_count(self.pointer().cast::<Object<Self::Kind>>());
+        }
+        Ok(())
+    }
+
+    /// Gives up one reference. If it is the client's last, `last` runs first.
+    ///
+    /// # Safety
+    ///
+    /// The caller's promise.
+    #[inline]
+    unsafe fn release(self, last: impl FnOnce(&Self::Kind)) -> Result<()> {
+        // SAFETY: the same promise.
+        let object = unsafe { self.get() }?;
+        match object.count.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)) {
+            Ok(1) => last(object),
+            Ok(_) => {}
+            Err(_) => {
+                return Err(wrong(Self::Kind::INVALID, Self::Kind::NAME, "has no reference left"));
+            }
+        }
+        // SAFETY: the handle came from an `Arc`, of which each visible reference holds one.
+        unsafe { Arc::decrement_strong_count(self.pointer().cast::<Object<Self::Kind>>()) };
+        Ok(())
+    }
+
+    /// The object, for a child to hold.
+    ///
+    /// # Safety
+    ///
+    /// The caller's promise.
+    #[inline]
+    unsafe fn share(self) -> Result<Shared<Self::Kind>> {
+        // SAFETY: the same promise, and the handle came from an `Arc`.
+        unsafe {
+            self.get()?;
+            let pointer = self.pointer().cast::<Object<Self::Kind>>();
+            Arc::increment_strong_count(pointer);
+            Ok(Arc::from_raw(pointer))
+        }
+    }
+}
+
+#[cold]
+fn wrong(code: ur_result_t, name: &str, fault: &str) -> Failure {
+    Failure::new(code, format!("the {name} {fault}"))
+}
+
+impl<T: Kind> Object<T> {
+    /// The handle of a new object, with a count of 1.
+    #[inline]
+    pub(crate) fn create(value: T) -> T::Handle {
+        T::Handle::from_pointer(Arc::into_raw(Self::counting(1, value)).cast())
+    }
+
+    /// An object that lasts as long as the process.
+    pub(crate) fn permanent(count: u32, value: T) -> &'static Self {
+        // SAFETY: nothing gives this reference up, as it is not among the visible ones.
+        unsafe { &*Arc::into_raw(Self::counting(count, value)) }
+    }
+
+    #[inline]
+    fn counting(count: u32, value: T) -> Shared<T> {
+        Arc::new(Self { tag: T::TAG.into(), count: count.into(), value })
+    }
+
+    pub(crate) fn handle(&self) -> T::Handle {
+        T::Handle::from_pointer(ptr::from_ref(self).cast())
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        self.count.load(Relaxed)
+    }
+}
+
+impl<T> Deref for Object<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> PartialEq for Object<T> {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self, other)
+    }
+}
+
+impl<T> Drop for Object<T> {
+    fn drop(&mut self) {
+        // A handle that is used too late is then likely to be refused, though nothing promises it.
+        self.tag.store(0, Relaxed);
+    }
+}
+
+/// Makes a type the object behind a type of handle.
+macro_rules! kind {
+    ($type:ty, $handle:ident, $name:literal, $invalid:ident) => {
+        impl $crate::object::Kind for $type {
+            type Handle = $handle;
+            const NAME: &str = $name;
+            const INVALID: $crate::abi::ur_result_t = $crate::abi::$invalid;
+        }
+
+        impl $crate::object::Handle for $handle {
+            type Kind = $type;
+
+            #[inline]
+            fn from_pointer(pointer: *const std::ffi::c_void) -> Self {
+                Self(pointer)
+            }
+
+            #[inline]
+            fn pointer(self) -> *const std::ffi::c_void {
+                self.0
+            }
+        }
+    };
+}
+pub(crate) use kind;

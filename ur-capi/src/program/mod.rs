@@ -1,0 +1,325 @@
+//! `urProgram`: code, and its build for each device.
+
+mod format;
+pub(crate) mod kernel;
+
+use std::ffi::{c_char, c_void};
+use std::sync::{Arc, Mutex};
+
+use unified_runtime::adapter::lock;
+use unified_runtime::{ErrorKind, Features, handle};
+
+use self::format::{Code, Form};
+use crate::abi::*;
+use crate::call::{Out, array, export, not_null, text};
+use crate::context::Context;
+use crate::device::{self, Device};
+use crate::error::{Failure, Result, refuse};
+use crate::object::{Handle, Object, Shared, kind};
+use crate::query::Query;
+
+pub(crate) struct Program {
+    targets: Vec<Target>,
+    is_intermediate: bool,
+    context: Shared<Context>,
+}
+
+kind!(Program, ur_program_handle_t, "program", UR_RESULT_ERROR_INVALID_PROGRAM);
+
+/// A program on one device.
+struct Target {
+    device: &'static Object<Device>,
+    code: Arc<Code>,
+    /// The last build that the client asked for.
+    build: Mutex<Option<Build>>,
+    /// What judging a driver's binary has built, which serves a build without options.
+    trial: Option<unified_runtime::Program>,
+}
+
+#[derive(Clone)]
+struct Build {
+    options: String,
+    outcome: unified_runtime::Result<unified_runtime::Program>,
+}
+
+/// Whether the device takes SPIR-V or PTX.
+pub(crate) fn has_compiler(device: &Device) -> bool {
+    let forms = Features::KERNEL_SPIRV | Features::VULKAN_SPIRV | Features::PTX;
+    device.core.info().features.intersects(forms)
+}
+
+impl Target {
+    fn new(device: &'static Object<Device>, code: Arc<Code>) -> Self {
+        Self { device, code, build: Mutex::default(), trial: None }
+    }
+
+    /// # Safety
+    ///
+    /// The caller's promise, that the code is valid as far as its driver does not check.
+    unsafe fn compile(
+        &self,
+        options: &str,
+        context: &Context,
+    ) -> unified_runtime::Result<unified_runtime::Program> {
+        // SAFETY: the same promise.
+        let mut source = unsafe { self.code.source() }.with_options(options);
+        // A driver's binary does not tell whether it needs the queue that the client has asked for.
+        if context.device_queue(self.device).is_some() {
+            source = source.with_device_enqueue();
+        } else if let (Some(trial), "") = (&self.trial, options) {
+            return Ok(trial.clone());
+        }
+        unified_runtime::Context::new([&self.device.core])?.program(&[source])
+    }
+
+    fn built(&self) -> Option<unified_runtime::Program> {
+        lock(&self.build).as_ref()?.outcome.as_ref().ok().cloned()
+    }
+}
+
+impl Program {
+    fn target(&self, device: &Object<Device>) -> Result<&Target> {
+        match self.targets.iter().find(|target| target.device == device) {
+            Some(target) => Ok(target),
+            None => refuse!(
+                UR_RESULT_ERROR_INVALID_DEVICE,
+                "the program has no code for {}",
+                device.core.id()
+            ),
+        }
+    }
+
+    /// Builds for each of `targets`, and returns the first failure.
+    ///
+    /// # Safety
+    ///
+    /// The caller's promise.
+    unsafe fn build<'a>(
+        &self,
+        targets: impl IntoIterator<Item = &'a Target>,
+        options: *const c_char,
+    ) -> Result<()> {
+        // SAFETY: the same promise.
+        let options =
+            if options.is_null() { "".into() } else { unsafe { text("options", options) }? };
+        let mut all = Ok(());
+        for target in targets {
+            // SAFETY: the same promise.
+            let outcome = unsafe { target.compile(&options, &self.context) };
+            all = all.and(outcome.clone().map(drop));
+            *lock(&target.build) = Some(Build { options: options.to_string(), outcome });
+        }
+        Ok(all?)
+    }
+
+    /// Each device that has an executable, of which there must be one.
+    fn executables(&self) -> Result<Vec<(&Target, unified_runtime::Program)>> {
+        let all = Vec::from_iter(self.targets.iter().filter_map(|it| Some((it, it.built()?))));
+        if all.is_empty() {
+            refuse!(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program has not been built");
+        }
+        Ok(all)
+    }
+
+    fn kernel_names(&self) -> Result<Option<Vec<String>>> {
+        let (target, built) = self.executables()?.swap_remove(0);
+        Ok(target.code.names.clone().or_else(|| handle::kernel_names(&built)))
+    }
+}
+
+/// Metadata serves only SYCL's conventions, and is passed over.
+fn check_metadata(properties: Option<&ur_program_properties_t>) -> Result<()> {
+    match properties {
+        Some(it) if it.count > 0 => not_null("array of metadata", it.pMetadatas).map(drop),
+        Some(it) if !it.pMetadatas.is_null() => {
+            refuse!(UR_RESULT_ERROR_INVALID_SIZE, "the metadata is not null, but its count is 0")
+        }
+        _ => Ok(()),
+    }
+}
+
+export!(
+    fn urProgramCreateWithIL(
+        context: ur_context_handle_t,
+        code: *const c_void,
+        length: usize,
+        properties: *const ur_program_properties_t,
+        program: *mut ur_program_handle_t,
+    ) {
+        let context = context.share()?;
+        let (bytes, out) = (array("code", code.cast::<u8>(), length)?, Out::new(program)?);
+        check_metadata(properties.as_ref())?;
+        if bytes.is_empty() {
+            refuse!(UR_RESULT_ERROR_INVALID_SIZE, "the code's length is 0");
+        }
+        let Some(code) = Code::intermediate(bytes).map(Arc::new) else {
+            refuse!(
+                UR_RESULT_ERROR_INVALID_BINARY,
+                "these {length} bytes are neither SPIR-V nor PTX"
+            );
+        };
+        if !context.devices.iter().any(|device| has_compiler(device)) {
+            refuse!(
+                UR_RESULT_ERROR_COMPILER_NOT_AVAILABLE,
+                "no device of the context takes SPIR-V or PTX"
+            );
+        }
+        let takers = context.devices.iter().filter(|device| code.suits(device));
+        let targets = Vec::from_iter(takers.map(|device| Target::new(device, code.clone())));
+        if targets.is_empty() {
+            refuse!(
+                UR_RESULT_ERROR_INVALID_BINARY,
+                "no device of the context takes the form {:?}",
+                code.form
+            );
+        }
+        out.set(Object::create(Program { targets, is_intermediate: true, context }))
+    }
+
+    fn urProgramCreateWithBinary(
+        context: ur_context_handle_t,
+        count: u32,
+        devices: *mut ur_device_handle_t,
+        lengths: *mut usize,
+        binaries: *mut *const u8,
+        properties: *const ur_program_properties_t,
+        program: *mut ur_program_handle_t,
+    ) {
+        let (context, count) = (context.share()?, count as usize);
+        let (devices, lengths) = (
+            array("array of devices", devices, count)?,
+            array("array of lengths", lengths, count)?,
+        );
+        let (binaries, out) = (array("array of binaries", binaries, count)?, Out::new(program)?);
+        check_metadata(properties.as_ref())?;
+        if count == 0 {
+            refuse!(UR_RESULT_ERROR_INVALID_SIZE, "there are no devices");
+        }
+        let mut targets = Vec::new();
+        for (index, device) in device::all_of(devices)?.into_iter().enumerate() {
+            context.check_holds(device)?;
+            let Some(code) =
+                Code::binary(array("binary", binaries[index], lengths[index])?, device)
+            else {
+                refuse!(
+                    UR_RESULT_ERROR_INVALID_NATIVE_BINARY,
+                    "binary {index} is in no form that {} takes",
+                    device.core.id()
+                );
+            };
+            let mut target = Target::new(device, code.into());
+            if target.code.form == Form::DriverBinary {
+                target.trial =
+                    Some(target.compile("", &context).map_err(|error| match error.kind() {
+                        ErrorKind::BuildFailed => {
+                            Failure::from(error).with_code(UR_RESULT_ERROR_INVALID_NATIVE_BINARY)
+                        }
+                        _ => error.into(),
+                    })?);
+            }
+            targets.push(target);
+        }
+        out.set(Object::create(Program { targets, is_intermediate: false, context }))
+    }
+
+    fn urProgramBuild(
+        context: ur_context_handle_t,
+        program: ur_program_handle_t,
+        options: *const c_char,
+    ) {
+        let program = context.get().and(program.get())?;
+        program.build(&program.targets, options)
+    }
+
+    fn urProgramBuildExp(
+        program: ur_program_handle_t,
+        count: u32,
+        devices: *mut ur_device_handle_t,
+        flags: ur_exp_program_flags_t,
+        options: *const c_char,
+    ) {
+        let (program, devices) =
+            (program.get()?, array("array of devices", devices, count as usize)?);
+        ur_exp_program_flag_t.check_flags(flags)?;
+        if devices.is_empty() {
+            refuse!(UR_RESULT_ERROR_INVALID_SIZE, "there are no devices");
+        }
+        let targets = device::all_of(devices)?.into_iter().map(|device| program.target(device));
+        program.build(targets.collect::<Result<Vec<_>>>()?, options)
+    }
+
+    fn urProgramRetain(program: ur_program_handle_t) {
+        program.retain()
+    }
+
+    fn urProgramRelease(program: ur_program_handle_t) {
+        program.release(|_| ())
+    }
+
+    fn urProgramGetInfo(
+        program: ur_program_handle_t,
+        name: ur_program_info_t,
+        room: usize,
+        value: *mut c_void,
+        size: *mut usize,
+    ) {
+        let program = program.get()?;
+        let query = Query::new(ur_program_info_t, name, room, value, size)?;
+        // A program's binary is the code that it was made of, which makes it again.
+        let codes = Vec::from_iter(program.targets.iter().map(|it| &it.code.bytes[..]));
+        match name {
+            UR_PROGRAM_INFO_REFERENCE_COUNT => query.value(program.count()),
+            UR_PROGRAM_INFO_CONTEXT => query.value(program.context.handle()),
+            UR_PROGRAM_INFO_NUM_DEVICES => query.value(program.targets.len() as u32),
+            UR_PROGRAM_INFO_DEVICES => {
+                query.values(&device::handles(program.targets.iter().map(|it| it.device)))
+            }
+            UR_PROGRAM_INFO_IL => {
+                query.values(if program.is_intermediate { codes[0] } else { &[] })
+            }
+            UR_PROGRAM_INFO_BINARY_SIZES => {
+                query.values(&Vec::from_iter(codes.iter().map(|it| it.len())))
+            }
+            UR_PROGRAM_INFO_BINARIES => query.scatter(&codes),
+            UR_PROGRAM_INFO_NUM_KERNELS => {
+                query.optional(program.kernel_names()?.map(|it| it.len()))
+            }
+            _ => match program.kernel_names()? {
+                Some(names) => query.text(&names.join(";")),
+                None => query.unanswered(),
+            },
+        }
+    }
+
+    fn urProgramGetBuildInfo(
+        program: ur_program_handle_t,
+        device: ur_device_handle_t,
+        name: ur_program_build_info_t,
+        room: usize,
+        value: *mut c_void,
+        size: *mut usize,
+    ) {
+        let (program, device) = (program.get()?, device.get()?);
+        let query = Query::new(ur_program_build_info_t, name, room, value, size)?;
+        let build = lock(&program.target(device)?.build).clone();
+        let outcome = build.as_ref().map(|it| it.outcome.as_ref());
+        match name {
+            UR_PROGRAM_BUILD_INFO_STATUS => query.value(match outcome {
+                None => UR_PROGRAM_BUILD_STATUS_NONE,
+                Some(Ok(_)) => UR_PROGRAM_BUILD_STATUS_SUCCESS,
+                Some(Err(_)) => UR_PROGRAM_BUILD_STATUS_ERROR,
+            }),
+            UR_PROGRAM_BUILD_INFO_OPTIONS => {
+                query.text(build.as_ref().map_or("", |it| &it.options))
+            }
+            UR_PROGRAM_BUILD_INFO_LOG => {
+                query.text(outcome.and_then(|it| it.err()).map_or("", |it| it.message()))
+            }
+            _ => query.value(match outcome {
+                Some(Ok(_)) => UR_PROGRAM_BINARY_TYPE_EXECUTABLE,
+                _ if program.is_intermediate => UR_PROGRAM_BINARY_TYPE_NONE,
+                _ => UR_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+            }),
+        }
+    }
+);

@@ -1,0 +1,147 @@
+//! `urUSM`: allocations that are named by pointers.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use unified_runtime::handle::usm::Usm;
+use unified_runtime::{BufferOptions, Placement};
+
+use crate::abi::*;
+use crate::call::{Out, export, not_null};
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Result, refuse};
+use crate::object::{Handle, Object};
+use crate::query::Query;
+
+const LARGEST_ALIGNMENT: u32 = 1 << 16;
+
+/// # Safety
+///
+/// The caller's promise.
+unsafe fn allocate(
+    (context, device): (&Context, Option<&Object<Device>>),
+    placement: Placement,
+    description: *const ur_usm_desc_t,
+    pool: ur_usm_pool_handle_t,
+    size: usize,
+    memory: *mut *mut c_void,
+) -> Result<()> {
+    // SAFETY: the same promise.
+    let (description, out) = unsafe { (description.as_ref(), Out::new(memory)) };
+    let (hints, align) = description.map_or((0, 0), |it| (it.hints, it.align));
+    let (_, out) = (ur_usm_advice_flag_t.check_flags(hints)?, out?);
+    device.map_or(Ok(()), |device| context.check_holds(device))?;
+    if align > LARGEST_ALIGNMENT || !(align == 0 || align.is_power_of_two()) {
+        refuse!(
+            UR_RESULT_ERROR_INVALID_VALUE,
+            "the alignment {align} is no power of two up to {LARGEST_ALIGNMENT}"
+        );
+    }
+    let users = context.devices.iter().filter(|it| device.is_none_or(|device| **it == device));
+    let limit = users.map(|it| it.core.info().limits.buffer_bytes).min().unwrap_or(0);
+    if size == 0 || size as u64 > limit {
+        refuse!(UR_RESULT_ERROR_INVALID_USM_SIZE, "the size {size} is not between 1 and {limit}");
+    }
+    if !pool.0.is_null() {
+        refuse!(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "there are no pools to name");
+    }
+    let uncached = hints & UR_USM_ADVICE_FLAG_BIAS_UNCACHED != 0;
+    let options = BufferOptions::new().placement(placement).uncached(uncached);
+    let device = device.map(|it| &it.core);
+    out.set(Usm::new(&context.core, device, options, size as u64, align as usize)?.start())
+}
+
+export!(
+    fn urUSMHostAlloc(
+        context: ur_context_handle_t,
+        description: *const ur_usm_desc_t,
+        pool: ur_usm_pool_handle_t,
+        size: usize,
+        memory: *mut *mut c_void,
+    ) {
+        allocate((context.get()?, None), Placement::Host, description, pool, size, memory)
+    }
+
+    fn urUSMDeviceAlloc(
+        context: ur_context_handle_t,
+        device: ur_device_handle_t,
+        description: *const ur_usm_desc_t,
+        pool: ur_usm_pool_handle_t,
+        size: usize,
+        memory: *mut *mut c_void,
+    ) {
+        allocate(
+            (context.get()?, Some(device.get()?)),
+            Placement::Device,
+            description,
+            pool,
+            size,
+            memory,
+        )
+    }
+
+    fn urUSMSharedAlloc(
+        context: ur_context_handle_t,
+        device: ur_device_handle_t,
+        description: *const ur_usm_desc_t,
+        pool: ur_usm_pool_handle_t,
+        size: usize,
+        memory: *mut *mut c_void,
+    ) {
+        allocate(
+            (context.get()?, Some(device.get()?)),
+            Placement::Shared,
+            description,
+            pool,
+            size,
+            memory,
+        )
+    }
+
+    fn urUSMFree(context: ur_context_handle_t, memory: *mut c_void) {
+        let context = context.get()?;
+        not_null("pointer", memory)?;
+        match Usm::find(&context.core, memory) {
+            Some(allocation) if allocation.start() == memory => Ok(allocation.free()?),
+            _ => refuse!(
+                UR_RESULT_ERROR_INVALID_MEM_OBJECT,
+                "{memory:p} does not start an allocation of this context"
+            ),
+        }
+    }
+
+    fn urUSMGetMemAllocInfo(
+        context: ur_context_handle_t,
+        memory: *const c_void,
+        name: ur_usm_alloc_info_t,
+        room: usize,
+        value: *mut c_void,
+        size: *mut usize,
+    ) {
+        let context = context.get()?;
+        not_null("pointer", memory)?;
+        let query = Query::new(ur_usm_alloc_info_t, name, room, value, size)?;
+        let found = Usm::find(&context.core, memory);
+        match name {
+            UR_USM_ALLOC_INFO_TYPE => query.value(match found.map(|it| it.placement()) {
+                None => UR_USM_TYPE_UNKNOWN,
+                Some(Placement::Device) => UR_USM_TYPE_DEVICE,
+                Some(Placement::Host) => UR_USM_TYPE_HOST,
+                Some(_) => UR_USM_TYPE_SHARED,
+            }),
+            UR_USM_ALLOC_INFO_BASE_PTR => {
+                query.value(found.map_or(ptr::null_mut(), |it| it.start()))
+            }
+            UR_USM_ALLOC_INFO_SIZE => query.value(found.map_or(0, |it| it.size() as usize)),
+            UR_USM_ALLOC_INFO_DEVICE => {
+                let found = found.filter(|it| it.placement() != Placement::Host);
+                let owner = found.and_then(|it| {
+                    context.devices.iter().find(|device| device.core == *it.device())
+                });
+                query.value(owner.map(|it| it.handle()).unwrap_or_default())
+            }
+            _ => query.unanswered(),
+        }
+    }
+);

@@ -1,6 +1,8 @@
 //! The answers of `urDeviceGetInfo`.
 
-use unified_runtime::adapter::Floats;
+use std::ops::BitAnd;
+
+use unified_runtime::adapter::{Atomics, Floats};
 use unified_runtime::{DeviceKind, Features};
 
 use crate::abi::*;
@@ -24,7 +26,7 @@ pub(crate) fn answer(device: &Device, name: ur_device_info_t, query: Query) -> R
         UR_DEVICE_INFO_VERSION => query.text(&details.version),
         UR_DEVICE_INFO_DRIVER_VERSION => query.text(&details.driver_version),
         UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION if device.backend() == UR_BACKEND_OPENCL => {
-            query.text(&details.version)
+            query.text(details.version.split(' ').nth(1).unwrap_or_default())
         }
         UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => query.text(&details.platform.version),
         UR_DEVICE_INFO_IL_VERSION => query.text(&details.il_version),
@@ -52,6 +54,9 @@ pub(crate) fn answer(device: &Device, name: ur_device_info_t, query: Query) -> R
         UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => query.values(&sizes(limits.groups)),
         UR_DEVICE_INFO_MAX_WORK_GROUPS => {
             query.value(sizes(limits.groups).into_iter().fold(1, usize::saturating_mul))
+        }
+        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL if details.sub_group_sizes.is_empty() => {
+            query.value(1_u32)
         }
         UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => query.values(&details.sub_group_sizes),
         UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH
@@ -91,7 +96,7 @@ fn number(device: &Device, name: ur_device_info_t) -> Option<u32> {
         UR_DEVICE_INFO_MAX_CONSTANT_ARGS => details.constant_arguments,
         UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => {
             let smallest = details.sub_group_sizes.iter().min();
-            smallest.and_then(|&size| info.limits.group_items.checked_div(size)).unwrap_or(0)
+            smallest.and_then(|&size| info.limits.group_items.checked_div(size)).unwrap_or(1)
         }
         UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR..=UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF => {
             details.preferred_lanes[(name - UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR) as usize]
@@ -119,12 +124,10 @@ fn flags(device: &Device, name: ur_device_info_t) -> Option<u32> {
     let (features, details) = (device.core.info().features, &device.details);
     let only_if = |condition, flags| if condition { flags } else { 0 };
     let access = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ACCESS;
-    // Atomics and fences are the least that all four APIs promise.
-    let relaxed = UR_MEMORY_ORDER_CAPABILITY_FLAG_RELAXED;
     Some(match name {
-        UR_DEVICE_INFO_HALF_FP_CONFIG => floats(details.floats[0]),
-        UR_DEVICE_INFO_SINGLE_FP_CONFIG => floats(details.floats[1]),
-        UR_DEVICE_INFO_DOUBLE_FP_CONFIG => floats(details.floats[2]),
+        UR_DEVICE_INFO_HALF_FP_CONFIG => translate(details.floats[0], &FLOATS),
+        UR_DEVICE_INFO_SINGLE_FP_CONFIG => translate(details.floats[1], &FLOATS),
+        UR_DEVICE_INFO_DOUBLE_FP_CONFIG => translate(details.floats[2], &FLOATS),
         UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => {
             queue::HINTS
                 | only_if(features.contains(Features::PROFILING), UR_QUEUE_FLAG_PROFILING_ENABLE)
@@ -143,19 +146,10 @@ fn flags(device: &Device, name: ur_device_info_t) -> Option<u32> {
         UR_DEVICE_INFO_USM_HOST_SUPPORT
         | UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT
         | UR_DEVICE_INFO_USM_CROSS_SHARED_SUPPORT => access,
-        UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES => relaxed,
-        UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => {
-            relaxed
-                | UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQUIRE
-                | UR_MEMORY_ORDER_CAPABILITY_FLAG_RELEASE
-                | UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQ_REL
-        }
-        UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES
-        | UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => {
-            UR_MEMORY_SCOPE_CAPABILITY_FLAG_WORK_ITEM
-                | UR_MEMORY_SCOPE_CAPABILITY_FLAG_SUB_GROUP
-                | UR_MEMORY_SCOPE_CAPABILITY_FLAG_WORK_GROUP
-        }
+        UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES => translate(details.atomics, &ORDERS),
+        UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES => translate(details.atomics, &SCOPES),
+        UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => translate(details.fences, &ORDERS),
+        UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => translate(details.fences, &SCOPES),
         UR_DEVICE_INFO_KERNEL_LAUNCH_CAPABILITIES
         | UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN
         | UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT
@@ -165,18 +159,36 @@ fn flags(device: &Device, name: ur_device_info_t) -> Option<u32> {
     })
 }
 
-fn floats(has: Floats) -> ur_device_fp_capability_flags_t {
-    let flags = [
-        (Floats::SUBNORMALS, UR_DEVICE_FP_CAPABILITY_FLAG_DENORM),
-        (Floats::INFINITIES, UR_DEVICE_FP_CAPABILITY_FLAG_INF_NAN),
-        (Floats::ROUND_TO_NEAREST, UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_NEAREST),
-        (Floats::ROUND_TO_ZERO, UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_ZERO),
-        (Floats::ROUND_TO_INFINITY, UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_INF),
-        (Floats::FUSED_MULTIPLY_ADD, UR_DEVICE_FP_CAPABILITY_FLAG_FMA),
-        (Floats::SOFTWARE, UR_DEVICE_FP_CAPABILITY_FLAG_SOFT_FLOAT),
-        (Floats::EXACT_DIVISION, UR_DEVICE_FP_CAPABILITY_FLAG_CORRECTLY_ROUNDED_DIVIDE_SQRT),
-    ];
-    flags.into_iter().filter(|(it, _)| has.contains(*it)).map(|(_, flag)| flag).sum()
+const FLOATS: [(Floats, u32); 8] = [
+    (Floats::SUBNORMALS, UR_DEVICE_FP_CAPABILITY_FLAG_DENORM),
+    (Floats::INFINITIES, UR_DEVICE_FP_CAPABILITY_FLAG_INF_NAN),
+    (Floats::ROUND_TO_NEAREST, UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_NEAREST),
+    (Floats::ROUND_TO_ZERO, UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_ZERO),
+    (Floats::ROUND_TO_INFINITY, UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_INF),
+    (Floats::FUSED_MULTIPLY_ADD, UR_DEVICE_FP_CAPABILITY_FLAG_FMA),
+    (Floats::SOFTWARE, UR_DEVICE_FP_CAPABILITY_FLAG_SOFT_FLOAT),
+    (Floats::EXACT_DIVISION, UR_DEVICE_FP_CAPABILITY_FLAG_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+];
+
+const ORDERS: [(Atomics, u32); 5] = [
+    (Atomics::RELAXED, UR_MEMORY_ORDER_CAPABILITY_FLAG_RELAXED),
+    (Atomics::ACQUIRE_RELEASE, UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQUIRE),
+    (Atomics::ACQUIRE_RELEASE, UR_MEMORY_ORDER_CAPABILITY_FLAG_RELEASE),
+    (Atomics::ACQUIRE_RELEASE, UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQ_REL),
+    (Atomics::SEQUENTIAL, UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST),
+];
+
+const SCOPES: [(Atomics, u32); 5] = [
+    (Atomics::GROUP, UR_MEMORY_SCOPE_CAPABILITY_FLAG_WORK_ITEM),
+    (Atomics::GROUP, UR_MEMORY_SCOPE_CAPABILITY_FLAG_SUB_GROUP),
+    (Atomics::GROUP, UR_MEMORY_SCOPE_CAPABILITY_FLAG_WORK_GROUP),
+    (Atomics::DEVICE, UR_MEMORY_SCOPE_CAPABILITY_FLAG_DEVICE),
+    (Atomics::SYSTEM, UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM),
+];
+
+/// oneAPI's flags for those of ours that are in `has`.
+fn translate<T: Copy + PartialEq + BitAnd<Output = T>>(has: T, table: &[(T, u32)]) -> u32 {
+    table.iter().filter(|&&(ours, _)| has & ours == ours).map(|(_, flag)| flag).sum()
 }
 
 fn truth(device: &Device, name: ur_device_info_t) -> Option<bool> {
@@ -197,6 +209,7 @@ fn truth(device: &Device, name: ur_device_info_t) -> Option<bool> {
         | UR_DEVICE_INFO_LINKER_AVAILABLE
         | UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | UR_DEVICE_INFO_IMAGE_SRGB
+        | UR_DEVICE_INFO_BFLOAT16
         | UR_DEVICE_INFO_BUILD_ON_SUBDEVICE
         | UR_DEVICE_INFO_KERNEL_SET_SPECIALIZATION_CONSTANTS
         | UR_DEVICE_INFO_ASYNC_BARRIER

@@ -19,8 +19,6 @@
 //! | `loader` to `program` | the entry points, by the kind of their object |
 //! | `unsupported` | the exports that only refuse |
 
-#![expect(clippy::too_many_arguments, reason = "the argument lists are oneAPI's")]
-
 pub mod abi;
 mod adapter;
 mod call;

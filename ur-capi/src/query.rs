@@ -89,9 +89,11 @@ impl Query {
 
     /// A value that is worked out only if the caller has room for it.
     pub(crate) fn lazily<T: Plain>(self, value: impl FnOnce() -> Result<T>) -> Result<()> {
-        // SAFETY: the answer has room for it.
         self.answer(size_of::<T>(), |start| {
-            value().map(|it| unsafe { start.cast::<T>().write_unaligned(it) })
+            let value = value()?;
+            // SAFETY: the answer has room for it.
+            unsafe { start.cast::<T>().write_unaligned(value) };
+            Ok(())
         })
     }
 

@@ -1,7 +1,7 @@
 //! The rest of a GPU's description.
 
 use cudarc::driver::sys::{CUdevice, CUdevice_attribute as Attribute};
-use ur_core::adapter::{Details, Floats};
+use ur_core::adapter::{Atomics, Details, Floats};
 use ur_core::{DeviceInfo, Result};
 
 use crate::driver::call;
@@ -29,6 +29,11 @@ pub(crate) fn describe(device: CUdevice, info: &DeviceInfo, architecture: u32) -
     it.sub_group_sizes = vec![attribute(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?];
     (it.cache_line_bytes, it.parameter_bytes, it.print_bytes) = (128, 4096, 1 << 20);
     it.constant_arguments = (it.parameter_bytes / 8) as u32;
+    it.add_atomics(match architecture {
+        70.. => Atomics::all(),
+        60.. => Atomics::DEVICE | Atomics::SYSTEM,
+        _ => Atomics::DEVICE,
+    });
     it.has_wide_atomics = true;
     let half = Floats::BASIC | Floats::SUBNORMALS | Floats::FUSED_MULTIPLY_ADD;
     it.set_floats([

@@ -1,7 +1,7 @@
 //! The rest of a device's description.
 
 use level_zero_sys as ze;
-use ur_core::adapter::{Details, Floats};
+use ur_core::adapter::{Atomics, Details, Floats};
 use ur_core::{DeviceInfo, Result};
 
 use crate::driver::{Handles, call};
@@ -43,6 +43,7 @@ pub(crate) fn describe(handles: Handles, info: &DeviceInfo, tick: f64) -> Result
         Floats::from_bits_truncate(bits & 0x3f | (bits & 0x40) << 1 | (bits & 0x80) >> 1)
     };
     it.set_floats([module.fp16flags, module.fp32flags, module.fp64flags].map(floats));
+    it.add_atomics(Atomics::all());
     it.has_wide_atomics = module.flags & ze::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0;
     it.sub_group_sizes =
         compute.subGroupSizes.into_iter().take(compute.numSubGroupSizes as usize).collect();

@@ -184,7 +184,9 @@ impl Drop for Queue {
         if self.ownership == Ownership::Borrowed {
             return;
         }
-        // SAFETY: the list is ours, and the core drops a queue only once its work has ended.
+        // The core drops a queue only once its commands have ended, but a flush's barrier may be left.
+        let _ = adapter::Queue::finish(self);
+        // SAFETY: the list is ours, and is empty.
         let _ = unsafe { call!(zeCommandListDestroy(lock(&self.list).handle)) };
     }
 }

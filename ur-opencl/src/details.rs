@@ -3,7 +3,7 @@
 use opencl3::device::{CL_LOCAL, Device};
 use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
-use ur_core::adapter::{Details, Floats};
+use ur_core::adapter::{Atomics, Details, Floats};
 use ur_core::{DeviceInfo, Features};
 
 /// Queries that came after OpenCL 1.2, or with an extension, may fail.
@@ -14,7 +14,7 @@ pub(crate) fn describe(device: Device, info: &DeviceInfo) -> Result<Details, ClE
     (it.platform.version, it.platform.extensions) = (platform.version()?, platform.extensions()?);
     (it.native, it.uuid) = (Some(device.id() as u64), device.uuid_khr().ok());
     (it.vendor, it.vendor_id) = (device.vendor()?, device.vendor_id()?);
-    it.version = device.version()?.split(' ').nth(1).unwrap_or_default().into();
+    it.version = device.version()?;
     (it.driver_version, it.extensions) = (device.driver_version()?, device.extensions()?);
     it.il_version = device.il_version().unwrap_or_default();
     it.clock_mhz = device.max_clock_frequency()?;
@@ -34,6 +34,11 @@ pub(crate) fn describe(device: Device, info: &DeviceInfo) -> Result<Details, ClE
     // `Floats` has OpenCL's bits.
     it.floats = [device.half_fp_config(), device.single_fp_config(), device.double_fp_config()]
         .map(|bits| Floats::from_bits_truncate(bits.unwrap_or(0) as u32));
+    // So has `Atomics`.
+    it.atomics |=
+        Atomics::from_bits_truncate(device.atomic_memory_capabilities().unwrap_or(0) as u32);
+    it.fences |=
+        Atomics::from_bits_truncate(device.atomic_fence_capabilities().unwrap_or(0) as u32);
     it.has_wide_atomics = ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]
         .iter()
         .all(|name| it.extensions.contains(name));

@@ -1,7 +1,7 @@
 //! The rest of a device's description.
 
 use ash::vk::{self, Handle};
-use ur_core::adapter::{Details, Floats};
+use ur_core::adapter::{Atomics, Details, Floats};
 
 use crate::device::Hardware;
 
@@ -34,6 +34,7 @@ pub(crate) fn describe(hardware: &Hardware) -> Details {
     it.parameter_bytes = limits.max_push_constants_size.into();
     let floats = |has| if has == vk::TRUE { Floats::BASIC } else { Floats::empty() };
     it.set_floats([v12.shader_float16, vk::TRUE, has_doubles].map(floats));
+    it.add_atomics(Atomics::ACQUIRE_RELEASE | Atomics::DEVICE);
     it.has_wide_atomics = v12.shader_buffer_int64_atomics == vk::TRUE;
     it.sub_group_sizes = vec![v11.subgroup_size];
     it

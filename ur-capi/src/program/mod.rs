@@ -100,8 +100,7 @@ impl Program {
         options: *const c_char,
     ) -> Result<()> {
         // SAFETY: the same promise.
-        let options =
-            if options.is_null() { "".into() } else { unsafe { text("options", options) }? };
+        let options = unsafe { text("options", options) }.unwrap_or_default();
         let mut all = Ok(());
         for target in targets {
             // SAFETY: the same promise.

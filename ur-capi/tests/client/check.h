@@ -13,7 +13,7 @@
 
 /* A case runs once for each device, with a new context, queue and buffer. */
 #define CASE(name) DEFINE_CASE(name, false)
-/* One whose calls are undefined behaviour to a library that checks less. */
+/* One that may crash or hang a library which promises less, as Intel's does. */
 #define STRICT_CASE(name) DEFINE_CASE(name, true)
 #define DEFINE_CASE(name, strict)                                                                  \
     static void name(void);                                                                        \

@@ -210,7 +210,6 @@ static void check_usm_rules(uint8_t *it, uint8_t *host) {
     EXPECT(53, urEnqueueUSMAdvise(queue, it, 0, 1 << 17, NULL));
     EXPECT(49, urEnqueueUSMAdvise(queue, it, 0, 0, NULL));
     EXPECT(49, urEnqueueUSMAdvise(queue, it + 1, 256, 0, NULL));
-    EXPECT(11, urEnqueueUSMFill(queue, host, 1, host, 1, ALONE));
 }
 
 CASE(commands_on_pointers_check_their_sizes_first) {

@@ -97,7 +97,8 @@ static int chosen_by(const char *format, const char *word, int index) {
     uint32_t count = 0;
     snprintf(text, sizeof text, format, word, index);
     setenv("ONEAPI_DEVICE_SELECTOR", text, 1);
-    ur_result_t code = urDeviceGetSelected(platform, UR_DEVICE_TYPE_ALL, COUNT(found), found, &count);
+    ur_result_t code = urDeviceGetSelected(platform, UR_DEVICE_TYPE_ALL, 0, NULL, &count);
+    if (!code && count) code = urDeviceGetSelected(platform, UR_DEVICE_TYPE_ALL, count, found, NULL);
     unsetenv("ONEAPI_DEVICE_SELECTOR");
     while (count && found[count - 1] != device) count--;
     return code ? -(int)code : count > 0;

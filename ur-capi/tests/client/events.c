@@ -112,20 +112,25 @@ static void note(ur_event_handle_t event, ur_execution_info_t status, void *data
     sem_post(&call->done);
 }
 
-CASE(a_callback_runs_once_with_the_status_that_it_asked_for) {
-    struct call *calls = memset(new_bytes(6 * sizeof *calls, 0), 0, 6 * sizeof *calls);
+/* The first three are set before the event ends, one for each status, and the others after it. */
+static void check_callbacks(size_t count) {
+    struct call calls[6] = {0};
     ur_event_handle_t *event = new_event();
     delay(queue);
     OK(urEnqueueMemBufferFill(queue, buffer, "x", 1, 0, SIZE, E));
-    for (size_t at = 0; at < 6; at++) {
+    for (size_t at = 0; at < count; at++) {
         if (at == 3) OK(urEventWait(1, event));
         sem_init(&calls[at].done, 0, 0);
         OK(urEventSetCallback(*event, at % 3, note, &calls[at]));
     }
-    for (size_t at = 0; at < 6; at++) sem_wait(&calls[at].done);
-    for (size_t at = 0; at < 6; at++)
+    for (size_t at = 0; at < count; at++) sem_wait(&calls[at].done);
+    for (size_t at = 0; at < count; at++)
         CHECK(calls[at].count == 1 && calls[at].event == *event && calls[at].status == at % 3);
 }
+
+CASE(a_callback_runs_once_when_its_event_is_complete) { check_callbacks(1); }
+
+STRICT_CASE(each_callback_is_given_the_status_that_it_asked_for) { check_callbacks(6); }
 
 static void go_on(ur_event_handle_t event, ur_execution_info_t status, void *done) {
     CHECK(is_complete(event));

@@ -86,9 +86,10 @@ STRICT_CASE(a_context_frees_the_usm_that_is_left) {
     uint8_t *it;
     OK(urContextCreate(1, &device, NULL, &owner));
     OK(urUSMDeviceAlloc(owner, device, NULL, NULL, 64, (void **)&it));
-    EXPECT(0, urEnqueueUSMFill(queue, it, 1, "x", 64, ALONE));
+    // Only an allocation has bounds, which are checked before this wrong wait list.
+    EXPECT(49, urEnqueueUSMPrefetch(queue, it, 65, 0, 1, NULL, NULL));
     OK(urContextRelease(owner));
-    EXPECT(11, urEnqueueUSMFill(queue, it, 1, "x", 64, ALONE));
+    EXPECT(13, urEnqueueUSMPrefetch(queue, it, 65, 0, 1, NULL, NULL));
 }
 
 static ur_context_handle_t context_of_all(void) {

@@ -4,6 +4,8 @@
 
 enum shape { ONE, TEXT, ARRAY };
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 static const struct query {
     const char *enumeration, *name;
     uint32_t value;
@@ -40,8 +42,11 @@ static void check_query(struct subject it, const struct query *query, bool thoro
     if (!check(query->shape == ONE ? size == query->size : size % query->size == 0, ABOUT("having its type's size"))) return;
 
     uint8_t *value = new_bytes(size + 8, 1), *before = new_bytes(size + 8, 1);
-    // That query reads the pointers, and passes over null ones.
-    if (!strcmp(query->name, "UR_PROGRAM_INFO_BINARIES")) memset(value, 0, size), memset(before, 0, size);
+    if (!strcmp(query->name, "UR_PROGRAM_INFO_BINARIES")) {
+        // That query reads a pointer, and writes to where it points.
+        uint8_t *room = new_bytes(ASK(size_t, urProgramGetInfo, (void *)it.first, UR_PROGRAM_INFO_BINARY_SIZES), 0);
+        memcpy(value, &room, sizeof room), memcpy(before, &room, sizeof room);
+    }
     if (thoroughly) {
         expect(it.function == urEventGetProfilingInfo ? 4 : 49, ask(it, query->value, 0, value, &again), ABOUT("with size 0"));
         if (size > 1) expect(49, ask(it, query->value, size - 1, value, &again), ABOUT("with too little room"));
@@ -116,7 +121,7 @@ STRICT_CASE(each_query_refuses_a_short_or_missing_buffer) {
     each_query_of_usm_has_its_type();
     if (backend != UR_BACKEND_NATIVE_CPU) check_program_and_kernel();
     is_thorough = false;
-    EXPECT(53, urDeviceGetInfo(device, 104, 0, NULL, &size));
+    EXPECT(53, urDeviceGetInfo(device, 500, 0, NULL, &size));
     EXPECT(54, urDeviceGetInfo(device, UR_DEVICE_INFO_COMPOSITE_DEVICE, 0, &size, NULL));
 }
 

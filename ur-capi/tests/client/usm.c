@@ -64,6 +64,7 @@ void check_usm_commands(ur_queue_handle_t through, uint8_t *it) {
 
 CASE(usm_is_filled_and_copied_at_any_pointer) {
     EACH_TYPE(type) check_usm_commands(queue, new_usm(context, device, *type, SIZE));
+    check_usm_commands(queue, new_bytes(SIZE, 0));
 }
 
 CASE(usm_is_copied_between_all_kinds_and_plain_memory) {

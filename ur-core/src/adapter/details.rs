@@ -27,6 +27,25 @@ bitflags::bitflags! {
     }
 }
 
+bitflags::bitflags! {
+    /// The orders and the scopes that a device's atomic operations, or its fences, can have.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Atomics: u32 {
+        /// No order.
+        const RELAXED = 1 << 0;
+        /// Acquiring and releasing.
+        const ACQUIRE_RELEASE = 1 << 1;
+        /// One order that all see.
+        const SEQUENTIAL = 1 << 2;
+        /// Among the items of a group.
+        const GROUP = 1 << 4;
+        /// Among all of the device's.
+        const DEVICE = 1 << 5;
+        /// With other devices and the host too.
+        const SYSTEM = 1 << 6;
+    }
+}
+
 impl Floats {
     /// The least that any device has of a width that it knows.
     pub const BASIC: Self = Self::INFINITIES.union(Self::ROUND_TO_NEAREST);
@@ -66,7 +85,7 @@ pub struct Details {
     pub device_id: Option<u32>,
     /// What tells it from any other device, in every API.
     pub uuid: Option<[u8; 16]>,
-    /// The version of its API or architecture, as `major.minor`.
+    /// The version of its API or architecture.
     pub version: String,
     /// Its driver's version.
     pub driver_version: String,
@@ -100,6 +119,10 @@ pub struct Details {
     pub device_queue_bytes: u32,
     /// Its numbers of 16, 32 and 64 bits.
     pub floats: [Floats; 3],
+    /// What its atomic operations have.
+    pub atomics: Atomics,
+    /// What its fences have.
+    pub fences: Atomics,
     /// Whether it has atomic integers of 64 bits.
     pub has_wide_atomics: bool,
     /// The lanes of its vectors, for integers of 8, 16, 32 and 64 bits and floats of 32, 64 and 16.
@@ -120,6 +143,8 @@ impl Details {
             timer_step: 1,
             has_own_local_memory: info.kind != DeviceKind::Cpu,
             floats: [Floats::empty(), Floats::BASIC, Floats::empty()],
+            atomics: Atomics::RELAXED | Atomics::GROUP,
+            fences: Atomics::RELAXED | Atomics::ACQUIRE_RELEASE | Atomics::GROUP,
             native_lanes: lanes,
             preferred_lanes: lanes,
             ..Self::default()
@@ -162,6 +187,11 @@ impl Details {
             0x10005 => "Mesa".into(),
             _ => format!("vendor {id:#x}"),
         };
+    }
+
+    /// Adds to what both its atomic operations and its fences have.
+    pub fn add_atomics(&mut self, more: Atomics) {
+        (self.atomics, self.fences) = (self.atomics | more, self.fences | more);
     }
 
     /// Sets what its floats of 16, 32 and 64 bits have, and gives those that it has scalar lanes.

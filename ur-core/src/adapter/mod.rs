@@ -27,7 +27,7 @@ pub use background::Background;
 pub use clock::{Edge, Reading, Slot, Slots, Stamp, TIME_PAGE_BYTES};
 pub use closures::HostLaunch;
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
-pub use details::{Details, Floats, Platform};
+pub use details::{Atomics, Details, Floats, Platform};
 pub use kernel::{
     Argument, Binding, Graph, Kernel, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter, Program,
     Recorder,

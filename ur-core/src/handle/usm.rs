@@ -253,7 +253,8 @@ pub unsafe fn fill(
         // SAFETY: the caller's promise is the same, and the pattern is no larger than memory.
         unsafe {
             let pattern = slice::from_raw_parts(pattern.0, pattern_size as usize);
-            let command = |order: Order<'_>| fill_rows(order, &target, area, region, pattern);
+            let command =
+                |order: Order<'_>| fill_rows(queue, order, &target, area, region, pattern);
             enqueue("fill", queue, false, (count, list, event), command)
         }
     })
@@ -289,7 +290,7 @@ pub unsafe fn fill_2d(
         unsafe {
             let pattern = slice::from_raw_parts(pattern.0, pattern_size as usize);
             let command =
-                |order: Order<'_>| fill_rows(order, &target, area, [width, height], pattern);
+                |order: Order<'_>| fill_rows(queue, order, &target, area, [width, height], pattern);
             enqueue("fill", queue, false, (count, list, event), command)
         }
     })
@@ -304,16 +305,18 @@ fn check_pattern(length: u64, size: u64) -> Result<()> {
 
 /// Fills rows that are known to lie in `area` and to hold whole patterns. Unless they are one run
 /// of a buffer, they are copied from a buffer that is filled for the purpose.
-fn fill_rows(
+///
+/// # Safety
+///
+/// See the [module](super#safety).
+unsafe fn fill_rows(
+    queue: &Queue,
     order: Order<'_>,
     target: &Pointer,
     area: RectSide<'_>,
     [width, height]: [u64; 2],
     pattern: &[u8],
 ) -> Result<Tick> {
-    let Some((unified, _)) = &target.within else {
-        refuse!(InvalidBuffer, "{:p} is in no allocation of unified memory", target.memory.0);
-    };
     if let (Side::Buffer(span), true) = (area.side, area.row_pitch == width || height == 1) {
         let run = span.part("target", 0, width * height)?;
         return schedule::fill(order, &validate::fill(run, pattern)?);
@@ -322,7 +325,7 @@ fn fill_rows(
     let length = pattern.len() as u64;
     let period = if width == length { 1 } else { (length >> width.trailing_zeros()).max(1) };
     let step = ((FILL_STEP / width / period).max(1) * period).min(height);
-    let members = unified.members.only(order.device);
+    let members = queue.context().members().only(order.device);
     let filled = Allocation::new(&members, step * width, &BufferOptions::new(), None)?;
     let (filled, plain) = (Span::whole(&filled), Order::plain(order.device, order.timeline));
     schedule::fill(Order { label: order.label, ..plain }, &validate::fill(filled, pattern)?)?;
@@ -333,7 +336,7 @@ fn fill_rows(
         row += rows;
         let order =
             if row == height { order } else { Order { event: false, timing: None, ..order } };
-        // SAFETY: the target is unified memory, which is not freed before its commands have ended.
+        // SAFETY: rule 2.
         let tick = unsafe { pointer::copy(order, &copy, [None, Some(target)]) }?;
         if row == height {
             return Ok(tick);

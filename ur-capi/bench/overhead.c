@@ -71,6 +71,12 @@ static void fill(struct side *it, bool each_waits) {
 
 static void fill_in_a_row(struct side *it) { fill(it, false); }
 
+/* The first is too large for our library to do itself, so all of them go to the driver. */
+static void fill_behind_work(struct side *it) {
+    ONCE(it, urEnqueueMemBufferFill, it->queue, it->buffer, "", 1, 0, 64 << 10, 0, NULL, NULL);
+    fill(it, false);
+}
+
 static void fill_and_finish(struct side *it) { fill(it, true); }
 
 static void write_blocking(struct side *it) {
@@ -127,6 +133,7 @@ int main(int count, char **words) {
     printf("%s: medians of %d batches of %d, in microseconds a call\n", sides[0].name, BATCHES, CALLS);
     printf("%-30s %9s %9s %7s   %s\n", "", "ours", "Intel's", "ratio", "its quartiles");
     measure("4-byte fill, in a row", fill_in_a_row, sides);
+    measure("4-byte fill, behind other work", fill_behind_work, sides);
     measure("4-byte fill and finish", fill_and_finish, sides);
     measure("blocking 16-byte write", write_blocking, sides);
     measure("queue creation and release", create_and_release, sides);

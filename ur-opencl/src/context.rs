@@ -1,5 +1,7 @@
 //! One device's OpenCL context, and what is made once in it.
 
+use std::sync::atomic::AtomicUsize;
+
 use opencl3::command_queue::{self, CommandQueue};
 use opencl3::device::Device;
 use opencl3::kernel::Kernel;
@@ -14,6 +16,8 @@ use crate::transfer::{self, Routes};
 pub(crate) struct Context {
     pub(crate) routes: Routes,
     pub(crate) device: Device,
+    /// The live allocations of shared virtual memory.
+    pub(crate) virtual_count: AtomicUsize,
     /// Our kernels, built at their first use.
     program: Lazy<Program>,
     /// The default queue of kernels that launch others.
@@ -24,7 +28,14 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn new(device: Device, routes: Routes) -> Result<Self> {
         let native = opencl3::context::Context::from_device(&device).failed("clCreateContext")?;
-        Ok(Self { routes, device, program: Lazy::new(), device_queue: Lazy::new(), native })
+        Ok(Self {
+            routes,
+            device,
+            virtual_count: 0.into(),
+            program: Lazy::new(),
+            device_queue: Lazy::new(),
+            native,
+        })
     }
 
     /// An in-order queue, through the call that every version of OpenCL has.

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use opencl3::command_queue::{CommandQueue, enqueue_map_buffer};
 use opencl3::event::Event;
@@ -19,6 +20,12 @@ use crate::context::Context;
 use crate::driver::{call, functions};
 use crate::error::Failed;
 
+/// Plain buffers are virtual memory too, so that tiny commands can run at once, up to this many.
+///
+/// Quirk `list of pointers`: PoCL 3.1 searches all such allocations whenever it makes or frees a
+/// buffer, which at 5,000 takes twelve times as long.
+const MOST_VIRTUAL: usize = 256;
+
 pub(crate) struct Mem {
     buffer: Buffer<u8>,
     /// Dropped after the buffer.
@@ -32,11 +39,13 @@ enum Backing {
     Virtual(Virtual),
 }
 
-/// Shared virtual memory, which has an address. The host can use it if it is fine-grained.
+/// Shared virtual memory, which has an address. The host can use it if it is fine-grained, but the
+/// core is told so only if it has asked for such memory.
 struct Virtual {
     context: Arc<Context>,
     start: NonNull<c_void>,
     fine: bool,
+    visible: bool,
 }
 
 // SAFETY: OpenCL lets any thread use a buffer, and this type never touches the bytes.
@@ -52,11 +61,13 @@ impl Mem {
         info: &DeviceInfo,
     ) -> Result<Self> {
         let visible = kind.placement != Placement::Device;
-        let fine = visible && info.features.contains(Features::SHARED_MEMORY);
+        let helps =
+            context.routes.runs_at_once() && context.virtual_count.load(Relaxed) < MOST_VIRTUAL;
+        let fine = (visible || helps) && info.features.contains(Features::SHARED_MEMORY);
         if kind.staging {
             Self::mapped(context, size)
         } else if fine || (kind.addressable && info.features.contains(Features::ADDRESSES)) {
-            Self::with_address(context, size, fine)
+            Self::with_address(context, size, fine, visible)
         } else {
             // Quirk `late allocation`: without this flag PoCL 3.1 and 7.1 allocate at first use, and
             // kill the process if they cannot. Shown by `running_out_of_memory_is_an_error`.
@@ -67,7 +78,12 @@ impl Mem {
     }
 
     /// A buffer over shared virtual memory is that memory, so every command takes it as it is.
-    fn with_address(context: &Arc<Context>, size: usize, fine: bool) -> Result<Self> {
+    fn with_address(
+        context: &Arc<Context>,
+        size: usize,
+        fine: bool,
+        visible: bool,
+    ) -> Result<Self> {
         let flags = CL_MEM_READ_WRITE | if fine { CL_MEM_SVM_FINE_GRAIN_BUFFER } else { 0 };
         // SAFETY: the device has this kind of memory.
         let start = unsafe { functions() }?.clSVMAlloc(context.native.get(), flags, size, 0);
@@ -77,7 +93,8 @@ impl Mem {
                 format!("clSVMAlloc found no room for {size} bytes"),
             )
         })?;
-        let memory = Virtual { context: Arc::clone(context), start, fine };
+        context.virtual_count.fetch_add(1, Relaxed);
+        let memory = Virtual { context: Arc::clone(context), start, fine, visible };
         let mut mem = Self::with_flags(context, size, CL_MEM_USE_HOST_PTR, start.as_ptr())?;
         mem.backing = Backing::Virtual(memory);
         Ok(mem)
@@ -165,6 +182,15 @@ impl Mem {
         if let Backing::Mapped(start, _) = self.backing { Some(start) } else { None }
     }
 
+    /// Its bytes, if the host and the driver's commands see the same.
+    #[inline]
+    pub(crate) fn coherent(&self) -> Option<*mut u8> {
+        match &self.backing {
+            Backing::Virtual(memory) if memory.fine => Some(memory.start.as_ptr().cast()),
+            _ => None,
+        }
+    }
+
     /// A sub-buffer, which must start at the device's alignment.
     pub(crate) fn part(&self, offset: u64, size: u64) -> Result<Buffer<u8>> {
         // SAFETY: the driver checks the range, and the flags are inherited.
@@ -178,7 +204,9 @@ impl Mem {
 unsafe impl adapter::Mem for Mem {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
         match &self.backing {
-            Backing::Virtual(memory) => memory.fine.then_some(memory.start.cast()),
+            Backing::Virtual(memory) => {
+                (memory.fine && memory.visible).then_some(memory.start.cast())
+            }
             _ => self.staging().and_then(NonNull::new),
         }
     }
@@ -208,6 +236,7 @@ impl Drop for Mem {
 
 impl Drop for Virtual {
     fn drop(&mut self) {
+        self.context.virtual_count.fetch_sub(1, Relaxed);
         // SAFETY: the memory is ours, and its buffer and commands are gone.
         let _ = unsafe { functions() }
             .map(|it| it.clSVMFree(self.context.native.get(), self.start.as_ptr()));

@@ -60,6 +60,11 @@ pub(crate) struct Queue {
     pacer: Background,
     /// Whether nothing has been enqueued since the last `finish`.
     idle: AtomicBool,
+    /// Whether it has been given no wait since then either.
+    unhindered: AtomicBool,
+    /// Whether a tiny command may skip the driver while it is both. Not if the driver times its
+    /// commands, or other code may have added some.
+    runs_at_once: AtomicBool,
     pub(crate) native: Arc<Native>,
     pub(crate) kernels: Kernels,
     pub(crate) context: Arc<Context>,
@@ -71,7 +76,8 @@ pub(crate) struct Queue {
 impl Queue {
     pub(crate) fn new(context: &Arc<Context>, profiling: bool) -> Result<Self> {
         let queue = context.create_queue(if profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 })?;
-        Ok(Self { profiling, ..Self::over(context, queue) })
+        let runs_at_once = (context.routes.runs_at_once() && !profiling).into();
+        Ok(Self { profiling, runs_at_once, ..Self::over(context, queue) })
     }
 
     /// # Safety
@@ -101,6 +107,8 @@ impl Queue {
         Self {
             pacer: Background::default(),
             idle: true.into(),
+            unhindered: true.into(),
+            runs_at_once: false.into(),
             native: Arc::new(Native { queue, phase: 0.into() }),
             kernels: Kernels::default(),
             context: Arc::clone(context),
@@ -120,6 +128,12 @@ impl Queue {
 // command's bytes.
 unsafe impl adapter::Queue for Queue {
     unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
+        let is_free =
+            [&self.runs_at_once, &self.idle, &self.unhindered].iter().all(|it| it.load(Relaxed));
+        // SAFETY: nothing is in flight or waited for, and the caller keeps the memory.
+        if is_free && unsafe { transfer::at_once(command) } {
+            return Ok(());
+        }
         // SAFETY: the caller keeps the memory for the command.
         unsafe {
             match &**command {
@@ -131,10 +145,13 @@ unsafe impl adapter::Queue for Queue {
                 other => Err(other.unsupported()),
             }
         }?;
-        if self.idle.swap(false, Relaxed) {
+        // Each is read before it is changed, as a change costs far more and is seldom needed.
+        if self.idle.load(Relaxed) {
+            self.idle.store(false, Relaxed);
             return self.flush().inspect_err(|_| drop(self.finish()));
         }
-        if self.native.phase.fetch_or(1, AcqRel).is_multiple_of(2) {
+        let phase = &self.native.phase;
+        if phase.load(Acquire).is_multiple_of(2) && phase.fetch_or(1, AcqRel).is_multiple_of(2) {
             self.pacer.call(&self.native, Native::flush_when_due);
         }
         Ok(())
@@ -151,6 +168,7 @@ unsafe impl adapter::Queue for Queue {
 
     fn wait(&self, event: &dyn adapter::Event) -> Result<()> {
         let Some(event) = &downcast::<Event>(event)?.0 else { return Ok(()) };
+        self.unhindered.store(false, Relaxed);
         // SAFETY: the list is one live event of this context.
         unsafe {
             call!(clEnqueueBarrierWithWaitList(
@@ -164,6 +182,7 @@ unsafe impl adapter::Queue for Queue {
 
     fn finish(&self) -> Result<()> {
         self.idle.store(true, Relaxed);
+        self.unhindered.store(true, Relaxed);
         self.native.note_flush();
         self.native.queue.finish().failed("clFinish")
     }
@@ -177,6 +196,7 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn native(&self) -> Option<u64> {
+        self.runs_at_once.store(false, Relaxed);
         Some(self.native.queue.get() as u64)
     }
 }

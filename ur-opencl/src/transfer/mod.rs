@@ -1,5 +1,6 @@
 //! Fills and copies, each through the driver's call or our own kernel, as `routes` decides.
 
+mod at_once;
 mod program;
 mod routes;
 
@@ -10,6 +11,7 @@ use opencl3::types::{CL_FALSE, cl_mem};
 use ur_core::adapter::{Copy, Fill, Layout, Memory, Queue as _, Shape, downcast, kernels};
 use ur_core::{Error, ErrorKind, Result};
 
+pub(crate) use at_once::at_once;
 pub(crate) use program::{Kernels, build};
 pub(crate) use routes::Routes;
 

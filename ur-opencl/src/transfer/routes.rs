@@ -25,6 +25,11 @@ impl Routes {
         Self { cpu, slow_loops: cpu && platform.starts_with("Intel"), compute_units }
     }
 
+    /// Whether tiny commands on an idle queue run on the calling thread.
+    pub(crate) fn runs_at_once(self) -> bool {
+        self.cpu
+    }
+
     /// The length to which the pattern is repeated for the driver's fill, if that is the route.
     ///
     /// The driver takes powers of two at their own alignment. It stores one pattern at a time, so a

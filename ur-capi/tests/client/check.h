@@ -57,7 +57,7 @@ void add_case(const char *name, void (*body)(void), bool strict);
 bool expect(int wanted, ur_result_t got, const char *call);
 bool check(bool holds, const char *condition);
 void require(ur_result_t got, const char *call);
-/* Ends a case that the device lacks something for. scripts/test-capi knows which may. */
+/* Ends a case that the device lacks something for. skips.txt has those that may. */
 _Noreturn void skip(const char *reason);
 
 /* Objects and host memory that are released when the case ends. */

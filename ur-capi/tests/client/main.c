@@ -66,7 +66,7 @@ void require(ur_result_t got, const char *call) {
 }
 
 void skip(const char *reason) {
-    printf("%s: skipped, as %s\n", current, reason);
+    printf("%s: skipped on backend %d, as %s\n", current, backend, reason);
     longjmp(*way_out, 1);
 }
 

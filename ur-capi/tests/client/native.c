@@ -150,6 +150,13 @@ CASE(opencl_works_on_our_queue_and_buffer_and_we_on_its_queue) {
     OK(OPENCL(int, clEnqueueReadBuffer)(ours, memory, 0, (size_t)0, (size_t)SIZE, got, 0, NULL, NULL));
     OK(urQueueFinish(queue));
     CHECK(!memcmp(got, bytes, SIZE));
+    void *gate = OPENCL(void *, clCreateUserEvent)(NATIVE(Context, context), NULL);
+    OK(OPENCL(int, clEnqueueWriteBuffer)(ours, memory, 0, (size_t)0, (size_t)SIZE, got, 1, &gate, NULL));
+    bytes[0] = ~bytes[0];
+    OK(urEnqueueMemBufferFill(queue, buffer, bytes, 1, 0, 1, ALONE));
+    OK(OPENCL(int, clSetUserEventStatus)(gate, 0));
+    CHECK(holds(queue, buffer, bytes, SIZE));
+    OK(OPENCL(int, clReleaseEvent)(gate));
     ur_native_handle_t theirs = OPENCL(uintptr_t, clCreateCommandQueue)(NATIVE(Context, context), NATIVE(Device, device), (uint64_t)0, NULL);
     ur_queue_handle_t adopted;
     OK(urQueueCreateWithNativeHandle(theirs, context, device, NULL, &adopted));

@@ -117,8 +117,13 @@ pub(crate) extern "C" fn module_properties(
     _: Handle,
     out: &mut ze::ze_device_module_properties_t,
 ) -> Outcome {
-    let flags = ze::ZE_DEVICE_MODULE_FLAG_FP64;
-    *out = ze::ze_device_module_properties_t { flags, ..described!(out) };
+    *out = ze::ze_device_module_properties_t {
+        flags: ze::ZE_DEVICE_MODULE_FLAG_FP64,
+        spirvVersionSupported: 1 << 16 | 4,
+        fp32flags: runtime().number(cl3::device::CL_DEVICE_SINGLE_FP_CONFIG) as u32 & 0x3f,
+        maxArgumentsSize: 1024,
+        ..described!(out)
+    };
     SUCCESS
 }
 

@@ -9,7 +9,9 @@ use std::thread;
 pub(crate) use fault::{Checked, Fault, fail};
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::valid::{Capabilities, ModuleInfo, SubgroupOperationSet, ValidationFlags, Validator};
-use naga::{Scalar, ScalarKind, ShaderStage, Span, TypeInner};
+use naga::front::Typifier;
+use naga::proc::ResolveContext;
+use naga::{Expression, MathFunction, Scalar, ScalarKind, ShaderStage, Span, TypeInner};
 pub(crate) use reflect::{Resource, interface, length_of, overrides, size_of};
 pub(crate) use scan::declaration;
 use ur_core::{Error, ErrorKind, Result};
@@ -56,8 +58,29 @@ fn validator() -> Validator {
 pub(crate) fn parse(source: &str) -> Checked<Valid> {
     let text = scan::prepare(source)?;
     let module = naga::front::wgsl::parse_str(&text).map_err(|error| Fault::of_parser(&error))?;
+    refuse_other_exponents(&module)?;
     let info = validator().validate(&module).map_err(|error| Fault::of_validator(&error))?;
     Ok(Valid { module, info })
+}
+
+/// naga makes the exponent of `frexp` as wide as its argument, where WGSL has an `i32`.
+fn refuse_other_exponents(module: &naga::Module) -> Checked {
+    let functions = module.functions.iter().map(|(_, it)| it);
+    for function in functions.chain(module.entry_points.iter().map(|it| &it.function)) {
+        let all = &function.expressions;
+        let context =
+            ResolveContext::with_locals(module, &function.local_variables, &function.arguments);
+        let mut types = Typifier::new();
+        for (handle, expression) in all.iter() {
+            if let Expression::Math { fun: MathFunction::Frexp, arg, .. } = *expression
+                && types.grow(arg, all, &context).is_ok()
+                && types.get(arg, &module.types).scalar_width() != Some(4)
+            {
+                return Err(Fault::unsupported(all.get_span(handle), "frexp of f16 or f64 is"));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Valid {

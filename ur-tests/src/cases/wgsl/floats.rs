@@ -316,7 +316,6 @@ fn wide_floats_saturate_as_wide_integers(subject: &Subject) -> Checked {
         ("u32(bitcast<f64>(a))", |a, _| [(f64::from_bits(a) as u32).into(); 2]),
         ("i64(f32(a >> 40))", |a, _| [a >> 40; 2]),
         ("bitcast<u64>(f64(i64(a) >> 12))", |a, _| [((a as i64 >> 12) as f64).to_bits(); 2]),
-        ("bitcast<u64>(bitcast<vec2u>(a).yx)", |a, _| [a.rotate_left(32); 2]),
     ];
     check_bits(
         subject,

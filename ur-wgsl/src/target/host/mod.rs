@@ -106,14 +106,15 @@ pub(crate) fn print(kernel: &Kernel) -> Checked<String> {
 /// The closure is sound to launch only with arguments that suit the kernel.
 pub(crate) fn compile(kernel: &Kernel) -> Checked<HostKernel> {
     let (mut module, mut context, Layout { table, scratch_bytes, .. }) = translate(kernel)?;
-    let defined = module.declare_anonymous_function(&context.func.signature).and_then(|id| {
-        module.define_function(id, &mut context)?;
-        module.finalize_definitions()?;
+    let declared = module.declare_anonymous_function(&context.func.signature).map_err(fault);
+    let defined = declared.and_then(|id| {
+        module.define_function(id, &mut context).map_err(fault)?;
+        module.finalize_definitions().map_err(fault)?;
         Ok(module.get_finalized_function(id))
     });
     let code = Code(Mutex::new(Some(module)));
     // SAFETY: the function has this signature, in the platform's own convention.
-    let entry = unsafe { mem::transmute::<*const u8, Entry>(defined.map_err(fault)?) };
+    let entry = unsafe { mem::transmute::<*const u8, Entry>(defined?) };
     let stack = context
         .compiled_code()
         .and_then(|it| it.buffer.frame_layout())

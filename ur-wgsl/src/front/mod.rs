@@ -8,9 +8,9 @@ use std::thread;
 
 pub(crate) use fault::{Checked, Fault, fail};
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
-use naga::valid::{Capabilities, ModuleInfo, SubgroupOperationSet, ValidationFlags, Validator};
 use naga::front::Typifier;
 use naga::proc::ResolveContext;
+use naga::valid::{Capabilities, ModuleInfo, SubgroupOperationSet, ValidationFlags, Validator};
 use naga::{Expression, MathFunction, Scalar, ScalarKind, ShaderStage, Span, TypeInner};
 pub(crate) use reflect::{Resource, interface, length_of, overrides, size_of};
 pub(crate) use scan::declaration;

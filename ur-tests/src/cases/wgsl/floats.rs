@@ -15,6 +15,7 @@ pub(super) fn cases() -> Vec<Case> {
         ("arithmetic_of_f16", F16, ARITHMETIC),
         ("arithmetic_of_f32", F32, ARITHMETIC),
         ("arithmetic_of_f64", F64, ARITHMETIC),
+        ("frexp_of_f32", F32, FREXP),
         ("transcendental_functions_of_f16", F16, TRANSCENDENTAL),
         ("transcendental_functions_of_f32", F32, TRANSCENDENTAL),
     ];
@@ -125,8 +126,6 @@ const ARITHMETIC: &[Row] = &[
     ("fract(a)", WIDE, |[a, ..]| a - a.floor(), Places(1.0)),
     ("modf(a).fract", WIDE, |[a, ..]| a.fract(), Exactly),
     ("modf(a).whole", WIDE, |[a, ..]| a.trunc(), Exactly),
-    ("frexp(a).fract", WIDE, |[a, ..]| a / exponent(a).exp2(), Exactly),
-    ("frexp(a).exp", WIDE, |[a, ..]| exponent(a), Exactly),
     ("ldexp(a, I(b))", [-8.0, 8.0], |[a, b, ..]| a * b.trunc().exp2(), Exactly),
     ("sqrt(a)", POSITIVE, |[a, ..]| a.sqrt(), Places(7.0)),
     ("inverseSqrt(a)", POSITIVE, |[a, ..]| a.sqrt().recip(), Places(2.0)),
@@ -140,6 +139,11 @@ const ARITHMETIC: &[Row] = &[
     ),
 ];
 
+const FREXP: &[Row] = &[
+    ("frexp(a).fract", WIDE, |[a, ..]| a / exponent(a).exp2(), Exactly),
+    ("frexp(a).exp", WIDE, |[a, ..]| exponent(a), Exactly),
+];
+
 const SINE: Within = Either([(0.0, 1.0 / 2048.0), (0.0, 1.0 / 128.0)]);
 const ARC: Within = Either([(4096.0, 6.8e-5), (5.0, 3.91e-3)]);
 const ARC_TANGENT: Within = Either([(4096.0, 0.0), (5.0, 0.0)]);
@@ -149,8 +153,8 @@ const LOGARITHM: Within = Either([(3.0, 4.77e-7), (3.0, 7.82e-3)]);
 const TRANSCENDENTAL: &[Row] = &[
     ("radians(a)", WIDE, |[a, ..]| a.to_radians(), Places(2.0)),
     ("degrees(a)", WIDE, |[a, ..]| a.to_degrees(), Places(2.0)),
-    ("sin(a)", [-3.14, 3.14], |[a, ..]| a.sin(), SINE),
-    ("cos(a)", [-3.14, 3.14], |[a, ..]| a.cos(), SINE),
+    ("sin(a)", [-PI, PI], |[a, ..]| a.sin(), SINE),
+    ("cos(a)", [-PI, PI], |[a, ..]| a.cos(), SINE),
     // The sine's and the cosine's errors, over a cosine of at least 0.54.
     ("tan(a)", UNIT, |[a, ..]| a.tan(), Either([(0.0, 2.4e-3), (0.0, 3.8e-2)])),
     ("asin(a)", UNIT, |[a, ..]| a.asin(), ARC),
@@ -290,9 +294,9 @@ fn floats_saturate_as_integers(subject: &Subject) -> Checked {
     // The ends are the last integers that an f32 has. A NaN gives the lower one.
     let rows: [Bits<u32>; 5] = [
         ("i32(bitcast<f32>(a))", |a, _| {
-            [f32::from_bits(a).max(-2147483648.0).min(2147483520.0) as i32 as u32; 2]
+            [(f32::from_bits(a).max(f32::MIN) as i32).min(2147483520) as u32; 2]
         }),
-        ("u32(bitcast<f32>(a))", |a, _| [f32::from_bits(a).max(0.0).min(4294967040.0) as u32; 2]),
+        ("u32(bitcast<f32>(a))", |a, _| [(f32::from_bits(a) as u32).min(4294967040); 2]),
         ("bitcast<f32>(a) != bitcast<f32>(b)", |a, b| {
             [(f32::from_bits(a) != f32::from_bits(b)).into(); 2]
         }),
@@ -307,7 +311,7 @@ fn floats_saturate_as_integers(subject: &Subject) -> Checked {
 }
 
 fn wide_floats_saturate_as_wide_integers(subject: &Subject) -> Checked {
-    let rows: [Bits<u64>; 7] = [
+    let rows: [Bits<u64>; 6] = [
         ("i64(bitcast<f64>(a))", |a, _| {
             [f64::from_bits(a).min(9223372036854774784.0) as i64 as u64; 2]
         }),

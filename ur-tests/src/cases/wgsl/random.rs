@@ -55,6 +55,14 @@ fn piece<T>(text: String, model: impl Fn(&mut Item) -> T + 'static) -> Piece<T> 
     Piece(text, Rc::new(model))
 }
 
+/// A statement after which the next one runs.
+fn effect(text: String, run: impl Fn(&mut Item) + 'static) -> Piece<Flow> {
+    piece(text, move |it| {
+        run(it);
+        Flow::On
+    })
+}
+
 fn clamped(index: u32, length: usize) -> usize {
     (index as usize).min(length - 1)
 }
@@ -172,7 +180,6 @@ impl Writer {
     fn statement(&mut self, depth: u32) -> Piece<Flow> {
         let (at, Piece(text, value), Piece(test, holds)) =
             (self.random.usize(..VARIABLES), self.value(2), self.test(1));
-        let done = |()| Flow::On;
         match self.random.u32(..if depth == 0 { 7 } else { 13 }) {
             0 if self.in_loop => piece(format!("if {test} {{ break; }}\n"), move |it| {
                 if holds(it) { Flow::Break } else { Flow::On }
@@ -183,16 +190,14 @@ impl Writer {
             2 if self.may_return => piece(format!("if {test} {{ return; }}\n"), move |it| {
                 if holds(it) { Flow::Return } else { Flow::On }
             }),
-            0..4 => {
-                piece(format!("v{at} = {text};\n"), move |it| done(it.variables[at] = value(it)))
-            }
-            4 => piece(format!("v{at} = {at};\n"), move |it| done(it.variables[at] = at as u32)),
-            5 => piece(format!("stir(&v{at}, {text});\n"), move |it| {
-                done(it.variables[at] = it.variables[at].wrapping_mul(3).wrapping_add(value(it)))
+            0..4 => effect(format!("v{at} = {text};\n"), move |it| it.variables[at] = value(it)),
+            4 => effect(format!("v{at} = {at};\n"), move |it| it.variables[at] = at as u32),
+            5 => effect(format!("stir(&v{at}, {text});\n"), move |it| {
+                it.variables[at] = it.variables[at].wrapping_mul(3).wrapping_add(value(it));
             }),
-            6 => piece(format!("cells[v{at} % 7] += {text};\n"), move |it| {
+            6 => effect(format!("cells[v{at} % 7] += {text};\n"), move |it| {
                 let at = clamped(it.variables[at] % 7, CELLS);
-                done(it.cells[at] = it.cells[at].wrapping_add(value(it)))
+                it.cells[at] = it.cells[at].wrapping_add(value(it));
             }),
             7..10 => {
                 let (Piece(first, then), Piece(second, otherwise)) =

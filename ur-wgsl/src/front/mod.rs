@@ -97,6 +97,11 @@ impl Valid {
             .map_err(|error| self.explain(error))?;
         let mut module = module.into_owned();
         naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+        Self::resolved(module)
+    }
+
+    /// Validates a module that has no overrides left.
+    pub(crate) fn resolved(module: naga::Module) -> Checked<Self> {
         let info = validator().validate_resolved_overrides(&module);
         Ok(Self { info: info.map_err(|error| Fault::of_validator(&error))?, module })
     }

@@ -374,7 +374,13 @@ impl Printer<'_> {
             let (class, length) = (class_of(&memory.space), self.word(memory.bytes / 4));
             let array = self.out.type_array(int, length);
             let variable = match &memory.space {
-                Space::Private => local(self, array),
+                // As words, Intel's CPU runtime interleaves the arrays of the items that it runs
+                // together, and then leaves some of them out of a `memset`.
+                Space::Private => {
+                    let length = self.word(memory.bytes);
+                    let bytes = self.out.type_array(byte, length);
+                    local(self, bytes)
+                }
                 Space::Constant(data) => {
                     let words = Vec::from_iter(steps::words(data).map(|word| self.word(word)));
                     let first = self.out.constant_composite(array, words);

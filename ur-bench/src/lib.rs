@@ -17,6 +17,7 @@
 //! | `benchmarks` | each benchmark's cells |
 //! | `work` | what a cell does and how its bytes are checked, written once for every side |
 //! | `side` | the same few calls on this runtime and on each raw driver |
+//! | `peer` | how another runtime joins a run |
 //! | `stage` | one benchmark on one device: from cells to rows |
 //! | `measure` | batches, time budgets and medians |
 //! | `start_up` | the cold start, timed in a child process |
@@ -25,6 +26,7 @@
 mod benchmarks;
 mod measure;
 mod options;
+mod peer;
 mod report;
 mod side;
 mod stage;
@@ -33,5 +35,6 @@ mod work;
 
 pub use benchmarks::{Benchmark, run};
 pub use options::Options;
+pub use peer::{OpenPeer, Peer, PeerKernel};
 pub use report::{Gap, Progress, Reference, Report, Row};
 pub use start_up::start_up;

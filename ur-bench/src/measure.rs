@@ -24,6 +24,11 @@ pub(crate) trait Trial {
     /// Does the work `count` times and waits for it. Returns the part of the time that counts.
     fn batch(&mut self, count: usize) -> Result<Duration>;
 
+    /// Whether a batch spends its time on what is not timed, so that a short one would save none.
+    fn is_mostly_set_up(&self) -> bool {
+        false
+    }
+
     /// Fails unless the work left the right bytes. `scratch` is room to read them into.
     fn check(&mut self, _scratch: &mut Vec<u8>) -> Result<()> {
         Ok(())
@@ -101,6 +106,9 @@ impl Batches {
 
 /// Lengthens a trial's batch until it has `most` repetitions or about fills `slot`.
 fn probe(trial: &mut dyn Trial, most: usize, slot: Duration) -> Result<Batches> {
+    if trial.is_mostly_set_up() {
+        return Ok(Batches { count: most, brief: false, samples: Vec::new() });
+    }
     let mut count = 1;
     loop {
         let start = Instant::now();

@@ -2,11 +2,14 @@
 
 use std::ffi::OsString;
 
+use crate::OpenPeer;
+
 /// Settings for [`run`](crate::run).
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(crate) quick: bool,
     pub(crate) start_up_command: Vec<OsString>,
+    pub(crate) peer: Option<OpenPeer>,
 }
 
 impl Options {
@@ -19,6 +22,13 @@ impl Options {
     #[must_use]
     pub fn quick(mut self, quick: bool) -> Self {
         self.quick = quick;
+        self
+    }
+
+    /// Measures another runtime too, as a further reference.
+    #[must_use]
+    pub fn peer(mut self, open: OpenPeer) -> Self {
+        self.peer = Some(open);
         self
     }
 

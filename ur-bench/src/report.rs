@@ -32,23 +32,42 @@ pub struct Row {
     pub driver: Option<f64>,
     /// The driver's time over ours: above 1 where this runtime is the faster.
     pub speedup: Option<f64>,
-    /// A second baseline, where the driver's own call is not the one to beat.
-    #[serde(flatten)]
-    pub reference: Option<Reference>,
+    /// Further baselines, where the driver's own call is not the only one to beat.
+    pub references: Vec<Reference>,
 }
 
-/// A row's second baseline.
+impl Row {
+    /// The geometric mean of each figure that all the rows have. There is at least one row.
+    pub(crate) fn mean(case: &str, rows: &[Self]) -> Self {
+        let mean = |figure: &dyn Fn(&Self) -> Option<f64>| {
+            let logarithms: Option<f64> = rows.iter().map(|row| figure(row).map(f64::ln)).sum();
+            logarithms.map(|sum| (sum / rows.len() as f64).exp())
+        };
+        let references = rows[0].references.iter().filter_map(|&Reference { name, .. }| {
+            let of = |row: &Self| row.references.iter().find(|it| it.name == name).cloned();
+            let figure = mean(&|row| Some(of(row)?.figure))?;
+            Some(Reference { name, figure, speedup: mean(&|row| Some(of(row)?.speedup))? })
+        });
+        Self {
+            case: case.to_owned(),
+            ours: mean(&|row| Some(row.ours)).unwrap_or_default(),
+            driver: mean(&|row| row.driver),
+            speedup: mean(&|row| row.speedup),
+            references: references.collect(),
+            ..rows[0].clone()
+        }
+    }
+}
+
+/// A further baseline of a row.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Reference {
     /// What it is, such as `plain kernel`.
-    #[serde(rename = "reference_name")]
     pub name: &'static str,
     /// Its figure, in the row's unit.
-    #[serde(rename = "reference")]
     pub figure: f64,
     /// Its time over ours.
-    #[serde(rename = "reference_speedup")]
     pub speedup: f64,
 }
 

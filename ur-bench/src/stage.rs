@@ -7,7 +7,7 @@ use unified_runtime::{Device, Result};
 use crate::measure::{Budget, Trial, medians};
 use crate::side::{Baseline, Runtime};
 use crate::work::{self, Work};
-use crate::{Gap, Options, Progress, Reference, Report, Row};
+use crate::{Gap, Options, Peer, Progress, Reference, Report, Row};
 
 /// How a cell's seconds are shown.
 #[derive(Clone, Copy)]
@@ -48,30 +48,43 @@ impl Cell {
 pub(crate) struct Trials<'a> {
     pub(crate) ours: Box<dyn Trial + 'a>,
     pub(crate) driver: Option<Box<dyn Trial + 'a>>,
-    pub(crate) reference: Option<(&'static str, Box<dyn Trial + 'a>)>,
+    pub(crate) references: Vec<(&'static str, Box<dyn Trial + 'a>)>,
 }
 
 /// A device, opened through this runtime and through its driver.
 pub(crate) struct Subject<'a> {
     pub(crate) device: &'a Device,
     /// All the devices of the run, whose drivers may be used for a second baseline.
-    pub(crate) selected: &'a [Device],
+    selected: &'a [Device],
     pub(crate) ours: Runtime,
     pub(crate) driver: Option<Baseline>,
+    peer: Option<Box<dyn Peer>>,
 }
 
 impl<'a> Subject<'a> {
-    pub(crate) fn open(device: &'a Device, selected: &'a [Device]) -> Result<Self> {
+    pub(crate) fn open(
+        device: &'a Device,
+        selected: &'a [Device],
+        options: &Options,
+    ) -> Result<Self> {
         let ours = Runtime::open(device)?;
         let driver = Baseline::open(device.id().backend, device.id().index, &device.info().name)?;
-        Ok(Self { device, selected, ours, driver })
+        let peer = options.peer.map(|open| open(device)).transpose()?.flatten();
+        Ok(Self { device, selected, ours, driver, peer })
     }
 
-    /// `work` on this runtime and, if it has such an operation, on the driver.
+    /// The CUDA driver, if the run has it on this card.
+    pub(crate) fn cuda_on_same_card(&self) -> Result<Option<Baseline>> {
+        self.driver.as_ref().map_or(Ok(None), |driver| driver.cuda_on_same_card(self.selected))
+    }
+
+    /// `work` on this runtime and, if they have such an operation, on the driver and the peer.
     pub(crate) fn trials<'b>(&'b self, work: &'b impl Work) -> Result<Trials<'b>> {
         let ours = work::trial(&self.ours, work)?;
         let driver = self.driver.as_ref().and_then(|driver| driver.trial(work)).transpose()?;
-        Ok(Trials { ours, driver, reference: None })
+        let peer = self.peer.iter().filter(|_| work.suits_peers());
+        let references = peer.map(|peer| Ok((peer.name(), work::trial(peer, work)?)));
+        Ok(Trials { ours, driver, references: references.collect::<Result<_>>()? })
     }
 
     /// Why `sides` sets of these buffers don't fit the device, if they don't.
@@ -147,10 +160,11 @@ impl<'a> Stage<'a> {
             return self.leave_out(cell.case, reason);
         }
         self.measure(cell, || {
-            let trials = subject.trials(work)?;
-            let reference = reference
-                .and_then(|(name, side, work)| Some(side.trial(work)?.map(|trial| (name, trial))));
-            Ok(Trials { reference: reference.transpose()?, ..trials })
+            let mut trials = subject.trials(work)?;
+            if let Some((name, side, work)) = reference {
+                trials.references.extend(side.trial(work).transpose()?.map(|trial| (name, trial)));
+            }
+            Ok(trials)
         });
     }
 
@@ -170,7 +184,7 @@ impl<'a> Stage<'a> {
         if let Some(driver) = &mut trials.driver {
             sides.push(&mut **driver);
         }
-        if let Some((_, reference)) = &mut trials.reference {
+        for (_, reference) in &mut trials.references {
             sides.push(&mut **reference);
         }
         let seconds = medians(&mut sides, cell.batch, self.budget)?;
@@ -179,12 +193,23 @@ impl<'a> Stage<'a> {
         let (ours, unit) = cell.unit.show(seconds[0]);
         let beside = |theirs: f64| (cell.unit.show(theirs).0, theirs / seconds[0]);
         let (driver, speedup) = trials.driver.as_ref().map(|_| beside(seconds[1])).unzip();
-        let reference = trials.reference.as_ref().map(|&(name, _)| {
-            let (figure, speedup) = beside(seconds[seconds.len() - 1]);
-            Reference { name, figure, speedup }
-        });
+        let theirs = &seconds[seconds.len() - trials.references.len()..];
+        let references =
+            Vec::from_iter(trials.references.iter().zip(theirs).map(|(&(name, _), &time)| {
+                let (figure, speedup) = beside(time);
+                Reference { name, figure, speedup }
+            }));
         let (bench, device, case) = (self.bench, self.device.clone(), cell.case.clone());
-        Ok(Row { bench, device, case, unit, ours, driver, speedup, reference })
+        Ok(Row { bench, device, case, unit, ours, driver, speedup, references })
+    }
+
+    /// Adds the geometric mean of the rows from `first` on, if none of the `count` is missing.
+    pub(crate) fn add_mean(&mut self, first: usize, count: usize) {
+        const MEAN: &str = "geomean";
+        match &self.report.rows[first..] {
+            rows if rows.len() == count => self.report.rows.push(Row::mean(MEAN, rows)),
+            _ => self.leave_out(MEAN, "one of its cells has no figure"),
+        }
     }
 
     pub(crate) fn leave_out(&mut self, case: impl Into<String>, reason: impl Into<String>) {

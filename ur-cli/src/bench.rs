@@ -44,31 +44,33 @@ fn text(report: &Report, devices: &[Device]) -> Vec<String> {
 }
 
 fn section(rows: &[Row]) -> String {
-    let reference = rows.iter().find_map(|row| row.reference.as_ref()).map_or("", |it| it.name);
-    let columns = [
-        ("case", Left),
-        ("unit", Left),
-        ("ours", Right),
-        ("driver", Right),
-        ("speedup", Right),
-        (reference, Right),
-        ("speedup", Right),
-    ];
+    let mut names = Vec::new();
+    for reference in rows.iter().flat_map(|row| &row.references) {
+        if !names.contains(&reference.name) {
+            names.push(reference.name);
+        }
+    }
+    let usual =
+        [("case", Left), ("unit", Left), ("ours", Right), ("driver", Right), ("speedup", Right)];
+    let further = names.iter().flat_map(|&name| [(name, Right), ("speedup", Right)]);
+    let columns = Vec::from_iter(usual.into_iter().chain(further));
     let absent = || "-".to_owned();
     let ratio = |speedup: f64| figure(speedup) + "x";
     let rows = rows.iter().map(|row| {
-        let reference = row.reference.as_ref();
-        [
+        let usual = [
             row.case.clone(),
             row.unit.to_owned(),
             figure(row.ours),
             row.driver.map_or_else(absent, figure),
             row.speedup.map_or_else(absent, ratio),
-            reference.map(|it| figure(it.figure)).unwrap_or_default(),
-            reference.map(|it| ratio(it.speedup)).unwrap_or_default(),
-        ]
+        ];
+        let further = names.iter().flat_map(|&name| {
+            let reference = row.references.iter().find(|it| it.name == name);
+            reference.map(|it| [figure(it.figure), ratio(it.speedup)]).unwrap_or_default()
+        });
+        Vec::from_iter(usual.into_iter().chain(further))
     });
-    table(columns, rows)
+    table(&columns, rows)
 }
 
 /// Three significant digits, or all of those before the point.

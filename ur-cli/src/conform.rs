@@ -115,7 +115,7 @@ fn text(tally: &Tally) -> [String; 3] {
         output::reasons(&format!("{title} on {}", tally.id), cases)
     };
     [
-        format!("{} ({})\n{}", tally.id, tally.name, table(columns, rows)),
+        format!("{} ({})\n{}", tally.id, tally.name, table(&columns, rows)),
         list("Skipped", Outcome::Skip),
         list("Failed", Outcome::Fail),
     ]

@@ -121,7 +121,7 @@ fn text(listing: &Listing) -> Vec<String> {
         [first].into_iter().chain(details)
     });
     let missing = listing.unavailable.iter().map(|gap| (gap.backend.to_owned(), &*gap.reason));
-    vec![table(columns, rows), output::reasons("Unavailable", missing)]
+    vec![table(&columns, rows), output::reasons("Unavailable", missing)]
 }
 
 fn size(bytes: u64) -> String {

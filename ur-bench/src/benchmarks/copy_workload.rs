@@ -18,7 +18,7 @@ pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
     let noise = noise(SIZES[2]);
     for (route, by_kernel) in [("kernel", true), ("command", false)] {
         for size in SIZES {
-            let copy = Shared(Copy::new(Route::OnDevice, Shape::linear(size), &noise));
+            let copy = Shared(Copy::new(Route::OnDevice, Shape::linear(size), &noise), [true; 2]);
             let cell =
                 Cell::new(format!("{route}/{}", size_name(size)), Unit::Bandwidth(size), 100);
             stage.measure(cell, || {
@@ -33,7 +33,7 @@ pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
                 }
                 let driver =
                     subject.driver.as_ref().and_then(|driver| driver.trial(&copy)).transpose()?;
-                Ok(Trials { ours: Box::new(Ours(workload, queue)), driver, reference: None })
+                Ok(Trials { ours: Box::new(Ours(workload, queue)), driver, references: Vec::new() })
             });
         }
     }

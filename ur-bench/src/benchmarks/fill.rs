@@ -17,8 +17,7 @@ pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) -> Result<()> {
     let patient = subject.device.info().kind == DeviceKind::Cpu && !stage.options.quick;
     stage.plan(cells.len(), if patient { 45.0 } else { 12.0 });
 
-    let cuda = subject.driver.as_ref().map(|driver| driver.cuda_on_same_card(subject.selected));
-    let cuda = cuda.transpose()?.flatten();
+    let cuda = subject.cuda_on_same_card()?;
     for (pattern, size) in cells {
         let fill = Fill::new(pattern, size);
         let memset = Fill::new(1, fill.size());

@@ -4,10 +4,10 @@ use std::hint::black_box;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use unified_runtime::Result;
+use unified_runtime::{Device, Result};
 
 use crate::measure::Trial;
-use crate::side::{Runtime, idle_device};
+use crate::side::Runtime;
 use crate::stage::{Cell, Stage, Subject, Trials, Unit};
 use crate::work::{self, Allocate, Copy, Fill, Launch, Route, Shape, Unchecked, Work, noise};
 
@@ -32,9 +32,9 @@ pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
     stage.compare(subject, cell("allocate+use+free/64KiB", 1000), &Allocate { used: true });
 }
 
-pub(super) fn run_on_core(stage: &mut Stage<'_>) -> Result<()> {
+pub(super) fn run_on_core(stage: &mut Stage<'_>, idle: &Device) -> Result<()> {
     stage.plan(3, 0.9);
-    let core = Runtime::open(&idle_device()?)?;
+    let core = Runtime::open(idle)?;
     beside_mutex(stage, &core, "fill", Fill::new(4, 4));
     beside_mutex(stage, &core, "copy", Copy::new(Route::OnDevice, SMALL, &noise(SMALL.size())));
     beside_mutex(stage, &core, "launch", Launch { launches: 1, wait_for_each: false });
@@ -48,7 +48,7 @@ fn beside_mutex(stage: &mut Stage<'_>, core: &Runtime, case: &str, work: impl Wo
         Ok(Trials {
             ours: work::trial(core, &work)?,
             driver: None,
-            reference: Some(("mutex", mutex)),
+            references: vec![("mutex", mutex)],
         })
     });
 }

@@ -2,13 +2,17 @@
 
 mod copy_workload;
 mod fill;
+mod kernels;
 mod latency;
 mod queue;
 mod rect;
+mod scale;
+mod sweep;
 mod transfer;
 
 use unified_runtime::{Device, Result};
 
+use crate::side::idle_device;
 use crate::stage::{Stage, Subject};
 use crate::{Options, Progress, Report};
 
@@ -28,12 +32,27 @@ pub enum Benchmark {
     Queue,
     /// A copy between two shared allocations, by kernel and by command.
     CopyWorkload,
+    /// Four WGSL kernels.
+    Kernels,
+    /// A command's cost among many objects, and on many threads.
+    Scale,
+    /// Odd sizes, alignments and pattern lengths, from one byte to several GiB.
+    Sweep,
 }
 
 impl Benchmark {
     /// All of them.
-    pub const ALL: &[Self] =
-        &[Self::Fill, Self::Rect, Self::Transfer, Self::Latency, Self::Queue, Self::CopyWorkload];
+    pub const ALL: &[Self] = &[
+        Self::Fill,
+        Self::Rect,
+        Self::Transfer,
+        Self::Latency,
+        Self::Queue,
+        Self::CopyWorkload,
+        Self::Kernels,
+        Self::Scale,
+        Self::Sweep,
+    ];
 
     /// Its name in `ur bench` and in rows.
     pub fn name(self) -> &'static str {
@@ -44,6 +63,9 @@ impl Benchmark {
             Self::Latency => "latency",
             Self::Queue => "queue",
             Self::CopyWorkload => "copy-workload",
+            Self::Kernels => "kernels",
+            Self::Scale => "scale",
+            Self::Sweep => "sweep",
         }
     }
 
@@ -55,8 +77,20 @@ impl Benchmark {
             Self::Latency => latency::run(stage, subject),
             Self::Queue => queue::run(stage, subject),
             Self::CopyWorkload => copy_workload::run(stage, subject),
+            Self::Kernels => kernels::run(stage, subject)?,
+            Self::Scale => scale::run(stage, subject.device)?,
+            Self::Sweep => sweep::run(stage, subject),
         }
         Ok(())
+    }
+
+    /// Its cells for the core alone, over an adapter that does nothing.
+    fn run_on_core(self, stage: &mut Stage<'_>) -> Result<()> {
+        match self {
+            Self::Latency => latency::run_on_core(stage, &idle_device()?),
+            Self::Scale => scale::run(stage, &idle_device()?),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -70,7 +104,7 @@ pub fn run(
 ) -> Report {
     let mut stage = Stage::new(options, &mut progress);
     for device in devices {
-        let subject = Subject::open(device, devices);
+        let subject = Subject::open(device, devices, options);
         for benchmark in benchmarks {
             stage.begin(benchmark.name(), device.id().to_string());
             let subject = subject.as_ref().map_err(Clone::clone);
@@ -81,9 +115,9 @@ pub fn run(
             device.trim();
         }
     }
-    if benchmarks.contains(&Benchmark::Latency) {
-        stage.begin(Benchmark::Latency.name(), "core".to_owned());
-        if let Err(error) = latency::run_on_core(&mut stage) {
+    for benchmark in benchmarks {
+        stage.begin(benchmark.name(), "core".to_owned());
+        if let Err(error) = benchmark.run_on_core(&mut stage) {
             stage.fail("all", error.to_string());
         }
     }

@@ -31,6 +31,10 @@ fn start_up(stage: &mut Stage<'_>, subject: &Subject<'_>) {
     };
     let driver = subject.driver.as_ref().filter(|driver| driver.starts_up());
     stage.measure(cell, || {
-        Ok(Trials { ours: cold(OURS), driver: driver.map(|_| cold(DRIVER)), reference: None })
+        Ok(Trials {
+            ours: cold(OURS),
+            driver: driver.map(|_| cold(DRIVER)),
+            references: Vec::new(),
+        })
     });
 }

@@ -4,7 +4,6 @@ use unified_runtime::Result;
 
 use crate::stage::{Cell, Stage, Subject, Unit};
 use crate::work::{Copy, KIB, MIB, Route, Shape, noise, size_name};
-use crate::{Reference, Row};
 
 const SHAPES: [Shape; 7] = [
     Shape::flat(1, 1 << 20, 2),
@@ -18,7 +17,6 @@ const SHAPES: [Shape; 7] = [
 /// No word wider than a byte is aligned on both sides at once.
 const MISALIGNED: Shape = Shape { source_x: 1, target_x: 6, ..Shape::flat(8000, 8192, 8192) };
 const LINEAR: Shape = Shape::linear(256 * MIB);
-const MEAN: &str = "geomean";
 
 pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) -> Result<()> {
     stage.plan(SHAPES.len() + 2, 4.0);
@@ -35,34 +33,8 @@ pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) -> Result<()> {
     for shape in SHAPES {
         measure(stage, shape.name(), shape);
     }
-    match &stage.report.rows[first..] {
-        rows if rows.len() == SHAPES.len() => stage.report.rows.push(mean_row(rows)),
-        _ => stage.leave_out(MEAN, "one of its seven shapes has no figure"),
-    }
+    stage.add_mean(first, SHAPES.len());
     measure(stage, format!("misaligned/{}", MISALIGNED.name()), MISALIGNED);
     measure(stage, format!("linear/{}", size_name(LINEAR.size())), LINEAR);
     Ok(())
-}
-
-fn mean_row(rows: &[Row]) -> Row {
-    let mean = |figure: fn(&Row) -> Option<f64>| {
-        let logarithms: Option<f64> = rows.iter().map(|row| figure(row).map(f64::ln)).sum();
-        logarithms.map(|sum| (sum / rows.len() as f64).exp())
-    };
-    let ours = mean(|row| Some(row.ours)).unwrap_or_default();
-    let driver = mean(|row| row.driver);
-    let reference =
-        rows[0].reference.as_ref().zip(mean(|row| Some(row.reference.as_ref()?.figure)));
-    Row {
-        case: MEAN.to_owned(),
-        ours,
-        driver,
-        speedup: driver.map(|driver| ours / driver),
-        reference: reference.map(|(first, figure)| Reference {
-            name: first.name,
-            figure,
-            speedup: ours / figure,
-        }),
-        ..rows[0].clone()
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::hint::black_box;
+use std::ops::Range;
 
 use unified_runtime::{Access, Result};
 
@@ -26,8 +27,8 @@ impl Side for Host {
         Ok(RefCell::new(black_box(vec![0; size])))
     }
 
-    fn fill(&self, (): &(), to: &Self::Buffer, size: usize, pattern: &[u8]) -> Result<()> {
-        let to = &mut to.borrow_mut()[..size];
+    fn fill(&self, (): &(), to: &Self::Buffer, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
+        let to = &mut to.borrow_mut()[bytes];
         match pattern.len() {
             1 => to.fill(pattern[0]),
             2 => fill_arrays::<2>(to, pattern),

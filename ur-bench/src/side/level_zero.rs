@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
@@ -123,7 +124,7 @@ impl Side for LevelZero {
     type Queue = Queue;
     type Buffer = Buffer;
 
-    fn fills(&self, pattern: usize) -> bool {
+    fn fills(&self, pattern: usize, _: usize) -> bool {
         pattern.is_power_of_two() && pattern <= self.longest_pattern
     }
 
@@ -205,17 +206,17 @@ impl Side for LevelZero {
         }
     }
 
-    fn fill(&self, queue: &Queue, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {
-        assert!(size <= to.size);
+    fn fill(&self, queue: &Queue, to: &Buffer, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
+        assert!(bytes.end <= to.size);
         // SAFETY: the range is within the buffer.
         unsafe {
             append!(
                 queue,
                 zeCommandListAppendMemoryFill(
-                    to.start,
+                    to.start.byte_add(bytes.start),
                     pattern.as_ptr().cast(),
                     pattern.len(),
-                    size
+                    bytes.len()
                 )
             )
         }
@@ -231,8 +232,10 @@ impl Side for LevelZero {
         let (row, slice) = (shape.row_pitch as u32, shape.slice_pitch as u32);
         // SAFETY: both buffers hold the shape.
         unsafe {
-            match shape.as_linear() {
-                Some(size) => append!(queue, zeCommandListAppendMemoryCopy(to.start, from.start, size)),
+            match shape.as_run() {
+                Some(size) => append!(queue, zeCommandListAppendMemoryCopy(
+                    to.start.byte_add(shape.target_x), from.start.byte_add(shape.source_x), size,
+                )),
                 None => append!(queue, zeCommandListAppendMemoryCopyRegion(
                     to.start, &target, row, slice, from.start, &source, row, slice,
                 )),

@@ -6,12 +6,15 @@ mod host;
 mod idle;
 mod level_zero;
 mod opencl;
+mod peer;
 mod runtime;
 mod vulkan;
 
+use std::ops::Range;
+
 use unified_runtime::{Access, Device, Result};
 
-use self::cuda::Cuda;
+pub(crate) use self::cuda::Cuda;
 use self::host::Host;
 pub(crate) use self::idle::idle_device;
 use self::level_zero::LevelZero;
@@ -19,24 +22,30 @@ use self::opencl::OpenCl;
 pub(crate) use self::runtime::Runtime;
 use self::vulkan::Vulkan;
 use crate::measure::Trial;
-use crate::work::{self, Shape, Work};
+use crate::work::{self, Kernel, Shape, Work};
 
 /// Enqueues what [`Side::launcher`] was asked for.
 pub(crate) type Launcher<Q> = Box<dyn Fn(&Q) -> Result<()>>;
 
-/// One way to a device, used as a competent user would. Commands work on the start of a buffer,
-/// and those that borrow host memory block. Only `finish` waits for the others.
+/// Enqueues so many launches of what [`Side::kernel`] was asked for, on the same buffers.
+pub(crate) type KernelLauncher<S> =
+    Box<dyn Fn(&<S as Side>::Queue, &[<S as Side>::Buffer], usize) -> Result<()>>;
+
+/// One way to a device, used as a competent user would. Commands that borrow
+/// host memory block. Only `finish` waits for the others.
 pub(crate) trait Side {
     /// What errors call it.
     const NAME: &'static str;
-    /// Whether it has queues and kernels.
+    /// Whether it has queues and an empty kernel.
     const HAS_QUEUES: bool = true;
+    /// Whether it has a form of each [`Kernel`].
+    const HAS_KERNELS: bool = false;
 
     type Queue;
     type Buffer;
 
-    /// Whether it has a fill for patterns of this length.
-    fn fills(&self, _pattern: usize) -> bool {
+    /// Whether it has a fill for patterns of this length, from this byte on.
+    fn fills(&self, _pattern: usize, _start: usize) -> bool {
         true
     }
 
@@ -59,15 +68,19 @@ pub(crate) trait Side {
         Err(unified_runtime::adapter::lacks("kernels"))
     }
 
+    fn kernel(&self, _: &Kernel, _: &[Self::Buffer]) -> Result<KernelLauncher<Self>> {
+        Err(unified_runtime::adapter::lacks("these kernels"))
+    }
+
     fn fill(
         &self,
         queue: &Self::Queue,
         to: &Self::Buffer,
-        size: usize,
+        bytes: Range<usize>,
         pattern: &[u8],
     ) -> Result<()>;
 
-    /// A linear shape takes the linear call, here and in `write` and `read`.
+    /// One run takes the linear call, as a linear shape does in `write` and `read`.
     fn copy(
         &self,
         queue: &Self::Queue,

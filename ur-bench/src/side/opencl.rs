@@ -1,5 +1,6 @@
 //! An OpenCL driver. Commands go to its raw functions, as cl3's wrappers make an event for each.
 
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 
 use cl3::device::{
@@ -89,7 +90,7 @@ impl Side for OpenCl {
     type Queue = Queue;
     type Buffer = Buffer;
 
-    fn fills(&self, pattern: usize) -> bool {
+    fn fills(&self, pattern: usize, _: usize) -> bool {
         pattern.is_power_of_two() && pattern <= 128
     }
 
@@ -135,14 +136,18 @@ impl Side for OpenCl {
         }))
     }
 
-    fn fill(&self, queue: &Queue, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {
-        let bytes = pattern.as_ptr().cast();
-        enqueue!(self, clEnqueueFillBuffer(queue.0, to.0, bytes, pattern.len(), 0, size))
+    fn fill(&self, queue: &Queue, to: &Buffer, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
+        let (from, length) = (pattern.as_ptr().cast(), pattern.len());
+        enqueue!(self, clEnqueueFillBuffer(queue.0, to.0, from, length, bytes.start, bytes.len()))
     }
 
     fn copy(&self, queue: &Queue, from: &Buffer, to: &Buffer, shape: &Shape) -> Result<()> {
-        if let Some(size) = shape.as_linear() {
-            return enqueue!(self, clEnqueueCopyBuffer(queue.0, from.0, to.0, 0, 0, size));
+        if let Some(size) = shape.as_run() {
+            let Shape { source_x, target_x, .. } = *shape;
+            return enqueue!(
+                self,
+                clEnqueueCopyBuffer(queue.0, from.0, to.0, source_x, target_x, size)
+            );
         }
         enqueue_rect!(self, clEnqueueCopyBufferRect(
             queue.0, from.0, to.0; shape.source_x, shape.target_x, shape

@@ -1,12 +1,15 @@
 //! This runtime, through its public API.
 
+use std::ops::Range;
+
+use unified_runtime::wgsl::{Bind, Module};
 use unified_runtime::{
-    Access, Buffer, BufferOptions, Context, Device, Graph, Grid, HostKernel, Queue, Rect, Result,
-    Source,
+    Access, Buffer, BufferOptions, Context, Device, Graph, Grid, HostKernel, Placement, Queue,
+    Rect, Result, Source,
 };
 
-use super::{Launcher, Side, empty};
-use crate::work::Shape;
+use super::{KernelLauncher, Launcher, Side, empty};
+use crate::work::{Kernel, Shape};
 
 pub(crate) struct Runtime(Context);
 
@@ -22,6 +25,7 @@ fn placed<M>(rect: Rect<M>, x: usize, shape: &Shape) -> Rect<M> {
 
 impl Side for Runtime {
     const NAME: &'static str = "this runtime";
+    const HAS_KERNELS: bool = true;
 
     type Queue = Queue;
     type Buffer = Buffer<u8>;
@@ -32,6 +36,18 @@ impl Side for Runtime {
 
     fn buffer(&self, size: usize, access: Access) -> Result<Buffer<u8>> {
         self.0.buffer_with(size, BufferOptions::new().access(access))
+    }
+
+    fn shared_buffer(&self, size: usize) -> Result<Buffer<u8>> {
+        self.0.buffer_with(size, BufferOptions::new().placement(Placement::Host))
+    }
+
+    fn kernel(&self, kernel: &Kernel, _: &[Buffer<u8>]) -> Result<KernelLauncher<Self>> {
+        let (built, groups) = (Module::new(kernel.wgsl)?.kernel(&self.0, "main")?, kernel.groups);
+        Ok(Box::new(move |queue, buffers, count| {
+            let given = Vec::from_iter((0..).zip(buffers).map(|(at, it)| Bind::slot(0, at, it)));
+            (0..count).try_for_each(|_| built.launch(queue, groups, &given))
+        }))
     }
 
     fn launcher(&self, launches: usize) -> Result<Launcher<Queue>> {
@@ -61,14 +77,24 @@ impl Side for Runtime {
     }
 
     #[inline]
-    fn fill(&self, queue: &Queue, to: &Buffer<u8>, size: usize, pattern: &[u8]) -> Result<()> {
-        queue.fill_pattern(to.slice(..size)?, pattern)
+    fn fill(
+        &self,
+        queue: &Queue,
+        to: &Buffer<u8>,
+        bytes: Range<usize>,
+        pattern: &[u8],
+    ) -> Result<()> {
+        queue.fill_pattern(to.slice(bytes)?, pattern)
     }
 
     #[inline]
     fn copy(&self, queue: &Queue, from: &Buffer<u8>, to: &Buffer<u8>, shape: &Shape) -> Result<()> {
-        if let Some(size) = shape.as_linear() {
-            return queue.copy(from.slice(..size)?, to.slice(..size)?);
+        if let Some(size) = shape.as_run() {
+            let Shape { source_x, target_x, .. } = *shape;
+            return queue.copy(
+                from.slice(source_x..source_x + size)?,
+                to.slice(target_x..target_x + size)?,
+            );
         }
         let from = placed(from.rect(), shape.source_x, shape);
         queue.copy_rect(from, placed(to.rect(), shape.target_x, shape), shape.region)

@@ -1,6 +1,7 @@
 //! A Vulkan driver: commands are recorded with a barrier between them, and each wait is one submit.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
@@ -198,8 +199,8 @@ impl Side for Vulkan {
     type Queue = Queue;
     type Buffer = Buffer;
 
-    fn fills(&self, pattern: usize) -> bool {
-        4 % pattern == 0
+    fn fills(&self, pattern: usize, start: usize) -> bool {
+        4 % pattern == 0 && start.is_multiple_of(4)
     }
 
     /// A device's queues come with it, so what a program makes is a command pool and a fence.
@@ -275,11 +276,14 @@ impl Side for Vulkan {
         }
     }
 
-    fn fill(&self, queue: &Queue, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {
+    fn fill(&self, queue: &Queue, to: &Buffer, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
         let word = u32::from_le_bytes([0, 1, 2, 3].map(|at| pattern[at % pattern.len()]));
-        let size = size.next_multiple_of(4).min(to.size) as u64;
+        let [start, end] =
+            [bytes.start, bytes.end.next_multiple_of(4).min(to.size)].map(|it| it as u64);
         // SAFETY: the range is within the buffer.
-        unsafe { self.gpu.device.cmd_fill_buffer(queue.next()?, to.handle, 0, size, word) };
+        unsafe {
+            self.gpu.device.cmd_fill_buffer(queue.next()?, to.handle, start, end - start, word)
+        };
         Ok(())
     }
 

@@ -47,6 +47,11 @@ impl Work for Copy<'_> {
         vec![self.shape.size(); if self.route == Route::OnDevice { 2 } else { 1 }]
     }
 
+    fn suits_peers(&self) -> bool {
+        let is_whole_words = self.shape.as_linear().is_some_and(|size| size.is_multiple_of(4));
+        self.route != Route::OnDevice && is_whole_words
+    }
+
     fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
         let size = self.shape.size();
         if self.route != Route::Write {
@@ -58,7 +63,7 @@ impl Work for Copy<'_> {
             // The widest pattern that every driver takes, as some are slow on narrow ones.
             let pattern: &[u8] =
                 if size.is_multiple_of(4) { &[BACKGROUND; 4] } else { &[BACKGROUND] };
-            rig.side.fill(&rig.queue, &rig.buffers[rig.buffers.len() - 1], size, pattern)?;
+            rig.side.fill(&rig.queue, &rig.buffers[rig.buffers.len() - 1], 0..size, pattern)?;
         }
         self.batch(rig, 1).map(drop)
     }

@@ -1,4 +1,4 @@
-//! Fills of a whole buffer.
+//! Fills up to the end of a buffer.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use crate::side::Side;
 
 pub(crate) struct Fill {
     pattern: Vec<u8>,
+    start: usize,
     size: usize,
     wait_for_each: bool,
 }
@@ -18,11 +19,25 @@ impl Fill {
     /// left by another fails the check.
     pub(crate) fn new(pattern: usize, size: usize) -> Self {
         let size = size - size % pattern;
-        Self { pattern: bytes::pattern(pattern, size + pattern), size, wait_for_each: false }
+        Self {
+            pattern: bytes::pattern(pattern, size + pattern),
+            start: 0,
+            size,
+            wait_for_each: false,
+        }
     }
 
     pub(crate) fn waiting_for_each(self) -> Self {
         Self { wait_for_each: true, pattern: bytes::pattern(self.pattern.len(), 0), ..self }
+    }
+
+    /// The least offset that drivers take, which leaves the fill unaligned for wider stores.
+    pub(crate) fn after_one_pattern(self) -> Self {
+        Self { start: self.pattern.len(), ..self }
+    }
+
+    fn end(&self) -> usize {
+        self.start + self.size
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -32,21 +47,21 @@ impl Fill {
 
 impl Work for Fill {
     fn buffers(&self) -> Vec<usize> {
-        vec![self.size]
+        vec![self.end()]
     }
 
     fn runs_on<S: Side>(&self, side: &S) -> bool {
-        side.fills(self.pattern.len())
+        side.fills(self.pattern.len(), self.start)
     }
 
     fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
         timed(rig, count, |rig| {
-            rig.side.fill(&rig.queue, &rig.buffers[0], self.size, &self.pattern)?;
+            rig.side.fill(&rig.queue, &rig.buffers[0], self.start..self.end(), &self.pattern)?;
             if self.wait_for_each { rig.finish() } else { Ok(()) }
         })
     }
 
     fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
-        bytes::expect_pattern(rig.read(0, self.size, scratch)?, &self.pattern)
+        bytes::expect_pattern(&rig.read(0, self.end(), scratch)?[self.start..], &self.pattern)
     }
 }

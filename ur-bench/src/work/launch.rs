@@ -22,6 +22,10 @@ impl Work for Launch {
         S::HAS_QUEUES
     }
 
+    fn suits_peers(&self) -> bool {
+        true
+    }
+
     fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
         let launch = rig.launcher.take().map_or_else(|| rig.side.launcher(self.launches), Ok)?;
         let time = timed(rig, count, |rig| {

@@ -34,7 +34,7 @@ impl Allocate {
     fn allocate<S: Side>(&self, rig: &Rig<'_, S>) -> Result<S::Buffer> {
         let buffer = rig.side.buffer(SMALL_BUFFER, Self::ACCESS)?;
         if self.used {
-            rig.side.fill(&rig.queue, &buffer, SMALL_BUFFER, Self::PATTERN)?;
+            rig.side.fill(&rig.queue, &buffer, 0..SMALL_BUFFER, Self::PATTERN)?;
             rig.finish()?;
         }
         Ok(black_box(buffer))
@@ -44,6 +44,10 @@ impl Allocate {
 impl Work for Allocate {
     fn buffers(&self) -> Vec<usize> {
         Vec::new()
+    }
+
+    fn suits_peers(&self) -> bool {
+        !self.used
     }
 
     fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {

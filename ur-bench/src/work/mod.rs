@@ -3,6 +3,7 @@
 mod bytes;
 mod copy;
 mod fill;
+mod kernels;
 mod launch;
 mod lifetime;
 mod shape;
@@ -14,11 +15,12 @@ use unified_runtime::{Access, Result};
 pub(crate) use self::bytes::{KIB, MIB, noise, size_name};
 pub(crate) use self::copy::{Copy, Route};
 pub(crate) use self::fill::Fill;
+pub(crate) use self::kernels::Kernel;
 pub(crate) use self::launch::Launch;
 pub(crate) use self::lifetime::{Allocate, Queues, UsedQueue};
 pub(crate) use self::shape::Shape;
 use crate::measure::Trial;
-use crate::side::{Launcher, Side};
+use crate::side::{KernelLauncher, Launcher, Side};
 
 /// What one side holds for one cell.
 pub(crate) struct Rig<'a, S: Side> {
@@ -27,6 +29,7 @@ pub(crate) struct Rig<'a, S: Side> {
     buffers: Vec<S::Buffer>,
     host: Vec<u8>,
     launcher: Option<Launcher<S::Queue>>,
+    kernel: Option<KernelLauncher<S>>,
 }
 
 impl<S: Side> Rig<'_, S> {
@@ -55,11 +58,19 @@ impl<S: Side> Drop for Rig<'_, S> {
 pub(crate) trait Work {
     /// What kernels may do with its buffers.
     const ACCESS: Access = Access::ReadWrite;
-    /// Whether the host reaches them too.
-    const SHARED: bool = false;
 
     /// The sizes of the buffers that its rig holds.
     fn buffers(&self) -> Vec<usize>;
+
+    /// Whether the host reaches one of them too.
+    fn is_shared(&self, _buffer: usize) -> bool {
+        false
+    }
+
+    /// Whether a [`Peer`](crate::Peer) has the operation.
+    fn suits_peers(&self) -> bool {
+        false
+    }
 
     /// Whether a raw driver has the operation.
     fn runs_on<S: Side>(&self, _: &S) -> bool {
@@ -96,8 +107,8 @@ fn timed<S: Side>(
 pub(crate) fn trial<'a, S: Side, W: Work>(side: &'a S, work: &'a W) -> Result<Box<dyn Trial + 'a>> {
     side.enter()?;
     let queue = side.queue()?;
-    let buffers = work.buffers().into_iter().map(|size| {
-        if W::SHARED { side.shared_buffer(size) } else { side.buffer(size, W::ACCESS) }
+    let buffers = work.buffers().into_iter().enumerate().map(|(at, size)| {
+        if work.is_shared(at) { side.shared_buffer(size) } else { side.buffer(size, W::ACCESS) }
     });
     let rig = Rig {
         side,
@@ -105,6 +116,7 @@ pub(crate) fn trial<'a, S: Side, W: Work>(side: &'a S, work: &'a W) -> Result<Bo
         buffers: buffers.collect::<Result<_>>()?,
         host: Vec::new(),
         launcher: None,
+        kernel: None,
     };
     Ok(Box::new(Rigged { rig, work }))
 }
@@ -148,11 +160,13 @@ impl<W: Work> Work for Unchecked<W> {
     }
 }
 
-/// The same work on buffers that the host reaches too.
-pub(crate) struct Shared<W>(pub(crate) W);
+/// The same work on two buffers, of which the host reaches those that are marked.
+pub(crate) struct Shared<W>(pub(crate) W, pub(crate) [bool; 2]);
 
 impl<W: Work> Work for Shared<W> {
-    const SHARED: bool = true;
+    fn is_shared(&self, buffer: usize) -> bool {
+        self.1[buffer]
+    }
 
     fn buffers(&self) -> Vec<usize> {
         self.0.buffers()

@@ -30,6 +30,12 @@ impl Shape {
         (self.size() == self.region[0]).then_some(self.region[0])
     }
 
+    /// Its length, if it is one run from anywhere.
+    #[inline]
+    pub(crate) fn as_run(&self) -> Option<usize> {
+        (self.region[1..] == [1, 1]).then_some(self.region[0])
+    }
+
     /// The bytes of the memory on each side.
     #[inline]
     pub(crate) fn size(&self) -> usize {

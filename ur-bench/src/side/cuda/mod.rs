@@ -1,16 +1,19 @@
 //! The CUDA driver, in the primary context and on non-blocking streams, as the adapter uses it.
 
+mod module;
 mod plain;
 
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ops::Range;
+use std::ptr::{from_mut, null, null_mut};
 
 use cudarc::driver::sys::{self, CUmemorytype, CUresult};
 use unified_runtime::{Access, Error, ErrorKind, Result};
 
+use self::module::Module;
 use self::plain::PlainKernel;
-use super::{Launcher, Side, empty};
-use crate::work::Shape;
+use super::{KernelLauncher, Launcher, Side, empty};
+use crate::work::{Kernel, Shape};
 
 pub(crate) struct Cuda {
     ordinal: usize,
@@ -126,11 +129,12 @@ fn rect(from: sys::CUdeviceptr, to: sys::CUdeviceptr, shape: &Shape) -> sys::CUD
 
 impl Side for Cuda {
     const NAME: &'static str = "the CUDA driver";
+    const HAS_KERNELS: bool = true;
 
     type Queue = Stream;
     type Buffer = Buffer;
 
-    fn fills(&self, pattern: usize) -> bool {
+    fn fills(&self, pattern: usize, _: usize) -> bool {
         pattern <= 2 || pattern.is_multiple_of(4)
     }
 
@@ -162,29 +166,13 @@ impl Side for Cuda {
     }
 
     fn launcher(&self, launches: usize) -> Result<Launcher<Stream>> {
-        let (mut module, mut function, mut graph, mut ready) =
-            (null_mut(), null_mut(), null_mut(), null_mut());
+        let module = Module::load(&empty::PTX.to_string_lossy())?;
+        let function = module.function(&empty::NAME.to_string_lossy())?;
+        let (mut graph, mut ready) = (null_mut(), null_mut());
         // SAFETY: each handle comes from a call before, and is released after its last launch.
         unsafe {
-            call!(cuModuleLoadData(&mut module, empty::PTX.as_ptr().cast()))?;
-            let loaded = empty::Release(move || _ = sys::cuModuleUnload(module));
-            call!(cuModuleGetFunction(&mut function, module, empty::NAME.as_ptr()))?;
-            let launch = move |stream: &Stream| {
-                let _kept = &loaded;
-                call!(cuLaunchKernel(
-                    function,
-                    1,
-                    1,
-                    1,
-                    1,
-                    1,
-                    1,
-                    0,
-                    stream.0,
-                    null_mut(),
-                    null_mut()
-                ))
-            };
+            let launch =
+                move |stream: &Stream| module.launch(function, stream.0, [[1; 2]; 2], &mut []);
             if launches == 1 {
                 return Ok(Box::new(launch));
             }
@@ -205,10 +193,33 @@ impl Side for Cuda {
         }
     }
 
+    fn kernel(&self, kernel: &Kernel, buffers: &[Buffer]) -> Result<KernelLauncher<Self>> {
+        let module = Module::load(include_str!("kernels.ptx"))?;
+        let (function, sizes) = (module.function(kernel.name)?, kernel.sizes);
+        let grid = [kernel.groups, kernel.items].map(|it| it.map(|count| count as u32));
+        let addresses = Vec::from_iter(kernel.arrays(buffers).iter().map(|it| it.address));
+        Ok(Box::new(move |stream, _, count| {
+            let (mut sizes, mut addresses) = (sizes, addresses.clone());
+            let mut arguments = vec![from_mut(&mut sizes).cast()];
+            arguments.extend(addresses.iter_mut().map(|it| from_mut(it).cast::<c_void>()));
+            // SAFETY: the arguments are those of kernels.cu, and the sizes are those of the arrays.
+            (0..count).try_for_each(|_| unsafe {
+                module.launch(function, stream.0, grid, &mut arguments)
+            })
+        }))
+    }
+
     /// CUDA's patterns end at 4 bytes, so each further word takes a strided memset.
-    fn fill(&self, stream: &Stream, to: &Buffer, size: usize, pattern: &[u8]) -> Result<()> {
-        let (to, stream, period) = (to.first(size), stream.0, pattern.len());
-        // SAFETY: each memset stays within the buffer's first `size` bytes.
+    fn fill(
+        &self,
+        stream: &Stream,
+        to: &Buffer,
+        bytes: Range<usize>,
+        pattern: &[u8],
+    ) -> Result<()> {
+        let (to, size) = (to.first(bytes.end) + bytes.start as u64, bytes.len());
+        let (stream, period) = (stream.0, pattern.len());
+        // SAFETY: each memset stays within those bytes of the buffer.
         unsafe {
             match *pattern {
                 [byte] => call!(cuMemsetD8Async(to, byte, size, stream)),
@@ -229,8 +240,11 @@ impl Side for Cuda {
         let (from, to) = (from.first(shape.size()), to.first(shape.size()));
         // SAFETY: both buffers hold the shape.
         unsafe {
-            match (shape.as_linear(), &self.plain_kernel) {
-                (Some(size), _) => call!(cuMemcpyDtoDAsync_v2(to, from, size, stream.0)),
+            match (shape.as_run(), &self.plain_kernel) {
+                (Some(size), _) => {
+                    let (to, from) = (to + shape.target_x as u64, from + shape.source_x as u64);
+                    call!(cuMemcpyDtoDAsync_v2(to, from, size, stream.0))
+                }
                 (None, Some(kernel)) => kernel.launch(stream.0, from, to, shape),
                 (None, None) => call!(cuMemcpy3DAsync_v2(&rect(from, to, shape), stream.0)),
             }

@@ -1,38 +1,33 @@
 //! The rect kernel that a CUDA programmer would write first: one word for each thread.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::ptr::{from_mut, null_mut};
 
 use cudarc::driver::sys;
 use unified_runtime::Result;
 
-use super::call;
+use super::module::Module;
 use crate::work::Shape;
 
-const PTX: &str = concat!(include_str!("plain.ptx"), "\0");
 /// The kernel for each size of word, the widest first.
-const KERNELS: [(usize, &CStr); 3] = [(16, c"rect_16"), (4, c"rect_4"), (1, c"rect_1")];
+const KERNELS: [(usize, &str); 3] = [(16, "rect_16"), (4, "rect_4"), (1, "rect_1")];
 const THREADS: u32 = 256;
 /// 128 blocks for each of an H100's 132 multiprocessors.
 const MOST_BLOCKS: u32 = 16_896;
 
 pub(super) struct PlainKernel {
-    module: sys::CUmodule,
+    module: Module,
     functions: [sys::CUfunction; KERNELS.len()],
 }
 
 impl PlainKernel {
     /// Loads the kernels into the current context.
     pub(super) fn load() -> Result<Self> {
-        let mut module = null_mut();
-        // SAFETY: the text ends with a zero.
-        unsafe { call!(cuModuleLoadData(&mut module, PTX.as_ptr().cast()))? };
-        let mut loaded = Self { module, functions: [null_mut(); _] };
-        for (function, (_, name)) in loaded.functions.iter_mut().zip(KERNELS) {
-            // SAFETY: the module is loaded, and the driver writes one handle.
-            unsafe { call!(cuModuleGetFunction(function, module, name.as_ptr()))? };
+        let (module, mut functions) = (Module::load(include_str!("plain.ptx"))?, [null_mut(); _]);
+        for (function, (_, name)) in functions.iter_mut().zip(KERNELS) {
+            *function = module.function(name)?;
         }
-        Ok(loaded)
+        Ok(Self { module, functions })
     }
 
     /// # Safety
@@ -65,29 +60,8 @@ impl PlainKernel {
             from_mut(&mut row).cast(),
             from_mut(&mut slice).cast(),
         ];
-        let (kernel, arguments) = (self.functions[index], arguments.as_mut_ptr());
+        let (kernel, grid) = (self.functions[index], [[blocks, 1], [THREADS, 1]]);
         // SAFETY: the arguments are those of plain.cu, and the caller vouches for the memory.
-        unsafe {
-            call!(cuLaunchKernel(
-                kernel,
-                blocks,
-                1,
-                1,
-                THREADS,
-                1,
-                1,
-                0,
-                stream,
-                arguments,
-                null_mut()
-            ))
-        }
-    }
-}
-
-impl Drop for PlainKernel {
-    fn drop(&mut self) {
-        // SAFETY: the module is ours, and every trial has waited for its launches.
-        unsafe { sys::cuModuleUnload(self.module) };
+        unsafe { self.module.launch(kernel, stream, grid, &mut arguments) }
     }
 }

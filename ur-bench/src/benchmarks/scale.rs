@@ -1,0 +1,102 @@
+//! Whether a command's cost grows with the objects that are alive, or with the threads at work.
+
+use std::sync::Barrier;
+use std::thread;
+use std::time::Duration;
+
+use unified_runtime::{Access, Device, Result};
+
+use crate::measure::Trial;
+use crate::side::{Cuda, Runtime, Side};
+use crate::stage::{Cell, Stage, Trials, Unit};
+use crate::work::{self, Fill, Unchecked};
+
+/// The buffers, queues and events of the smaller crowd.
+const CROWD: [usize; 3] = [500, 5, 500];
+const THREADS: usize = 8;
+
+pub(super) fn run(stage: &mut Stage<'_>, device: &Device) -> Result<()> {
+    stage.plan(2, 2.0);
+    let ours = Runtime::open(device)?;
+    let cell = |case: String| Cell::new(case, Unit::Microseconds, 5000);
+    let [buffers, queues, events] = CROWD.map(|count| 10 * count);
+    stage.measure(cell(format!("fill/{buffers}buffers+{queues}queues+{events}events")), || {
+        let crowded = |times| Box::new(Crowded { ours: &ours, crowd: CROWD.map(|it| times * it) });
+        Ok(Trials {
+            ours: crowded(10),
+            driver: None,
+            references: vec![("a tenth of each", crowded(1))],
+        })
+    });
+
+    let (ours, id) = (&ours, device.id());
+    let through_ours = |count, start: &Barrier| fills(Ok(ours), count, start);
+    // Only CUDA's baselines share one context, as the threads of a program would.
+    let through_cuda = |count, start: &Barrier| {
+        fills(Cuda::open(id.index).as_ref().map_err(Clone::clone), count, start)
+    };
+    stage.measure(cell(format!("fill/{THREADS}threads")), || {
+        let driver: Box<dyn Trial> = Box::new(Threads(THREADS, &through_cuda));
+        Ok(Trials {
+            ours: Box::new(Threads(THREADS, &through_ours)),
+            driver: (id.backend == "cuda").then_some(driver),
+            references: vec![("one thread", Box::new(Threads(1, &through_ours)))],
+        })
+    });
+    Ok(())
+}
+
+/// Times 4-byte fills on a queue and a buffer of their own, once every thread is ready for that.
+fn fills<S: Side>(side: Result<&S>, count: usize, start: &Barrier) -> Result<Duration> {
+    let fill = Unchecked(Fill::new(4, 4));
+    let trial = side.and_then(|side| work::trial(side, &fill));
+    let trial = trial.and_then(|mut trial| trial.warm_up().map(|()| trial));
+    start.wait();
+    trial?.batch(count)
+}
+
+/// Each batch has a new crowd, so that the larger is gone while the smaller is measured.
+struct Crowded<'a> {
+    ours: &'a Runtime,
+    crowd: [usize; 3],
+}
+
+impl Trial for Crowded<'_> {
+    fn batch(&mut self, count: usize) -> Result<Duration> {
+        let (ours, [buffers, queues, events]) = (self.ours, self.crowd);
+        let buffers = (0..buffers).map(|_| ours.buffer(256, Access::ReadWrite));
+        let buffers = buffers.collect::<Result<Vec<_>>>()?;
+        let queues = (0..queues).map(|_| ours.queue()).collect::<Result<Vec<_>>>()?;
+        let uses = queues.iter().cycle().zip(buffers.iter().cycle()).take(events);
+        let events = uses.map(|(queue, buffer)| queue.with_event().fill(buffer, 1));
+        let _events = events.collect::<Result<Vec<_>>>()?;
+        queues.iter().try_for_each(|queue| queue.finish())?;
+        fills(Ok(ours), count, &Barrier::new(1))
+    }
+
+    fn is_mostly_set_up(&self) -> bool {
+        true
+    }
+}
+
+/// So many threads each do a whole batch. The time is the slowest one's, over all their commands.
+struct Threads<'a>(usize, &'a (dyn Fn(usize, &Barrier) -> Result<Duration> + Sync));
+
+impl Trial for Threads<'_> {
+    fn batch(&mut self, count: usize) -> Result<Duration> {
+        let (Self(threads, each), start) = (&*self, Barrier::new(self.0));
+        let slowest = thread::scope(|scope| {
+            let running =
+                Vec::from_iter((0..*threads).map(|_| scope.spawn(|| each(count, &start))));
+            running.into_iter().try_fold(Duration::ZERO, |slowest, thread| {
+                let time = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                time.map(|time| time.max(slowest))
+            })
+        });
+        Ok(slowest? / *threads as u32)
+    }
+
+    fn is_mostly_set_up(&self) -> bool {
+        true
+    }
+}

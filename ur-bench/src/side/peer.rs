@@ -1,0 +1,59 @@
+//! A [`Peer`] as a side.
+
+use std::any::Any;
+use std::ops::Range;
+
+use unified_runtime::adapter::lacks;
+use unified_runtime::{Access, Result};
+
+use super::{KernelLauncher, Launcher, Side};
+use crate::Peer;
+use crate::work::{Kernel, Shape};
+
+impl Side for Box<dyn Peer> {
+    const NAME: &'static str = "the other runtime";
+    const HAS_KERNELS: bool = true;
+
+    type Queue = ();
+    type Buffer = Box<dyn Any>;
+
+    fn queue(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn buffer(&self, size: usize, _: Access) -> Result<Self::Buffer> {
+        (**self).buffer(size)
+    }
+
+    fn launcher(&self, launches: usize) -> Result<Launcher<()>> {
+        let launch = (**self).kernel("@compute @workgroup_size(1) fn main() {}", &[], [1, 1])?;
+        Ok(Box::new(move |()| launch(launches)))
+    }
+
+    fn kernel(&self, kernel: &Kernel, buffers: &[Self::Buffer]) -> Result<KernelLauncher<Self>> {
+        let buffers = Vec::from_iter(buffers.iter().map(Box::as_ref));
+        let launch = (**self).kernel(kernel.wgsl, &buffers, kernel.groups)?;
+        Ok(Box::new(move |(), _, count| launch(count)))
+    }
+
+    /// Only to set up a buffer: no cell times it.
+    fn fill(&self, (): &(), to: &Self::Buffer, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
+        (**self).write(&pattern.repeat(bytes.end / pattern.len()), &**to)
+    }
+
+    fn copy(&self, (): &(), _: &Self::Buffer, _: &Self::Buffer, _: &Shape) -> Result<()> {
+        Err(lacks("copies"))
+    }
+
+    fn write(&self, (): &(), from: &[u8], to: &Self::Buffer, shape: &Shape) -> Result<()> {
+        (**self).write(&from[..shape.size()], &**to)
+    }
+
+    fn read(&self, (): &(), from: &Self::Buffer, to: &mut [u8], shape: &Shape) -> Result<()> {
+        (**self).read(&**from, &mut to[..shape.size()])
+    }
+
+    fn finish(&self, (): &()) -> Result<()> {
+        (**self).finish()
+    }
+}

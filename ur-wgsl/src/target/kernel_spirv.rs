@@ -284,8 +284,12 @@ impl Printer<'_> {
         for (at, &value) in (0..).zip(values) {
             let at = Address { offset: first.offset + 4 * at, ..first.clone() };
             let ((pointer, cell), ty) = (self.pointer(&at, value.ty())?, self.ty(value.ty()));
+            // Intel's CPU runtime 2026.2 joins such stores into a `memset`, which its vectoriser then
+            // does for only some of the items (wgsl/private_arrays_of_one_repeated_byte).
+            let may_be_joined = matches!(value, Value::Constant(..))
+                && self.kernel.memories[at.memory].space == Space::Private;
             let flags = MemoryAccess::ALIGNED
-                | if at.volatile { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
+                | if at.volatile || may_be_joined { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
             let alignment = [Operand::LiteralBit32(at.bytes)];
             let resized = |this: &mut Self, id, to| {
                 if cell == ty { Ok(id) } else { this.emit(Code::UConvert, to, &[id]) }
@@ -374,13 +378,7 @@ impl Printer<'_> {
             let (class, length) = (class_of(&memory.space), self.word(memory.bytes / 4));
             let array = self.out.type_array(int, length);
             let variable = match &memory.space {
-                // As words, Intel's CPU runtime interleaves the arrays of the items that it runs
-                // together, and then leaves some of them out of a `memset`.
-                Space::Private => {
-                    let length = self.word(memory.bytes);
-                    let bytes = self.out.type_array(byte, length);
-                    local(self, bytes)
-                }
+                Space::Private => local(self, array),
                 Space::Constant(data) => {
                     let words = Vec::from_iter(steps::words(data).map(|word| self.word(word)));
                     let first = self.out.constant_composite(array, words);

@@ -14,6 +14,7 @@ pub(super) fn cases() -> Vec<Case> {
         pointer_parameters,
         arrays_and_structs_are_values,
         variables_start_as_zeros_each_time,
+    private_arrays_of_one_repeated_byte,
         constant_tables,
         built_in_ids_in_three_dimensions,
         override_constants,
@@ -179,6 +180,17 @@ fn variables_start_as_zeros_each_time(subject: &Subject) -> Checked {
         return sum;
     }";
     each_item(subject, source, |i| 15 * (2 + i % 3))
+}
+
+fn private_arrays_of_one_repeated_byte(subject: &Subject) -> Checked {
+    [0, 0x0101_0101].into_iter().try_for_each(|word| {
+        let elements = format!("vec2u({word}),").repeat(40);
+        let source = format!(
+            "var<private> same = array({elements});
+            fn item(i: u32) -> u32 {{ return same[i % 40].y; }}"
+        );
+        each_item(subject, &source, |_| word)
+    })
 }
 
 fn constant_tables(subject: &Subject) -> Checked {

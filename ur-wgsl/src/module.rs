@@ -6,7 +6,7 @@ use std::sync::Arc;
 use naga::{ShaderStage, Span};
 use ur_core::{Context, Device, Error, ErrorKind, Result, Source};
 
-use crate::front::{self, Checked, Fault, Valid};
+use crate::front::{self, Alignments, Checked, Fault, Valid};
 use crate::target::{self, host, vulkan};
 use crate::{Interface, Kernel, Override, Target, ir, lower};
 
@@ -17,6 +17,7 @@ pub struct Module(Arc<Parsed>);
 struct Parsed {
     text: Text,
     valid: Valid,
+    alignments: Alignments,
 }
 
 struct Text {
@@ -51,8 +52,8 @@ impl Module {
             name: name.into(),
             source: source.strip_prefix('\u{feff}').unwrap_or(source).into(),
         };
-        let valid = text.compile(|| front::parse(&text.source))?;
-        Ok(Self(Arc::new(Parsed { text, valid })))
+        let (valid, alignments) = text.compile(|| front::parse(&text.source))?;
+        Ok(Self(Arc::new(Parsed { text, valid, alignments })))
     }
 
     /// The names of its compute entry points.
@@ -68,7 +69,7 @@ impl Module {
 
     /// Compiles an entry point. `constants` sets overrides by name, with 0 and 1 for a `bool`.
     pub fn compile(&self, entry_point: &str, constants: &[(&str, f64)]) -> Result<Shader> {
-        let Parsed { text, valid } = &*self.0;
+        let Parsed { text, valid, alignments } = &*self.0;
         if !self.entry_points().any(|name| name == entry_point) {
             let names = Vec::from_iter(self.entry_points());
             let (name, has) =
@@ -80,7 +81,7 @@ impl Module {
         text.compile(|| {
             let valid = valid.specialise(entry_point, constants)?;
             let compile = || {
-                let (interface, resources) = front::interface(&valid)?;
+                let (interface, resources) = front::interface(&valid, alignments)?;
                 Ok((lower::lower(&valid, &interface, &resources)?, interface.into()))
             };
             let place = front::declaration(&text.source, entry_point);

@@ -1,11 +1,13 @@
 //! From text to a valid module of naga's, with one entry point and no overrides left.
 
+mod align;
 mod fault;
 mod reflect;
 mod scan;
 
 use std::thread;
 
+pub(crate) use align::Alignments;
 pub(crate) use fault::{Checked, Fault, fail};
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::front::Typifier;
@@ -55,12 +57,11 @@ fn validator() -> Validator {
     validator
 }
 
-pub(crate) fn parse(source: &str) -> Checked<Valid> {
-    let text = scan::prepare(source)?;
-    let module = naga::front::wgsl::parse_str(&text).map_err(|error| Fault::of_parser(&error))?;
+pub(crate) fn parse(source: &str) -> Checked<(Valid, Alignments)> {
+    let (module, alignments) = align::parse(&scan::prepare(source)?)?;
     refuse_other_exponents(&module)?;
     let info = validator().validate(&module).map_err(|error| Fault::of_validator(&error))?;
-    Ok(Valid { module, info })
+    Ok((Valid { module, info }, alignments))
 }
 
 /// naga makes the exponent of `frexp` as wide as its argument, where WGSL has an `i32`.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use naga::proc::{IndexableLength, Layouter};
+use naga::proc::IndexableLength;
 use naga::valid::GlobalUse;
 use naga::{
     AddressSpace, ArraySize, BuiltIn, Expression, GlobalVariable, Handle, ScalarKind, Span,
@@ -11,7 +11,7 @@ use naga::{
 };
 use ur_core::Features;
 
-use super::{Checked, Fault, Valid, fail};
+use super::{Alignments, Checked, Fault, Valid, fail};
 use crate::limits::{
     BINDINGS, IMMEDIATE_BYTES, NESTING, UNIFORM_BYTES, WORKGROUP_BYTES, WORKGROUP_ITEMS,
 };
@@ -60,7 +60,7 @@ pub(crate) fn size_of(module: &naga::Module, ty: &TypeInner) -> Checked<u64> {
 
 struct Types<'a> {
     module: &'a naga::Module,
-    layouter: Layouter,
+    alignments: &'a Alignments,
     /// Each with how deep it nests.
     known: HashMap<Handle<naga::Type>, (Arc<Type>, usize)>,
 }
@@ -92,8 +92,14 @@ impl Types<'_> {
                 true,
             )
         };
-        let whole = |name, parts| {
-            let alignment = self.layouter[handle].alignment.round_up(1).into();
+        let whole = |name: String, parts: Parts| {
+            let alignment = match &parts {
+                Parts::Elements { ty, .. } => Some(ty.alignment),
+                Parts::Members(members) => (self.alignments.get(&name).map(|&it| it.into()))
+                    .or_else(|| members.iter().map(|it| it.ty.alignment).max()),
+                Parts::Scalar(_) => None,
+            };
+            let alignment = alignment.unwrap_or(1);
             Ok(Type { name, size: size_of(self.module, inner)?, alignment, parts })
         };
         let (ty, depth) = match *inner {
@@ -177,14 +183,16 @@ fn features(Valid { module, info }: &Valid) -> Features {
 }
 
 /// The interface of the module's one entry point, and the variable of each binding.
-pub(crate) fn interface(valid: &Valid) -> Checked<(Interface, Vec<Resource>)> {
+pub(crate) fn interface(
+    valid: &Valid,
+    alignments: &Alignments,
+) -> Checked<(Interface, Vec<Resource>)> {
     let (module, entry_point) = (&valid.module, &valid.module.entry_points[0]);
     let globals = &module.global_variables;
     if let Some((handle, _)) = globals.iter().find(|(_, it)| it.space == AddressSpace::Handle) {
         return Err(Fault::unsupported(globals.get_span(handle), "textures and samplers are"));
     }
-    let mut types = Types { module, layouter: Layouter::default(), known: HashMap::new() };
-    types.layouter.update(module.to_ctx()).map_err(|error| Fault::of(Span::UNDEFINED, &error))?;
+    let mut types = Types { module, alignments, known: HashMap::new() };
     for (handle, _) in module.types.iter() {
         types.add(handle).map_err(|fault| fault.or_at(module.types.get_span(handle)))?;
     }

@@ -6,7 +6,7 @@ use super::{Checked, fail};
 use crate::limits::{CHAIN, DECLARATIONS, NESTING, SOURCE_BYTES};
 
 /// The words and single marks of a source, without its comments.
-fn tokens(source: &str) -> impl Iterator<Item = (usize, &str)> {
+pub(super) fn tokens(source: &str) -> impl Iterator<Item = (usize, &str)> {
     const LINE_ENDS: [char; 7] = ['\n', '\x0b', '\x0c', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
     let (mut rest, mut comments) = (source, 0);
     std::iter::from_fn(move || {

@@ -94,6 +94,8 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn zero(&mut self, ty: &'a TypeInner) -> Checked<Val<'a>> {
+        // It takes no memory here, but does in naga's SPIR-V.
+        check_constants(front::size_of(&self.valid.module, ty)?)?;
         self.read(Address::nowhere(), ty)
     }
 

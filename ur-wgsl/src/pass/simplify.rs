@@ -400,6 +400,10 @@ impl Simplifier<'_> {
                     return self.unary(ty, Unary::Not, condition);
                 }
             }
+            // An index that is counted from the end.
+            (Ty::U32, Sub, None) if left.bits().is_some() && self.most(right) <= most => {
+                return self.pure(ty, Op::Binary(Sub, left, right), Some(most));
+            }
             // A remainder.
             (Ty::U32, Sub, None) => {
                 if let Some(divisor) = self.divisor_of_multiple(left, right) {

@@ -289,7 +289,11 @@ impl Printer<'_> {
             let may_be_joined = matches!(value, Value::Constant(..))
                 && self.kernel.memories[at.memory].space == Space::Private;
             let flags = MemoryAccess::ALIGNED
-                | if at.volatile || may_be_joined { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
+                | if at.volatile || may_be_joined {
+                    MemoryAccess::VOLATILE
+                } else {
+                    MemoryAccess::NONE
+                };
             let alignment = [Operand::LiteralBit32(at.bytes)];
             let resized = |this: &mut Self, id, to| {
                 if cell == ty { Ok(id) } else { this.emit(Code::UConvert, to, &[id]) }

@@ -11,6 +11,7 @@ pub(super) fn cases() -> Vec<Case> {
     named!["wgsl":
         storage_has_its_exact_layout,
         uniforms_have_their_exact_layout,
+        a_struct_within_another_keeps_its_alignment,
         halves_have_their_exact_layout,
         array_lengths_follow_the_bound_size,
         an_index_out_of_bounds_stays_in_its_binding,
@@ -72,6 +73,17 @@ fn uniforms_have_their_exact_layout(subject: &Subject) -> Checked {
     let [.., found] =
         run(subject, source, 1, [&Vec::from_iter((0..36_u8).map(f32::from)), &[77.0], &[0.0; 24]])?;
     same("the members", &found, &Vec::from_iter(expected))
+}
+
+fn a_struct_within_another_keeps_its_alignment(subject: &Subject) -> Checked {
+    let source = "struct Inner { @align(16) a: u32 }
+        struct Whole { a: u32, inner: Inner, b: u32 }
+        @group(0) @binding(0) var<uniform> it: Whole;
+        @group(0) @binding(1) var<storage, read_write> out: array<Whole>;
+        @compute @workgroup_size(1) fn main() { out[1] = it; }";
+    let [_, out] = run(subject, source, 1, [&Vec::from_iter(0..12), &[PADDING; 24]])?;
+    let expected = (0..24).map(|at| if [12, 16, 20].contains(&at) { at - 12 } else { PADDING });
+    same("the copy", &out, &Vec::from_iter(expected))
 }
 
 fn halves_have_their_exact_layout(subject: &Subject) -> Checked {

@@ -1,5 +1,8 @@
 //! The `ur` program as scripts see it: its exit status, its JSON, and which stream gets what.
 
+mod wgsl;
+
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -21,22 +24,30 @@ impl Run {
     }
 }
 
-/// Runs the program where it finds no driver at all.
-fn ur(variables: &[(&str, &str)], arguments: &str) -> Run {
-    let nothing = tempfile::tempdir().unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_ur"))
+/// The program, where it finds no driver at all.
+fn command(arguments: &str) -> Command {
+    let nothing = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-drivers");
+    std::fs::create_dir_all(&nothing).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ur"));
+    command
         .args(arguments.split_whitespace())
         .env_clear()
-        .env("OCL_ICD_VENDORS", nothing.path())
-        .env("VK_ICD_FILENAMES", nothing.path().join("none.json"))
-        .env("ZE_ENABLE_ALT_DRIVERS", nothing.path().join("none.so"))
-        .env("CUDA_VISIBLE_DEVICES", "")
-        .envs(variables.iter().copied())
-        .output()
-        .unwrap();
+        .env("OCL_ICD_VENDORS", &nothing)
+        .env("VK_ICD_FILENAMES", nothing.join("none.json"))
+        .env("ZE_ENABLE_ALT_DRIVERS", nothing.join("none.so"))
+        .env("CUDA_VISIBLE_DEVICES", "");
+    command
+}
+
+fn run(command: &mut Command) -> Run {
+    let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     let status = output.status.code().expect("no signal should end it");
     Run { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+fn ur(variables: &[(&str, &str)], arguments: &str) -> Run {
+    run(command(arguments).envs(variables.iter().copied()))
 }
 
 #[test]

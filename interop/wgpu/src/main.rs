@@ -1,0 +1,54 @@
+//! The benchmarks of `ur bench`, with wgpu as a further side in the same batches. It prints the same
+//! JSON, with the devices added. `scripts/targets` runs it.
+
+mod peer;
+
+use std::env;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+use serde_json::json;
+use ur_bench::{Benchmark, Options};
+
+/// Runs benchmarks on the devices that UR_BACKEND selects, beside their drivers and wgpu.
+#[derive(Parser)]
+struct Arguments {
+    /// The benchmarks to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(Benchmark::ALL.iter().map(|it| it.name())))]
+    names: Vec<String>,
+    /// Fewer and shorter batches
+    #[arg(long)]
+    quick: bool,
+    #[arg(long, hide = true, num_args = 2)]
+    start_up: Vec<String>,
+}
+
+fn main() -> Result<()> {
+    let Arguments { names, quick, start_up } = Arguments::parse();
+    if let [side, device] = &start_up[..] {
+        println!("{}", ur_bench::start_up(side, device)?);
+        return Ok(());
+    }
+    let mut benchmarks = Benchmark::ALL.to_vec();
+    benchmarks.retain(|it| names.is_empty() || names.iter().any(|name| name == it.name()));
+    let again = [env::current_exe()?.into(), "--start-up".into()];
+    let options = Options::new().quick(quick).start_up_command(again).peer(peer::open);
+    let devices = unified_runtime::devices()?;
+    let report = ur_bench::run(&benchmarks, &devices, &options, |next| {
+        if next.done == 0 {
+            eprintln!("{} on {}", next.bench, next.device);
+        }
+    });
+
+    let mut document = serde_json::to_value(&report)?;
+    document["devices"] = (devices.iter().map(|device| (device.id(), device.info())))
+        .map(|(id, info)| {
+            let kind = info.kind.to_string();
+            json!({"id": id.to_string(), "name": info.name, "driver": info.driver, "kind": kind})
+        })
+        .collect();
+    println!("{document:#}");
+    ensure!(report.failed.is_empty(), "these cells failed: {:#?}", report.failed);
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! wgpu over Vulkan, with its usual checks and with no debugging.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::fmt::Display;
+
+use pollster::block_on;
+use unified_runtime::{DeviceKind, Error, ErrorKind, Result};
+use ur_bench::{Peer, PeerKernel};
+use wgpu::{Buffer, BufferUsages};
+
+struct Wgpu {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    /// What reads go through. It is kept, as a program that reads often would keep it.
+    download: RefCell<Option<Buffer>>,
+}
+
+fn failure(error: impl Display) -> Error {
+    Error::new(ErrorKind::Driver, format!("wgpu: {error}"))
+}
+
+/// For a GPU it is the adapter of the same name, and for any CPU device a Vulkan driver on the CPU.
+pub(crate) fn open(ours: &unified_runtime::Device) -> Result<Option<Box<dyn Peer>>> {
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        flags: wgpu::InstanceFlags::empty(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    let adapters = block_on(instance.enumerate_adapters(wgpu::Backends::VULKAN));
+    let Some(adapter) = adapters.into_iter().find(|adapter| match ours.info().kind {
+        DeviceKind::Cpu => adapter.get_info().device_type == wgpu::DeviceType::Cpu,
+        _ => adapter.get_info().name == ours.info().name,
+    }) else {
+        return Ok(None);
+    };
+    let wanted = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
+    let (device, queue) = block_on(adapter.request_device(&wanted)).map_err(failure)?;
+    Ok(Some(Box::new(Wgpu { device, queue, download: RefCell::default() })))
+}
+
+fn own(buffer: &dyn Any) -> Result<&Buffer> {
+    buffer.downcast_ref().ok_or_else(|| failure("the buffer is another runtime's"))
+}
+
+impl Wgpu {
+    fn allocate(&self, size: u64, usage: BufferUsages) -> Buffer {
+        let (label, mapped_at_creation) = (None, false);
+        let usage = usage | BufferUsages::COPY_DST;
+        self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation })
+    }
+}
+
+impl Peer for Wgpu {
+    fn name(&self) -> &'static str {
+        "wgpu"
+    }
+
+    fn buffer(&self, size: usize) -> Result<Box<dyn Any>> {
+        let usage = BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::COPY_SRC;
+        Ok(Box::new(self.allocate(size as u64, usage)))
+    }
+
+    fn write(&self, from: &[u8], to: &dyn Any) -> Result<()> {
+        self.queue.write_buffer(own(to)?, 0, from);
+        self.queue.submit([]);
+        self.finish()
+    }
+
+    fn read(&self, from: &dyn Any, to: &mut [u8]) -> Result<()> {
+        let size = to.len() as u64;
+        let kept = self.download.take().filter(|buffer| buffer.size() >= size);
+        let download = kept.unwrap_or_else(|| self.allocate(size, BufferUsages::MAP_READ));
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        encoder.copy_buffer_to_buffer(own(from)?, 0, &download, 0, size);
+        self.queue.submit([encoder.finish()]);
+        // A map that has failed makes the next call fail.
+        download.map_async(wgpu::MapMode::Read, ..size, drop);
+        self.finish()?;
+        to.copy_from_slice(&download.get_mapped_range(..size).map_err(failure)?);
+        download.unmap();
+        self.download.replace(Some(download));
+        Ok(())
+    }
+
+    fn kernel(&self, wgsl: &str, buffers: &[&dyn Any], [x, y]: [usize; 2]) -> Result<PeerKernel> {
+        let (device, queue) = (self.device.clone(), self.queue.clone());
+        let source = wgpu::ShaderSource::Wgsl(wgsl.into());
+        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+            entry_point: Some("main"),
+            label: None,
+            layout: None,
+            cache: None,
+            compilation_options: Default::default(),
+        });
+        let entries = (0..).zip(buffers).map(|(binding, &buffer)| {
+            Ok(wgpu::BindGroupEntry { binding, resource: own(buffer)?.as_entire_binding() })
+        });
+        let entries = &entries.collect::<Result<Vec<_>>>()?;
+        let group = (!entries.is_empty()).then(|| {
+            let layout = &pipeline.get_bind_group_layout(0);
+            device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
+        });
+        Ok(Box::new(move |launches| {
+            let mut encoder = device.create_command_encoder(&Default::default());
+            {
+                let mut pass = encoder.begin_compute_pass(&Default::default());
+                pass.set_pipeline(&pipeline);
+                if let Some(group) = &group {
+                    pass.set_bind_group(0, group, &[]);
+                }
+                for _ in 0..launches {
+                    pass.dispatch_workgroups(x as u32, y as u32, 1);
+                }
+            }
+            queue.submit([encoder.finish()]);
+            Ok(())
+        }))
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(failure)
+    }
+}

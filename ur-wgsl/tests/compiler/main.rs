@@ -1,0 +1,35 @@
+//! The compiler alone, with no device: what it refuses and how, and what it reports of a shader.
+
+mod guards;
+mod interface;
+mod limits;
+mod refusals;
+
+use ur_core::{Error, Result};
+use ur_wgsl::{Module, Shader, Target};
+
+const OUT: &str = "@group(0) @binding(0) var<storage, read_write> out: array<u32>;";
+
+/// A source with `declarations` on line 1 and `body` on line 4, in which `i` is the item's index.
+fn source(declarations: &str, body: &str) -> String {
+    let head = "@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) {";
+    format!("{declarations}\n{OUT}\n{head}\n{body}\n}}")
+}
+
+/// Compiles `main` for every target.
+fn compile(source: &str) -> Result<Shader> {
+    let shader = Module::named("a.wgsl", source)?.compile("main", &[])?;
+    Target::ALL.iter().try_for_each(|&target| shader.emit(target).map(drop))?;
+    Ok(shader)
+}
+
+/// The error of a source, which must have each of these parts.
+#[track_caller]
+fn refused(source: &str, parts: &[&str]) -> Error {
+    let start: String = source.chars().take(300).collect();
+    let Err(error) = compile(source) else { panic!("this compiles:\n{start}") };
+    for part in parts {
+        assert!(error.message().contains(part), "{part:?} is not in:\n{error}\nof:\n{start}");
+    }
+    error
+}

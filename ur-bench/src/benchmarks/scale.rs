@@ -1,8 +1,10 @@
 //! Whether a command's cost grows with the objects that are alive, or with the threads at work.
 
+use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::Barrier;
-use std::thread;
-use std::time::Duration;
+use std::thread::{self, ScopedJoinHandle};
+use std::time::{Duration, Instant};
 
 use unified_runtime::{Access, Device, Result};
 
@@ -47,12 +49,14 @@ pub(super) fn run(stage: &mut Stage<'_>, device: &Device) -> Result<()> {
 }
 
 /// Times 4-byte fills on a queue and a buffer of their own, once every thread is ready for that.
-fn fills<S: Side>(side: Result<&S>, count: usize, start: &Barrier) -> Result<Duration> {
+fn fills<S: Side>(side: Result<&S>, count: usize, start: &Barrier) -> Result<Range<Instant>> {
     let fill = Unchecked(Fill::new(4, 4));
     let trial = side.and_then(|side| work::trial(side, &fill));
     let trial = trial.and_then(|mut trial| trial.warm_up().map(|()| trial));
     start.wait();
-    trial?.batch(count)
+    let mut trial = trial?;
+    let begun = Instant::now();
+    Ok(begun..begun + trial.batch(count)?)
 }
 
 /// Each batch has a new crowd, so that the larger is gone while the smaller is measured.
@@ -71,7 +75,7 @@ impl Trial for Crowded<'_> {
         let events = uses.map(|(queue, buffer)| queue.with_event().fill(buffer, 1));
         let _events = events.collect::<Result<Vec<_>>>()?;
         queues.iter().try_for_each(|queue| queue.finish())?;
-        fills(Ok(ours), count, &Barrier::new(1))
+        fills(Ok(ours), count, &Barrier::new(1)).map(|time| time.end - time.start)
     }
 
     fn is_mostly_set_up(&self) -> bool {
@@ -79,21 +83,21 @@ impl Trial for Crowded<'_> {
     }
 }
 
-/// So many threads each do a whole batch. The time is the slowest one's, over all their commands.
-struct Threads<'a>(usize, &'a (dyn Fn(usize, &Barrier) -> Result<Duration> + Sync));
+/// So many threads each do a whole batch. The time from the first start to the last end is shared among them.
+struct Threads<'a>(usize, &'a (dyn Fn(usize, &Barrier) -> Result<Range<Instant>> + Sync));
 
 impl Trial for Threads<'_> {
     fn batch(&mut self, count: usize) -> Result<Duration> {
         let (Self(threads, each), start) = (&*self, Barrier::new(self.0));
-        let slowest = thread::scope(|scope| {
+        let times = thread::scope(|scope| {
             let running =
                 Vec::from_iter((0..*threads).map(|_| scope.spawn(|| each(count, &start))));
-            running.into_iter().try_fold(Duration::ZERO, |slowest, thread| {
-                let time = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                time.map(|time| time.max(slowest))
-            })
-        });
-        Ok(slowest? / *threads as u32)
+            let join =
+                |it: ScopedJoinHandle<'_, _>| it.join().unwrap_or_else(|it| resume_unwind(it));
+            running.into_iter().map(join).collect::<Result<Vec<_>>>()
+        })?;
+        let whole = times.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        Ok(whole.map_or(Duration::ZERO, |it| it.end - it.start) / *threads as u32)
     }
 
     fn is_mostly_set_up(&self) -> bool {

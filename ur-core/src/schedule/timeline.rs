@@ -59,7 +59,7 @@ pub(super) struct State {
     pub(super) submitted: Tick,
     pub(super) markers: VecDeque<Marker>,
     last_marked: Tick,
-    /// Complete events, each of which can be recorded again once nobody else holds it.
+    /// Used events, each of which can be recorded again once it has ended and nobody else holds it.
     pub(super) spare_events: VecDeque<Arc<dyn adapter::Event>>,
     /// The waits that the device was given, each with the tick of the command that needs it.
     pub(super) awaited: VecDeque<(Tick, Dependency)>,
@@ -339,7 +339,14 @@ impl Timeline {
 
     /// An event after all that the adapter has been given.
     pub(super) fn record(&self, state: &mut State) -> Result<Arc<dyn adapter::Event>> {
-        let unshared = state.spare_events.pop_front_if(|event| Arc::get_mut(event).is_some());
+        // A marker can outlast its tick: it may have been recorded after that work had ended.
+        let is_free = |event: &mut Arc<dyn adapter::Event>| {
+            Arc::get_mut(event).is_some_and(|event| !matches!(event.poll(), Ok(false)))
+        };
+        let unshared = state.spare_events.pop_front_if(is_free);
+        if unshared.is_none() && !state.spare_events.is_empty() {
+            state.spare_events.rotate_left(1);
+        }
         let recorded = || {
             let mut event = match unshared {
                 Some(event) => event,
@@ -348,9 +355,6 @@ impl Timeline {
             self.native.record(Arc::get_mut(&mut event).expect("the event is new or unshared"))?;
             Ok(event)
         };
-        if !state.spare_events.is_empty() && Arc::strong_count(&state.spare_events[0]) > 1 {
-            state.spare_events.rotate_left(1);
-        }
         recorded().inspect_err(|error| self.driver.note(error))
     }
 

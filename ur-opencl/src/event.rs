@@ -22,8 +22,9 @@ unsafe impl adapter::Event for Event {
 
     fn wait(&self) -> Result<()> {
         let Some(event) = &self.0 else { return Ok(()) };
-        // The event's status says why it failed; the wait only says that it did.
-        event.wait().failed("clWaitForEvents").map_err(|error| self.poll().err().unwrap_or(error))
+        // Only the status says why it failed. NVIDIA's 580 and recent PoCL even let the wait succeed.
+        let waited = event.wait().failed("clWaitForEvents");
+        self.poll().and(waited)
     }
 
     fn native(&self) -> Option<(u64, u64)> {

@@ -101,6 +101,8 @@ CASE(a_failed_build_leaves_its_log) {
         if (backend == UR_BACKEND_CUDA) OK(urProgramCreateWithIL(context, ptx, sizeof ptx, NULL, &program));
         else OK(urProgramCreateWithIL(context, empty, sizeof empty, NULL, &program));
         AT_END(urProgramRelease, program);
+    } else if (ASK(uint32_t, urDeviceGetInfo, device, UR_DEVICE_INFO_VENDOR_ID) == 0x10de) {
+        skip("NVIDIA's OpenCL builds a binary that it has accepted, whatever the options");
     } else {
         program = new_program(context, "add");
     }

@@ -26,6 +26,10 @@ pub(crate) struct State {
     pub(crate) capacity: Option<u64>,
     /// Whether host memory has to be staged.
     pub(crate) stages: bool,
+    /// Whether an event ends only once it, a later one or its queue has been waited for.
+    pub(crate) dawdles: bool,
+    /// The last record that has ended so.
+    settled: u64,
     pub(crate) held_bytes: u64,
     pub(crate) allocations: u64,
     pub(crate) queues: u64,
@@ -212,12 +216,16 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn create_event(&self) -> Result<Box<dyn adapter::Event>> {
-        Ok(Box::new(Event { script: self.script.clone(), failure: None }))
+        Ok(Box::new(Event { script: self.script.clone(), failure: None, record: 0 }))
     }
 
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
-        self.script.state().records += 1;
-        downcast_mut::<Event>(event)?.failure = *self.failure.lock().unwrap();
+        let (event, mut state) = (downcast_mut::<Event>(event)?, self.script.state());
+        if state.dawdles && event.record > state.settled {
+            return Err(Error::new(ErrorKind::Driver, "an event in flight was recorded again"));
+        }
+        state.records += 1;
+        (event.failure, event.record) = (*self.failure.lock().unwrap(), state.records);
         Ok(())
     }
 
@@ -228,6 +236,8 @@ unsafe impl adapter::Queue for Queue {
 
     fn finish(&self) -> Result<()> {
         self.script.block();
+        let mut state = self.script.state();
+        state.settled = state.records;
         outcome(*self.failure.lock().unwrap())
     }
 
@@ -239,16 +249,21 @@ unsafe impl adapter::Queue for Queue {
 struct Event {
     script: Script,
     failure: Option<ErrorKind>,
+    record: u64,
 }
 
 // SAFETY: as for the queue.
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
-        if self.script.state().paused { Ok(false) } else { outcome(self.failure).map(|()| true) }
+        let state = self.script.state();
+        let is_late = state.paused || state.dawdles && self.record > state.settled;
+        if is_late { Ok(false) } else { outcome(self.failure).map(|()| true) }
     }
 
     fn wait(&self) -> Result<()> {
         self.script.block();
+        let mut state = self.script.state();
+        state.settled = state.settled.max(self.record);
         outcome(self.failure)
     }
 }

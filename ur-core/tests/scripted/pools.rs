@@ -125,3 +125,19 @@ fn dropping_the_context_waits_for_its_work_and_frees_everything() -> Result<()> 
     assert_eq!(script.state().held_bytes, 0);
     Ok(())
 }
+
+#[test]
+fn a_marker_after_work_that_had_already_ended_is_not_reused_in_flight() -> Result<()> {
+    let (context, [script]) = context();
+    script.state().stages = true;
+    script.state().dawdles = true;
+    let (queue, buffer, bytes) =
+        (context.queue()?, context.buffer::<u8>(8 * MIB)?, vec![7; 8 * MIB]);
+    queue.fill(&buffer, 0)?;
+    // The last of these is the queue's 128th command, and so gets a marker.
+    (1..128).try_for_each(|_| queue.write(buffer.slice(..100_000)?, &bytes[..100_000]))?;
+    assert_eq!(script.state().records, 1);
+    queue.write(&buffer, &bytes)?;
+    assert_eq!(queue.read_vec(&buffer)?, bytes);
+    Ok(())
+}

@@ -15,7 +15,6 @@ pub(super) fn cases() -> Vec<Case> {
         sizes_around_powers_of_two,
         shared_among_threads,
         larger_than_the_caches,
-        hundreds_in_a_row_that_each_take_several_pieces,
         a_write_is_done_with_its_source_on_return,
         access_flags_hinder_no_command,
         new_pooled_buffers_read_as_zeros,
@@ -50,14 +49,6 @@ fn shared_among_threads(subject: &Subject) -> Checked {
 
 fn larger_than_the_caches(subject: &Subject) -> Checked {
     check(subject, [(7, 33 * MIB + 5)])
-}
-
-/// The markers between so many commands share their events with the pieces.
-fn hundreds_in_a_row_that_each_take_several_pieces(subject: &Subject) -> Checked {
-    let (queue, size) = (subject.queue()?, MIB + 1);
-    let (mirror, bytes) = (Mirror::zeroed(queue.context(), size + 300)?, noise(size, 0));
-    (0..300).try_for_each(|start| mirror.write(&queue, start, &bytes))?;
-    mirror.check(&queue)
 }
 
 fn a_write_is_done_with_its_source_on_return(subject: &Subject) -> Checked {

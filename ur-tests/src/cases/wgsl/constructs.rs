@@ -14,6 +14,7 @@ pub(super) fn cases() -> Vec<Case> {
         pointer_parameters,
         arrays_and_structs_are_values,
         variables_start_as_zeros_each_time,
+    large_variables_start_as_zeros_each_time,
     private_arrays_of_one_repeated_byte,
         constant_tables,
         built_in_ids_in_three_dimensions,
@@ -180,6 +181,24 @@ fn variables_start_as_zeros_each_time(subject: &Subject) -> Checked {
         return sum;
     }";
     each_item(subject, source, |i| 15 * (2 + i % 3))
+}
+
+fn large_variables_start_as_zeros_each_time(subject: &Subject) -> Checked {
+    let source = "struct Large { on: bool, pairs: array<vec2u, 130>, last: u32 }
+    var<private> kept: Large;
+    fn fresh(at: u32) -> u32 { var own: Large; own.pairs[at].y += 1; own.last++; return own.pairs[at].y + own.last; }
+    fn item(i: u32) -> u32 {
+        var sum = kept.pairs[i % 130].x + u32(kept.on);
+        for (var k = 0u; k < 2 + i % 2; k++) {
+            var many: array<u32, 300>;
+            many[i] += 5;
+            kept.pairs[i % 130].y += 3;
+            sum += many[i] + many[299 - k] + fresh(i % 130) + kept.pairs[i % 130].y;
+            kept = Large();
+        }
+        return sum;
+    }";
+    each_item(subject, source, |i| 10 * (2 + i % 2))
 }
 
 fn private_arrays_of_one_repeated_byte(subject: &Subject) -> Checked {

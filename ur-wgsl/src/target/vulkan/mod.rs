@@ -3,11 +3,14 @@
 mod mend;
 mod zero;
 
+use std::collections::HashSet;
+
 use naga::Span;
 use naga::back::spv::{self, BindingInfo, Capability, WriterFlags};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Operand};
+use rspirv::spirv::Op;
 
 use crate::front::{Checked, Fault, Valid};
 use crate::ir::Kernel;
@@ -44,7 +47,8 @@ pub(crate) fn print(valid: &Valid, interface: &Interface, kernel: &Kernel) -> Ch
     let options = spv::Options {
         // From 1.4 on, an entry point lists the bindings that it uses.
         lang_version: (1, 5),
-        flags: WriterFlags::empty(),
+        // For the names of variables, which go again below.
+        flags: WriterFlags::DEBUG,
         capabilities: Some(CAPABILITIES.iter().copied().collect()),
         use_storage_input_output_16: false,
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
@@ -64,11 +68,27 @@ pub(crate) fn print(valid: &Valid, interface: &Interface, kernel: &Kernel) -> Ch
         entry_point: interface.name.clone(),
     };
     let mut module = valid.module.clone();
+    zero::zero_large_variables(&mut module)?;
     zero::zero_workgroup_variables(&mut module)?;
     let valid = Valid::resolved(module)?;
     let words = spv::write_vec(&valid.module, &valid.info, &options, Some(&chosen));
     let words = words.map_err(|error| Fault::of(Span::UNDEFINED, &error))?;
     let mut module = dr::load_words(words).map_err(|error| Fault::of(Span::UNDEFINED, &error))?;
     module.entry_points[0].operands[2] = Operand::LiteralString(kernel.name.clone());
+    drop_initialisers(&mut module);
     Ok(mend::mend(module, kernel.items()).assemble())
+}
+
+/// naga gives every variable one, also those that a loop zeroes.
+fn drop_initialisers(module: &mut dr::Module) {
+    let names = std::mem::take(&mut module.debug_names);
+    let zeroed = HashSet::<_>::from_iter(names.iter().filter_map(|it| match &it.operands[..] {
+        [Operand::IdRef(id), Operand::LiteralString(name)] if name == zero::ZEROED => Some(*id),
+        _ => None,
+    }));
+    for variable in module.all_inst_iter_mut().filter(|it| it.class.opcode == Op::Variable) {
+        if variable.result_id.is_some_and(|id| zeroed.contains(&id)) {
+            variable.operands.truncate(1);
+        }
+    }
 }

@@ -1,7 +1,10 @@
-//! Zeroing of workgroup variables, by all the items together.
+//! Zeroing in loops: of workgroup variables by all the items together, and of an item's large ones.
 //!
-//! naga leaves each variable to one item, in one store. Drivers write that store out element by
-//! element: a GPU waits for it, and Mesa takes minutes to compile one of a few thousand.
+//! naga zeroes each variable in one store, by one item. Drivers write that store out element by
+//! element: a GPU waits for it, Mesa takes minutes to compile one of a few thousand, and NVIDIA's
+//! 580 gives up (wgsl/the_most_private_memory).
+
+use std::collections::HashMap;
 
 use naga::{
     AddressSpace, Barrier, BinaryOperator, Binding, Block, BuiltIn, Expression, Function,
@@ -9,9 +12,14 @@ use naga::{
     TypeInner,
 };
 
-use crate::front::{Checked, length_of};
+use crate::front::{Checked, length_of, size_of};
+use crate::limits::PRIVATE_BYTES;
 
 const NOWHERE: Span = Span::UNDEFINED;
+/// An item's variables of up to this size keep naga's one store.
+const ONE_STORE_BYTES: u64 = 1024;
+/// The name, which no WGSL can have, of each variable whose initialiser is to be left out.
+pub(super) const ZEROED: &str = "zeroed in a loop";
 
 /// From a variable towards one of its numbers, vectors or matrices.
 #[derive(Clone, Copy)]
@@ -22,6 +30,8 @@ enum Step {
 }
 
 type Leaf = (Vec<Step>, Handle<Type>);
+/// The leaves of each type that is too large for one store.
+type Large = HashMap<Handle<Type>, Vec<Leaf>>;
 
 fn leaves(module: &Module, (path, ty): Leaf, found: &mut Vec<Leaf>) -> Checked {
     let mut below = |step, ty| leaves(module, ([&path[..], &[step]].concat(), ty), found);
@@ -42,6 +52,7 @@ fn leaves(module: &Module, (path, ty): Leaf, found: &mut Vec<Leaf>) -> Checked {
 struct Writer<'a> {
     function: &'a mut Function,
     block: Block,
+    word: Handle<Type>,
 }
 
 impl Writer<'_> {
@@ -70,7 +81,7 @@ impl Writer<'_> {
     }
 
     /// The item's index in its workgroup, from an argument that is added if there is none.
-    fn item(&mut self, module: &Module, word: Handle<Type>) -> Handle<Expression> {
+    fn item(&mut self, module: &Module) -> Handle<Expression> {
         let binding = Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex));
         for (at, argument) in (0..).zip(self.function.arguments.clone()) {
             if argument.binding == binding {
@@ -83,7 +94,7 @@ impl Writer<'_> {
                 return self.add(Expression::AccessIndex { base, index: index as u32 });
             }
         }
-        self.function.arguments.push(FunctionArgument { name: None, ty: word, binding });
+        self.function.arguments.push(FunctionArgument { name: None, ty: self.word, binding });
         self.add(Expression::FunctionArgument(self.function.arguments.len() as u32 - 1))
     }
 
@@ -105,10 +116,117 @@ impl Writer<'_> {
         let value = self.add(Expression::ZeroValue(*ty));
         self.push(Statement::Store { pointer: base, value });
     }
+
+    /// Zeroes each whole run of `items` leaves, in which this item has the one numbered `item`.
+    fn zero_runs(
+        &mut self,
+        base: Handle<Expression>,
+        leaf: &Leaf,
+        item: Handle<Expression>,
+        items: u32,
+    ) {
+        let counter = LocalVariable { name: None, ty: self.word, init: None };
+        let counter = self.function.local_variables.append(counter, NOWHERE);
+        let pointer = self.add(Expression::LocalVariable(counter));
+        let zero = self.add(Expression::Literal(Literal::U32(0)));
+        self.push(Statement::Store { pointer, value: zero });
+        let mut break_if = None;
+        let body = self.nested(|out| {
+            let (op, left) = (BinaryOperator::Add, out.add(Expression::Load { pointer }));
+            let at = out.add(Expression::Binary { op, left, right: item });
+            out.zero(base, leaf, at);
+        });
+        let continuing = self.nested(|out| {
+            let first = out.add(Expression::Load { pointer });
+            let value = out.with(first, BinaryOperator::Add, items);
+            out.push(Statement::Store { pointer, value });
+            break_if = Some(out.with(value, BinaryOperator::Greater, count(&leaf.0) - items));
+        });
+        self.push(Statement::Loop { body, continuing, break_if });
+    }
+
+    fn zero_alone(&mut self, base: Handle<Expression>, leaves: &[Leaf]) {
+        let item = self.add(Expression::Literal(Literal::U32(0)));
+        leaves.iter().for_each(|leaf| self.zero_runs(base, leaf, item, 1));
+    }
+
+    /// Copies `old` to the block, with loops in place of the stores of large zeros.
+    fn copy(&mut self, large: &Large, old: Block) {
+        for (mut statement, span) in old.span_into_iter() {
+            let inner = match &mut statement {
+                Statement::Block(block) => vec![block],
+                Statement::If { accept, reject, .. } => vec![accept, reject],
+                Statement::Loop { body, continuing, .. } => vec![body, continuing],
+                Statement::Switch { cases, .. } => {
+                    cases.iter_mut().map(|it| &mut it.body).collect()
+                }
+                _ => Vec::new(),
+            };
+            for block in inner {
+                *block = self.nested(|out| out.copy(large, std::mem::take(block)));
+            }
+            if let Statement::Store { pointer, value } = statement
+                && let Expression::ZeroValue(ty) = self.function.expressions[value]
+                && let Some(leaves) = large.get(&ty)
+            {
+                self.zero_alone(pointer, leaves);
+            } else {
+                self.block.push(statement, span);
+            }
+        }
+    }
 }
 
 fn count(path: &[Step]) -> u32 {
     path.iter().map(|step| if let Step::Each(length) = *step { length } else { 1 }).product()
+}
+
+fn scalar(it: Scalar) -> Type {
+    Type { name: None, inner: TypeInner::Scalar(it) }
+}
+
+/// Zeroes the large variables of functions and of items, and names them [`ZEROED`].
+pub(super) fn zero_large_variables(module: &mut Module) -> Checked {
+    let word = module.types.insert(scalar(Scalar::U32), NOWHERE);
+    let (mut large, most) = (Large::new(), ONE_STORE_BYTES + 1..=PRIVATE_BYTES.into());
+    for (handle, ty) in module.types.iter() {
+        if most.contains(&size_of(module, &ty.inner)?) {
+            leaves(module, (Vec::new(), handle), large.entry(handle).or_default())?;
+        }
+    }
+    let is_zero = |init: Option<Handle<Expression>>, all: &naga::Arena<Expression>| {
+        init.is_none_or(|it| matches!(all[it], Expression::ZeroValue(_)))
+    };
+    let mut variables = Vec::new();
+    for (handle, it) in module.global_variables.iter_mut() {
+        let is_own =
+            it.space == AddressSpace::Private && is_zero(it.init, &module.global_expressions);
+        if let Some(leaves) = large.get(&it.ty).filter(|_| is_own) {
+            it.name = Some(ZEROED.into());
+            variables.push((Expression::GlobalVariable(handle), leaves));
+        }
+    }
+    let others = module.functions.iter_mut().map(|(_, it)| it);
+    // The entry point is first, and so takes the private variables.
+    for function in [&mut module.entry_points[0].function].into_iter().chain(others) {
+        for (handle, it) in function.local_variables.iter_mut() {
+            if let Some(leaves) =
+                large.get(&it.ty).filter(|_| is_zero(it.init, &function.expressions))
+            {
+                it.name = Some(ZEROED.into());
+                variables.push((Expression::LocalVariable(handle), leaves));
+            }
+        }
+        let old = std::mem::take(&mut function.body);
+        let mut out = Writer { function, block: Block::new(), word };
+        for (variable, leaves) in variables.drain(..) {
+            let base = out.add(variable);
+            out.zero_alone(base, leaves);
+        }
+        out.copy(&large, old);
+        function.body = out.block;
+    }
+    Ok(())
 }
 
 /// Puts the zeroing at the start of the module's one entry point, which uses all its variables.
@@ -124,14 +242,11 @@ pub(super) fn zero_workgroup_variables(module: &mut Module) -> Checked {
     if all.is_empty() {
         return Ok(());
     }
-    let scalar = |it| Type { name: None, inner: TypeInner::Scalar(it) };
     let word = module.types.insert(scalar(Scalar::U32), NOWHERE);
     let items = module.entry_points[0].workgroup_size.iter().product::<u32>();
     let mut function = std::mem::take(&mut module.entry_points[0].function);
-    let counter = LocalVariable { name: None, ty: word, init: None };
-    let counter = function.local_variables.append(counter, NOWHERE);
-    let mut out = Writer { function: &mut function, block: Block::new() };
-    let (item, pointer) = (out.item(module, word), out.add(Expression::LocalVariable(counter)));
+    let mut out = Writer { function: &mut function, block: Block::new(), word };
+    let item = out.item(module);
     for (variable, (path, mut ty)) in all {
         if let TypeInner::Atomic(it) = module.types[ty].inner {
             ty = module.types.insert(scalar(it), NOWHERE);
@@ -139,21 +254,7 @@ pub(super) fn zero_workgroup_variables(module: &mut Module) -> Checked {
         let (base, count, leaf) =
             (out.add(Expression::GlobalVariable(variable)), count(&path), (path, ty));
         if count >= items {
-            let zero = out.add(Expression::Literal(Literal::U32(0)));
-            out.push(Statement::Store { pointer, value: zero });
-            let mut break_if = None;
-            let body = out.nested(|out| {
-                let (op, left) = (BinaryOperator::Add, out.add(Expression::Load { pointer }));
-                let at = out.add(Expression::Binary { op, left, right: item });
-                out.zero(base, &leaf, at);
-            });
-            let continuing = out.nested(|out| {
-                let first = out.add(Expression::Load { pointer });
-                let value = out.with(first, BinaryOperator::Add, items);
-                out.push(Statement::Store { pointer, value });
-                break_if = Some(out.with(value, BinaryOperator::Greater, count - items));
-            });
-            out.push(Statement::Loop { body, continuing, break_if });
+            out.zero_runs(base, &leaf, item, items);
         }
         if let rest @ 1.. = count % items {
             let condition = out.with(item, BinaryOperator::Less, rest);

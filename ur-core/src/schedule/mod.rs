@@ -12,6 +12,7 @@
 
 mod backlog;
 mod claims;
+mod crew;
 mod driver;
 mod foreign;
 mod launch;

@@ -1,28 +1,24 @@
 //! Transfers between a device and ordinary host memory, through memory that the device can reach.
 //!
-//! A transfer is cut into pieces. Each of several threads keeps two stages going, so that it copies
-//! one piece on the host while the device moves another. A rect crosses the bus packed, and is
-//! spread out or gathered on the device.
+//! A transfer is cut into pieces, which take turns in two stages: the [crew](super::crew) copies one on
+//! the host while the device moves the other. A rect crosses the bus packed, and is spread out or
+//! gathered on the device.
 
-use std::num::NonZero;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
-use std::thread;
+use std::sync::Arc;
 
+use super::crew::copy_rows;
 use super::timeline::Timeline;
 use crate::Result;
-use crate::adapter::{self, Mem, copy_rows};
+use crate::adapter::{self, Mem};
 use crate::error::refuse;
 use crate::geometry::{Layout, Pieces, Shape};
 use crate::memory::{Block, CallerMemory};
 
-const SMALLEST_PIECE: u64 = 256 << 10;
-const LARGEST_PIECE: u64 = 2 << 20;
-/// The bytes that repay starting one more thread.
-const BYTES_PER_THREAD: u64 = 4 << 20;
-/// Enough threads to fill a PCIe link, if there are the cores.
-static MOST_THREADS: LazyLock<u64> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(12) as u64);
+/// A smaller piece would save less than its submit costs.
+const SMALLEST_PIECE: u64 = 512 << 10;
+const LARGEST_PIECE: u64 = 8 << 20;
+/// Nothing overlaps the first piece or the last, so they should be a small share.
+const PIECES: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -36,7 +32,6 @@ struct Transfer<'a> {
     device: &'a dyn Mem,
     host: CallerMemory,
     pieces: Pieces,
-    next: AtomicU64,
 }
 
 /// Room for one piece on its way.
@@ -56,56 +51,26 @@ pub(super) fn transfer(
     host: CallerMemory,
     shape: Shape,
 ) -> Result<()> {
-    let bytes = shape.extent.bytes();
-    let pieces = shape.pieces((bytes / 8).next_power_of_two().clamp(SMALLEST_PIECE, LARGEST_PIECE));
-    let transfer = Transfer { timeline, direction, device, host, pieces, next: AtomicU64::new(0) };
-    if bytes < 2 * BYTES_PER_THREAD {
-        return transfer.work().map_err(|(error, stages)| transfer.abandon(error, stages));
-    }
-    let failures = thread::scope(|scope| {
-        let spawn = |_| {
-            let builder = thread::Builder::new().name("ur-staging".into());
-            builder.spawn_scoped(scope, || transfer.work()).ok()
-        };
-        let threads = (bytes / BYTES_PER_THREAD).min(*MOST_THREADS);
-        let others: Vec<_> = (1..threads).map_while(spawn).collect();
-        let own = transfer.work();
-        let joined = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        joined.chain([own]).filter_map(Result::err).collect::<Vec<_>>()
-    });
-    let errors = failures.into_iter().map(|(error, stages)| transfer.abandon(error, stages));
-    errors.last().map_or(Ok(()), Err)
+    let size = (shape.extent.bytes() / PIECES).next_power_of_two();
+    let pieces = shape.pieces(size.clamp(SMALLEST_PIECE, LARGEST_PIECE));
+    let mut stages = <[Stage; 2]>::default();
+    Transfer { timeline, direction, device, host, pieces }.run(&mut stages).inspect_err(|error| {
+        timeline.driver.note(error);
+        // The first error is the one to report; this wait only makes the stages safe to free.
+        let _ = timeline.drain();
+    })
 }
 
 impl Transfer<'_> {
-    /// Moves pieces until none is left. An error comes with the stages, which may be in use.
-    fn work(&self) -> Result<(), (crate::Error, Box<[Stage; 2]>)> {
-        let mut stages = <[Stage; 2]>::default();
-        let mut run = || {
-            for turn in [0, 1].into_iter().cycle() {
-                self.land(&mut stages[turn])?;
-                let index = self.next.fetch_add(1, Relaxed);
-                if index >= self.pieces.count() {
-                    return self.land(&mut stages[1 - turn]);
-                }
-                self.launch(&mut stages[turn], self.pieces.get(index))?;
+    fn run(&self, stages: &mut [Stage; 2]) -> Result<()> {
+        for index in 0..self.pieces.count() + 2 {
+            let stage = &mut stages[index as usize % 2];
+            self.land(stage)?;
+            if index < self.pieces.count() {
+                self.launch(stage, self.pieces.get(index))?;
             }
-            Ok(())
-        };
-        run().map_err(|error| {
-            self.next.store(self.pieces.count(), Relaxed);
-            (error, Box::new(stages))
-        })
-    }
-
-    fn abandon(&self, error: crate::Error, stages: Box<[Stage; 2]>) -> crate::Error {
-        self.timeline.driver.note(&error);
-        // The first error is the one to report; this wait only makes the stages safe to free.
-        let _ = self.timeline.drain();
-        drop(stages);
-        error
+        }
+        Ok(())
     }
 
     fn launch(&self, stage: &mut Stage, piece: Shape) -> Result<()> {
@@ -174,7 +139,7 @@ impl Transfer<'_> {
         }
         if self.direction == Direction::Read {
             let unpacking = Shape { source: Layout::packed(0, piece.extent), ..piece }.simplified();
-            // SAFETY: the device has filled the stage, and no other thread has this piece.
+            // SAFETY: the device has filled the stage, and the piece is part of the caller's memory.
             unsafe { copy_rows(start_of(host)?, self.host.0, &unpacking) };
         }
         Ok(())

@@ -10,7 +10,7 @@ use super::launch::OwnedLaunch;
 use super::recording::Steps;
 use super::staging::{self, Direction};
 use super::timeline::Timeline;
-use crate::adapter::{self, Command, Fill, MAX_PATTERN, Mem, Memory, Valid, copy_rows, log};
+use crate::adapter::{self, Command, Fill, MAX_PATTERN, Mem, Memory, Valid, log};
 use crate::geometry::Shape;
 use crate::memory::{CallerMemory, Shadow};
 use crate::{Device, Result};
@@ -176,7 +176,7 @@ fn copy_on_host(
 ) -> Result<()> {
     timeline.drain()?;
     // SAFETY: all that the copy follows is complete, and nothing that follows it has been submitted.
-    unsafe { copy_rows(source, target, shape) };
+    unsafe { super::crew::copy_rows(source, target, shape) };
     Ok(())
 }
 

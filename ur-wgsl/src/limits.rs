@@ -1,5 +1,5 @@
-//! The largest things that a shader may have, on every backend. A device may take less of the last
-//! four: see its [limits](ur_core::Limits).
+//! The largest things that a shader may have, on every backend. A device may take less
+//! memory and fewer items or bindings: see its [limits](ur_core::Limits).
 
 /// The size of a source.
 pub const SOURCE_BYTES: usize = 1 << 20;
@@ -17,7 +17,9 @@ pub const CONSTANT_BYTES: u32 = 64 << 10;
 pub const IMMEDIATE_BYTES: u32 = 128;
 /// The arrays and large structs of one item: its private and function variables, and copies of them.
 pub const PRIVATE_BYTES: u32 = 32 << 10;
-/// The same for all the items of a workgroup, which CPU drivers keep on one thread's stack.
+/// As much of that as WGSL asks of every device.
+pub const PORTABLE_PRIVATE_BYTES: u32 = 8 << 10;
+/// The private memory of all the items of a workgroup, which CPU drivers keep on one thread's stack.
 pub const GROUP_PRIVATE_BYTES: u32 = 2 << 20;
 /// Its workgroup variables.
 pub const WORKGROUP_BYTES: u32 = 48 << 10;

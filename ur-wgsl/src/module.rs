@@ -7,6 +7,7 @@ use naga::{ShaderStage, Span};
 use ur_core::{Context, Device, Error, ErrorKind, Result, Source};
 
 use crate::front::{self, Alignments, Checked, Fault, Valid};
+use crate::limits::PORTABLE_PRIVATE_BYTES;
 use crate::target::{self, host, vulkan};
 use crate::{Interface, Kernel, Override, Target, ir, lower};
 
@@ -144,7 +145,8 @@ impl Shader {
                 Vec::from_iter((!closures.is_empty()).then(|| Source::closures(&closures)));
             sources.extend(codes.iter().map(|(target, code)| self.source(*target, code)));
             context.program(&sources)?.kernel(&self.kernel.name)
-        })?;
+        });
+        let native = native.map_err(|error| self.blame_private_memory(error))?;
         let (name, items) = (&self.interface.name, self.kernel.items() as usize);
         for device in context.devices() {
             let most = native.largest_group(device)?;
@@ -157,6 +159,21 @@ impl Shader {
             }
         }
         Ok(Kernel::new(native, Arc::clone(&self.interface)))
+    }
+
+    /// NVIDIA's Vulkan driver 580 takes under 16 KiB of it, and says no more than that it has failed.
+    fn blame_private_memory(&self, error: Error) -> Error {
+        let private = self.kernel.memories.iter().filter(|it| it.space == ir::Space::Private);
+        let bytes: u32 = private.map(|it| it.bytes).sum();
+        if error.kind() != ErrorKind::Driver || bytes <= PORTABLE_PRIVATE_BYTES {
+            return error;
+        }
+        let message = format!(
+            "an item of {:?} has {bytes} bytes of private memory, of which a device need take only \
+            {PORTABLE_PRIVATE_BYTES}, and the driver has refused it: {error}",
+            self.interface.name
+        );
+        Error::new(ErrorKind::OutOfResources, message)
     }
 
     fn source<'a>(&self, target: Target, code: &'a [u8]) -> Source<'a> {

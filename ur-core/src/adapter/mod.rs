@@ -34,7 +34,7 @@ pub use kernel::{
 };
 pub use lazy::{Lazy, lock};
 pub use log::log;
-pub use rows::copy_rows;
+pub use rows::{copy_rows, stream_rows};
 
 pub use crate::api::source::Code;
 pub use crate::geometry::{Extent, Layout, Pieces, Shape};

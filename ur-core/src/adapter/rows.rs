@@ -33,6 +33,52 @@ pub unsafe fn copy_rows(source: *const u8, target: *mut u8, shape: &Shape) {
     }
 }
 
+/// As [`copy_rows`], for a target that this thread will not read soon. Where the processor can, wide rows
+/// are stored around its caches, so that no line is first read, and a device finds none of them there.
+///
+/// # Safety
+///
+/// The same.
+pub unsafe fn stream_rows(source: *const u8, target: *mut u8, shape: &Shape) {
+    #[cfg(target_arch = "x86_64")]
+    if shape.extent.width >= x86::NARROWEST && is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the feature, and the rest is the caller's promise.
+        return unsafe { x86::stream_rows(source, target, shape) };
+    }
+    // SAFETY: the caller's promise is the same.
+    unsafe { copy_rows(source, target, shape) }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_stream_si256};
+    use std::ptr;
+
+    use super::{Shape, each_row};
+
+    /// In a narrower row, the ends that fill no whole line outweigh the gain.
+    pub(super) const NARROWEST: u64 = 1024;
+    const LINE: usize = 64;
+
+    #[target_feature(enable = "avx2")]
+    pub(super) unsafe fn stream_rows(source: *const u8, target: *mut u8, shape: &Shape) {
+        let width = shape.extent.width as usize;
+        each_row(source, target, shape, |from, to| {
+            let head = to.addr().wrapping_neg() % LINE;
+            let tail = width - (width - head) % LINE;
+            // SAFETY: the head, the aligned lines and the tail add up to one of the caller's rows.
+            unsafe {
+                ptr::copy_nonoverlapping(from, to, head);
+                for at in (head..tail).step_by(size_of::<__m256i>()) {
+                    _mm256_stream_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast()));
+                }
+                ptr::copy_nonoverlapping(from.add(tail), to.add(tail), width - tail);
+            }
+        });
+        _mm_sfence();
+    }
+}
+
 #[inline(always)]
 fn each_row(source: *const u8, target: *mut u8, shape: &Shape, copy: impl Fn(*const u8, *mut u8)) {
     let shape = *shape;

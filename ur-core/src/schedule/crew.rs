@@ -19,6 +19,7 @@ use crate::sync::{Condvar, Mutex};
 const PART: u64 = 64 << 10;
 /// The bytes that repay calling one more thread.
 const BYTES_PER_THREAD: u64 = 128 << 10;
+const BEYOND_CACHES: u64 = 12 << 20;
 const MOST_THREADS: u64 = 12;
 /// The next piece of a transfer comes sooner than this, and sooner than a sleeping thread would wake.
 const ALERT_TIME: Duration = Duration::from_micros(200);
@@ -46,7 +47,11 @@ struct State {
     sleepers: u64,
 }
 
+/// [`adapter::copy_rows`] or [`adapter::stream_rows`].
+pub(super) type Copier = unsafe fn(*const u8, *mut u8, &Shape);
+
 struct Job {
+    copier: Copier,
     source: CallerMemory,
     target: CallerMemory,
     parts: Pieces,
@@ -54,19 +59,24 @@ struct Job {
     done: AtomicU64,
 }
 
-/// As [`adapter::copy_rows`], on several cores if it is large.
+/// The copier for a target of this size that the caller may read next.
+pub(super) fn copier_for(bytes: u64) -> Copier {
+    if bytes >= BEYOND_CACHES { adapter::stream_rows } else { adapter::copy_rows }
+}
+
+/// Has `copier` copy the shape, on several cores if it is large.
 ///
 /// # Safety
 ///
-/// The same.
-pub(super) unsafe fn copy_rows(source: *mut u8, target: *mut u8, shape: &Shape) {
+/// As for [`adapter::copy_rows`].
+pub(super) unsafe fn copy(copier: Copier, source: *mut u8, target: *mut u8, shape: &Shape) {
     let helpers = (shape.extent.bytes() / BYTES_PER_THREAD).saturating_sub(1);
     if helpers == 0 || CREW.most_helpers == 0 {
         // SAFETY: the caller's promise is the same.
-        return unsafe { adapter::copy_rows(source, target, shape) };
+        return unsafe { copier(source, target, shape) };
     }
     let (source, target, parts) = (CallerMemory(source), CallerMemory(target), shape.pieces(PART));
-    let job = Arc::new(Job { source, target, parts, next: 0.into(), done: 0.into() });
+    let job = Arc::new(Job { copier, source, target, parts, next: 0.into(), done: 0.into() });
     CREW.post(&job, helpers);
     job.work();
     CREW.state.lock().jobs.retain(|it| !Arc::ptr_eq(it, &job));
@@ -93,7 +103,7 @@ impl Job {
         let take = || Some(self.next.fetch_add(1, Relaxed)).filter(|&it| it < self.parts.count());
         while let Some(index) = take() {
             // SAFETY: no other thread has this part, and the caller keeps the memory until it is done.
-            unsafe { adapter::copy_rows(self.source.0, self.target.0, &self.parts.get(index)) };
+            unsafe { (self.copier)(self.source.0, self.target.0, &self.parts.get(index)) };
             self.done.fetch_add(1, Release);
         }
     }
@@ -154,22 +164,22 @@ mod tests {
 
     #[test]
     fn callers_on_many_threads_each_get_all_their_rows_and_no_more() {
-        let copy = |width: usize| {
+        let check = |width: usize| {
             let (height, pitch) = ((1 << 20) / width, width + 3);
             let extent = Extent { width: width as u64, height: height as u64, depth: 1 };
             let spread = Layout::packed(0, Extent { width: pitch as u64, ..extent });
             let shape = Shape { source: Layout::packed(0, extent), target: spread, extent };
             let mut source = Vec::from_iter((0..width * height).map(|at| 1 + (at % 251) as u8));
-            for _ in 0..20 {
+            for copier in [adapter::copy_rows as Copier, adapter::stream_rows].repeat(10) {
                 let mut target = vec![0; pitch * height];
                 // SAFETY: both hold the shape.
-                unsafe { copy_rows(source.as_mut_ptr(), target.as_mut_ptr(), &shape) };
+                unsafe { copy(copier, source.as_mut_ptr(), target.as_mut_ptr(), &shape) };
                 let mut rows = target.chunks(pitch).zip(source.chunks(width));
                 assert!(rows.all(|(found, row)| found.split_at(width) == (row, &[0; 3])));
             }
         };
         thread::scope(|scope| {
-            [7, 4000, 70_001, 1 << 20].map(|it| drop(scope.spawn(move || copy(it))))
+            [7, 4000, 70_001, 1 << 20].map(|it| drop(scope.spawn(move || check(it))))
         });
     }
 }

@@ -1,12 +1,12 @@
 //! Transfers between a device and ordinary host memory, through memory that the device can reach.
 //!
-//! A transfer is cut into pieces, which take turns in two stages: the [crew](super::crew) copies one on
+//! A transfer is cut into pieces, which take turns in two stages: the [crew] copies one on
 //! the host while the device moves the other. A rect crosses the bus packed, and is spread out or
 //! gathered on the device.
 
 use std::sync::Arc;
 
-use super::crew::copy_rows;
+use super::crew::{self, Copier};
 use super::timeline::Timeline;
 use crate::Result;
 use crate::adapter::{self, Mem};
@@ -16,9 +16,11 @@ use crate::memory::{Block, CallerMemory};
 
 /// A smaller piece would save less than its submit costs.
 const SMALLEST_PIECE: u64 = 512 << 10;
-const LARGEST_PIECE: u64 = 8 << 20;
+const LARGEST_PIECE: u64 = 16 << 20;
 /// Nothing overlaps the first piece or the last, so they should be a small share.
-const PIECES: u64 = 8;
+const PIECES: u64 = 4;
+/// From this size on, a stage is written around the caches, from which a device is slow to fetch it.
+const STREAMED_WRITE: u64 = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -32,6 +34,7 @@ struct Transfer<'a> {
     device: &'a dyn Mem,
     host: CallerMemory,
     pieces: Pieces,
+    copier: Copier,
 }
 
 /// Room for one piece on its way.
@@ -53,12 +56,18 @@ pub(super) fn transfer(
 ) -> Result<()> {
     let size = (shape.extent.bytes() / PIECES).next_power_of_two();
     let pieces = shape.pieces(size.clamp(SMALLEST_PIECE, LARGEST_PIECE));
+    let copier = match direction {
+        Direction::Write if shape.extent.bytes() >= STREAMED_WRITE => adapter::stream_rows,
+        _ => crew::copier_for(shape.extent.bytes()),
+    };
     let mut stages = <[Stage; 2]>::default();
-    Transfer { timeline, direction, device, host, pieces }.run(&mut stages).inspect_err(|error| {
-        timeline.driver.note(error);
-        // The first error is the one to report; this wait only makes the stages safe to free.
-        let _ = timeline.drain();
-    })
+    Transfer { timeline, direction, device, host, pieces, copier }.run(&mut stages).inspect_err(
+        |error| {
+            timeline.driver.note(error);
+            // The first error is the one to report; this wait only makes the stages safe to free.
+            let _ = timeline.drain();
+        },
+    )
 }
 
 impl Transfer<'_> {
@@ -93,7 +102,7 @@ impl Transfer<'_> {
         if self.direction == Direction::Write {
             let packing = Shape { target: Layout::packed(0, extent), ..piece }.simplified();
             // SAFETY: the piece is part of the caller's memory, and the idle stage has room for it.
-            unsafe { copy_rows(self.host.0, start_of(host)?, &packing) };
+            unsafe { crew::copy(self.copier, self.host.0, start_of(host)?, &packing) };
             timeline.submit_copy(
                 &*host.mem,
                 near,
@@ -140,7 +149,7 @@ impl Transfer<'_> {
         if self.direction == Direction::Read {
             let unpacking = Shape { source: Layout::packed(0, piece.extent), ..piece }.simplified();
             // SAFETY: the device has filled the stage, and the piece is part of the caller's memory.
-            unsafe { copy_rows(start_of(host)?, self.host.0, &unpacking) };
+            unsafe { crew::copy(self.copier, start_of(host)?, self.host.0, &unpacking) };
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Driver;
+use super::crew;
 use super::launch::OwnedLaunch;
 use super::recording::Steps;
 use super::staging::{self, Direction};
@@ -176,7 +177,7 @@ fn copy_on_host(
 ) -> Result<()> {
     timeline.drain()?;
     // SAFETY: all that the copy follows is complete, and nothing that follows it has been submitted.
-    unsafe { super::crew::copy_rows(source, target, shape) };
+    unsafe { crew::copy(crew::copier_for(shape.extent.bytes()), source, target, shape) };
     Ok(())
 }
 

@@ -4,7 +4,7 @@ mod fill;
 mod stream;
 
 use ur_core::Result;
-use ur_core::adapter::{Command, Memory, Pieces, Shape, copy_rows, downcast};
+use ur_core::adapter::{Command, Memory, Pieces, copy_rows, downcast, stream_rows};
 
 use crate::memory::Mem;
 use fill::Fill;
@@ -65,7 +65,7 @@ impl Transfer {
                 let pieces =
                     copy.shape.pieces(part_size(cost) / ROW_COST * extent.width.min(ROW_COST));
                 let (source, target) = (start_of(copy.source)?, start_of(copy.target)?);
-                let streaming = 2 * extent.bytes() >= STREAMING_FROM && extent.width >= 1024;
+                let streaming = 2 * extent.bytes() >= STREAMING_FROM;
                 Self {
                     work: Work::Copy { source, target, pieces },
                     parts: pieces.count(),
@@ -104,17 +104,6 @@ impl Transfer {
         }
         if self.streaming {
             stream::fence();
-        }
-    }
-}
-
-/// As [`copy_rows`], around the cache.
-unsafe fn stream_rows(source: *const u8, target: *mut u8, shape: &Shape) {
-    for z in 0..shape.extent.depth {
-        for y in 0..shape.extent.height {
-            let (from, to) = (shape.source.at(0, y, z) as usize, shape.target.at(0, y, z) as usize);
-            // SAFETY: the caller vouches for every row.
-            unsafe { stream::copy(source.add(from), target.add(to), shape.extent.width as usize) };
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Stores of whole cache lines, with the widest vectors that the processor has.
 
-use std::ptr;
-
 pub(super) const LINE: usize = 64;
 
 type Line = [u8; LINE];
@@ -53,21 +51,6 @@ unsafe fn repeat_with(
     }
 }
 
-/// Copies `size` bytes, around the cache where the processor can.
-///
-/// # Safety
-///
-/// As for [`ptr::copy_nonoverlapping`], and a [`fence`] follows.
-pub(super) unsafe fn copy(source: *const u8, target: *mut u8, size: usize) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has the feature, and the rest is the caller's promise.
-        return unsafe { x86::copy(source, target, size) };
-    }
-    // SAFETY: the caller's promise is the same.
-    unsafe { ptr::copy_nonoverlapping(source, target, size) }
-}
-
 /// Orders this thread's streaming stores before whatever it does next.
 pub(super) fn fence() {
     #[cfg(target_arch = "x86_64")]
@@ -80,9 +63,9 @@ pub(super) fn fence() {
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::{__m256i, _mm256_stream_si256};
-    use std::{mem, ptr};
+    use std::mem;
 
-    use super::{LINE, Line, repeat_with};
+    use super::{Line, repeat_with};
 
     #[inline]
     #[target_feature(enable = "avx2")]
@@ -110,20 +93,6 @@ mod x86 {
             } else {
                 repeat_with(table, phase, target, lines, |to, line| to.write(line));
             }
-        }
-    }
-
-    #[target_feature(enable = "avx2")]
-    pub(super) unsafe fn copy(source: *const u8, target: *mut u8, size: usize) {
-        let head = target.align_offset(LINE).min(size);
-        let tail = size - (size - head) % LINE;
-        // SAFETY: the head, the aligned lines and the tail add up to the caller's `size` bytes.
-        unsafe {
-            ptr::copy_nonoverlapping(source, target, head);
-            for at in (head..tail).step_by(LINE) {
-                stream(target.add(at).cast(), source.add(at).cast::<Line>().read());
-            }
-            ptr::copy_nonoverlapping(source.add(tail), target.add(tail), size - tail);
         }
     }
 }

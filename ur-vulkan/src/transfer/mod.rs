@@ -18,6 +18,8 @@ use crate::memory::Mem;
 
 /// From this size on, a GPU copies within its memory sooner by shader than by its copy engine.
 const SMALLEST_SHADED_COPY: u64 = 64 << 10;
+/// From this size on, a GPU fills sooner by shader where the start is not a multiple of 16.
+const SMALLEST_SHADED_FILL: u64 = 1 << 20;
 /// From this width on, a CPU driver copies a row sooner as a region than through the shader.
 const NARROWEST_REGION: u64 = 512;
 
@@ -34,7 +36,8 @@ pub(crate) unsafe fn fill(recorder: &dyn Record, fill: &Fill<'_>) -> Result<()> 
     let (device, info) = (&context.native, &context.hardware.info);
     let uses = [using(target, offset..offset + size, true)];
     let mut repeated = pattern.iter().copied().cycle();
-    if 4 % pattern.len() == 0 && (offset | size) % 4 == 0 {
+    let is_slow = info.kind != DeviceKind::Cpu && size >= SMALLEST_SHADED_FILL && offset % 16 != 0;
+    if 4 % pattern.len() == 0 && (offset | size) % 4 == 0 && !is_slow {
         let word = u32::from_le_bytes([(); 4].map(|()| repeated.next().unwrap_or_default()));
         log("by vkCmdFillBuffer");
         return recorder.record(&mut |batch| {

@@ -1,9 +1,10 @@
 //! Layout, bounds, workgroup memory, barriers and atomics.
 
-use ur_wgsl::limits;
+use ur_core::ErrorKind;
+use ur_wgsl::{Module, limits};
 
 use super::{each_item, kernel, launch, run};
-use crate::case::{Checked, named};
+use crate::case::{Checked, Stop, named};
 use crate::expect::{ensure, same};
 use crate::{Case, Subject};
 
@@ -24,6 +25,7 @@ pub(super) fn cases() -> Vec<Case> {
         a_storage_barrier_orders_a_group,
         a_uniform_load_steers_barriers,
         atomics_in_storage_and_workgroup_memory,
+        the_private_memory_that_wgsl_promises,
         the_most_private_memory,
     ]
 }
@@ -431,9 +433,16 @@ fn atomics_in_storage_and_workgroup_memory(subject: &Subject) -> Checked {
     same("the tickets", &tickets, &[vec![ITEMS], vec![1; ITEMS as usize]].concat())
 }
 
+fn the_private_memory_that_wgsl_promises(subject: &Subject) -> Checked {
+    private_memory(subject, limits::PORTABLE_PRIVATE_BYTES)
+}
+
 fn the_most_private_memory(subject: &Subject) -> Checked {
-    let (words, items) =
-        (limits::PRIVATE_BYTES / 4, limits::GROUP_PRIVATE_BYTES / limits::PRIVATE_BYTES);
+    private_memory(subject, limits::PRIVATE_BYTES)
+}
+
+fn private_memory(subject: &Subject, bytes: u32) -> Checked {
+    let (words, items) = (bytes / 4, limits::GROUP_PRIVATE_BYTES / bytes);
     let source = format!(
         "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
         @compute @workgroup_size({items}) fn main(@builtin(global_invocation_id) id: vec3u) {{
@@ -443,6 +452,13 @@ fn the_most_private_memory(subject: &Subject) -> Checked {
             out[id.x] = own[{words} - 1 - out[id.x]];
         }}"
     );
+    if bytes > limits::PORTABLE_PRIVATE_BYTES
+        && subject.needs_kernels().is_ok()
+        && let Err(error) = Module::new(&source)?.kernel(subject.queue()?.context(), "main")
+        && error.kind() == ErrorKind::OutOfResources
+    {
+        return Err(Stop::Skip(error.to_string()));
+    }
     let expected = (0..2 * items).map(|i| if (words - 1 - i) % 3 == 0 { words - 1 } else { 0 });
     same(
         "the last cells",

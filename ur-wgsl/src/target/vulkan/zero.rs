@@ -1,8 +1,7 @@
 //! Zeroing in loops: of workgroup variables by all the items together, and of an item's large ones.
 //!
 //! naga zeroes each variable in one store, by one item. Drivers write that store out element by
-//! element: a GPU waits for it, Mesa takes minutes to compile one of a few thousand, and NVIDIA's
-//! 580 gives up (wgsl/the_most_private_memory).
+//! element: a GPU waits for it, and Mesa takes minutes to compile one of a few thousand.
 
 use std::collections::HashMap;
 

@@ -46,7 +46,12 @@ impl Wgpu {
     fn allocate(&self, size: u64, usage: BufferUsages) -> Buffer {
         let (label, mapped_at_creation) = (None, false);
         let usage = usage | BufferUsages::COPY_DST;
-        self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation })
+        self.device.create_buffer(&wgpu::BufferDescriptor {
+            label,
+            size,
+            usage,
+            mapped_at_creation,
+        })
     }
 }
 
@@ -86,7 +91,8 @@ impl Peer for Wgpu {
         let (device, queue) = (self.device.clone(), self.queue.clone());
         let source = wgpu::ShaderSource::Wgsl(wgsl.into());
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+            module: &device
+                .create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
             entry_point: Some("main"),
             label: None,
             layout: None,

@@ -31,7 +31,7 @@ pub(crate) struct Run {
     #[arg(long, value_name = "SLOT=CONTENTS", value_parser = slot_and(Contents::parse))]
     bind: Vec<(Slot, Contents)>,
 
-    /// The value of the var<immediate>, such as u32:1,2,f32:0.5
+    /// The value of the `var<immediate>`, such as u32:1,2,f32:0.5
     #[arg(long, value_name = "VALUES", value_parser = |list: &str| contents::values(list).map(Vec::into_boxed_slice))]
     immediate: Option<Box<[u8]>>,
 

@@ -9,6 +9,7 @@ use crate::OpenPeer;
 pub struct Options {
     pub(crate) quick: bool,
     pub(crate) start_up_command: Vec<OsString>,
+    pub(crate) start_up_variables: Vec<(OsString, OsString)>,
     pub(crate) peer: Option<OpenPeer>,
 }
 
@@ -34,9 +35,12 @@ impl Options {
 
     /// A program, with its first arguments, that hands two further arguments to
     /// [`start_up`](crate::start_up) and prints the result. Only a new process starts cold.
+    ///
+    /// It gets the environment as it is now, so call this before a driver's loader can change that.
     #[must_use]
     pub fn start_up_command(mut self, command: impl IntoIterator<Item = OsString>) -> Self {
         self.start_up_command = command.into_iter().collect();
+        self.start_up_variables = std::env::vars_os().collect();
         self
     }
 }

@@ -52,11 +52,17 @@ impl ColdStart {
     pub(crate) fn new(
         program: &OsString,
         arguments: &[OsString],
+        variables: &[(OsString, OsString)],
         side: &str,
         device: &Device,
     ) -> Self {
         let mut command = Command::new(program);
-        command.args(arguments).arg(side).arg(device.to_string()).stdin(Stdio::null());
+        command
+            .envs(variables.iter().cloned())
+            .args(arguments)
+            .arg(side)
+            .arg(device.to_string())
+            .stdin(Stdio::null());
         Self(command)
     }
 

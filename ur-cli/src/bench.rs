@@ -13,11 +13,11 @@ use crate::table::table;
 use crate::{devices, output};
 
 pub(crate) fn run(selector: &Selector, names: &[Benchmark], quick: bool, json: bool) -> Result<()> {
-    let devices = devices::usable(selector)?;
     let mut benchmarks = Benchmark::ALL.to_vec();
     benchmarks.retain(|benchmark| names.is_empty() || names.contains(benchmark));
     let program = env::current_exe().context("cannot find this program's own path")?;
     let options = Options::new().quick(quick).start_up_command([program.into(), START_UP.into()]);
+    let devices = devices::usable(selector)?;
 
     let bar = Bar::new();
     let report = ur_bench::run(&benchmarks, &devices, &options, |next| {

@@ -96,7 +96,14 @@ impl Program {
             Ok(_) => Parameter::Buffer,
             Err(_) => Parameter::Unknown,
         };
-        let largest = u32::try_from(kernel.get_work_group_size(device)?).unwrap_or(u32::MAX);
+        let required = kernel.get_compile_work_group_size(device)?;
+        let required = <[usize; 3]>::try_from(required).ok().filter(|sizes| sizes[0] != 0);
+        // Quirk `always 256`: NVIDIA's 580 says that also of a kernel that it has built for a larger
+        // required size. Shown by `wgsl/the_largest_workgroup`. Other drivers refuse at the launch.
+        let built_for = required.map_or(0, |sizes| sizes.iter().product());
+        let built_for = built_for.min(self.context.device.max_work_group_size()?);
+        let largest = kernel.get_work_group_size(device)?.max(built_for);
+        let largest = u32::try_from(largest).unwrap_or(u32::MAX);
         let multiple =
             (kernel.get_work_group_size_multiple(device)? as u32).clamp(1, largest.max(1));
         let preferred = (largest.min(256) / multiple).max(1) * multiple;
@@ -105,8 +112,6 @@ impl Program {
             largest,
             preferred,
         );
-        let required = kernel.get_compile_work_group_size(device)?;
-        let required = <[usize; 3]>::try_from(required).ok().filter(|sizes| sizes[0] != 0);
         info.required_group = required.map(|sizes| sizes.map(|size| size as u32));
         info.local_bytes = kernel.get_local_mem_size(device)?;
         info.private_bytes = kernel.get_private_mem_size(device).unwrap_or(0);

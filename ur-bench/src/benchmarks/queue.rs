@@ -23,11 +23,18 @@ pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
 
 fn start_up(stage: &mut Stage<'_>, subject: &Subject<'_>) {
     let cell = Cell::new("start-up", Unit::Milliseconds, 1);
-    let Some((program, arguments)) = stage.options.start_up_command.split_first() else {
+    let options = stage.options;
+    let Some((program, arguments)) = options.start_up_command.split_first() else {
         return stage.leave_out(cell.case, "no command was given for starting a new process");
     };
     let cold = |side| -> Box<dyn Trial> {
-        Box::new(ColdStart::new(program, arguments, side, subject.device))
+        Box::new(ColdStart::new(
+            program,
+            arguments,
+            &options.start_up_variables,
+            side,
+            subject.device,
+        ))
     };
     let driver = subject.driver.as_ref().filter(|driver| driver.starts_up());
     stage.measure(cell, || {

@@ -15,7 +15,7 @@ use crate::geometry::{Layout, Pieces, Shape};
 use crate::memory::{Block, CallerMemory};
 
 /// A smaller piece would save less than its submit costs.
-const SMALLEST_PIECE: u64 = 512 << 10;
+const SMALLEST_PIECE: u64 = 1 << 20;
 const LARGEST_PIECE: u64 = 16 << 20;
 /// Nothing overlaps the first piece or the last, so they should be a small share.
 const PIECES: u64 = 4;

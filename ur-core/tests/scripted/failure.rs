@@ -147,7 +147,7 @@ fn a_command_that_the_driver_refuses_changes_nothing() -> Result<()> {
 fn a_staged_transfer_that_fails_at_any_step_is_an_error_and_leaks_nothing() -> Result<()> {
     let (context, [script]) = context();
     script.state().stages = true;
-    let (queue, data) = (context.queue()?, vec![9u8; 9 * MIB]);
+    let (queue, data) = (context.queue()?, vec![9u8; 65 * MIB]);
     let buffer = context.buffer::<u8>(data.len())?;
     for step in 0..5 {
         script.state().refuse_after = Some(step);

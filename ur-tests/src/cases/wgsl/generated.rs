@@ -35,7 +35,12 @@ pub(super) fn check(subject: &Subject, shader: &Shader) {
     let checks = [
         (Target::Ptx, ptxas(), &["-arch=sm_52", "-O0", "-o", "/dev/null"][..]),
         (Target::Ptx, ptxas(), &["-arch=sm_90", "-o", "/dev/null"]),
-        (Target::VulkanSpirv, "spirv-val".into(), &["--target-env", "vulkan1.2"]),
+        // Every device of Vulkan 1.2 has that layout, and the adapter turns it on.
+        (
+            Target::VulkanSpirv,
+            "spirv-val".into(),
+            &["--target-env", "vulkan1.2", "--uniform-buffer-standard-layout"],
+        ),
         (Target::KernelSpirv, "spirv-val".into(), &["--target-env", "spv1.0"]),
     ];
     for (target, tool, arguments) in checks {

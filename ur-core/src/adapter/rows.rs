@@ -57,7 +57,7 @@ mod x86 {
     use super::{Shape, each_row};
 
     /// In a narrower row, the ends that fill no whole line outweigh the gain.
-    pub(super) const NARROWEST: u64 = 1024;
+    pub(super) const NARROWEST: u64 = 4096;
     const LINE: usize = 64;
 
     #[target_feature(enable = "avx2")]

@@ -1,10 +1,20 @@
 //! Locks without poisoning. The core leaves its state whole at every point that can unwind, so a
 //! panic on one thread must not turn every later call into another.
+//!
+//! What orders commands takes its locks, atomics and threads from here, so that `ur-model` can have
+//! shuttle schedule them.
 
-use std::sync::{self, PoisonError};
+use std::sync::PoisonError;
 use std::time::Duration;
 
-pub(crate) use std::sync::MutexGuard;
+#[cfg(ur_model)]
+use shuttle as system;
+#[cfg(not(ur_model))]
+use std as system;
+
+use system::sync;
+pub(crate) use system::sync::{MutexGuard, atomic};
+pub(crate) use system::thread;
 
 #[derive(Default)]
 pub(crate) struct Mutex<T>(sync::Mutex<T>);
@@ -39,6 +49,11 @@ impl Condvar {
         limit: Duration,
         ready: impl Fn(&T) -> bool,
     ) -> MutexGuard<'a, T> {
+        // shuttle has no time, so there the limit has passed at once or never does.
+        #[cfg(ur_model)]
+        if shuttle::rand::Rng::gen_bool(&mut shuttle::rand::thread_rng(), 0.5) {
+            return guard;
+        }
         let woken = self.0.wait_timeout_while(guard, limit, |value| !ready(value));
         woken.unwrap_or_else(PoisonError::into_inner).0
     }

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::tracking::Points;
 use super::{Block, Pool};
 use crate::adapter::MemoryKind;
 use crate::schedule::{Driver, Point};
 use crate::sync::Mutex;
+use crate::sync::atomic::AtomicU64;
 use crate::{DeviceInfo, Placement, Result};
 
 pub(crate) struct Heap {

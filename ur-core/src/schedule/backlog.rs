@@ -5,7 +5,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::Tick;
@@ -15,6 +14,7 @@ use super::timing::Timing;
 use crate::Result;
 use crate::adapter::Edge;
 use crate::sync::MutexGuard;
+use crate::sync::thread::{self, JoinHandle};
 
 const HELPER_IDLE_TIME: Duration = Duration::from_millis(200);
 
@@ -173,7 +173,7 @@ impl Timeline {
             }
         }
         let on_device = dependency.marker.is_some()
-            && self.wait_on_device(&mut self.state.lock(), tick, dependency).is_ok();
+            && self.wait_on_device(&mut self.lock_to_submit(), tick, dependency).is_ok();
         if !on_device {
             point.wait();
         }

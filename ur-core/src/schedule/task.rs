@@ -123,7 +123,7 @@ impl Task {
 
 impl Timeline {
     fn submit_now(&self, command: Command<'_>) -> Result<()> {
-        self.submit(&mut self.state.lock(), &Valid(command))
+        self.submit(&mut self.lock_to_submit(), &Valid(command))
     }
 
     pub(super) fn submit_copy(
@@ -215,18 +215,32 @@ fn migrate(
     }
     // The owner's own queues may be busy with work that has nothing to do with this buffer.
     let courier = owner.take_timeline()?;
+    let outcome = fetch(timeline, &courier, source, target, shape);
+    match outcome {
+        Ok(()) => owner.shelve(courier),
+        // Its native queue may go on failing, and it has no command to put that down to.
+        Err(_) => courier.dismiss_helper(),
+    }
+    outcome
+}
+
+/// Reads `source` on `courier`, and writes `target` on `timeline`.
+fn fetch(
+    timeline: &Timeline,
+    courier: &Timeline,
+    source: &dyn Mem,
+    target: &dyn Mem,
+    shape: Shape,
+) -> Result<()> {
     if let Some(bytes) = target.host_pointer() {
         timeline.drain()?;
-        transfer(&courier, Memory::Mem(source), Memory::Caller(bytes.as_ptr()), shape)?;
-    } else {
-        let shadow = Shadow::new(shape.extent.width.min(MIGRATION_STEP), 1)?;
-        let between = Memory::Caller(shadow.start().0);
-        for piece in shape.pieces(MIGRATION_STEP).iter() {
-            let (from, to, size) = (piece.source.offset, piece.target.offset, piece.extent.width);
-            transfer(&courier, Memory::Mem(source), between, Shape::linear(from, 0, size))?;
-            transfer(timeline, between, Memory::Mem(target), Shape::linear(0, to, size))?;
-        }
+        return transfer(courier, Memory::Mem(source), Memory::Caller(bytes.as_ptr()), shape);
     }
-    owner.shelve(courier);
-    Ok(())
+    let shadow = Shadow::new(shape.extent.width.min(MIGRATION_STEP), 1)?;
+    let between = Memory::Caller(shadow.start().0);
+    shape.pieces(MIGRATION_STEP).iter().try_for_each(|piece| {
+        let (from, to, size) = (piece.source.offset, piece.target.offset, piece.extent.width);
+        transfer(courier, Memory::Mem(source), between, Shape::linear(from, 0, size))?;
+        transfer(timeline, between, Memory::Mem(target), Shape::linear(0, to, size))
+    })
 }

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use smallvec::SmallVec;
 
@@ -17,6 +16,7 @@ use super::trace::{Trace, trace};
 use super::watch::{IN_CALLBACK, Watch};
 use super::{Driver, Point, Tick};
 use crate::adapter::{self, Command, Edge, Valid, log};
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{DeviceInfo, Features, Result};
 
@@ -157,7 +157,7 @@ impl Timeline {
     }
 
     fn over(driver: &Arc<Driver>, native: Box<dyn adapter::Queue>) -> Self {
-        static MADE: AtomicU64 = AtomicU64::new(0);
+        static MADE: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         Self {
             driver: Arc::clone(driver),
             native,
@@ -269,7 +269,8 @@ impl Timeline {
             (chores.run_backlog, chores.own_job) = (true, if held { 0 } else { tick });
         } else {
             while let Some(dependency) = dependencies.pop() {
-                self.wait_on_device(&mut state, tick, dependency)?;
+                self.wait_on_device(&mut state, tick, dependency)
+                    .inspect_err(|_| self.void(&mut state, tick))?;
             }
             timing.iter().for_each(|timing| timing.stamp(self, Edge::Start));
             let submitted = match route {
@@ -277,14 +278,24 @@ impl Timeline {
                 _ => Ok(()),
             };
             timing.iter().for_each(|timing| timing.stamp(self, Edge::End));
-            // A refused command is left out of the trace, but its stamps are in flight.
-            submitted.inspect_err(|_| {
-                state.timed.iter_mut().filter(|it| it.0 == tick).for_each(|it| it.2.clear())
-            })?;
+            submitted.inspect_err(|_| self.void(&mut state, tick))?;
             chores.poll |= self.set_submitted(&mut state, tick, mark);
         }
         self.tail.store(tick, Release);
         Ok(tick)
+    }
+
+    /// Spends `tick` on what the adapter took of a command that it then refused. Those waits and stamps
+    /// are in flight, so they must retire, and must not count as the next command's.
+    #[cold]
+    fn void(&self, state: &mut State, tick: Tick) {
+        for (_, dependency) in state.awaited.iter_mut().filter(|(at, _)| *at == tick) {
+            dependency.must_succeed = false;
+        }
+        // Without a name it is left out of the trace.
+        state.timed.iter_mut().filter(|it| it.0 == tick).for_each(|it| it.2.clear());
+        self.set_submitted(state, tick, false);
+        self.tail.store(tick, Release);
     }
 
     /// Takes the state to show that the lock is held.
@@ -370,6 +381,16 @@ impl Timeline {
         if state.sleepers > 0 {
             self.changed.notify_all();
         }
+    }
+
+    /// Locks the timeline once no thread is in the adapter's `finish`. One that cannot record a marker
+    /// goes there even while a job of the backlog is under way.
+    pub(super) fn lock_to_submit(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        while state.finishing > 0 {
+            state = self.sleep(state);
+        }
+        state
     }
 
     /// Locks the timeline once the adapter has been given `tick`.

@@ -144,6 +144,20 @@ fn a_command_that_the_driver_refuses_changes_nothing() -> Result<()> {
 }
 
 #[test]
+fn the_next_command_does_not_fail_with_what_a_refused_one_waited_for() -> Result<()> {
+    let (context, [script]) = context();
+    let [first, second] = queues(&context);
+    let [doomed, target] = ones(&first);
+    script.state().fail_next = Some(Driver);
+    first.fill(&doomed, 2)?;
+    script.state().refuse_after = Some(0);
+    assert_eq!(kind(second.copy(&doomed, &target)), OutOfResources);
+    second.fill(&target, 3)?;
+    assert_eq!(second.read_vec(&target)?, [3; 4]);
+    Ok(())
+}
+
+#[test]
 fn a_staged_transfer_that_fails_at_any_step_is_an_error_and_leaks_nothing() -> Result<()> {
     let (context, [script]) = context();
     script.state().stages = true;

@@ -1,0 +1,56 @@
+//! Threads that share queues and buffers, on devices that work.
+
+use shuttle::thread;
+
+use crate::actor::Actor;
+use crate::world::{World, explore};
+
+fn play(mut actor: Actor, acts: usize) -> Actor {
+    for _ in 0..acts {
+        let act = actor.choose();
+        actor.act(act).unwrap_or_else(|trouble| panic!("{act:?}: {trouble:?}"));
+    }
+    actor
+}
+
+#[test]
+fn threads_that_share_queues_and_buffers_read_what_they_wrote() {
+    explore(2000, || {
+        let world = World::random();
+        let threads = world
+            .actors::<3>(&world.queues)
+            .map(|actor| thread::spawn(|| play(actor, 10).check_all().for_each(Result::unwrap)));
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+        world.end();
+    });
+}
+
+#[test]
+fn any_thread_may_drop_the_last_of_anything_with_work_pending() {
+    explore(2000, || {
+        let world = World::random();
+        for actor in world.actors::<3>(&world.queues) {
+            thread::spawn(|| drop(play(actor, 6)));
+        }
+        world.end();
+    });
+}
+
+#[test]
+fn racing_writers_take_effect_whole_and_in_one_order_for_all_devices() {
+    explore(1000, || {
+        let world = World::random();
+        let [a, b] = [(); 2].map(|()| world.queues[0].context().buffer::<u8>(32).unwrap());
+        let mut sides =
+            [(a.clone(), b.clone()), (b.clone(), a.clone()), (a, b.clone())].into_iter();
+        let threads = Vec::from_iter(world.queues.iter().zip(1..).map(|(queue, value)| {
+            let (queue, (source, target)) = (queue.clone(), sides.next().unwrap());
+            thread::spawn(move || queue.fill(&source, value).and(queue.copy(&source, &target)))
+        }));
+        threads.into_iter().for_each(|thread| thread.join().unwrap().unwrap());
+        let reads = world.queues.each_ref().map(|queue| queue.read_vec(&b).unwrap());
+        assert!((1..=3).any(|value| reads == [[value; 32]; 3]), "{reads:?}");
+        drop(b);
+        world.end();
+    });
+}

@@ -3,10 +3,9 @@
 use std::ffi::{c_char, c_void};
 
 use libloading::Library;
+use ur_system::libraries::LEVEL_ZERO as LIBRARY;
 
 use crate::types::*;
-
-const LIBRARY: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" };
 
 impl Loader {
     /// Opens the system's loader, or says why that failed.

@@ -91,11 +91,8 @@ fn of_kind(
 
 /// `time` on `CLOCK_MONOTONIC`, in nanoseconds.
 fn monotonic(time: Instant) -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     let since = time.elapsed().as_nanos() as u64;
-    // SAFETY: the pointer is to a local.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    (now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64).saturating_sub(since)
+    ur_system::monotonic_time().saturating_sub(since)
 }
 
 export!(

@@ -5,10 +5,7 @@ use std::sync::OnceLock;
 use cudarc::driver::sys::CUfunction;
 use libloading::Library;
 use ur_core::{Error, ErrorKind, Result};
-
-/// In the order in which cudarc tries them, so that the library checked is the library used.
-const LIBRARIES: &[&str] =
-    if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+use ur_system::libraries::CUDA as LIBRARIES;
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();
 

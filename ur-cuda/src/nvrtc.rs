@@ -1,7 +1,6 @@
 //! NVRTC, which compiles CUDA C, and the runtime library that kernels which launch others are linked
 //! with. Both are part of the toolkit, so either may be absent.
 
-use std::env;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
@@ -9,33 +8,15 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 use ur_core::{Error, ErrorKind, Result};
-
-const LIBRARIES: &[&str] = if cfg!(windows) {
-    &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
-} else {
-    &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"]
-};
-
-/// The first of the toolkit's library folders, or of the search path's, that has this file.
-fn find(file: &str) -> Option<PathBuf> {
-    let named = ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let toolkits = named.chain(["/usr/local/cuda".into()]);
-    let toolkits =
-        toolkits.flat_map(|root| ["lib64", "lib", "lib/x64", "bin"].map(|it| root.join(it)));
-    let searched = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let system = PathBuf::from(format!("/usr/lib/{}-linux-gnu", env::consts::ARCH));
-    let folders =
-        env::split_paths(&searched).filter(|it| it.is_absolute()).chain(toolkits).chain([system]);
-    folders.map(|folder| folder.join(file)).find(|path| path.is_file())
-}
+use ur_system::libraries::{CUDA_DEVICE_RUNTIME, NVRTC, in_cuda_toolkit};
 
 /// Only looks: loading it takes longer than starting the driver.
 pub(crate) fn path() -> Option<PathBuf> {
-    LIBRARIES.iter().find_map(|name| find(name))
+    NVRTC.iter().find_map(|name| in_cuda_toolkit(name))
 }
 
 pub(crate) fn device_runtime() -> Option<PathBuf> {
-    find(if cfg!(windows) { "cudadevrt.lib" } else { "libcudadevrt.a" })
+    in_cuda_toolkit(CUDA_DEVICE_RUNTIME)
 }
 
 /// Compiles `text` to a cubin for this architecture, or to PTX that is yet to be linked.
@@ -55,10 +36,10 @@ pub(crate) fn compile(
         *const c_void,
     ) -> i32;
     // SAFETY: loading it runs only its own initialisers.
-    static NVRTC: LazyLock<Option<Library>> =
+    static LIBRARY: LazyLock<Option<Library>> =
         LazyLock::new(|| unsafe { Library::new(path()?) }.ok());
     let unusable = || Error::new(ErrorKind::Unsupported, "NVRTC could not be loaded");
-    let library = NVRTC.as_ref().ok_or_else(unusable)?;
+    let library = LIBRARY.as_ref().ok_or_else(unusable)?;
     macro_rules! function {
         ($name:expr, $type:ty) => {
             library.get::<$type>($name).map_err(|_| unusable())?

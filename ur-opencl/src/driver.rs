@@ -6,16 +6,9 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
 use ur_core::adapter::lock;
 use ur_core::{Error, ErrorKind, Result};
+use ur_system::libraries::OPENCL as LIBRARY;
 
 use crate::error::Failed;
-
-const LIBRARY: &str = if cfg!(windows) {
-    "OpenCL.dll"
-} else if cfg!(target_os = "macos") {
-    "OpenCL.framework"
-} else {
-    "libOpenCL.so.1"
-};
 
 /// Calls a driver function that returns a code. opencl3's own wrappers ask for an event with every
 /// command, which costs more than a small command does.

@@ -2,16 +2,9 @@
 
 use ash::vk;
 use ur_core::{Error, ErrorKind, Result};
+use ur_system::libraries::VULKAN as LIBRARY;
 
 use crate::error::Failed;
-
-const LIBRARY: &str = if cfg!(windows) {
-    "vulkan-1.dll"
-} else if cfg!(target_os = "macos") {
-    "libvulkan.dylib"
-} else {
-    "libvulkan.so.1"
-};
 
 pub(crate) struct Instance {
     pub(crate) native: ash::Instance,

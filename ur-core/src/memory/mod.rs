@@ -4,7 +4,6 @@ mod allocation;
 mod heap;
 mod host;
 mod pool;
-mod reservation;
 mod tracking;
 mod unified;
 
@@ -12,6 +11,5 @@ pub(crate) use allocation::{Allocation, Home, Members};
 pub(crate) use heap::Heap;
 pub(crate) use host::{CallerMemory, Shadow};
 pub(crate) use pool::{Block, Pool};
-use reservation::Reservation;
 pub(crate) use tracking::{LiveMap, MapKey, Tracking};
 pub(crate) use unified::Unified;

@@ -8,7 +8,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use super::{Allocation, CallerMemory, Members, Reservation, Shadow};
+use ur_system::Reservation;
+
+use super::{Allocation, CallerMemory, Members, Shadow};
 use crate::error::refuse;
 use crate::validate::Span;
 use crate::{BufferOptions, Device, Features, Placement, Result};
@@ -90,7 +92,9 @@ impl Unified {
                 }
                 None if visible => refuse!(Driver, "the host cannot reach the shared memory"),
                 None => {
-                    let range = Reservation::new(size, align)?;
+                    let Some(range) = Reservation::new(size, align) else {
+                        refuse!(OutOfHostMemory, "the host has no {size} addresses left");
+                    };
                     (range.start(), 0, Backing::Reserved { _range: range })
                 }
             };

@@ -1,0 +1,55 @@
+//! All that Unified Runtime for Rust does differently on Linux, Windows and macOS. Only Linux is tested.
+//! It serves the runtime's own crates, and is not for programs to use.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`libraries`] | the names of the drivers' libraries, and where to look for them |
+//! | `unix`, `other` | reserved addresses and the monotonic clock, by system calls or without |
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(not(unix), path = "other.rs")]
+mod calls;
+pub mod libraries;
+
+/// Addresses that nothing else in the process gets, for memory that has none.
+#[derive(Debug)]
+pub struct Reservation {
+    range: calls::Range,
+    align: usize,
+}
+
+impl Reservation {
+    /// `size` addresses from a multiple of `align`, unless the process has too few left.
+    pub fn new(size: u64, align: usize) -> Option<Self> {
+        let length = usize::try_from(size).ok()?.checked_add(align)?;
+        Some(Self { range: calls::Range::new(length)?, align })
+    }
+
+    /// The first of them, which must not be read or written.
+    pub fn start(&self) -> *mut u8 {
+        std::ptr::without_provenance_mut(self.range.first().next_multiple_of(self.align))
+    }
+}
+
+/// The time in nanoseconds, on `CLOCK_MONOTONIC` where the system has that.
+pub fn monotonic_time() -> u64 {
+    calls::monotonic_time()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reservations_are_aligned_and_apart() {
+        let [a, b] = [0; 2].map(|_| Reservation::new(5 << 20, 1 << 20).unwrap());
+        let [a, b] = [&a, &b].map(|it| it.start().addr());
+        assert_eq!([a % (1 << 20), b % (1 << 20)], [0, 0]);
+        assert!(a.abs_diff(b) >= 5 << 20);
+    }
+
+    #[test]
+    fn more_addresses_than_there_are_cannot_be_reserved() {
+        assert!([1 << 62, u64::MAX].iter().all(|&size| Reservation::new(size, 64).is_none()));
+    }
+}

@@ -1,0 +1,25 @@
+//! The same with only the standard library, for Windows.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+/// Memory that is never touched.
+#[derive(Debug)]
+pub(crate) struct Range(Vec<u8>);
+
+impl Range {
+    pub(crate) fn new(length: usize) -> Option<Self> {
+        let mut room = Vec::new();
+        room.try_reserve_exact(length).ok()?;
+        Some(Self(room))
+    }
+
+    pub(crate) fn first(&self) -> usize {
+        self.0.as_ptr().addr()
+    }
+}
+
+pub(crate) fn monotonic_time() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64
+}

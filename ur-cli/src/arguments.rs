@@ -7,6 +7,7 @@ use unified_runtime::wgsl::Target;
 use ur_bench::Benchmark;
 
 use crate::run::Run;
+use crate::soak::Soak;
 use crate::source::Source;
 
 /// The subcommand with which `ur bench` starts itself anew.
@@ -44,6 +45,9 @@ pub(crate) enum Command {
         filter: Option<String>,
     },
 
+    /// Put every selected device under loads that show leaks and races
+    Soak(Soak),
+
     /// Run benchmarks on every selected device, each beside the raw driver
     Bench {
         /// The benchmarks to run [default: all]
@@ -72,7 +76,7 @@ pub(crate) enum Command {
     StartUp { side: String, device: String },
 }
 
-fn one_of<T: Copy + Send + Sync>(
+pub(crate) fn one_of<T: Copy + Send + Sync>(
     all: &'static [T],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {

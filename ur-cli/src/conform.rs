@@ -34,10 +34,22 @@ struct Finding {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Outcome {
+pub(crate) enum Outcome {
     Pass,
     Fail,
     Skip,
+}
+
+impl Outcome {
+    /// With its reason.
+    pub(crate) fn of(verdict: Verdict) -> (Self, Option<String>) {
+        match verdict {
+            Verdict::Pass => (Self::Pass, None),
+            Verdict::Skip(reason) => (Self::Skip, Some(reason)),
+            Verdict::Fail(reason) => (Self::Fail, Some(reason)),
+            other => (Self::Fail, Some(format!("{other:?}"))),
+        }
+    }
 }
 
 pub(crate) fn run(selector: &Selector, filter: Option<&str>, json: bool) -> Result<()> {
@@ -81,12 +93,7 @@ fn tally(device: &Device, selected: &[Device], cases: &[Case], bar: &Bar) -> Tal
     let (id, subject) = (device.id().to_string(), Subject::new(device, selected));
     let findings = cases.iter().enumerate().map(|(done, case)| {
         bar.show(id.clone(), case.name(), done, cases.len());
-        let (outcome, reason) = match case.run(&subject) {
-            Verdict::Pass => (Outcome::Pass, None),
-            Verdict::Skip(reason) => (Outcome::Skip, Some(reason)),
-            Verdict::Fail(reason) => (Outcome::Fail, Some(reason)),
-            other => (Outcome::Fail, Some(format!("{other:?}"))),
-        };
+        let (outcome, reason) = Outcome::of(case.run(&subject));
         Finding { name: case.name().to_owned(), outcome, reason }
     });
     let cases: Vec<_> = findings.collect();

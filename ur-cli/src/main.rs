@@ -14,6 +14,7 @@ mod output;
 mod progress;
 mod run;
 mod save;
+mod soak;
 mod source;
 mod table;
 
@@ -43,6 +44,7 @@ fn run(Arguments { backend, json, command }: Arguments) -> Result<()> {
     match command {
         Command::Devices => devices::run(&selector()?, json),
         Command::Conform { filter } => conform::run(&selector()?, filter.as_deref(), json),
+        Command::Soak(arguments) => soak::run(&selector()?, &arguments, json),
         Command::Bench { names, quick } => bench::run(&selector()?, &names, quick, json),
         Command::Check { source, emit } => check::run(&source, emit, json),
         Command::Run(arguments) => run::run(&selector()?, &arguments, json),

@@ -39,6 +39,15 @@ impl From<ur_core::Error> for Stop {
     }
 }
 
+impl From<Stop> for Verdict {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Fail(reason) => Self::Fail(reason),
+            Stop::Skip(reason) => Self::Skip(reason),
+        }
+    }
+}
+
 type Body = dyn Fn(&Subject) -> Checked + Send + Sync;
 
 /// One behaviour that every device must have.
@@ -73,8 +82,7 @@ impl Case {
         let spawned = thread::Builder::new().name(self.name.clone()).spawn(move || {
             let verdict = match panic::catch_unwind(AssertUnwindSafe(move || body(&subject))) {
                 Ok(Ok(())) => Verdict::Pass,
-                Ok(Err(Stop::Fail(reason))) => Verdict::Fail(reason),
-                Ok(Err(Stop::Skip(reason))) => Verdict::Skip(reason),
+                Ok(Err(stop)) => stop.into(),
                 Err(payload) => Verdict::Fail(format!("panicked: {}", text_of(&*payload))),
             };
             // Nobody listens once the time is up.

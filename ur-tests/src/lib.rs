@@ -21,6 +21,7 @@
 //! | `delay` | holding a queue back, by a gate or by slow work |
 //! | `reference` | a plain adapter, which serves as the gate and as every device's peer |
 //! | `faults` | tests that the suite fails adapters which are broken on purpose |
+//! | `soak` | long loads, which show leaks and races |
 //! | `runner` | with the feature of that name, the cases as tests for cargo and nextest |
 
 mod case;
@@ -36,6 +37,7 @@ mod model;
 mod reference;
 #[cfg(feature = "runner")]
 mod runner;
+mod soak;
 mod subject;
 
 pub use case::{Case, Verdict};
@@ -43,4 +45,5 @@ pub use cases::cases;
 pub use copy_workload::{CopyWorkload, CopyWorkloadBuilder};
 #[cfg(feature = "runner")]
 pub use runner::{alone, if_installed, main, trials};
+pub use soak::{Endurance, Load};
 pub use subject::Subject;

@@ -216,3 +216,17 @@ fn the_log_explains_the_selection_and_each_route() {
     lines.into_iter().for_each(|line| assert!(log.contains(line), "{line:?} is not in {log}"));
     assert_eq!(ur(&[("UR_LOG", "0")], "conform --filter fill/long_patterns").stderr, "");
 }
+
+#[test]
+fn soak_runs_the_named_loads_with_a_new_seed_for_each_round() {
+    let run = ur(&[], "soak events queues --json --seed 7 --seconds 1");
+    assert_eq!((run.status, &*run.stderr), (0, ""));
+    assert_eq!(run.column("loads", "load"), ["events", "queues"]);
+    assert_eq!(run.column("loads", "outcome"), ["pass", "pass"]);
+    let first = &run.json()["loads"][0];
+    assert_eq!(first["seed"], 6 + first["rounds"].as_u64().unwrap());
+
+    let wrong = ur(&[], "soak event");
+    assert_eq!((wrong.status, &*wrong.stdout), (2, ""));
+    assert!(wrong.stderr.contains("events"), "{}", wrong.stderr);
+}

@@ -175,3 +175,60 @@ impl Array {
         .concat()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PLAIN: &str =
+        "'[<>|=]?[uifbcSUVOM](0|1|2|3|4|8|16|4611686018427387904|18446744073709551615)'";
+    const SHAPE: &str = r"\(((0|1|2|3|-1|4294967296|18446744073709551615),){0,3}\)";
+
+    fn file(header: &str, data: usize) -> Vec<u8> {
+        let length = (header.len() as u16).to_le_bytes();
+        [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), &Vec::from_iter(0..data as u8)]
+            .concat()
+    }
+
+    fn headers() -> impl Strategy<Value = String> {
+        let record = (PLAIN, PLAIN, SHAPE)
+            .prop_map(|(a, b, shape)| format!("[('a', {a}), ('b', {b}, {shape})]"));
+        (prop_oneof![PLAIN, record], "True|False", SHAPE).prop_map(|(dtype, order, shape)| {
+            format!("{{'descr': {dtype}, 'fortran_order': {order}, 'shape': {shape}, }}\n")
+        })
+    }
+
+    /// Whatever is accepted must be saved as a file that reads back the same.
+    fn check(file: Vec<u8>) {
+        if let Ok((array, bytes)) = parse(file) {
+            let (saved, saved_bytes) = parse([array.header(), bytes.clone()].concat()).unwrap();
+            assert_eq!((saved.dtype, saved.shape, saved_bytes), (array.dtype, array.shape, bytes));
+        }
+    }
+
+    #[test]
+    fn a_shape_whose_product_overflows_is_refused() {
+        let header =
+            "{'descr': '<u4', 'fortran_order': False, 'shape': (4294967296, 4294967296), }";
+        let error = parse(file(header, 0)).err().unwrap().to_string();
+        assert!(error.starts_with("it has 0 bytes of data, which is not its shape"), "{error}");
+    }
+
+    proptest! {
+        #[test]
+        fn any_header_is_refused_or_survives_saving(header in headers()) {
+            [0, 1, 2, 4, 8, 12, 16, 24, 48].into_iter().for_each(|data| check(file(&header, data)));
+        }
+
+        #[test]
+        fn a_damaged_file_is_refused_or_survives_saving(at: prop::sample::Index, byte: u8, cut: bool) {
+            let mut file = file("{'descr': '>u4', 'fortran_order': True, 'shape': (2, 3), }\n", 24);
+            let at = at.index(file.len());
+            file[at] = byte;
+            file.truncate(if cut { at } else { usize::MAX });
+            check(file);
+        }
+    }
+}

@@ -3,6 +3,7 @@
 mod guards;
 mod interface;
 mod limits;
+mod mutations;
 mod refusals;
 
 use ur_core::{Error, Result};

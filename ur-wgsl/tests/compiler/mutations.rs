@@ -1,0 +1,60 @@
+//! Sound shaders with a few words changed. Each must compile for every target, or be refused: none
+//! may panic, and no refusal may be the compiler's own fault.
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+
+use crate::compile;
+
+const SHADER: &str = include_str!("mutations.wgsl");
+
+/// Words that can stand for each other, so that many of the results are still valid.
+const KINDS: &[&str] = &[
+    "u32 i32 f32 f16 f64 u64 i64 bool",
+    "vec2 vec3 vec4",
+    "mat2x2 mat2x3 mat3x2 mat3x3 mat4x3 mat4x4",
+    "0 1 2 3 4 31 32 64 255 65536 2147483647 4294967295 -1 0.5 1e38 1u 1i 1f",
+    "+ - * / % & | ^ << >>",
+    "+= -= *= /= %= &= |= ^= <<= >>= =",
+    "< <= == != > >= && ||",
+    "private workgroup function storage uniform",
+    "break continue return workgroupBarrier() storageBarrier()",
+    "x y z w xy yx zyx xxxx",
+    "min max pow step atan2 ldexp dot distance reflect cross",
+    "abs sign sqrt floor fract normalize length transpose determinant countOneBits reverseBits \
+     firstLeadingBit quantizeToF16 saturate subgroupAdd subgroupBroadcastFirst all any",
+    "clamp mix fma smoothstep select extractBits faceForward refract",
+    "atomicAdd atomicSub atomicMax atomicMin atomicAnd atomicXor atomicExchange",
+    "i a b v m limit",
+];
+
+/// Each choice replaces one word by another of its kind, there or everywhere.
+fn mutate(choices: &[(Index, Index, bool)]) -> String {
+    let mut words = Vec::from_iter(SHADER.split_whitespace());
+    let kind_of = |word: &str| KINDS.iter().find(|kind| kind.split(' ').any(|it| it == word));
+    let places = Vec::from_iter((0..words.len()).filter(|&at| kind_of(words[at]).is_some()));
+    for (place, other, everywhere) in choices {
+        let (at, old) = (*place.get(&places), words[*place.get(&places)]);
+        let new = *other.get(&Vec::from_iter(kind_of(old).unwrap().split(' ')));
+        words[at] = new;
+        words.iter_mut().filter(|word| *everywhere && **word == old).for_each(|word| *word = new);
+    }
+    words.join(" ")
+}
+
+#[test]
+fn the_shader_compiles_as_it_is() {
+    compile(&mutate(&[])).unwrap();
+}
+
+proptest! {
+    #[test]
+    fn a_changed_shader_compiles_or_is_refused(
+        choices in prop::collection::vec((any::<Index>(), any::<Index>(), prop::bool::weighted(0.2)), 1..3),
+    ) {
+        let source = mutate(&choices);
+        if let Err(error) = compile(&source) {
+            prop_assert!(!error.message().contains("the compiler failed"), "{error}\nin {source}");
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! What a program may do with the runtime's objects and its own process, on every selected device.
+
+use std::any::Any;
+use std::process::{self, Command, ExitCode};
+use std::{env, mem};
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use unified_runtime::{Buffer, Context, Device, Graph, Result};
+
+/// Makes this program the child of a test, with the name of what it is to do.
+const ROLE: &str = "UR_TEST_ROLE";
+const LENGTH: usize = 1 << 14;
+
+/// Objects with work pending, which leaves a 3 in the first half of `result` and 4 in the second.
+fn busy_objects(device: &Device, result: &Buffer<u32>) -> Result<Vec<Box<dyn Any>>> {
+    let context = Context::new([device])?;
+    let (queue, source) = (context.queue()?, context.buffer::<u32>(LENGTH)?);
+    let (first, second) = (..LENGTH / 2, LENGTH / 2..);
+    let mut map = queue.map_overwrite(result.slice(second.clone())?)?;
+    map.fill(4);
+    let reading = queue.map(source.slice(second)?)?;
+    let transfer = queue.write_async(source.slice(first)?, vec![3; LENGTH / 2])?;
+    let mut builder = Graph::builder(device);
+    builder.copy(source.slice(first)?, result.slice(first)?)?;
+    let graph = builder.build()?;
+    let event = queue.with_event().replay(&graph)?;
+    let maps = Box::new((map, reading));
+    Ok(vec![
+        Box::new((context, queue)),
+        Box::new(source),
+        maps,
+        Box::new(transfer),
+        Box::new(graph),
+        Box::new(event),
+    ])
+}
+
+fn everything_may_be_dropped_in_every_order(device: &Device) -> Result<()> {
+    let queue = Context::new([device])?.queue()?;
+    for mut order in 0..(1..=6).product() {
+        let result = queue.context().buffer(LENGTH)?;
+        let mut objects = busy_objects(device, &result)?;
+        for left in (1..=objects.len()).rev() {
+            objects.remove(order % left);
+            order /= left;
+        }
+        assert!(queue.read_vec(&result)? == [[3; LENGTH / 2], [4; LENGTH / 2]].concat());
+    }
+    Ok(())
+}
+
+fn a_forgotten_guard_keeps_its_hold_and_nothing_else(device: &Device) -> Result<()> {
+    let queue = Context::new([device])?.queue()?;
+    let buffer = queue.context().buffer::<u32>(5)?;
+    let element = |at: usize| buffer.slice(at..=at);
+    mem::forget(queue.map(element(0)?)?);
+    mem::forget(queue.map_mut(element(1)?)?);
+    mem::forget(queue.map_overwrite(element(2)?)?);
+    mem::forget(queue.write_async(element(3)?, vec![7])?);
+    mem::forget(queue.read_async(element(3)?, vec![0])?);
+    queue.copy(element(3)?, element(4)?)?;
+    assert_eq!(queue.read_vec(buffer.slice(3..)?)?, [7, 7]);
+    assert_eq!(queue.read_vec(element(0)?)?, [0]);
+    for at in 0..3 {
+        assert!(queue.fill(element(at)?, 1).is_err());
+        assert_eq!(queue.read_vec(element(at)?).is_ok(), at == 0);
+    }
+    Ok(())
+}
+
+/// The handler of each signal. The C library keeps 32 and 33 for itself.
+#[cfg(unix)]
+fn signal_handlers() -> Vec<libc::sighandler_t> {
+    // SAFETY: with no new action this only fills in the old one, for which zeros are a valid start.
+    let handler = |signal| unsafe {
+        let mut action = mem::zeroed::<libc::sigaction>();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction
+    };
+    (1..32).map(handler).collect()
+}
+
+#[cfg(not(unix))]
+fn signal_handlers() -> Vec<usize> {
+    Vec::new()
+}
+
+fn child(role: &str) -> Result<()> {
+    let (handlers, variables) = (signal_handlers(), Vec::from_iter(env::vars_os()));
+    let device = unified_runtime::default_device()?;
+    let queue = Context::new([&device])?.queue()?;
+    let result = queue.context().buffer(LENGTH)?;
+    let objects = busy_objects(&device, &result)?;
+    let large = queue.context().buffer::<[u8; 3]>(1 << 22)?;
+    (0..50).try_for_each(|value| queue.fill(&large, [value, 1, 2]))?;
+    match role {
+        "exit" => process::exit(0),
+        "forget" => mem::forget((objects, queue, large)),
+        "finish" => {
+            queue.finish()?;
+            assert!(queue.copy(&large, &large).is_err());
+            assert!(env::vars_os().eq(variables), "the environment has changed");
+            // OpenCL's drivers for CPUs set their own, and the Level Zero test driver loads one.
+            let loads_opencl = ["opencl", "level_zero"].contains(&device.id().backend);
+            assert!(loads_opencl || signal_handlers() == handlers, "a signal has a new handler");
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// A process with this role must end well, and print nothing.
+fn run_child(device: &Device, role: &str) -> Result<(), Failed> {
+    let mut command = Command::new(env::current_exe()?);
+    let output = command.env(ROLE, role).env("UR_BACKEND", device.id().to_string()).output()?;
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if output.status.success() && printed.is_empty() {
+        return Ok(());
+    }
+    Err(format!("{}: {printed}", output.status).into())
+}
+
+fn main() -> Result<ExitCode> {
+    if let Ok(role) = env::var(ROLE) {
+        return child(&role).map(|()| ExitCode::SUCCESS);
+    }
+    type Test = fn(&Device) -> Result<(), Failed>;
+    let tests: [(&str, Test); _] = [
+        ("everything_may_be_dropped_in_every_order", |it| {
+            Ok(everything_may_be_dropped_in_every_order(it)?)
+        }),
+        ("a_forgotten_guard_keeps_its_hold_and_nothing_else", |it| {
+            Ok(a_forgotten_guard_keeps_its_hold_and_nothing_else(it)?)
+        }),
+        ("main_may_return_with_work_in_flight", |it| run_child(it, "return")),
+        ("main_may_forget_everything_with_work_in_flight", |it| run_child(it, "forget")),
+        ("the_process_may_exit_with_work_in_flight", |it| run_child(it, "exit")),
+        ("the_runtime_leaves_signal_handlers_and_variables_alone", |it| run_child(it, "finish")),
+    ];
+    let trials = unified_runtime::devices()?.into_iter().flat_map(|device| {
+        tests.map(|(name, test)| {
+            let device = device.clone();
+            Trial::test(format!("{name}@{}", device.id()), move || test(&device))
+        })
+    });
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code())
+}

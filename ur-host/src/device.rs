@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use ur_core::adapter::{self, Code, MemoryKind};
 use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
+use ur_system::machine::{self, Processor};
 
 use crate::memory::Mem;
-use crate::os;
 use crate::queue::Queue;
 use crate::workers::Workers;
 
@@ -20,8 +20,9 @@ pub(crate) struct Device {
 impl Device {
     pub(crate) fn new() -> Self {
         let workers = Workers::new();
-        let name = os::processor_name().unwrap_or_else(|| "CPU".to_owned());
-        let memory_bytes = os::memory_bytes().unwrap_or(isize::MAX as u64);
+        let name = Processor::of_machine().name;
+        let name = if name.is_empty() { "CPU".to_owned() } else { name };
+        let memory_bytes = machine::memory_bytes().unwrap_or(isize::MAX as u64);
         let mut info = DeviceInfo::new(name, DeviceKind::Cpu, memory_bytes);
         info.driver = concat!("ur-host ", env!("CARGO_PKG_VERSION")).to_owned();
         info.compute_units = workers.cores() as u32;

@@ -18,7 +18,6 @@ mod device;
 mod event;
 mod lane;
 mod memory;
-mod os;
 mod queue;
 mod transfer;
 mod work;

@@ -1,6 +1,6 @@
 //! What C clients ask of a device, and the runtime itself never needs.
 
-use std::fs;
+use ur_system::machine::Processor;
 
 use crate::{DeviceInfo, DeviceKind};
 
@@ -150,25 +150,13 @@ impl Details {
             ..Self::default()
         };
         if info.kind == DeviceKind::Cpu {
-            details.describe_processor(&fs::read_to_string("/proc/cpuinfo").unwrap_or_default());
+            let processor = Processor::of_machine();
+            details.set_vendor_id(processor.vendor_id);
+            details.clock_mhz = processor.clock_mhz;
+            details.cache_bytes = processor.cache_bytes;
+            details.cache_line_bytes = processor.cache_line_bytes;
         }
         details
-    }
-
-    fn describe_processor(&mut self, text: &str) {
-        let field = |name: &str| {
-            let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
-            let value = pairs.find(|(key, _)| key.trim() == name).map_or("", |(_, value)| value);
-            value.split([' ', '.']).find(|word| !word.is_empty()).unwrap_or_default()
-        };
-        self.set_vendor_id(match field("vendor_id") {
-            "GenuineIntel" => 0x8086,
-            "AuthenticAMD" => 0x1022,
-            _ => 0,
-        });
-        self.clock_mhz = field("cpu MHz").parse().unwrap_or(0);
-        self.cache_bytes = field("cache size").parse().unwrap_or(0_u64) << 10;
-        self.cache_line_bytes = field("cache_alignment").parse().unwrap_or(0);
     }
 
     /// Sets the maker's number, and its name by that.
@@ -201,24 +189,5 @@ impl Details {
         for lanes in [&mut self.native_lanes, &mut self.preferred_lanes] {
             lanes[5..].copy_from_slice(&[double, half]);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Details;
-
-    #[test]
-    fn a_processor_is_described_by_its_first_core() {
-        let mut details = Details::default();
-        details.describe_processor(
-            "vendor_id\t: AuthenticAMD\ncpu MHz\t\t: 2599.998\ncache size\t: 1024 KB\n\
-             cache_alignment\t: 64\n\ncpu MHz\t\t: 400.0\n",
-        );
-        let Details { vendor_id, clock_mhz, cache_bytes, cache_line_bytes, .. } = details;
-        assert_eq!(
-            (vendor_id, clock_mhz, cache_bytes, cache_line_bytes),
-            (0x1022, 2599, 1 << 20, 64)
-        );
     }
 }

@@ -38,7 +38,7 @@ mod validate;
 pub use api::{
     Access, Arg, Buffer, BufferOptions, Context, ContextOptions, Device, Enqueue, Event, Graph,
     GraphBuilder, Grid, Group, HostKernel, Kernel, Map, MapMut, Outcome, Placement, Profile,
-    Program, Queue, QueueOptions, Rect, Slice, Source, Transfer,
+    Program, Queue, QueueOptions, Rect, Slice, Source, Transfer, TransferError,
 };
 pub use bytemuck::{Pod, Zeroable};
 pub use error::{Error, ErrorKind, Result};

@@ -39,6 +39,12 @@ impl From<ur_core::Error> for Stop {
     }
 }
 
+impl<T> From<ur_core::TransferError<T>> for Stop {
+    fn from(failure: ur_core::TransferError<T>) -> Self {
+        failure.error.into()
+    }
+}
+
 impl From<Stop> for Verdict {
     fn from(stop: Stop) -> Self {
         match stop {

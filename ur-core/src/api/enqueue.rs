@@ -11,7 +11,8 @@ use crate::memory::CallerMemory;
 use crate::schedule::{self, MapMode, Order, Point, Tick, Timing};
 use crate::validate::{self, CheckedCopy, RectSide, Side};
 use crate::{
-    Arg, Device, Event, Graph, Grid, Kernel, Map, MapMut, Pod, Queue, Rect, Result, Slice, Transfer,
+    Arg, Device, Event, Graph, Grid, Kernel, Map, MapMut, Pod, Queue, Rect, Result, Slice,
+    Transfer, TransferError,
 };
 
 /// What a command returns: nothing, or its [`Event`].
@@ -112,7 +113,7 @@ impl<'a> Enqueue<'a> {
         self,
         target: impl Into<Slice<'b, T>>,
         mut data: Vec<T>,
-    ) -> Result<Transfer<T>> {
+    ) -> Result<Transfer<T>, TransferError<T>> {
         let sides = (elements(&mut data), Side::Buffer(target.into().span));
         self.with_event().begin("write", sides, data)
     }
@@ -122,7 +123,7 @@ impl<'a> Enqueue<'a> {
         self,
         source: impl Into<Slice<'b, T>>,
         mut data: Vec<T>,
-    ) -> Result<Transfer<T>> {
+    ) -> Result<Transfer<T>, TransferError<T>> {
         let sides = (Side::Buffer(source.into().span), elements(&mut data));
         self.with_event().begin("read", sides, data)
     }
@@ -154,11 +155,11 @@ impl Enqueue<'_, Event> {
         operation: &'static str,
         (source, target): (Side<'_>, Side<'_>),
         data: Vec<T>,
-    ) -> Result<Transfer<T>> {
+    ) -> Result<Transfer<T>, TransferError<T>> {
         // SAFETY: the transfer keeps the elements out of reach until the command has ended.
         let copy =
             |order: Order<'_>| unsafe { schedule::copy(order, &validate::copy(source, target)?) };
-        self.run(operation, copy).map(|event| Transfer::new(event, data))
+        Transfer::new(self.run(operation, copy), data)
     }
 }
 

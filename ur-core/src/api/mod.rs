@@ -30,4 +30,4 @@ pub use queue::{Queue, QueueOptions};
 pub use rect::Rect;
 pub use slice::Slice;
 pub use source::Source;
-pub use transfer::Transfer;
+pub use transfer::{Transfer, TransferError};

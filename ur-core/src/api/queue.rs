@@ -7,7 +7,7 @@ use crate::error::during;
 use crate::schedule::{Order, Point, Timeline, Timing};
 use crate::{
     Arg, Context, Device, Enqueue, Event, Graph, Grid, Kernel, Map, MapMut, Pod, Rect, Result,
-    Slice, Transfer,
+    Slice, Transfer, TransferError,
 };
 
 /// Runs commands on one device, in order, starting each without a flush.
@@ -151,22 +151,22 @@ impl Queue {
     }
 
     /// As [`write`](Self::write), without blocking. The transfer has the vector until it has ended,
-    /// and a refusal drops it.
+    /// and an error gives it back too.
     pub fn write_async<'a, T: Pod + Send>(
         &self,
         target: impl Into<Slice<'a, T>>,
         data: Vec<T>,
-    ) -> Result<Transfer<T>> {
+    ) -> Result<Transfer<T>, TransferError<T>> {
         self.after(&[]).write_async(target, data)
     }
 
     /// As [`read`](Self::read), without blocking. The transfer has the vector until it has ended,
-    /// and a refusal drops it.
+    /// and an error gives it back too.
     pub fn read_async<'a, T: Pod + Send>(
         &self,
         source: impl Into<Slice<'a, T>>,
         data: Vec<T>,
-    ) -> Result<Transfer<T>> {
+    ) -> Result<Transfer<T>, TransferError<T>> {
         self.after(&[]).read_async(source, data)
     }
 

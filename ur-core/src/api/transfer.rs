@@ -4,7 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{self, Poll, ready};
 
-use crate::{Event, Result};
+use crate::{Error, Event, Result};
 
 /// A transfer in flight, which owns its host memory until it has ended and then gives it back. It is
 /// a future too. If it is dropped, the transfer goes on, and the memory is freed afterwards.
@@ -18,8 +18,11 @@ pub struct Transfer<T: Send + 'static> {
 impl<T: Send> Unpin for Transfer<T> {}
 
 impl<T: Send> Transfer<T> {
-    pub(crate) fn new(event: Event, elements: Vec<T>) -> Self {
-        Self { event, elements }
+    pub(crate) fn new(begun: Result<Event>, elements: Vec<T>) -> Result<Self, TransferError<T>> {
+        match begun {
+            Ok(event) => Ok(Self { event, elements }),
+            Err(error) => Err(TransferError { error, data: elements }),
+        }
     }
 
     /// Its event.
@@ -28,17 +31,26 @@ impl<T: Send> Transfer<T> {
     }
 
     /// Blocks until it has ended, and returns the vector.
-    pub fn wait(mut self) -> Result<Vec<T>> {
-        self.event.wait().map(|()| std::mem::take(&mut self.elements))
+    pub fn wait(mut self) -> Result<Vec<T>, TransferError<T>> {
+        self.end(self.event.wait())
+    }
+
+    /// An event has an outcome, even a failure, only once its command has let go of all memory.
+    fn end(&mut self, outcome: Result<()>) -> Result<Vec<T>, TransferError<T>> {
+        let data = std::mem::take(&mut self.elements);
+        match outcome {
+            Ok(()) => Ok(data),
+            Err(error) => Err(TransferError { error, data }),
+        }
     }
 }
 
 impl<T: Send> Future for Transfer<T> {
-    type Output = Result<Vec<T>>;
+    type Output = Result<Vec<T>, TransferError<T>>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
         let outcome = ready!(Pin::new(&mut self.event).poll(context));
-        Poll::Ready(outcome.map(|()| std::mem::take(&mut self.elements)))
+        Poll::Ready(self.end(outcome))
     }
 }
 
@@ -54,5 +66,34 @@ impl<T: Send> Drop for Transfer<T> {
 impl<T: Send> fmt::Debug for Transfer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Transfer({} elements)", self.elements.len())
+    }
+}
+
+/// A transfer that was refused or has failed, with its vector. `?` turns it into an [`Error`].
+#[non_exhaustive]
+pub struct TransferError<T> {
+    /// What went wrong.
+    pub error: Error,
+    /// The vector as it was, except that a read which failed may have written any part of it.
+    pub data: Vec<T>,
+}
+
+impl<T> From<TransferError<T>> for Error {
+    fn from(failure: TransferError<T>) -> Self {
+        failure.error
+    }
+}
+
+impl<T> std::error::Error for TransferError<T> {}
+
+impl<T> fmt::Display for TransferError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl<T> fmt::Debug for TransferError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TransferError({:?}, {} elements)", self.error, self.data.len())
     }
 }

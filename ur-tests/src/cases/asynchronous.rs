@@ -6,6 +6,8 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use std::{mem, thread};
 
+use ur_core::TransferError;
+
 use crate::case::{Checked, Stop, named};
 use crate::delay::{Gate, SlowWork};
 use crate::expect::{code, ensure, refused, same};
@@ -131,12 +133,30 @@ fn callbacks_may_enqueue_wait_and_drop(subject: &Subject) -> Checked {
     same("what the callback read", &received(&receiver)??, &[3000])
 }
 
+/// Expects an error with this oneAPI result code, which has the vector whole.
+fn given_back<T>(
+    what: &str,
+    code: u32,
+    outcome: Result<T, TransferError<u8>>,
+    data: &[u8],
+) -> Checked {
+    if let Err(failure) = &outcome {
+        same(what, &failure.data, data)?;
+    }
+    refused(what, code, outcome.map_err(Into::into)).map(drop)
+}
+
 fn callbacks_and_futures_get_a_failure(subject: &Subject) -> Checked {
     let (queue, (sender, receiver)) = (subject.queue()?, mpsc::channel());
     let gate = Gate::across(&queue)?;
-    let transfer = queue.read_async(&queue.context().buffer::<u8>(4)?, vec![0; 4])?;
+    let transfer = queue.write_async(&queue.context().buffer::<u8>(4)?, vec![1, 2, 3, 4])?;
     transfer.event().on_complete(move |outcome| _ = sender.send(outcome));
-    refused("the transfer", code::FAILED_EVENT, block_on(transfer, || gate.fail()))?;
+    given_back(
+        "the transfer",
+        code::FAILED_EVENT,
+        block_on(transfer, || gate.fail()),
+        &[1, 2, 3, 4],
+    )?;
     refused("the callback's outcome", code::FAILED_EVENT, received(&receiver)?).map(drop)
 }
 
@@ -145,10 +165,18 @@ fn owned_vectors_do_not_block(subject: &Subject) -> Checked {
     let [upload, download] = subject.queues()?;
     for size in [1, 100 * KIB, 9 * MIB] {
         let (buffer, bytes) = (upload.context().buffer::<u8>(size)?, noise(size, size));
-        refused(
-            "a vector of another length",
+        let longer = noise(size + 1, 1);
+        given_back(
+            "a longer write",
             code::SIZE,
-            upload.write_async(&buffer, vec![0; size + 1]),
+            upload.write_async(&buffer, longer.clone()),
+            &longer,
+        )?;
+        given_back(
+            "a longer read",
+            code::SIZE,
+            upload.read_async(&buffer, longer.clone()),
+            &longer,
         )?;
         let gate = Gate::across(&upload)?;
         let (write, read) = (
@@ -183,7 +211,7 @@ fn room_can_be_awaited(subject: &Subject) -> Checked {
             queue.room().await;
             queue.fill(&buffer, value)?;
         }
-        queue.read_async(&buffer, vec![0])?.await
+        queue.read_async(&buffer, vec![0])?.await.map_err(Stop::from)
     };
     same("the last fill", &block_on(producer, || gate.open())?, &[3000])
 }

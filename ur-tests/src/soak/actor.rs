@@ -65,9 +65,9 @@ pub(crate) enum Trouble {
     WrongBytes(String),
 }
 
-impl From<Error> for Trouble {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
+impl<E: Into<Error>> From<E> for Trouble {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
     }
 }
 

@@ -50,6 +50,11 @@ pub fn default_context() -> Result<Context> {
     Context::new([&default_device()?])
 }
 
-#[cfg(doctest)]
+/// The manual's snippets are tests.
+#[cfg(all(doctest, feature = "wgsl"))]
 #[doc = include_str!("../../README.md")]
-struct Readme;
+#[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/kernels.md")]
+#[doc = include_str!("../../docs/profiling.md")]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Manual;

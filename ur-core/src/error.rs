@@ -125,19 +125,6 @@ impl Error {
         self
     }
 
-    /// For adapters: this error of a driver's compiler, with its log. Running out of memory and losing
-    /// the device stay what they are.
-    #[must_use]
-    pub fn into_build_failure(mut self, log: &str) -> Self {
-        if !self.is_out_of_memory() && self.0.kind != ErrorKind::DeviceLost {
-            self.0.kind = ErrorKind::BuildFailed;
-        }
-        if !log.trim().is_empty() {
-            self.0.message = format!("{}\n{}", self.0.message, log.trim());
-        }
-        self
-    }
-
     /// Records the operation that the caller asked for.
     #[must_use]
     #[cold]
@@ -184,6 +171,18 @@ impl Error {
     pub(crate) fn is_out_of_memory(&self) -> bool {
         matches!(self.0.kind, ErrorKind::OutOfHostMemory | ErrorKind::OutOfDeviceMemory)
     }
+}
+
+/// The `error` of a driver's compiler, with its log. Running out of memory and losing the device stay
+/// what they are.
+pub fn build_failure(mut error: Error, log: &str) -> Error {
+    if !error.is_out_of_memory() && error.0.kind != ErrorKind::DeviceLost {
+        error.0.kind = ErrorKind::BuildFailed;
+    }
+    if !log.trim().is_empty() {
+        error.0.message = format!("{}\n{}", error.0.message, log.trim());
+    }
+    error
 }
 
 impl fmt::Display for Error {

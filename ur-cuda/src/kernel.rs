@@ -108,7 +108,7 @@ impl Program {
             Ok(()) => Ok(Self(Arc::new(Module { context: Arc::clone(context), handle }))),
             Err(error) if error.kind() == ErrorKind::Driver => {
                 let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-                Err(error.into_build_failure(&log))
+                Err(adapter::build_failure(error, &log))
             }
             Err(error) => Err(error),
         }

@@ -35,7 +35,7 @@ impl Device {
             | Features::CLOSURES
             | Features::LOCAL_ARGUMENTS
             | Features::OF_SHADERS;
-        info.limits.allow_closures();
+        adapter::allow_closures(&mut info.limits);
         Self { info, workers }
     }
 }

@@ -73,7 +73,7 @@ impl Program {
             built
         };
         let log = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
-        built.map_err(|error| error.into_build_failure(&log))?;
+        built.map_err(|error| adapter::build_failure(error, &log))?;
         Ok(Self(Arc::new(Module { _context: Arc::clone(context), handle })))
     }
 }

@@ -55,10 +55,11 @@ pub(crate) fn build(
         _ => return Err(adapter::lacks("compiler for this source")),
     };
     let mut program =
-        created.failed("clCreateProgram").map_err(|error| error.into_build_failure(""))?;
+        created.failed("clCreateProgram").map_err(|error| adapter::build_failure(error, ""))?;
     match program.build(context.devices(), options).failed("clBuildProgram") {
         Ok(()) => Ok(program),
-        Err(error) => Err(error.into_build_failure(
+        Err(error) => Err(adapter::build_failure(
+            error,
             &program.get_build_log(context.default_device()).unwrap_or_default(),
         )),
     }

@@ -29,7 +29,7 @@ unsafe impl adapter::Device for Idle {
     fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new("nothing", DeviceKind::Accelerator, 1 << 30);
         info.features = Features::CLOSURES;
-        info.limits.allow_closures();
+        adapter::allow_closures(&mut info.limits);
         info
     }
 

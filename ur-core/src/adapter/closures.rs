@@ -25,13 +25,11 @@ impl Kernel for HostKernel {
     }
 }
 
-impl Limits {
-    /// Sets the limits of launches to those of closures.
-    pub fn allow_closures(&mut self) {
-        (self.group_items, self.group_size) = (1 << 16, [1 << 16; 3]);
-        (self.groups, self.local_bytes) = ([u32::MAX, 1 << 16, 1 << 15], 1 << 20);
-        (self.slice_alignment, self.binding_bytes) = (1, self.buffer_bytes);
-    }
+/// Sets the limits of launches to those of closures.
+pub fn allow_closures(limits: &mut Limits) {
+    (limits.group_items, limits.group_size) = (1 << 16, [1 << 16; 3]);
+    (limits.groups, limits.local_bytes) = ([u32::MAX, 1 << 16, 1 << 15], 1 << 20);
+    (limits.slice_alignment, limits.binding_bytes) = (1, limits.buffer_bytes);
 }
 
 /// A launch of a closure, which owns all that it needs but its buffers. Threads may share its groups.

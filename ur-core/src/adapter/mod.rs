@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 pub use background::Background;
 pub use clock::{Edge, Reading, Slot, Slots, Stamp, TIME_PAGE_BYTES};
-pub use closures::HostLaunch;
+pub use closures::{HostLaunch, allow_closures};
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
 pub use details::{Atomics, Details, Floats, Platform};
 pub use kernel::{
@@ -37,6 +37,7 @@ pub use log::log;
 pub use rows::{copy_rows, stream_rows};
 
 pub use crate::api::source::Code;
+pub use crate::error::build_failure;
 pub use crate::geometry::{Extent, Layout, Pieces, Shape};
 use crate::native::{NativeDevice, Ownership};
 use crate::{DeviceInfo, Error, ErrorKind, Placement, Result, Source};

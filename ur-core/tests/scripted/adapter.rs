@@ -107,7 +107,7 @@ unsafe impl adapter::Device for Script {
     fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new("scripted", DeviceKind::Gpu, MEMORY_BYTES);
         info.features = ur_core::Features::CLOSURES;
-        info.limits.allow_closures();
+        adapter::allow_closures(&mut info.limits);
         info
     }
 

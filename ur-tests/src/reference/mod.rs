@@ -69,7 +69,7 @@ unsafe impl adapter::Device for Reference {
     fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new(format!("{:?}", self.flavour), DeviceKind::Cpu, 2 << 30);
         info.features = Features::CLOSURES | Features::LOCAL_ARGUMENTS | Features::OF_SHADERS;
-        info.limits.allow_closures();
+        adapter::allow_closures(&mut info.limits);
         info.features.set(Features::DIRECT_MAP, self.flavour != Flavour::Discrete);
         info
     }

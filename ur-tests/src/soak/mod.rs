@@ -87,33 +87,33 @@ impl Load {
         let queue = subject.queue()?;
         let (context, tally) = (queue.context(), queue.context().buffer::<u32>(256)?);
         let mut model = vec![0; tally.len()];
-        let mut count = |queue: &Queue, step: usize, with_event: bool| -> Checked {
+        // The element that a step is to write, and its value, which the model now has.
+        let mut planned = |step: usize| {
             let (at, value) = (step % model.len(), step as u32);
             model[at] = value;
-            let slot = tally.slice(at..=at)?;
-            match with_event {
-                true => Ok(queue.with_event().fill(slot, value).map(drop)?),
-                false => Ok(queue.fill(slot, value)?),
-            }
+            tally.slice(at..=at).map(|slot| (slot, value))
         };
+        let fill = |queue: &Queue, (slot, value)| Ok(queue.fill(slot, value)?);
+        let fill_with_event = |(slot, value)| Ok(queue.with_event().fill(slot, value).map(drop)?);
         match self {
-            Self::Commands => growth.watch(COMMANDS, |step| count(&queue, step, false))?,
-            Self::Events => growth.watch(OBJECTS, |step| count(&queue, step, true))?,
-            Self::Queues => growth.watch(OBJECTS, |step| count(&context.queue()?, step, false))?,
+            Self::Commands => growth.watch(COMMANDS, |step| fill(&queue, planned(step)?))?,
+            Self::Events => growth.watch(OBJECTS, |step| fill_with_event(planned(step)?))?,
+            Self::Queues => {
+                growth.watch(OBJECTS, |step| fill(&context.queue()?, planned(step)?))?
+            }
             Self::Buffers => growth.watch(OBJECTS, |step| {
                 let scale = rng.u32(..12);
                 let buffer = context.buffer::<u32>(rng.usize(1..=2 << scale))?;
-                let (at, value) = (step % model.len(), step as u32);
-                model[at] = value;
+                let (slot, value) = planned(step)?;
                 queue.fill(&buffer, value)?;
-                Ok(queue.copy(buffer.slice(buffer.len() - 1..)?, tally.slice(at..=at)?)?)
+                Ok(queue.copy(buffer.slice(buffer.len() - 1..)?, slot)?)
             })?,
             Self::Threads => {
                 let devices = [vec![subject.device().clone()], subject.peers()?].concat();
                 growth.watch(4, |_| share(&devices, rng))?;
             }
             Self::Idle => {
-                (0..OBJECTS / 100).try_for_each(|step| count(&queue, step, true))?;
+                (0..OBJECTS / 100).try_for_each(|step| fill_with_event(planned(step)?))?;
                 queue.marker()?.on_complete(drop);
                 queue.finish()?;
                 thread::sleep(SETTLING_TIME);

@@ -150,6 +150,7 @@ fn callbacks_and_futures_get_a_failure(subject: &Subject) -> Checked {
     let (queue, (sender, receiver)) = (subject.queue()?, mpsc::channel());
     let gate = Gate::across(&queue)?;
     let transfer = queue.write_async(&queue.context().buffer::<u8>(4)?, vec![1, 2, 3, 4])?;
+    let read = queue.read_async(&queue.context().buffer::<u8>(4)?, vec![0; 4])?;
     transfer.event().on_complete(move |outcome| _ = sender.send(outcome));
     given_back(
         "the transfer",
@@ -157,6 +158,7 @@ fn callbacks_and_futures_get_a_failure(subject: &Subject) -> Checked {
         block_on(transfer, || gate.fail()),
         &[1, 2, 3, 4],
     )?;
+    refused("the read", code::FAILED_EVENT, block_on(read, || ()).map_err(Into::into))?;
     refused("the callback's outcome", code::FAILED_EVENT, received(&receiver)?).map(drop)
 }
 

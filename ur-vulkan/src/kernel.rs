@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ash::vk;
 use smallvec::SmallVec;
@@ -36,6 +36,8 @@ pub(crate) struct Kernel {
     layout: vk::PipelineLayout,
     /// One for each group size that it has been launched with.
     pipelines: Mutex<Vec<([u32; 3], vk::Pipeline)>>,
+    /// The first of those, which is mostly the only one, and needs no lock.
+    usual: OnceLock<([u32; 3], vk::Pipeline)>,
 }
 
 impl Module {
@@ -162,6 +164,7 @@ impl adapter::Program for Program {
             sets: Vec::new(),
             layout: vk::PipelineLayout::null(),
             pipelines: Mutex::default(),
+            usual: OnceLock::new(),
         };
         let stage_flags = vk::ShaderStageFlags::COMPUTE;
         for set in 0..set_count {
@@ -219,7 +222,15 @@ impl adapter::Kernel for Kernel {
 }
 
 impl Kernel {
+    #[inline]
     fn pipeline(&self, size: [u32; 3]) -> Result<vk::Pipeline> {
+        match self.usual.get() {
+            Some(&(usual, pipeline)) if usual == size => Ok(pipeline),
+            _ => self.find_or_compile(size).inspect(|&it| _ = self.usual.set((size, it))),
+        }
+    }
+
+    fn find_or_compile(&self, size: [u32; 3]) -> Result<vk::Pipeline> {
         let mut pipelines = lock(&self.pipelines);
         if let Some(&(_, pipeline)) = pipelines.iter().find(|(known, _)| *known == size) {
             return Ok(pipeline);

@@ -4,8 +4,8 @@
 //! waits for one that has been submitted already.
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -29,6 +29,9 @@ pub(crate) struct Lane {
     submitting: Mutex<Vec<Batch>>,
     /// The last batch that has ended and been cleared up.
     retired: AtomicU64,
+    /// Set only while a run of `flush_when_due` is yet to begin, which then submits all that has been
+    /// recorded. That run takes the lock after it has cleared this, so no command is missed.
+    pub(crate) is_due: AtomicBool,
 }
 
 #[derive(Default)]
@@ -63,6 +66,7 @@ impl Lane {
             state: Mutex::default(),
             submitting: Mutex::default(),
             retired: AtomicU64::new(0),
+            is_due: AtomicBool::new(false),
         })
     }
 
@@ -114,6 +118,8 @@ impl Lane {
         std::mem::swap(&mut *batches, &mut state.closed);
         let (first, last) = (state.submitted + 1, state.last);
         drop(state);
+        // The next command may find the device idle, and then must not wait for the pacer.
+        self.is_due.store(false, Relaxed);
 
         let outcome = self.hand_over(&batches);
         if outcome.is_err() {
@@ -206,6 +212,7 @@ impl Lane {
 
     /// Two submits in flight keep the device from running dry.
     pub(crate) fn flush_when_due(&self) {
+        self.is_due.store(false, Relaxed);
         let [earlier, _] = lock(&self.state).signals;
         if self.has_unsubmitted() {
             // Whoever waits for these batches gets the error. Retiring them here would make the lane

@@ -37,9 +37,13 @@ impl Queue {
 
     /// Starts what has been recorded: now if the device has nothing else to do, else soon.
     fn start(&self) {
+        if self.lane.is_due.load(Relaxed) {
+            return;
+        }
         if self.lane.is_idle() {
             self.lane.submit(EVERYTHING);
         } else {
+            self.lane.is_due.store(true, Relaxed);
             self.pacer.call(&self.lane, Lane::flush_when_due);
         }
     }

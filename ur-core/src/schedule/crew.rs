@@ -21,8 +21,9 @@ const PART: u64 = 64 << 10;
 const BYTES_PER_THREAD: u64 = 128 << 10;
 const BEYOND_CACHES: u64 = 12 << 20;
 const MOST_THREADS: u64 = 12;
-/// The next piece of a transfer comes sooner than this, and sooner than a sleeping thread would wake.
-const ALERT_TIME: Duration = Duration::from_micros(200);
+/// About what the largest piece of a transfer takes to cross the bus. Waking the helpers anew for
+/// each piece would take a third as long.
+const ALERT_TIME: Duration = Duration::from_micros(700);
 const IDLE_TIME: Duration = Duration::from_millis(500);
 
 static CREW: LazyLock<Crew> = LazyLock::new(|| {

@@ -1,7 +1,7 @@
 //! Transfers between a device and ordinary host memory, through memory that the device can reach.
 //!
-//! A transfer is cut into pieces, which take turns in two stages: the [crew] copies one on
-//! the host while the device moves the other. A rect crosses the bus packed, and is spread out or
+//! A transfer is cut into pieces, which take turns in three stages: the [crew] copies one on
+//! the host while the device moves the others. A rect crosses the bus packed, and is spread out or
 //! gathered on the device.
 
 use std::sync::Arc;
@@ -19,6 +19,9 @@ const SMALLEST_PIECE: u64 = 1 << 20;
 const LARGEST_PIECE: u64 = 16 << 20;
 /// Nothing overlaps the first piece or the last, so they should be a small share.
 const PIECES: u64 = 4;
+/// A device writes at half speed into lines that the cores still hold. With a third stage, they have
+/// read enough since to have let go of them.
+const STAGES: usize = 3;
 /// From this size on, a stage is written around the caches, from which a device is slow to fetch it.
 const STREAMED_WRITE: u64 = 256 << 10;
 
@@ -60,7 +63,7 @@ pub(super) fn transfer(
         Direction::Write if shape.extent.bytes() >= STREAMED_WRITE => adapter::stream_rows,
         _ => crew::copier_for(shape.extent.bytes()),
     };
-    let mut stages = <[Stage; 2]>::default();
+    let mut stages = <[Stage; STAGES]>::default();
     Transfer { timeline, direction, device, host, pieces, copier }.run(&mut stages).inspect_err(
         |error| {
             timeline.driver.note(error);
@@ -71,9 +74,9 @@ pub(super) fn transfer(
 }
 
 impl Transfer<'_> {
-    fn run(&self, stages: &mut [Stage; 2]) -> Result<()> {
-        for index in 0..self.pieces.count() + 2 {
-            let stage = &mut stages[index as usize % 2];
+    fn run(&self, stages: &mut [Stage; STAGES]) -> Result<()> {
+        for index in 0..self.pieces.count() + STAGES as u64 {
+            let stage = &mut stages[index as usize % STAGES];
             self.land(stage)?;
             if index < self.pieces.count() {
                 self.launch(stage, self.pieces.get(index))?;

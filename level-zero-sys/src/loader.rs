@@ -25,6 +25,7 @@ crate::declare::functions! {
     zeDeviceGet(ze_driver_handle_t, *mut u32, *mut ze_device_handle_t);
     zeDeviceGetProperties(ze_device_handle_t, *mut ze_device_properties_t);
     zeDeviceGetMemoryProperties(ze_device_handle_t, *mut u32, *mut ze_device_memory_properties_t);
+    zeDeviceGetMemoryAccessProperties(ze_device_handle_t, *mut ze_device_memory_access_properties_t);
     zeDeviceGetCommandQueueGroupProperties(
         ze_device_handle_t, *mut u32, *mut ze_command_queue_group_properties_t,
     );

@@ -28,6 +28,11 @@ crate::declare::structures! {
         stype: u32, pNext: *mut c_void, flags: u32, maxClockRate: u32, maxBusWidth: u32,
         totalSize: u64, name: [u8; 256],
     }
+    ze_device_memory_access_properties_t = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES {
+        stype: u32, pNext: *mut c_void, hostAllocCapabilities: u32, deviceAllocCapabilities: u32,
+        sharedSingleDeviceAllocCapabilities: u32, sharedCrossDeviceAllocCapabilities: u32,
+        sharedSystemAllocCapabilities: u32,
+    }
     ze_command_queue_group_properties_t = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES {
         stype: u32, pNext: *mut c_void, flags: u32, maxMemoryFillPatternSize: usize, numQueues: u32,
     }

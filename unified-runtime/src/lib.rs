@@ -1,5 +1,6 @@
 //! One small, safe API of queues, memory, events and kernels. `UR_BACKEND` decides at run time whether it
-//! runs on CUDA, OpenCL, Level Zero, Vulkan or the CPU, and the bytes come out the same on each.
+//! runs on CUDA, OpenCL, Level Zero, Vulkan or the CPU, and the bytes come out the same on each, but for
+//! the rounding of floats.
 //!
 //! ```
 //! let context = unified_runtime::default_context()?;

@@ -55,10 +55,10 @@ pub(crate) fn answer(device: &Device, name: ur_device_info_t, query: Query) -> R
         UR_DEVICE_INFO_MAX_WORK_GROUPS => {
             query.value(sizes(limits.groups).into_iter().fold(1, usize::saturating_mul))
         }
-        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL if details.sub_group_sizes.is_empty() => {
+        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL if details.subgroup_sizes.is_empty() => {
             query.value(1_u32)
         }
-        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => query.values(&details.sub_group_sizes),
+        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => query.values(&details.subgroup_sizes),
         UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH
         | UR_DEVICE_INFO_IMAGE2D_MAX_HEIGHT
         | UR_DEVICE_INFO_IMAGE3D_MAX_WIDTH
@@ -95,7 +95,7 @@ fn number(device: &Device, name: ur_device_info_t) -> Option<u32> {
         UR_DEVICE_INFO_LOCAL_MEM_TYPE => UR_DEVICE_LOCAL_MEM_TYPE_GLOBAL,
         UR_DEVICE_INFO_MAX_CONSTANT_ARGS => details.constant_arguments,
         UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => {
-            let smallest = details.sub_group_sizes.iter().min();
+            let smallest = details.subgroup_sizes.iter().min();
             smallest.and_then(|&size| info.limits.group_items.checked_div(size)).unwrap_or(1)
         }
         UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR..=UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF => {

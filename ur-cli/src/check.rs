@@ -140,7 +140,7 @@ fn collect(ty: &Type, structs: &mut Vec<Struct>) {
 fn check(module: &Module, name: &str, constants: &[(&str, f64)]) -> Result<EntryPoint> {
     let shader = module.compile(name, constants)?;
     Target::ALL.iter().try_for_each(|&target| shader.emit(target).map(drop))?;
-    let Interface { group_size, bindings, immediates, workgroup_bytes, features, .. } =
+    let Interface { workgroup_size, bindings, immediates, workgroup_bytes, features, .. } =
         shader.interface();
     let mut structs = Vec::new();
     bindings
@@ -161,7 +161,7 @@ fn check(module: &Module, name: &str, constants: &[(&str, f64)]) -> Result<Entry
     });
     Ok(EntryPoint {
         name: name.into(),
-        workgroup_size: *group_size,
+        workgroup_size: *workgroup_size,
         workgroup_bytes: *workgroup_bytes,
         features: features.names().collect(),
         bindings: bindings.collect(),

@@ -74,7 +74,7 @@ pub(crate) fn run(selector: &Selector, soak: &Soak, json: bool) -> Result<()> {
             );
             (finding.rounds, finding.seed) = (round + 1, soak.seed.wrapping_add(round));
             let endurance = load.run(subject, finding.seed);
-            finding.growth_bytes = finding.growth_bytes.max(endurance.growth);
+            finding.growth_bytes = finding.growth_bytes.max(endurance.growth_bytes);
             (finding.outcome, finding.reason) = Outcome::of(endurance.verdict);
         }
         let has_failed = findings.iter().any(|it| it.outcome == Outcome::Fail);

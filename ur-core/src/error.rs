@@ -168,15 +168,20 @@ impl Error {
         self
     }
 
+    pub(crate) fn into_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
     pub(crate) fn is_out_of_memory(&self) -> bool {
         matches!(self.0.kind, ErrorKind::OutOfHostMemory | ErrorKind::OutOfDeviceMemory)
     }
 }
 
-/// The `error` of a driver's compiler, with its log. Running out of memory and losing the device stay
-/// what they are.
+/// The `error` of a driver's compiler, with its log. A shortage and a lost device stay what they are.
 pub fn build_failure(mut error: Error, log: &str) -> Error {
-    if !error.is_out_of_memory() && error.0.kind != ErrorKind::DeviceLost {
+    let is_lacking = error.is_out_of_memory() || error.0.kind == ErrorKind::OutOfResources;
+    if !is_lacking && error.0.kind != ErrorKind::DeviceLost {
         error.0.kind = ErrorKind::BuildFailed;
     }
     if !log.trim().is_empty() {

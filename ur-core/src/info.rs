@@ -82,10 +82,6 @@ bitflags::bitflags! {
 }
 
 impl Features {
-    /// All that a WGSL kernel can need.
-    pub const OF_SHADERS: Self =
-        Self::F16.union(Self::F64).union(Self::INT64).union(Self::SUBGROUPS);
-
     /// The features' names as `ur devices` prints them, such as `direct-map`.
     pub fn names(self) -> impl Iterator<Item = String> {
         self.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-"))

@@ -115,8 +115,8 @@ impl Context {
     /// # Safety
     ///
     /// `handle` is such a buffer, which no other buffer of the runtime shares a byte with. Its address
-    /// is a multiple of 256, and on Vulkan it has the usages for transfers, storage and addresses;
-    /// its `VkDeviceMemory` always stays the caller's.
+    /// is a multiple of 256, and on Vulkan it has the usages for transfers, storage, uniforms and
+    /// addresses; its `VkDeviceMemory` always stays the caller's.
     /// Other code uses it only as [`Queue::share`] describes.
     pub unsafe fn adopt_buffer<T: Pod>(
         &self,

@@ -13,8 +13,6 @@ pub(crate) struct Context {
     device: CUdevice,
     pub(crate) handle: CUcontext,
     pub(crate) multiprocessors: u32,
-    /// Such as 90 for `sm_90`.
-    pub(crate) architecture: u32,
     pub(crate) local_bytes: u64,
     kernels: Lazy<Kernels>,
 }
@@ -25,19 +23,12 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 impl Context {
-    pub(crate) fn retain(device: CUdevice, info: &DeviceInfo, architecture: u32) -> Result<Self> {
+    pub(crate) fn retain(device: CUdevice, info: &DeviceInfo) -> Result<Self> {
         let mut handle = ptr::null_mut();
         // SAFETY: the device came from the driver, and the pointer is to a local.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut handle, device)) }?;
         let (multiprocessors, local_bytes) = (info.compute_units, info.limits.local_bytes);
-        Ok(Self {
-            device,
-            handle,
-            multiprocessors,
-            architecture,
-            local_bytes,
-            kernels: Lazy::new(),
-        })
+        Ok(Self { device, handle, multiprocessors, local_bytes, kernels: Lazy::new() })
     }
 
     /// Runs `body` with this context current. The thread's own, or its lack of one, is put back, so

@@ -26,7 +26,7 @@ pub(crate) fn describe(device: CUdevice, info: &DeviceInfo, architecture: u32) -
     it.corrects_errors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_ECC_ENABLED)? != 0;
     it.has_process_addresses = attribute(Attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? != 0;
     it.constant_bytes = attribute(Attribute::CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY)?.into();
-    it.sub_group_sizes = vec![attribute(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?];
+    it.subgroup_sizes = vec![attribute(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?];
     (it.cache_line_bytes, it.parameter_bytes, it.print_bytes) = (128, 4096, 1 << 20);
     it.constant_arguments = (it.parameter_bytes / 8) as u32;
     it.add_atomics(match architecture {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{CUdevice, CUdevice_attribute as Attribute};
 use ur_core::adapter::{self, Lazy, Memory, MemoryKind};
 use ur_core::native::{NativeDevice, Ownership};
-use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
 
 use crate::context::Context;
 use crate::driver::call;
@@ -15,17 +15,22 @@ use crate::event::Event;
 use crate::graph::Recorder;
 use crate::kernel::Program;
 use crate::memory::Mem;
-use crate::nvrtc;
+use crate::nvrtc::{self, Compiler};
 use crate::queue::Queue;
 
 /// The driver returns from a pageable write of up to this size without waiting for the device. It
 /// blocks in larger ones, and in every pageable read.
 const LARGEST_PAGEABLE_WRITE: u64 = 64 << 10;
+/// The target of our own PTX, and of WGSL's.
+const OLDEST_ARCHITECTURE: u32 = 50;
+/// `CU_STREAM_PER_THREAD`.
+const PER_THREAD_STREAM: u64 = 2;
 
 pub(crate) struct Device {
     handle: CUdevice,
     info: DeviceInfo,
     architecture: u32,
+    compiler: Option<Compiler>,
     /// Made at first use, as it takes a good part of a second and hundreds of MiB.
     context: Lazy<Arc<Context>>,
 }
@@ -57,10 +62,11 @@ impl Device {
             | Features::PROFILING
             | Features::PTX
             | Features::LOCAL_ARGUMENTS
-            | Features::OF_SHADERS;
+            | Features::F16
+            | Features::F64
+            | Features::INT64
+            | Features::SUBGROUPS;
         info.features.set(Features::UNIFIED_MEMORY, integrated);
-        info.features.set(Features::CUDA_C, nvrtc::path().is_some());
-        info.features.set(Features::DEVICE_ENQUEUE, nvrtc::device_runtime().is_some());
         let limits = &mut info.limits;
         limits.binding_bytes = limits.buffer_bytes;
         limits.group_items = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
@@ -80,13 +86,18 @@ impl Device {
                 .into();
         let architecture = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
             + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        Ok(Self { handle, info, architecture, context: Lazy::new() })
+        if architecture < OLDEST_ARCHITECTURE {
+            let reason = format!("{} is older than sm_{OLDEST_ARCHITECTURE}", info.name);
+            return Err(Error::new(ErrorKind::Unsupported, reason));
+        }
+        let compiler = Compiler::find(version / 1000, architecture);
+        info.features.set(Features::CUDA_C, compiler.is_some());
+        info.features.set(Features::DEVICE_ENQUEUE, nvrtc::device_runtime().is_some());
+        Ok(Self { handle, info, architecture, compiler, context: Lazy::new() })
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
-        self.context.get_or_try_init(|| {
-            Context::retain(self.handle, &self.info, self.architecture).map(Arc::new)
-        })
+        self.context.get_or_try_init(|| Context::retain(self.handle, &self.info).map(Arc::new))
     }
 }
 
@@ -119,7 +130,7 @@ unsafe impl adapter::Device for Device {
     }
 
     fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
-        Ok(Arc::new(Program::build(self.context()?, source)?))
+        Ok(Arc::new(Program::build(self.context()?, self.compiler.as_ref(), source)?))
     }
 
     fn create_profiling_queue(&self) -> Result<Box<dyn adapter::Queue>> {
@@ -153,6 +164,11 @@ unsafe impl adapter::Device for Device {
         handle: u64,
         ownership: Ownership,
     ) -> Result<Box<dyn adapter::Queue>> {
+        if handle == PER_THREAD_STREAM {
+            let reason =
+                "the per-thread stream is another on each of the threads that serve a queue";
+            return Err(Error::new(ErrorKind::InvalidValue, reason));
+        }
         Ok(Box::new(Queue::adopt(self.context()?, handle as _, ownership)))
     }
 

@@ -25,7 +25,9 @@ fn describe(function: &str, result: CUresult) -> Error {
         801 => ErrorKind::Unsupported,
         // The driver is shutting down, the hardware failed, or a kernel faulted: after each of these
         // the context refuses all work for the rest of the process.
-        4 | 214 | 220 | 226 | 700 | 702 | 709 | 710 | 714..=719 => ErrorKind::DeviceLost,
+        4 | 214 | 220 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 721 | 810 | 911 => {
+            ErrorKind::DeviceLost
+        }
         _ => ErrorKind::Driver,
     };
     let mut text = ptr::null();

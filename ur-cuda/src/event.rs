@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUresult};
 use ur_core::Result;
-use ur_core::adapter::{self, Reading, Slot};
+use ur_core::adapter::{self, Reading, Slot, insist};
 use ur_core::native::Ownership;
 
 use crate::context::Context;
@@ -43,15 +43,16 @@ impl Event {
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
         // SAFETY: the event is alive.
-        self.context.enter(|| match unsafe { functions::cuEventQuery(self.handle) } {
+        let ask = || match unsafe { functions::cuEventQuery(self.handle) } {
             CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             result => check("cuEventQuery", result).map(|()| true),
-        })
+        };
+        insist(|| self.context.enter(ask))
     }
 
     fn wait(&self) -> Result<()> {
         // SAFETY: the event is alive.
-        self.context.enter(|| unsafe { call!(cuEventSynchronize(self.handle)) })
+        insist(|| self.context.enter(|| unsafe { call!(cuEventSynchronize(self.handle)) }))
     }
 
     fn native(&self) -> Option<(u64, u64)> {

@@ -30,7 +30,7 @@ unsafe impl Sync for Graph {}
 impl Recorder {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
         let queue = Queue::new(context)?;
-        // This mode lets every thread go on with any call meanwhile.
+        // This mode lets every thread go on meanwhile, with any call but a wait for the whole context.
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the context is current, and the stream is new.
         context.enter(|| unsafe { call!(cuStreamBeginCapture_v2(queue.stream, mode)) })?;

@@ -17,7 +17,7 @@ use ur_core::{ErrorKind, Features, Result, Source};
 use crate::context::Context;
 use crate::driver::{self, call, route};
 use crate::memory::Mem;
-use crate::nvrtc;
+use crate::nvrtc::{self, Compiler};
 use crate::queue::Queue;
 
 const NOT_FOUND: i64 = 500;
@@ -48,14 +48,19 @@ unsafe impl Send for Kernel {}
 unsafe impl Sync for Kernel {}
 
 impl Program {
-    pub(crate) fn build(context: &Arc<Context>, source: &Source<'_>) -> Result<Self> {
+    pub(crate) fn build(
+        context: &Arc<Context>,
+        compiler: Option<&Compiler>,
+        source: &Source<'_>,
+    ) -> Result<Self> {
         let to_link = source.needs().contains(Features::DEVICE_ENQUEUE);
         let (image, input) = match source.code() {
-            Code::CudaC(text) => (
-                nvrtc::compile(text, source.options(), context.architecture, to_link)?,
-                Input::CU_JIT_INPUT_PTX,
-            ),
-            Code::Ptx(text) => ([text.as_bytes(), b"\0"].concat(), Input::CU_JIT_INPUT_PTX),
+            Code::CudaC(text) => {
+                let compiler = compiler.ok_or_else(|| adapter::lacks("NVRTC"))?;
+                (compiler.compile(text, source.options(), to_link)?, Input::CU_JIT_INPUT_PTX)
+            }
+            // Without the space, text could pass for a binary, whose sizes the driver trusts.
+            Code::Ptx(text) => ([b" ", text.as_bytes(), b"\0"].concat(), Input::CU_JIT_INPUT_PTX),
             // The driver reads what is no binary as text.
             Code::Cubin(bytes) => ([bytes, b"\0"].concat(), Input::CU_JIT_INPUT_CUBIN),
             _ => return Err(adapter::lacks("compiler for this source")),
@@ -182,6 +187,7 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<()> {
             }
             Argument::Address(address) => address,
             Argument::Value(_) => 0,
+            _ => return Err(adapter::lacks("such argument")),
         });
     }
     let pointers = launch.arguments.iter().zip(&numbers).map(|(argument, number)| match argument {

@@ -49,7 +49,7 @@ impl adapter::Adapter for Cuda {
         NAME
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         let count = driver::initialise()?;
         adapter::usable((0..count).map(device::Device::new))
     }

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUstream, CUstream_flags};
-use ur_core::adapter::{self, Command, Edge, Slots, TIME_PAGE_BYTES, Valid, downcast};
+use ur_core::adapter::{self, Command, Edge, Slots, TIME_PAGE_BYTES, Valid, downcast, insist};
 use ur_core::native::Ownership;
 use ur_core::{Placement, Result};
 
@@ -75,7 +75,7 @@ unsafe impl adapter::Queue for Queue {
 
     fn finish(&self) -> Result<()> {
         // SAFETY: the stream is alive.
-        self.context.enter(|| unsafe { call!(cuStreamSynchronize(self.stream)) })
+        insist(|| self.context.enter(|| unsafe { call!(cuStreamSynchronize(self.stream)) }))
     }
 
     fn stamp(&self, _: Edge) -> Result<Box<dyn adapter::Stamp>> {

@@ -45,7 +45,7 @@ fn fault() -> ur_core::Result<()> {
     let event = unsafe { queue.with_event().launch(&kernel, Grid::new([1], [1]), &arguments) }?;
     let (sender, receiver) = std::sync::mpsc::channel();
     event.on_complete(move |outcome| _ = sender.send(outcome));
-    let dependent = other.after(&[&event]).with_event().wait().and_then(|it| it.wait());
+    let dependent = other.after(&[&event]).with_event().barrier().and_then(|it| it.wait());
     let outcomes =
         [event.wait(), receiver.recv().unwrap(), dependent, other.read_vec(&buffer).map(drop)];
     for outcome in outcomes.into_iter().chain([queue.finish(), queue.fill(&buffer, 1)]) {

@@ -34,7 +34,10 @@ impl Device {
             | Features::DEVICE_ENQUEUE
             | Features::CLOSURES
             | Features::LOCAL_ARGUMENTS
-            | Features::OF_SHADERS;
+            | Features::F16
+            | Features::F64
+            | Features::INT64
+            | Features::SUBGROUPS;
         adapter::allow_closures(&mut info.limits);
         Self { info, workers }
     }

@@ -71,7 +71,7 @@ impl adapter::Adapter for Host {
         "host"
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         let count = self.checked_count()?;
         let device = device::Device::new();
         Ok((0..count).map(|_| Arc::new(device.clone()) as _).collect())

@@ -25,9 +25,11 @@ pub(crate) struct Context {
     queues_made: AtomicU32,
     /// The slots that no event has. Each pool's first is among them once all events are gone.
     free_slots: Mutex<Vec<Slot>>,
+    /// No two threads may make events in one pool at once.
+    pub(crate) making_event: Mutex<()>,
 }
 
-// SAFETY: any thread may use a context, a device and an event pool.
+// SAFETY: any thread may use a context and a device, and one at a time an event pool.
 unsafe impl Send for Context {}
 // SAFETY: as above.
 unsafe impl Sync for Context {}
@@ -48,6 +50,7 @@ impl Context {
             clock,
             queues_made: 0.into(),
             free_slots: Mutex::default(),
+            making_event: Mutex::default(),
         })
     }
 

@@ -45,7 +45,7 @@ pub(crate) fn describe(handles: Handles, info: &DeviceInfo, tick: f64) -> Result
     it.set_floats([module.fp16flags, module.fp32flags, module.fp64flags].map(floats));
     it.add_atomics(Atomics::all());
     it.has_wide_atomics = module.flags & ze::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0;
-    it.sub_group_sizes =
+    it.subgroup_sizes =
         compute.subGroupSizes.into_iter().take(compute.numSubGroupSizes as usize).collect();
     Ok(it)
 }

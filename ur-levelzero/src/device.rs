@@ -6,7 +6,7 @@ use std::sync::Arc;
 use level_zero_sys as ze;
 use ur_core::adapter::{self, Lazy, MemoryKind};
 use ur_core::native::{NativeDevice, Ownership};
-use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result, Source};
 
 use crate::context::Context;
 use crate::driver::{Handles, call, list};
@@ -31,6 +31,9 @@ pub(crate) struct Device {
     info: DeviceInfo,
     engines: Engines,
     clock: (u32, f64),
+    /// Whether the host may use a part of a shared allocation while the device uses another. If not,
+    /// the driver may move all of it at the host's touch, and lose what the device writes.
+    shares_concurrently: bool,
     context: Lazy<Arc<Context>>,
 }
 
@@ -42,6 +45,7 @@ impl Device {
         let mut of_driver = ze::ze_driver_properties_t::default();
         let mut compute = ze::ze_device_compute_properties_t::default();
         let mut modules = ze::ze_device_module_properties_t::default();
+        let mut access = ze::ze_device_memory_access_properties_t::default();
         // SAFETY: the handles are the loader's, and each pointer has room for its answer.
         let (memories, groups) = unsafe {
             call!(zeDriverGetApiVersion(driver, &mut version))?;
@@ -53,6 +57,7 @@ impl Device {
             call!(zeDeviceGetProperties(device, &mut properties))?;
             call!(zeDeviceGetComputeProperties(device, &mut compute))?;
             call!(zeDeviceGetModuleProperties(device, &mut modules))?;
+            call!(zeDeviceGetMemoryAccessProperties(device, &mut access))?;
             (
                 list(|count, out| call!(zeDeviceGetMemoryProperties(device, count, out)))?,
                 list(|count, out| {
@@ -98,15 +103,18 @@ impl Device {
         limits.local_bytes = compute.maxSharedLocalMemory.into();
         let tick = if version >= ze::ZE_API_VERSION_1_2 { 1e9 / resolution } else { resolution };
         let clock = (properties.timestampValidBits, tick);
-        info.features = Features::SHARED_MEMORY
-            | Features::ADDRESSES
-            | Features::KERNEL_SPIRV
-            | Features::LOCAL_ARGUMENTS
-            | Features::OF_SHADERS;
-        info.features.set(Features::F64, modules.flags & ze::ZE_DEVICE_MODULE_FLAG_FP64 != 0);
+        info.features = Features::SHARED_MEMORY | Features::ADDRESSES | Features::LOCAL_ARGUMENTS;
+        if modules.spirvVersionSupported != 0 {
+            info.features |=
+                Features::KERNEL_SPIRV | Features::F16 | Features::INT64 | Features::SUBGROUPS;
+            info.features.set(Features::F64, modules.flags & ze::ZE_DEVICE_MODULE_FLAG_FP64 != 0);
+        }
         info.features.set(Features::PROFILING, resolution > 0.0);
         info.features.set(Features::UNIFIED_MEMORY, integrated);
-        Ok(Self { handles, info, engines, clock, context: Lazy::new() })
+        let shares_concurrently = access.sharedSingleDeviceAllocCapabilities
+            & ze::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT
+            != 0;
+        Ok(Self { handles, info, engines, clock, shares_concurrently, context: Lazy::new() })
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
@@ -125,7 +133,10 @@ unsafe impl adapter::Device for Device {
         crate::details::describe(self.handles, &self.info, self.clock.1)
     }
 
-    fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
+    fn allocate(&self, size: u64, mut kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
+        if kind.placement == Placement::Shared && !self.shares_concurrently {
+            kind.placement = Placement::Host;
+        }
         Ok(Arc::new(Mem::new(self.context()?, size as usize, kind)?))
     }
 

@@ -26,6 +26,9 @@ fn describe(function: &str, result: ze::ze_result_t) -> Error {
         ze::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE | ze::ZE_RESULT_ERROR_UNSUPPORTED_SIZE => {
             (ErrorKind::Unsupported, "the driver does not support that")
         }
+        ze::ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION => {
+            (ErrorKind::InvalidGroupSize, "the kernel does not take that group size")
+        }
         _ => (ErrorKind::Driver, "the driver refused"),
     };
     Error::new(kind, format!("{function} failed: {text} ({result:#x})"))

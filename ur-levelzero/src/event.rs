@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use level_zero_sys as ze;
 use ur_core::Result;
-use ur_core::adapter::{self, Reading};
+use ur_core::adapter::{self, Reading, insist, lock};
 use ur_core::native::Ownership;
 
 use crate::context::{Context, Slot};
@@ -32,6 +32,7 @@ impl Event {
         let scope = ze::ZE_EVENT_SCOPE_FLAG_HOST;
         let description =
             ze::ze_event_desc_t { index, signal: scope, wait: scope, ..Default::default() };
+        let _alone = lock(&context.making_event);
         // SAFETY: no other event has this slot, and the pointers are to locals.
         unsafe { call!(zeEventCreate(pool, &description, &mut handle)) }
             .inspect_err(|_| context.give_back(slot))?;
@@ -52,20 +53,20 @@ impl Event {
     }
 }
 
-// SAFETY: the barrier that signals an event follows all earlier commands of its list. These calls
-// fail only once the device is lost, and then it runs nothing.
+// SAFETY: the barrier that signals an event follows all earlier commands of its list. A shortage
+// aside, these calls fail only once the device is lost, and then it runs nothing.
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
         // SAFETY: the event is alive.
-        match unsafe { (loader()?.zeEventQueryStatus)(self.handle) } {
+        insist(|| match unsafe { (loader()?.zeEventQueryStatus)(self.handle) } {
             ze::ZE_RESULT_NOT_READY => Ok(false),
             result => check("zeEventQueryStatus", result).map(|()| true),
-        }
+        })
     }
 
     fn wait(&self) -> Result<()> {
         // SAFETY: the event is alive.
-        unsafe { call!(zeEventHostSynchronize(self.handle, u64::MAX)) }
+        insist(|| unsafe { call!(zeEventHostSynchronize(self.handle, u64::MAX)) })
     }
 
     fn native(&self) -> Option<(u64, u64)> {

@@ -114,6 +114,9 @@ impl adapter::Program for Program {
         kernel.info.required_group = (required[0] != 0).then_some(required);
         (kernel.info.preferred_group, kernel.info.local_bytes) =
             (x, properties.localMemSize.into());
+        if let most @ 1.. = properties.maxSubgroupSize.saturating_mul(properties.maxNumSubgroups) {
+            kernel.info.largest_group = most;
+        }
         kernel.info.private_bytes = properties.privateMemSize.into();
         kernel.info.group_multiple = Some(properties.maxSubgroupSize).filter(|&it| it > 0);
         (kernel.info.takes_addresses, kernel.info.takes_offset) = (true, true);
@@ -152,15 +155,11 @@ pub(crate) unsafe fn launch(list: ze::ze_command_list_handle_t, launch: &Launch<
             Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
             Argument::Address(ref address) => (size_of_val(address), ptr::from_ref(address).cast()),
             Argument::Local(size) => (size as usize, null()),
+            _ => return Err(adapter::lacks("such argument")),
         };
         // SAFETY: the kernel is locked, and the driver copies the value during the call.
-        unsafe { call!(zeKernelSetArgumentValue(*kernel, index, size, value)) }.map_err(
-            |error| {
-                let message =
-                    format!("argument {index}, of {size} bytes, was refused: {}", error.message());
-                Error::new(ErrorKind::InvalidArguments, message)
-            },
-        )?;
+        unsafe { call!(zeKernelSetArgumentValue(*kernel, index, size, value)) }
+            .map_err(|error| refusal(index, size, error))?;
     }
     let [[x, y, z], [width, height, depth]] =
         [launch.grid.groups(), launch.grid.group_size()].map(|sizes| sizes.map(|size| size as u32));
@@ -177,6 +176,12 @@ pub(crate) unsafe fn launch(list: ze::ze_command_list_handle_t, launch: &Launch<
         call!(zeKernelSetGroupSize(*kernel, width, height, depth))?;
         route!(zeCommandListAppendLaunchKernel(list, *kernel, &groups, null_mut(), 0, null_mut()))
     }
+}
+
+fn refusal(index: u32, size: usize, error: Error) -> Error {
+    let (ErrorKind::Driver, Some(code)) = (error.kind(), error.native_code()) else { return error };
+    let message = format!("argument {index}, of {size} bytes, does not suit its parameter");
+    Error::new(ErrorKind::InvalidArguments, message).with_native_code(crate::NAME, code)
 }
 
 impl Drop for Kernel {

@@ -47,7 +47,7 @@ impl adapter::Adapter for LevelZero {
         NAME
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         let found = driver::devices()?.into_iter();
         adapter::usable(found.map(|found| found.and_then(device::Device::new)))
     }

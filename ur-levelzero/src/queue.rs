@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use level_zero_sys as ze;
 use ur_core::adapter::{
-    self, Command, Edge, Event as _, MemoryKind, Slots, TIME_PAGE_BYTES, Valid, downcast, lock,
+    self, Command, Edge, Event as _, MemoryKind, Slots, TIME_PAGE_BYTES, Valid, downcast, insist,
+    lock,
 };
 use ur_core::native::Ownership;
 use ur_core::{Placement, Result};
@@ -144,8 +145,8 @@ unsafe impl adapter::Queue for Queue {
     /// Through an event, as waiting for a list itself came only with version 1.6.
     fn finish(&self) -> Result<()> {
         let spare = lock(&self.spare_events).pop();
-        let event = spare.map_or_else(|| Event::new(&self.context), Ok)?;
-        let outcome = self.signal(&event).and_then(|()| event.wait());
+        let event = spare.map_or_else(|| insist(|| Event::new(&self.context)), Ok)?;
+        let outcome = insist(|| self.signal(&event)).and_then(|()| event.wait());
         lock(&self.spare_events).push(event);
         outcome
     }

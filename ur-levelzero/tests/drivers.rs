@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 
 use libtest_mimic::Arguments;
-use ur_core::{Context, Device, Error, ErrorKind, Result};
+use ur_core::{BufferOptions, Context, Device, Error, ErrorKind, Placement, Result};
 use ur_levelzero::LevelZero;
 use ur_tests::{Subject, Verdict};
 
@@ -45,6 +45,15 @@ fn a_new_driver_works_under_an_old_validation_layer() -> Result<()> {
     commands_keep_their_order()
 }
 
+fn shared_buffers_stay_on_the_host_where_they_would_migrate() -> Result<()> {
+    let queue = Context::new([&device()?])?.queue()?;
+    let options = BufferOptions::new().placement(Placement::Shared);
+    let buffer = queue.context().buffer_with::<u8>(4, options)?;
+    queue.fill(&buffer, 7)?;
+    assert_eq!(*queue.map(&buffer)?, [7; 4]);
+    Ok(())
+}
+
 fn a_lost_device_makes_every_call_an_error() -> Result<()> {
     let queue = Context::new([&device()?])?.queue()?;
     let buffer = queue.context().buffer::<u8>(4)?;
@@ -62,6 +71,7 @@ fn main() -> Result<ExitCode> {
         a_device_that_cannot_compute_is_a_reason: [(VARIANT, "copy-only")],
         a_new_driver_orders_commands_itself: [(VARIANT, "1.7"), ("ZE_ENABLE_VALIDATION_LAYER", "0")],
         a_new_driver_works_under_an_old_validation_layer: [(VARIANT, "1.7")],
+        shared_buffers_stay_on_the_host_where_they_would_migrate: [(VARIANT, "migrating")],
         a_lost_device_makes_every_call_an_error: [(VARIANT, "lost")],
     ];
     let trials = ur_tests::if_installed(device().map(|_| trials))?;

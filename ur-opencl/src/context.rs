@@ -1,16 +1,17 @@
 //! One device's OpenCL context, and what is made once in it.
 
+use std::ffi::CStr;
+use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicUsize;
 
-use opencl3::command_queue::{self, CommandQueue};
+use cl3::command_queue::{self, create_command_queue_with_properties};
+use cl3::info_type::InfoType;
 use opencl3::device::Device;
-use opencl3::kernel::Kernel;
-use opencl3::program::Program;
-use opencl3::types::cl_context;
 use ur_core::adapter::Lazy;
 use ur_core::{Error, ErrorKind, Result};
 
 use crate::error::Failed;
+use crate::owned;
 use crate::transfer::{self, Routes};
 
 pub(crate) struct Context {
@@ -19,48 +20,58 @@ pub(crate) struct Context {
     /// The live allocations of shared virtual memory.
     pub(crate) virtual_count: AtomicUsize,
     /// Our kernels, built at their first use.
-    program: Lazy<Program>,
+    program: Lazy<owned::Program>,
     /// The default queue of kernels that launch others.
-    device_queue: Lazy<CommandQueue>,
-    pub(crate) native: opencl3::context::Context,
+    device_queue: Lazy<owned::Queue>,
+    pub(crate) native: owned::Context,
 }
 
 impl Context {
     pub(crate) fn new(device: Device, routes: Routes) -> Result<Self> {
-        let native = opencl3::context::Context::from_device(&device).failed("clCreateContext")?;
+        let native = cl3::context::create_context(&[device.id()], null(), None, null_mut());
         Ok(Self {
             routes,
             device,
             virtual_count: 0.into(),
             program: Lazy::new(),
             device_queue: Lazy::new(),
-            native,
+            native: owned::Context::new(native.failed("clCreateContext")?),
         })
     }
 
     /// An in-order queue, through the call that every version of OpenCL has.
-    pub(crate) fn create_queue(&self, properties: u64) -> Result<CommandQueue> {
-        // Deprecated only where another crate turns on opencl3's features for later versions.
+    pub(crate) fn create_queue(&self, properties: u64) -> Result<owned::Queue> {
+        // Deprecated only where another crate turns on cl3's features for later versions.
         #[allow(deprecated)]
-        CommandQueue::create_default(&self.native, properties).failed("clCreateCommandQueue")
+        // SAFETY: the device is the context's.
+        let queue = unsafe {
+            command_queue::create_command_queue(self.native.get(), self.device.id(), properties)
+        };
+        queue.map(owned::Queue::new).failed("clCreateCommandQueue")
     }
 
     /// The device must have the feature: PoCL 3.1 ends the process if it is asked for such a queue.
     pub(crate) fn ensure_device_queue(&self) -> Result<()> {
         let create = || {
             let size = self.device.queue_on_device_max_size().failed("clGetDeviceInfo")?;
-            let properties = command_queue::CL_QUEUE_ON_DEVICE
+            let flags = command_queue::CL_QUEUE_ON_DEVICE
                 | command_queue::CL_QUEUE_ON_DEVICE_DEFAULT
                 | command_queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
                 | command_queue::CL_QUEUE_PROFILING_ENABLE;
-            CommandQueue::create_default_with_properties(&self.native, properties, size as u32)
+            let [flags_key, size_key] =
+                [command_queue::CL_QUEUE_PROPERTIES, command_queue::CL_QUEUE_SIZE].map(u64::from);
+            let properties = [flags_key, flags, size_key, u64::from(size as u32), 0];
+            let (context, device) = (self.native.get(), self.device.id());
+            // SAFETY: the device is the context's, and the list ends in a zero.
+            unsafe { create_command_queue_with_properties(context, device, properties.as_ptr()) }
+                .map(owned::Queue::new)
                 .failed("clCreateCommandQueueWithProperties")
         };
         self.device_queue.get_or_try_init(create).map(drop)
     }
 
-    pub(crate) fn check_owns(&self, what: &str, owner: cl_context) -> Result<()> {
-        if owner == self.native.get() {
+    pub(crate) fn check_owns(&self, what: &str, owner: InfoType) -> Result<()> {
+        if owner.to_ptr() == self.native.get() as isize {
             return Ok(());
         }
         Err(Error::new(
@@ -69,8 +80,7 @@ impl Context {
         ))
     }
 
-    pub(crate) fn create_kernel(&self, name: &str) -> Result<Kernel> {
-        let program = self.program.get_or_try_init(|| transfer::build(&self.native))?;
-        Kernel::create(program, name).failed("clCreateKernel")
+    pub(crate) fn create_kernel(&self, name: &CStr) -> Result<owned::Kernel> {
+        self.program.get_or_try_init(|| transfer::build(self))?.kernel(name)
     }
 }

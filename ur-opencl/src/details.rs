@@ -62,6 +62,6 @@ pub(crate) fn describe(device: Device, info: &DeviceInfo) -> Result<Details, ClE
     ];
     let sizes = device.get_data(cl3::ext::CL_DEVICE_SUB_GROUP_SIZES_INTEL).unwrap_or_default();
     let sizes = sizes.as_chunks().0.iter().map(|&size| usize::from_ne_bytes(size) as u32);
-    it.sub_group_sizes = sizes.chain(device.wrap_size_nv()).collect();
+    it.subgroup_sizes = sizes.chain(device.wrap_size_nv()).collect();
     Ok(it)
 }

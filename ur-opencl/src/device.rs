@@ -12,11 +12,11 @@ use ur_core::native::{NativeDevice, Ownership};
 use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
 
 use crate::context::Context;
-use crate::driver::call;
 use crate::error::Failed;
 use crate::event::Event;
-use crate::kernel::Program;
 use crate::memory::Mem;
+use crate::owned;
+use crate::program::Program;
 use crate::queue::Queue;
 use crate::transfer::Routes;
 
@@ -61,10 +61,8 @@ impl Device {
         info.features.set(Features::UNIFIED_MEMORY, unified);
         let extensions = native.extensions()?;
         let has = |name| extensions.split_whitespace().any(|it| it == name);
-        info.features |= Features::F16;
+        info.features |= Features::F16 | Features::INT64;
         info.features.set(Features::F64, has("cl_khr_fp64"));
-        info.features
-            .set(Features::INT64, native.profile()? == "FULL_PROFILE" || has("cles_khr_int64"));
         info.features.set(Features::SUBGROUPS, has("cl_khr_subgroup_shuffle"));
         // Version 1.2 does not know these.
         let virtual_memory = native.svm_mem_capability();
@@ -72,8 +70,9 @@ impl Device {
             .set(Features::ADDRESSES, virtual_memory & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER != 0);
         info.features
             .set(Features::SHARED_MEMORY, virtual_memory & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0);
-        info.features
-            .set(Features::KERNEL_SPIRV, native.il_version().is_ok_and(|it| it.contains("SPIR-V")));
+        // Before version 2.1 an extension answers this query, but has another call to build with.
+        let takes_spirv = native.il_version().is_ok_and(|it| it.contains("SPIR-V"));
+        info.features.set(Features::KERNEL_SPIRV, takes_spirv && is_from(native, "2.1")?);
         // Version 3.0 has a query of its own, beside which the older one may say anything.
         let queues = native.max_on_device_queues().is_ok_and(|count| count > 0);
         info.features.set(
@@ -98,12 +97,18 @@ impl Device {
     }
 }
 
+/// Whether the device has this version of OpenCL, or a later one.
+fn is_from(native: opencl3::device::Device, version: &str) -> Result<bool, ClError> {
+    Ok(native.version()?.trim_start_matches("OpenCL ") >= version)
+}
+
 /// Why the adapter cannot work with the device, if so.
 fn shortcoming(native: opencl3::device::Device) -> Result<Option<&'static str>, ClError> {
-    let version = native.version()?;
-    let ancient = version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1");
+    let has_long =
+        native.profile()? == "FULL_PROFILE" || native.extensions()?.contains("cles_khr_int64");
     let shortcomings = [
-        (ancient, "is older than OpenCL 1.2"),
+        (!is_from(native, "1.2")?, "is older than OpenCL 1.2"),
+        (!has_long, "has no 64-bit integers"),
         (!native.compiler_available()?, "has no compiler"),
         (!native.endian_little()?, "is big-endian"),
     ];
@@ -186,10 +191,7 @@ unsafe impl adapter::Device for Device {
         _: u64,
         ownership: Ownership,
     ) -> Result<Box<dyn adapter::Event>> {
-        if ownership == Ownership::Borrowed {
-            // SAFETY: the caller vouches for the handle.
-            unsafe { call!(clRetainEvent(handle as _)) }?;
-        }
-        Ok(Box::new(Event(Some(opencl3::event::Event::new(handle as _)))))
+        // SAFETY: the caller's promise is the same.
+        Ok(Box::new(Event(Some(unsafe { owned::Event::adopt(handle as _, ownership) }?))))
     }
 }

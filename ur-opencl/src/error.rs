@@ -20,6 +20,10 @@ pub(crate) fn describe(function: &str, code: cl_int) -> Error {
         codes::CL_OUT_OF_HOST_MEMORY => ErrorKind::OutOfHostMemory,
         codes::CL_OUT_OF_RESOURCES if function == "clCreateBuffer" => ErrorKind::OutOfDeviceMemory,
         codes::CL_OUT_OF_RESOURCES => ErrorKind::OutOfResources,
+        // Another process may have it to itself for now.
+        codes::CL_DEVICE_NOT_AVAILABLE if function == "clCreateContext" => {
+            ErrorKind::DeviceNotFound
+        }
         codes::CL_DEVICE_NOT_AVAILABLE => ErrorKind::DeviceLost,
         codes::DLOPEN_FUNCTION_NOT_AVAILABLE => ErrorKind::Unsupported,
         _ => ErrorKind::Driver,

@@ -1,30 +1,54 @@
 //! The events of OpenCL markers, and their times.
 
-use opencl3::event::CL_COMPLETE;
+use cl3::event::{
+    CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END, get_event_info,
+    get_event_profiling_info, wait_for_events,
+};
 use ur_core::Result;
-use ur_core::adapter::{self, Reading};
+use ur_core::adapter::{self, Reading, insist};
 
 use crate::error::{Failed, describe};
+use crate::owned;
 
-/// Empty until it is recorded. OpenCL cannot record an event twice, so each time makes a new one.
-#[derive(Default)]
-pub(crate) struct Event(pub(crate) Option<opencl3::event::Event>);
-
-// SAFETY: a marker completes, or fails, only after every earlier command of its queue has.
-unsafe impl adapter::Event for Event {
+impl owned::Event {
     fn poll(&self) -> Result<bool> {
-        let Some(event) = &self.0 else { return Ok(true) };
-        match event.command_execution_status().failed("clGetEventInfo")?.0 {
+        let ask = || get_event_info(self.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
+        match insist(|| ask().failed("clGetEventInfo"))?.to_int() {
             code @ ..0 => Err(describe("a command", code)),
             status => Ok(status == CL_COMPLETE),
         }
     }
 
+    /// Only the status says whether the work has ended, and how. NVIDIA's 580 and recent PoCL even let
+    /// the wait for a failed event succeed.
     fn wait(&self) -> Result<()> {
-        let Some(event) = &self.0 else { return Ok(()) };
-        // Only the status says why it failed. NVIDIA's 580 and recent PoCL even let the wait succeed.
-        let waited = event.wait().failed("clWaitForEvents");
-        self.poll().and(waited)
+        insist(|| {
+            let waited = wait_for_events(&[self.get()]).failed("clWaitForEvents");
+            match self.poll() {
+                Ok(false) => waited.map(Ok),
+                ended => Ok(ended.map(drop)),
+            }
+        })?
+    }
+
+    fn end(&self) -> Result<Reading> {
+        let time = get_event_profiling_info(self.get(), CL_PROFILING_COMMAND_END);
+        Ok(Reading::nanoseconds(time.failed("clGetEventProfilingInfo")?.to_ulong()))
+    }
+}
+
+/// Empty until it is recorded. OpenCL cannot record an event twice, so each time makes a new one.
+#[derive(Default)]
+pub(crate) struct Event(pub(crate) Option<owned::Event>);
+
+// SAFETY: a marker completes, or fails, only after every earlier command of its queue has.
+unsafe impl adapter::Event for Event {
+    fn poll(&self) -> Result<bool> {
+        self.0.as_ref().map_or(Ok(true), owned::Event::poll)
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.0.as_ref().map_or(Ok(()), owned::Event::wait)
     }
 
     fn native(&self) -> Option<(u64, u64)> {
@@ -34,21 +58,18 @@ unsafe impl adapter::Event for Event {
 
 /// A marker of a profiling queue, and the launch just before it.
 pub(crate) struct Stamp {
-    pub(crate) marker: opencl3::event::Event,
-    pub(crate) launch: Option<opencl3::event::Event>,
+    pub(crate) marker: owned::Event,
+    pub(crate) launch: Option<owned::Event>,
 }
 
 impl adapter::Stamp for Stamp {
     fn read(&self) -> Result<Reading> {
         // A driver may set an event's status some time after it has moved on.
-        self.marker.wait().failed("clWaitForEvents")?;
-        self.marker
-            .profiling_command_end()
-            .failed("clGetEventProfilingInfo")
-            .map(Reading::nanoseconds)
+        self.marker.wait()?;
+        self.marker.end()
     }
 
     fn parent_end(&self) -> Option<Reading> {
-        self.launch.as_ref()?.profiling_command_end().ok().map(Reading::nanoseconds)
+        self.launch.as_ref()?.end().ok()
     }
 }

@@ -18,6 +18,8 @@ mod error;
 mod event;
 mod kernel;
 mod memory;
+mod owned;
+mod program;
 mod queue;
 mod transfer;
 
@@ -53,7 +55,7 @@ impl adapter::Adapter for OpenCl {
         NAME
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         let natives = driver::devices()?.into_iter();
         adapter::usable(natives.map(|native| device::Device::new(native, self.tuned_for)))
     }

@@ -5,20 +5,21 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use opencl3::command_queue::{CommandQueue, enqueue_map_buffer};
-use opencl3::event::Event;
-use opencl3::memory::{
-    Buffer, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE,
-    CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_MEM_USE_HOST_PTR, ClMem,
+use cl3::error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE;
+use cl3::info_type::InfoType;
+use cl3::memory::{
+    self, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE,
+    CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_MEM_USE_HOST_PTR,
 };
-use opencl3::types::{CL_TRUE, cl_mem, cl_mem_flags};
+use cl3::types::{CL_TRUE, cl_buffer_region, cl_mem, cl_mem_flags, cl_mem_info};
 use ur_core::adapter::{self, MemoryKind};
 use ur_core::native::Ownership;
 use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result};
 
 use crate::context::Context;
-use crate::driver::{call, functions};
-use crate::error::Failed;
+use crate::driver::functions;
+use crate::error::{Failed, check};
+use crate::owned;
 
 /// Plain buffers are virtual memory too, so that tiny commands can run at once, up to this many.
 ///
@@ -27,7 +28,7 @@ use crate::error::Failed;
 const MOST_VIRTUAL: usize = 256;
 
 pub(crate) struct Mem {
-    buffer: Buffer<u8>,
+    buffer: owned::Buffer,
     /// Dropped after the buffer.
     backing: Backing,
 }
@@ -35,7 +36,9 @@ pub(crate) struct Mem {
 enum Backing {
     Plain,
     /// Host memory for staging: its address, and the queue that mapped it.
-    Mapped(*mut u8, CommandQueue),
+    Mapped(*mut u8, owned::Queue),
+    /// Other code's sub-buffer: its parent, which it keeps alive, and its start in that.
+    Part(cl_mem, u64),
     Virtual(Virtual),
 }
 
@@ -103,24 +106,23 @@ impl Mem {
     /// Host memory that the driver has page-locked. It is only ever the host side of a transfer.
     fn mapped(context: &Context, size: usize) -> Result<Self> {
         let mut mem = Self::with_flags(context, size, CL_MEM_ALLOC_HOST_PTR, ptr::null_mut())?;
-        let (queue, mut pointer) = (context.create_queue(0)?, ptr::null_mut());
-        let (handle, access) = (mem.handle(), CL_MAP_READ | CL_MAP_WRITE);
+        let (queue, access) = (context.create_queue(0)?, CL_MAP_READ | CL_MAP_WRITE);
+        let (list, event, mut code) = (ptr::null(), ptr::null_mut(), DLOPEN_FUNCTION_NOT_AVAILABLE);
         // SAFETY: the range is the whole buffer, and the wait list is empty.
-        let mapped = unsafe {
-            enqueue_map_buffer(
-                queue.get(),
-                handle,
-                CL_TRUE,
-                access,
-                0,
-                size,
-                &mut pointer,
-                0,
-                ptr::null(),
-            )
-        };
-        drop(Event::new(mapped.failed("clEnqueueMapBuffer")?));
-        mem.backing = Backing::Mapped(pointer.cast(), queue);
+        let pointer = unsafe { functions() }?.clEnqueueMapBuffer(
+            queue.get(),
+            mem.handle(),
+            CL_TRUE,
+            access,
+            0,
+            size,
+            0,
+            list,
+            event,
+            &mut code,
+        );
+        check("clEnqueueMapBuffer", Some(code))?;
+        mem.backing = Backing::Mapped(pointer.unwrap_or_default().cast(), queue);
         Ok(mem)
     }
 
@@ -131,9 +133,13 @@ impl Mem {
         host: *mut c_void,
     ) -> Result<Self> {
         // SAFETY: a host pointer is given exactly if a flag asks for one, and outlives the buffer.
-        let buffer =
-            unsafe { Buffer::create(&context.native, CL_MEM_READ_WRITE | flags, size, host) };
-        Ok(Self { buffer: buffer.failed("clCreateBuffer")?, backing: Backing::Plain })
+        let buffer = unsafe {
+            memory::create_buffer(context.native.get(), CL_MEM_READ_WRITE | flags, size, host)
+        };
+        Ok(Self {
+            buffer: owned::Buffer::new(buffer.failed("clCreateBuffer")?),
+            backing: Backing::Plain,
+        })
     }
 
     /// # Safety
@@ -145,31 +151,30 @@ impl Mem {
         size: u64,
         ownership: Ownership,
     ) -> Result<Self> {
-        let borrowed = std::mem::ManuallyDrop::new(Buffer::<u8>::new(handle));
-        let (owner, has) = borrowed
-            .context()
-            .and_then(|it| Ok((it, borrowed.size()?)))
-            .failed("clGetMemObjectInfo")?;
-        context.check_owns("buffer", owner)?;
-        if (has as u64) < size {
+        context.check_owns("buffer", ask(handle, memory::CL_MEM_CONTEXT)?)?;
+        // SAFETY: the caller vouches for the handle.
+        let has = unsafe { Self::size_of(handle) }?;
+        if has < size {
             return Err(Error::new(
                 ErrorKind::InvalidSize,
                 format!("the buffer has {has} bytes, not {size}"),
             ));
         }
-        if ownership == Ownership::Borrowed {
-            // SAFETY: the caller vouches for the handle.
-            unsafe { call!(clRetainMemObject(handle)) }?;
-        }
-        Ok(Self { buffer: Buffer::new(handle), backing: Backing::Plain })
+        let backing = match ask(handle, memory::CL_MEM_ASSOCIATED_MEMOBJECT)?.to_ptr() {
+            0 => Backing::Plain,
+            parent => {
+                Backing::Part(parent as _, ask(handle, memory::CL_MEM_OFFSET)?.to_size() as u64)
+            }
+        };
+        // SAFETY: as above.
+        Ok(Self { buffer: unsafe { owned::Buffer::adopt(handle, ownership) }?, backing })
     }
 
     /// # Safety
     ///
     /// `handle` is a buffer.
     pub(crate) unsafe fn size_of(handle: cl_mem) -> Result<u64> {
-        let borrowed = std::mem::ManuallyDrop::new(Buffer::<u8>::new(handle));
-        borrowed.size().map(|size| size as u64).failed("clGetMemObjectInfo")
+        Ok(ask(handle, memory::CL_MEM_SIZE)?.to_size() as u64)
     }
 
     #[inline]
@@ -192,11 +197,22 @@ impl Mem {
     }
 
     /// A sub-buffer, which must start at the device's alignment.
-    pub(crate) fn part(&self, offset: u64, size: u64) -> Result<Buffer<u8>> {
+    pub(crate) fn part(&self, offset: u64, size: u64) -> Result<owned::Buffer> {
+        // Sub-buffers cannot nest.
+        let (whole, start) = match self.backing {
+            Backing::Part(parent, start) => (parent, start),
+            _ => (self.handle(), 0),
+        };
+        let region = cl_buffer_region { origin: (start + offset) as usize, size: size as usize };
+        let kind = memory::CL_BUFFER_CREATE_TYPE_REGION;
         // SAFETY: the driver checks the range, and the flags are inherited.
-        unsafe { self.buffer.create_sub_buffer(0, offset as usize, size as usize) }
-            .failed("clCreateSubBuffer")
+        let part = unsafe { memory::create_sub_buffer(whole, 0, kind, (&raw const region).cast()) };
+        part.map(owned::Buffer::new).failed("clCreateSubBuffer")
     }
+}
+
+fn ask(buffer: cl_mem, what: cl_mem_info) -> Result<InfoType> {
+    memory::get_mem_object_info(buffer, what).failed("clGetMemObjectInfo")
 }
 
 // SAFETY: a map is of the whole buffer and lasts as long as it, and no command names that buffer.
@@ -227,9 +243,12 @@ unsafe impl adapter::Mem for Mem {
 impl Drop for Mem {
     fn drop(&mut self) {
         if let Backing::Mapped(pointer, queue) = &self.backing {
+            let (queue, list, event) = (queue.get(), ptr::null(), ptr::null_mut());
             // SAFETY: this is the buffer's one map, and the core has finished with it.
-            let _ = unsafe { queue.enqueue_unmap_mem_object(self.handle(), pointer.cast(), &[]) };
-            let _ = queue.finish();
+            let _ = unsafe { functions() }.map(|it| {
+                it.clEnqueueUnmapMemObject(queue, self.handle(), pointer.cast(), 0, list, event);
+                it.clFinish(queue)
+            });
         }
     }
 }

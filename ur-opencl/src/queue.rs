@@ -6,11 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{ptr, thread};
 
-use opencl3::command_queue::{
-    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CommandQueue,
+use cl3::command_queue::{
+    CL_QUEUE_CONTEXT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE,
+    CL_QUEUE_PROPERTIES, get_command_queue_info,
 };
-use opencl3::types::cl_command_queue;
-use ur_core::adapter::{self, Background, Command, Edge, Valid, downcast, downcast_mut, lock};
+use cl3::types::cl_command_queue;
+use ur_core::adapter::{
+    self, Background, Command, Edge, Valid, downcast, downcast_mut, insist, lock,
+};
 use ur_core::native::Ownership;
 use ur_core::{Error, ErrorKind, Result};
 
@@ -18,15 +21,15 @@ use crate::context::Context;
 use crate::driver::call;
 use crate::error::Failed;
 use crate::event::{Event, Stamp};
-use crate::kernel;
 use crate::transfer::{self, Kernels};
+use crate::{kernel, owned};
 
 /// The longest that a command waits for its flush while earlier ones may be running. On NVIDIA a
 /// flush after each would add a sixth to the cost of a small command.
 const LINGER: Duration = Duration::from_millis(2);
 
 pub(crate) struct Native {
-    pub(crate) queue: CommandQueue,
+    pub(crate) queue: owned::Queue,
     /// Rises with each run of commands and with the flush that ends it, so it is odd in between.
     phase: AtomicU64,
 }
@@ -38,19 +41,23 @@ impl Native {
 
     fn flush(&self) -> Result<()> {
         self.note_flush();
-        self.queue.flush().failed("clFlush")
+        // SAFETY: the queue is alive.
+        unsafe { call!(clFlush(self.queue.get())) }
     }
 
     /// Quirk `second thread`: while a second thread that has called NVIDIA's driver 580 lives, each
     /// command costs 4 µs more. So this calls it only if nobody else flushes in time, as markers and
-    /// waits do. Shown by `ur bench latency`.
+    /// waits do, and then from a thread that ends at once. Shown by `ur bench latency`.
     fn flush_when_due(&self) {
         let mut seen = self.phase.load(Acquire);
         while seen % 2 == 1 {
             thread::sleep(LINGER);
             if std::mem::replace(&mut seen, self.phase.load(Acquire)) == seen {
                 // A wait flushes too, and reports the failure.
-                return drop(self.flush());
+                let flush = || drop(self.flush());
+                return thread::scope(|scope| {
+                    thread::Builder::new().spawn_scoped(scope, flush).map_or_else(|_| flush(), drop)
+                });
             }
         }
     }
@@ -70,7 +77,7 @@ pub(crate) struct Queue {
     pub(crate) context: Arc<Context>,
     pub(crate) profiling: bool,
     /// If it is, the launch since the last stamp.
-    launch: Mutex<Option<opencl3::event::Event>>,
+    launch: Mutex<Option<owned::Event>>,
 }
 
 impl Queue {
@@ -88,22 +95,16 @@ impl Queue {
         handle: cl_command_queue,
         ownership: Ownership,
     ) -> Result<Self> {
-        let borrowed = std::mem::ManuallyDrop::new(CommandQueue::new(handle, 3));
-        context.check_owns("queue", borrowed.context().failed("clGetCommandQueueInfo")?)?;
-        if borrowed.properties().failed("clGetCommandQueueInfo")?
-            & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
-            != 0
-        {
+        let ask = |what| get_command_queue_info(handle, what).failed("clGetCommandQueueInfo");
+        context.check_owns("queue", ask(CL_QUEUE_CONTEXT)?)?;
+        if ask(CL_QUEUE_PROPERTIES)?.to_ulong() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
             return Err(Error::new(ErrorKind::InvalidValue, "the queue runs out of order"));
         }
-        if ownership == Ownership::Borrowed {
-            // SAFETY: the caller vouches for the handle.
-            unsafe { call!(clRetainCommandQueue(handle)) }?;
-        }
-        Ok(Self::over(context, std::mem::ManuallyDrop::into_inner(borrowed)))
+        // SAFETY: the caller vouches for the handle.
+        Ok(Self::over(context, unsafe { owned::Queue::adopt(handle, ownership) }?))
     }
 
-    fn over(context: &Arc<Context>, queue: CommandQueue) -> Self {
+    fn over(context: &Arc<Context>, queue: owned::Queue) -> Self {
         Self {
             pacer: Background::default(),
             idle: true.into(),
@@ -117,10 +118,11 @@ impl Queue {
         }
     }
 
-    fn marker(&self) -> Result<opencl3::event::Event> {
-        // SAFETY: the wait list is empty.
-        unsafe { self.native.queue.enqueue_marker_with_wait_list(&[]) }
-            .failed("clEnqueueMarkerWithWaitList")
+    fn marker(&self) -> Result<owned::Event> {
+        let (queue, mut event) = (self.native.queue.get(), ptr::null_mut());
+        // SAFETY: the wait list is empty, and the pointer is to a local.
+        unsafe { call!(clEnqueueMarkerWithWaitList(queue, 0, ptr::null(), &mut event)) }?;
+        Ok(owned::Event::new(event))
     }
 }
 
@@ -148,7 +150,10 @@ unsafe impl adapter::Queue for Queue {
         // Each is read before it is changed, as a change costs far more and is seldom needed.
         if self.idle.load(Relaxed) {
             self.idle.store(false, Relaxed);
-            return self.flush().inspect_err(|_| drop(self.finish()));
+            // The command stands even if this fails. The pacer then tries again, as any wait does.
+            if self.flush().is_ok() {
+                return Ok(());
+            }
         }
         let phase = &self.native.phase;
         if phase.load(Acquire).is_multiple_of(2) && phase.fetch_or(1, AcqRel).is_multiple_of(2) {
@@ -184,7 +189,14 @@ unsafe impl adapter::Queue for Queue {
         self.idle.store(true, Relaxed);
         self.unhindered.store(true, Relaxed);
         self.native.note_flush();
-        self.native.queue.finish().failed("clFinish")
+        // A driver may tell of a command's failure only once, and in the words of a shortage.
+        let mut first = None;
+        insist(|| {
+            // SAFETY: the queue is alive.
+            let outcome = unsafe { call!(clFinish(self.native.queue.get())) };
+            outcome.inspect_err(|error| _ = first.get_or_insert_with(|| error.clone()))
+        })?;
+        first.map_or(Ok(()), Err)
     }
 
     fn flush(&self) -> Result<()> {

@@ -26,10 +26,10 @@ pub const LEVEL_ZERO: &str = by_system("libze_loader.so.1", "ze_loader.dll", "li
 pub const CUDA: &[&str] =
     by_system(&["libcuda.so", "libcuda.so.1"], &["nvcuda.dll"], &["libcuda.dylib"]);
 
-/// NVIDIA's compiler of CUDA C, the newest first.
-pub const NVRTC: &[&str] = by_system(
-    &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"],
-    &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
+/// NVIDIA's compiler of CUDA C, by its major version, the newest first.
+pub const NVRTC: &[(i32, &str)] = by_system(
+    &[(13, "libnvrtc.so.13"), (12, "libnvrtc.so.12")],
+    &[(13, "nvrtc64_130_0.dll"), (12, "nvrtc64_120_0.dll")],
     &[],
 );
 

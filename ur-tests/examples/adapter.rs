@@ -20,7 +20,7 @@ impl adapter::Adapter for Heap {
         "heap"
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         Ok(vec![Arc::new(Heap)])
     }
 }

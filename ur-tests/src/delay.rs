@@ -38,7 +38,7 @@ impl Gate {
     /// A closed gate that `queue`'s later commands are behind.
     pub(crate) fn across(queue: &Queue) -> Checked<Self> {
         let gate = Self::closed()?;
-        queue.after(&[&gate.event]).wait()?;
+        queue.after(&[&gate.event]).barrier()?;
         Ok(gate)
     }
 

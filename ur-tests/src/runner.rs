@@ -11,8 +11,7 @@ use crate::{Subject, Verdict, cases};
 /// Names the test that a child process is to run.
 const ALONE: &str = "UR_TEST_ALONE";
 
-/// Every case on each of `devices`, with the others as its peers. A trial's name is the case's and
-/// then the device's, as in `fill/every_pattern_length@host:0`. A skip is an ignored test.
+#[doc(hidden)]
 pub fn trials(devices: &[Device]) -> Vec<Trial> {
     let on_device = |device: &Device| {
         let (id, subject) = (device.id(), Subject::new(device, devices));
@@ -30,8 +29,9 @@ pub fn trials(devices: &[Device]) -> Vec<Trial> {
     devices.iter().flat_map(on_device).collect()
 }
 
-/// The `main` of a test target with `harness = false`: runs those [`trials`] that the command line
-/// asks for.
+/// The `main` of a test target with `harness = false`: runs each case that the command line asks for
+/// on each of `devices`, with the others as its peers. A test's name is the case's and then the
+/// device's, as in `fill/every_pattern_length@host:0`. A skip is an ignored test.
 pub fn main(devices: &[Device]) -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials(devices)).exit_code()
 }
@@ -39,6 +39,7 @@ pub fn main(devices: &[Device]) -> ExitCode {
 /// A test that gets a process to itself, because it counts a driver's calls, sets the driver's
 /// variables or loses its device. The process is this program again, with these variables, so call
 /// this before `main` does anything else: there it runs `body` and exits.
+#[doc(hidden)]
 pub fn alone(name: &str, variables: &[(&str, &str)], body: fn() -> Result<()>) -> Trial {
     if env::var_os(ALONE).is_some_and(|chosen| chosen == name) {
         body().expect(name);
@@ -55,6 +56,7 @@ pub fn alone(name: &str, variables: &[(&str, &str)], body: fn() -> Result<()>) -
 
 /// A vector of [`alone`] tests that are named after these functions. Each may be followed by its
 /// variables: `alone![plain, special: [("NAME", "value")]]`.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! alone {
     ($($body:ident $(: [$($variable:expr),*])?),+ $(,)?) => {
@@ -64,6 +66,7 @@ macro_rules! alone {
 
 /// The devices of an adapter under test. Where its driver is missing there are none, unless
 /// `UR_REQUIRE_DRIVERS` is `1`, which makes that an error.
+#[doc(hidden)]
 pub fn if_installed<T: Default>(devices: Result<T>) -> Result<T> {
     let required = env::var_os("UR_REQUIRE_DRIVERS").is_some_and(|value| value == "1");
     match devices {

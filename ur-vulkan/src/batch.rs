@@ -149,7 +149,7 @@ impl Batch {
 
     fn barrier(&self, device: &ash::Device, between: Stages, and_host: bool) {
         let (mut stages, mut writes) = (Stage::COMPUTE_SHADER, Access::SHADER_WRITE);
-        let mut later = Access::SHADER_READ;
+        let mut later = Access::SHADER_READ | Access::UNIFORM_READ;
         if between == Stages::All {
             stages |= Stage::TRANSFER;
             writes |= Access::TRANSFER_WRITE;

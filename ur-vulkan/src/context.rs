@@ -6,6 +6,7 @@ use ash::vk;
 use ur_core::Result;
 
 use crate::device::Hardware;
+use crate::driver;
 use crate::error::Failed;
 use crate::features::Enabled;
 use crate::heap::Heap;
@@ -32,11 +33,18 @@ impl Context {
         let Enabled { v10, mut v11, mut v12 } = hardware.enabled;
         let info =
             vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&v10);
-        let info = info.push_next(&mut v11).push_next(&mut v12);
+        let mut info = info.push_next(&mut v11).push_next(&mut v12);
+        // A device that offers this must be made with it.
+        let (api, subset) = (&hardware.instance.native, ash::khr::portability_subset::NAME);
+        let names = [subset.as_ptr()];
+        // SAFETY: the handle is this instance's.
+        let offered = unsafe { api.enumerate_device_extension_properties(hardware.handle) };
+        if driver::lists(&offered.failed("vkEnumerateDeviceExtensionProperties")?, subset) {
+            info = info.enabled_extension_names(&names);
+        }
         // SAFETY: the device has these features and this many queues.
         let native =
-            unsafe { hardware.instance.native.create_device(hardware.handle, &info, None) }
-                .failed("vkCreateDevice")?;
+            unsafe { api.create_device(hardware.handle, &info, None) }.failed("vkCreateDevice")?;
         // SAFETY: the queues were asked for above.
         let queue = |index| Arc::new(Mutex::new(unsafe { native.get_device_queue(family, index) }));
         let queues = (0..count).map(queue).collect();

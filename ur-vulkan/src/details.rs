@@ -36,6 +36,6 @@ pub(crate) fn describe(hardware: &Hardware) -> Details {
     it.set_floats([v12.shader_float16, vk::TRUE, has_doubles].map(floats));
     it.add_atomics(Atomics::ACQUIRE_RELEASE | Atomics::DEVICE);
     it.has_wide_atomics = v12.shader_buffer_int64_atomics == vk::TRUE;
-    it.sub_group_sizes = vec![v11.subgroup_size];
+    it.subgroup_sizes = vec![v11.subgroup_size];
     it
 }

@@ -1,5 +1,7 @@
 //! Loading Vulkan, and its instance.
 
+use std::ffi::CStr;
+
 use ash::vk;
 use ur_core::{Error, ErrorKind, Result};
 use ur_system::libraries::VULKAN as LIBRARY;
@@ -18,6 +20,10 @@ fn absent(reason: String) -> Error {
 
 fn no_driver() -> Error {
     absent(format!("{LIBRARY} found no installed driver with a device"))
+}
+
+pub(crate) fn lists(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
+    extensions.iter().any(|it| it.extension_name_as_c_str() == Ok(name))
 }
 
 impl Instance {
@@ -41,8 +47,17 @@ impl Instance {
         let application = vk::ApplicationInfo::default()
             .engine_name(c"unified-runtime")
             .api_version(vk::API_VERSION_1_3);
-        let info = vk::InstanceCreateInfo::default().application_info(&application);
-        // SAFETY: the description asks for no layer or extension.
+        let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+        // Without this the loader hides drivers that are layered over another API, as on macOS.
+        let portability = ash::khr::portability_enumeration::NAME;
+        let names = [portability.as_ptr()];
+        // SAFETY: the call takes no handle.
+        let offered = unsafe { entry.enumerate_instance_extension_properties(None) };
+        if lists(&offered.failed("vkEnumerateInstanceExtensionProperties")?, portability) {
+            let flags = vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
+            info = info.flags(flags).enabled_extension_names(&names);
+        }
+        // SAFETY: the description asks for nothing that is not offered.
         match unsafe { entry.create_instance(&info, None) } {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => Err(no_driver()),
             native => Ok(Self { native: native.failed("vkCreateInstance")?, _entry: entry }),

@@ -18,7 +18,9 @@ impl<T> Failed<T> for Result<T, vk::Result> {
 #[cold]
 fn describe(function: &str, code: vk::Result) -> Error {
     let kind = match code {
-        vk::Result::ERROR_OUT_OF_HOST_MEMORY => ErrorKind::OutOfHostMemory,
+        vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_MEMORY_MAP_FAILED => {
+            ErrorKind::OutOfHostMemory
+        }
         vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => ErrorKind::OutOfDeviceMemory,
         vk::Result::ERROR_TOO_MANY_OBJECTS => ErrorKind::OutOfResources,
         vk::Result::ERROR_DEVICE_LOST => ErrorKind::DeviceLost,

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use ur_core::Result;
+use ur_core::adapter::{self, insist};
 use ur_core::native::Ownership;
-use ur_core::{Result, adapter};
 
 use crate::context::Context;
 use crate::error::Failed;
@@ -36,24 +37,23 @@ impl Semaphore {
 
     pub(crate) fn value(&self) -> Result<u64> {
         // SAFETY: the semaphore is alive.
-        unsafe { self.context.native.get_semaphore_counter_value(self.handle) }
-            .failed("vkGetSemaphoreCounterValue")
+        let ask = || unsafe { self.context.native.get_semaphore_counter_value(self.handle) };
+        insist(|| ask().failed("vkGetSemaphoreCounterValue"))
     }
 
     /// Blocks until a signal that has been submitted is reached, or the device is lost.
     pub(crate) fn wait(&self, value: u64) -> Result<()> {
         let (semaphores, values) = ([self.handle], [value]);
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-        loop {
-            // SAFETY: the semaphore is alive.
-            match unsafe { self.context.native.wait_semaphores(&info, u64::MAX) } {
-                // After any other failure the work may still be running.
-                outcome @ (Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST)) => {
-                    return outcome.failed("vkWaitSemaphores");
+        insist(|| {
+            loop {
+                // SAFETY: the semaphore is alive.
+                match unsafe { self.context.native.wait_semaphores(&info, u64::MAX) } {
+                    Err(vk::Result::TIMEOUT) => {}
+                    outcome => return outcome.failed("vkWaitSemaphores"),
                 }
-                Err(_) => std::thread::yield_now(),
             }
-        }
+        })
     }
 }
 

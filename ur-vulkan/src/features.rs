@@ -35,12 +35,17 @@ impl Enabled {
                 uniform_and_storage_buffer16_bit_access: v11
                     .uniform_and_storage_buffer16_bit_access,
                 storage_push_constant16: v11.storage_push_constant16,
+                variable_pointers: v11.variable_pointers,
+                variable_pointers_storage_buffer: v11.variable_pointers_storage_buffer,
                 ..Default::default()
             },
             v12: vk::PhysicalDeviceVulkan12Features {
                 timeline_semaphore: v12.timeline_semaphore,
                 buffer_device_address: v12.buffer_device_address,
                 storage_buffer8_bit_access: v12.storage_buffer8_bit_access,
+                uniform_and_storage_buffer8_bit_access: v12.uniform_and_storage_buffer8_bit_access,
+                storage_push_constant8: v12.storage_push_constant8,
+                shader_shared_int64_atomics: v12.shader_shared_int64_atomics,
                 shader_float16: v12.shader_float16,
                 shader_int8: v12.shader_int8,
                 shader_buffer_int64_atomics: v12.shader_buffer_int64_atomics,

@@ -11,6 +11,7 @@ use ur_core::adapter::lock;
 use ur_core::{Error, ErrorKind, Result};
 
 use crate::context::Context;
+use crate::device::Hardware;
 use crate::error::Failed;
 
 /// Blocks grow with what their type already holds, between these sizes.
@@ -78,7 +79,11 @@ impl MemoryTypes {
 
     pub(crate) fn device_bytes(&self) -> u64 {
         let best = self.candidates(Purpose::Device).next();
-        best.map_or(0, |(_, it)| self.properties.memory_heaps[it.heap_index as usize].size)
+        best.map_or(0, |(_, it)| self.heap_bytes(it))
+    }
+
+    fn heap_bytes(&self, of: vk::MemoryType) -> u64 {
+        self.properties.memory_heaps[of.heap_index as usize].size
     }
 }
 
@@ -118,8 +123,14 @@ impl Heap {
         let mut outcome = Err(Error::new(ErrorKind::Unsupported, "no memory type suits a buffer"));
         for (index, it) in allowed.take(if purpose == Purpose::Device { 1 } else { usize::MAX }) {
             let coherent = it.property_flags.contains(Flags::HOST_COHERENT);
-            outcome =
-                self.lease(context, needs, index, mapped).map(|lease| Lease { coherent, ..lease });
+            let (size, room) = (needs.size, context.hardware.memory.heap_bytes(it));
+            outcome = if size > room {
+                let message = format!("a heap of {room} bytes has no room for {size}");
+                Err(Error::new(ErrorKind::OutOfDeviceMemory, message))
+            } else {
+                self.lease(context, needs, (index, it), mapped)
+                    .map(|lease| Lease { coherent, ..lease })
+            };
             if outcome.is_ok() {
                 break;
             }
@@ -131,10 +142,10 @@ impl Heap {
         &self,
         context: &Context,
         needs: vk::MemoryRequirements,
-        memory_type: u32,
+        (index, memory_type): (u32, vk::MemoryType),
         mapped: bool,
     ) -> Result<Lease> {
-        let class = (memory_type, needs.alignment.max(ATOM));
+        let class = (index, needs.alignment.max(ATOM));
         let size = needs.size.next_multiple_of(class.1);
         let mut blocks = lock(&self.0);
         let mut held = 0;
@@ -145,7 +156,9 @@ impl Heap {
                 return Ok(lease);
             }
         }
-        let ceiling = BLOCK_SIZES.end.min(context.hardware.info.limits.buffer_bytes / 16);
+        let Hardware { info, memory, .. } = &context.hardware;
+        let largest = info.limits.buffer_bytes.min(memory.heap_bytes(memory_type));
+        let ceiling = BLOCK_SIZES.end.min(largest / 16);
         let roomy = held.max(BLOCK_SIZES.start).min(ceiling) / class.1 * class.1;
         let new = |size| Block::new(context, class, size, mapped);
         let mut block = if roomy > size { new(roomy).or_else(|_| new(size)) } else { new(size) }?;

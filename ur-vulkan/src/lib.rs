@@ -77,7 +77,7 @@ impl adapter::Adapter for Vulkan {
         NAME
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         let instance = Arc::new(driver::Instance::new(self.entry_point)?);
         let handles = instance.devices()?.into_iter();
         adapter::usable(handles.map(|handle| device::Device::new(&instance, handle)))

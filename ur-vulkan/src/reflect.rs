@@ -206,6 +206,9 @@ impl<'a> Module<'a> {
                 }
                 (UNIFORM | STORAGE_BUFFER, _) => return Err("an array of buffers"),
                 (UNIFORM_CONSTANT, _) => return Err("an image or a sampler"),
+                (PUSH_CONSTANT, _) if !interface.values.is_empty() => {
+                    return Err("several blocks of push constants in its module");
+                }
                 (PUSH_CONSTANT, Some((TYPE_STRUCT, types))) => {
                     interface.values =
                         self.members(pointee, types).ok_or("a push constant of unknown size")?;

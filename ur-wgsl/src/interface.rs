@@ -12,7 +12,7 @@ pub struct Interface {
     /// The entry point's name.
     pub name: String,
     /// Its `@workgroup_size`.
-    pub group_size: [u32; 3],
+    pub workgroup_size: [u32; 3],
     /// The bindings that it uses, in the order of their slots.
     pub bindings: Vec<Binding>,
     /// The name and type of its `var<immediate>`.

@@ -32,40 +32,46 @@ enum Given<'a> {
 
 /// What takes a launch: a [`&Queue`](Queue), an [`Enqueue`] with its wait list and event, or a
 /// [`&mut GraphBuilder`](GraphBuilder).
-pub trait Launcher: sealed::Launcher {}
+pub trait Launcher: sealed::Launcher<Self::Outcome> {
+    /// What a launch returns: nothing, or its event.
+    type Outcome;
+}
 
 mod sealed {
     use super::{Arg, Device, Grid, Result};
 
-    pub trait Launcher {
-        type Outcome;
+    /// Other crates cannot make one, and so cannot call the methods.
+    #[derive(Debug)]
+    pub struct Key(pub(super) ());
 
-        fn device(&self) -> &Device;
+    pub trait Launcher<Outcome> {
+        fn device(&self, _: Key) -> &Device;
 
         /// # Safety
         ///
         /// As for [`ur_core::Queue::launch`].
         unsafe fn launch(
             self,
+            _: Key,
             kernel: &ur_core::Kernel,
             grid: Grid,
             arguments: &[Arg<'_>],
-        ) -> Result<Self::Outcome>;
+        ) -> Result<Outcome>;
     }
 }
 
 macro_rules! launchers {
     ($([$($generics:tt)*] $launcher:ty, $owner:ident => $outcome:ty;)*) => {$(
-        impl<$($generics)*> Launcher for $launcher {}
-
-        impl<$($generics)*> sealed::Launcher for $launcher {
+        impl<$($generics)*> Launcher for $launcher {
             type Outcome = $outcome;
+        }
 
-            fn device(&self) -> &Device {
+        impl<$($generics)*> sealed::Launcher<$outcome> for $launcher {
+            fn device(&self, _: sealed::Key) -> &Device {
                 $owner::device(self)
             }
 
-            unsafe fn launch(self, kernel: &ur_core::Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<$outcome> {
+            unsafe fn launch(self, _: sealed::Key, kernel: &ur_core::Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<$outcome> {
                 // SAFETY: the caller's promise is the same.
                 unsafe { $owner::launch(self, kernel, grid, arguments) }
             }
@@ -119,7 +125,7 @@ impl Kernel {
     /// The fewest workgroups that cover `items`. The kernel must leave out those beyond.
     pub fn groups<const N: usize>(&self, items: [usize; N]) -> [usize; N] {
         std::array::from_fn(|at| {
-            items[at].div_ceil(self.interface.group_size.get(at).map_or(1, |&it| it as usize))
+            items[at].div_ceil(self.interface.workgroup_size.get(at).map_or(1, |&it| it as usize))
         })
     }
 
@@ -135,7 +141,7 @@ impl Kernel {
         given: &[Bind<'_>],
     ) -> Result<L::Outcome> {
         const { assert!(N >= 1 && N <= 3, "a grid has one to three dimensions") };
-        let Interface { bindings, group_size, .. } = &*self.interface;
+        let Interface { bindings, workgroup_size, .. } = &*self.interface;
         let (mut slices, mut words) =
             (SmallVec::<[Slice<'_, u8>; 16]>::new(), SmallVec::<[u32; 48]>::new());
         for binding in bindings {
@@ -167,7 +173,10 @@ impl Kernel {
                 (_, false) => Arg::read(slice),
             },
         ));
-        match (Target::of(launcher.device().info().features), &self.interface.immediates) {
+        match (
+            Target::of(launcher.device(sealed::Key(())).info().features),
+            &self.interface.immediates,
+        ) {
             // There a binding has its own length, and the immediate data is one value with no padding.
             (Some(Target::VulkanSpirv), Some((_, ty))) => {
                 arguments.push(Arg::bytes(&padded[..ty.extent() as usize]))
@@ -177,11 +186,11 @@ impl Kernel {
         }
         let grid = Grid::new(
             [0, 1, 2].map(|at| groups.get(at).copied().unwrap_or(1)),
-            group_size.map(|it| it as usize),
+            workgroup_size.map(|it| it as usize),
         );
         // SAFETY: the code clamps each index to the sizes that were checked above, writes only the
         // bindings that say so, and has no behaviour that is undefined, in a race either.
-        unsafe { launcher.launch(&self.native, grid, &arguments) }
+        unsafe { launcher.launch(sealed::Key(()), &self.native, grid, &arguments) }
     }
 
     fn find<'a>(&self, binding: &Binding, given: &[Bind<'a>]) -> Result<Slice<'a, u8>> {

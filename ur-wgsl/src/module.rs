@@ -193,7 +193,7 @@ impl Shader {
     }
 
     fn target_for(&self, device: &Device) -> Result<Target> {
-        let (Interface { name, group_size, workgroup_bytes, .. }, id) =
+        let (Interface { name, workgroup_size, workgroup_bytes, .. }, id) =
             (&*self.interface, device.id());
         let (features, limits) = (device.info().features, &device.info().limits);
         let lacked = Vec::from_iter((self.interface.features - features).names()).join(" and ");
@@ -203,11 +203,11 @@ impl Shader {
                 (ErrorKind::Unsupported, format!("{name:?} needs {lacked}, which {id} lacks"))
             }
             _ if self.kernel.items() > limits.group_items
-                || (0..3).any(|at| group_size[at] > limits.group_size[at]) =>
+                || (0..3).any(|at| workgroup_size[at] > limits.group_size[at]) =>
             {
                 let (items, size) = (limits.group_items, limits.group_size);
                 let message = format!(
-                    "the workgroup of {name:?} is {group_size:?}, but {id} takes {items} items within {size:?}"
+                    "the workgroup of {name:?} is {workgroup_size:?}, but {id} takes {items} items within {size:?}"
                 );
                 (ErrorKind::InvalidGroupSize, message)
             }

@@ -140,6 +140,25 @@ pub(crate) unsafe extern "C" fn memory_properties(
     }
 }
 
+pub(crate) extern "C" fn access_properties(
+    _: Handle,
+    out: &mut ze::ze_device_memory_access_properties_t,
+) -> Outcome {
+    let plain = ze::ZE_MEMORY_ACCESS_CAP_FLAG_RW;
+    let concurrent = plain | ze::ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT;
+    *out = ze::ze_device_memory_access_properties_t {
+        hostAllocCapabilities: concurrent,
+        deviceAllocCapabilities: plain,
+        sharedSingleDeviceAllocCapabilities: if is_variant("migrating") {
+            plain
+        } else {
+            concurrent
+        },
+        ..described!(out)
+    };
+    SUCCESS
+}
+
 pub(crate) unsafe extern "C" fn groups(
     _: Handle,
     count: &mut u32,

@@ -11,6 +11,7 @@
 //! |---|---|
 //! | `1.7` | it has that version of the specification, and so lists that run in order |
 //! | `copy-only` | its device cannot compute |
+//! | `migrating` | the host may not use a shared allocation while the device does, so none may be made |
 //! | `lost` | its device is lost in the first fill with the byte 0xde |
 //!
 //! `tables` hands the loader the functions of the other modules.

@@ -105,6 +105,7 @@ pub(crate) unsafe extern "C" fn allocate_shared(
 ) -> Outcome {
     described!(on_device);
     described!(on_host);
+    require!(!crate::is_variant("migrating"), "shared memory would move while commands use it");
     unsafe { allocate(context, Kind::Shared, size, alignment, out) }
 }
 

@@ -21,6 +21,7 @@ tables! {
     zeGetDeviceProcAddrTable {
         0: device::devices, 2: device::properties, 3: device::compute_properties,
         4: device::module_properties, 5: device::groups, 6: device::memory_properties,
+        7: device::access_properties,
     },
     zeGetContextProcAddrTable { 0: device::create_context, 1: device::destroy_context },
     zeGetCommandListProcAddrTable {

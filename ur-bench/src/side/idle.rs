@@ -19,7 +19,7 @@ impl Adapter for Idle {
         "idle"
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         Ok(vec![Arc::new(Self)])
     }
 }

@@ -44,9 +44,11 @@ unsafe fn convert<'a>(argument: &ur_exp_kernel_arg_properties_t) -> Result<Argum
     // SAFETY: the same promise.
     unsafe {
         Ok(match r#type {
-            UR_EXP_KERNEL_ARG_TYPE_VALUE => {
-                Argument::value(array("value of an argument", value.value.cast(), size)?)
-            }
+            UR_EXP_KERNEL_ARG_TYPE_VALUE => Argument::Plain(Arg::bytes(array(
+                "value of an argument",
+                value.value.cast(),
+                size,
+            )?)),
             UR_EXP_KERNEL_ARG_TYPE_POINTER => Argument::Pointer(value.pointer),
             UR_EXP_KERNEL_ARG_TYPE_LOCAL => Argument::Plain(Arg::local::<u8>(size)),
             UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => {

@@ -102,7 +102,7 @@ export!(
             UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => query.value(info.local_bytes as usize),
             UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => query.value(info.private_bytes as usize),
             UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
-                let sub_group = device.details.sub_group_sizes.first().copied();
+                let sub_group = device.details.subgroup_sizes.first().copied();
                 query.value(info.group_multiple.or(sub_group).unwrap_or(1) as usize)
             }
             _ => query.unanswered(),

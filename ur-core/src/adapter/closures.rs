@@ -89,7 +89,8 @@ impl HostLaunch {
     ///
     /// # Safety
     ///
-    /// The launch still has its memory, and each group is run once.
+    /// It was made of a queue's command and its allocations' true addresses. It still has that
+    /// memory, and each group is run once.
     pub unsafe fn run(&self, groups: Range<u64>) -> Result<()> {
         let Arguments { kernel, places, local_bytes } = &*self.arguments;
         let mut local = vec![0_u128; local_bytes / size_of::<u128>()];

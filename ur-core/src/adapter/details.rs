@@ -50,7 +50,7 @@ impl Floats {
     /// The least that any device has of a width that it knows.
     pub const BASIC: Self = Self::INFINITIES.union(Self::ROUND_TO_NEAREST);
     /// All of IEEE 754, in hardware.
-    pub const FULL: Self = Self::all().difference(Self::SOFTWARE);
+    pub const FULL: Self = Self::from_bits_retain(0xff).difference(Self::SOFTWARE);
 }
 
 /// The driver that a device belongs to.
@@ -130,7 +130,7 @@ pub struct Details {
     /// The same, for the vectors that a kernel had best use.
     pub preferred_lanes: [u32; 7],
     /// The sizes that its sub-groups can have.
-    pub sub_group_sizes: Vec<u32>,
+    pub subgroup_sizes: Vec<u32>,
 }
 
 impl Details {

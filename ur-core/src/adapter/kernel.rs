@@ -100,8 +100,10 @@ pub struct Launch<'a> {
     pub indirect: &'a [Binding<'a>],
 }
 
-/// One argument of a launch.
+/// One argument of a launch. An adapter is given kinds that are added later only if its device
+/// declares the feature for them.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Argument<'a> {
     /// A part of an allocation, at the device's alignment.
     Buffer(Binding<'a>),

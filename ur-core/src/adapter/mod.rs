@@ -3,17 +3,19 @@
 //! An adapter sees one device at a time and in-order queues. The core has validated every
 //! [`Command`], zeroes and pools memory, orders queues against each other, migrates buffers and
 //! emulates maps, so an adapter only has to fill and copy. All else is optional, and goes with
-//! a [feature](crate::Features). No method may panic.
+//! a [feature](crate::Features).
 //!
-//! The traits have [`Any`] as a supertrait, and the core only ever hands an adapter the objects
-//! that it made itself: [`downcast`] gets their types back.
+//! The core only ever hands an adapter the objects that it made itself: [`downcast`] gets their
+//! types back.
 
 mod background;
 mod clock;
 mod closures;
 mod command;
 mod details;
+mod insist;
 mod kernel;
+#[doc(hidden)]
 pub mod kernels;
 mod lazy;
 mod log;
@@ -28,6 +30,7 @@ pub use clock::{Edge, Reading, Slot, Slots, Stamp, TIME_PAGE_BYTES};
 pub use closures::{HostLaunch, allow_closures};
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
 pub use details::{Atomics, Details, Floats, Platform};
+pub use insist::insist;
 pub use kernel::{
     Argument, Binding, Graph, Kernel, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter, Program,
     Recorder,
@@ -49,7 +52,12 @@ pub trait Adapter: Send + Sync {
 
     /// Loads the driver and lists its devices, in an order that does not change. The error says
     /// why there are none. Costly set-up should wait until a device is used.
-    fn devices(&self) -> Result<Vec<Arc<dyn Device>>>;
+    ///
+    /// # Safety
+    ///
+    /// The caller uses the devices, and all that they make, only as these traits say that the core
+    /// does. [`Device::from_adapter`](crate::Device::from_adapter) is the safe way in.
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn Device>>>;
 }
 
 /// The answer of [`Adapter::devices`], from each of the driver's devices or the reason why the
@@ -95,6 +103,9 @@ pub struct MemoryKind {
 /// 2. An allocation has a [`Mem::host_pointer`] if it is for staging, if the device has the feature
 ///    `DIRECT_MAP`, or if it has `SHARED_MEMORY` and the placement is not `Device`.
 /// 3. Memory, queues and events keep whatever they need of the device alive.
+/// 4. Its description is true. Its kernels do what their source says, and its graphs what was recorded.
+/// 5. What it imports or adopts keeps the same rules as what it makes.
+/// 6. No method unwinds, of the device or of anything that it makes.
 pub unsafe trait Device: Any + Send + Sync {
     /// The device's description.
     fn info(&self) -> DeviceInfo;
@@ -245,8 +256,10 @@ pub unsafe trait Mem: Any + Send + Sync {
 /// 1. Commands, waits and events take effect in the order of the calls, each seeing all that the
 ///    earlier ones wrote, and start without a `flush`.
 /// 2. A fill or a copy writes exactly its target's bytes, and reads no byte that is not its source's.
+///    A launch runs its kernel over its grid, with exactly its arguments.
 /// 3. When `submit` fails, no part of that command is still in flight.
 /// 4. When `finish` returns, with an error or not, no earlier command still touches memory.
+///    Where a driver's wait can fail while the work goes on, [`insist`] helps.
 /// 5. A command that fails after `submit` makes `finish` and every event after it fail, at least
 ///    until `recover`.
 pub unsafe trait Queue: Send + Sync {

@@ -32,7 +32,7 @@ pub enum Placement {
     #[default]
     Device,
     /// Host memory that the device reaches too: page-locked on a GPU. On a device with the feature
-    /// `SHARED_MEMORY`, mapping it copies nothing.
+    /// `SHARED_MEMORY`, in a context of that device alone, mapping it copies nothing.
     Host,
     /// As `Host`, but where the driver thinks best.
     Shared,

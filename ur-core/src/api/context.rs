@@ -155,15 +155,16 @@ impl Context {
         })
     }
 
-    /// A buffer that starts with the caller's `elements`, and is never zeroed or freed. Its maps point
-    /// into them. Dropping it waits for its commands, and leaves its latest bytes there.
+    /// A buffer that starts with the caller's `elements`, and is never zeroed or freed. A map points
+    /// into them, unless it overlaps another. Dropping it waits for its commands, and leaves its latest bytes there.
     ///
-    /// `host` works in that memory itself, if it is aligned to 16 bytes; other devices keep a copy.
+    /// In a context of `host` alone, that works in the memory itself if it is aligned to 16 bytes.
+    /// Elsewhere each device keeps a copy.
     ///
     /// # Safety
     ///
-    /// The elements are initialised, and stay valid until the buffer, its maps and the graphs that
-    /// hold it are dropped. Until then the caller reaches them only through maps.
+    /// The elements are initialised, and stay valid for reads and writes until the buffer, its maps
+    /// and the graphs that hold it are dropped. Until then the caller reaches them only through maps.
     pub unsafe fn wrap<T: Pod>(
         &self,
         elements: NonNull<[T]>,

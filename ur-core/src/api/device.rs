@@ -29,7 +29,8 @@ impl Device {
     /// The devices of an adapter of your own. Each call makes new devices, which share no memory or
     /// queues with those of another call.
     pub fn from_adapter(adapter: &dyn Adapter) -> Result<Vec<Self>> {
-        let natives = adapter.devices()?.into_iter().enumerate();
+        // SAFETY: only the core gets them.
+        let natives = unsafe { adapter.devices() }?.into_iter().enumerate();
         let backend = adapter.name();
         Ok(natives.map(|(index, native)| Self::new(DeviceId { backend, index }, native)).collect())
     }

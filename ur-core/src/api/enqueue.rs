@@ -24,25 +24,29 @@ impl Outcome for Event {}
 mod sealed {
     use crate::{Enqueue, Event};
 
+    /// A command's place on its queue, which other crates cannot make up.
+    #[derive(Debug)]
+    pub struct Placed(pub(super) u64);
+
     pub trait Outcome {
         const IS_EVENT: bool;
 
-        fn of<R>(command: &Enqueue<'_, R>, tick: u64) -> Self;
+        fn of<R>(command: &Enqueue<'_, R>, placed: Placed) -> Self;
     }
 
     impl Outcome for () {
         const IS_EVENT: bool = false;
 
         #[inline]
-        fn of<R>(_: &Enqueue<'_, R>, _: u64) {}
+        fn of<R>(_: &Enqueue<'_, R>, _: Placed) {}
     }
 
     impl Outcome for Event {
         const IS_EVENT: bool = true;
 
         #[inline]
-        fn of<R>(command: &Enqueue<'_, R>, tick: u64) -> Self {
-            Self::new(super::Point::new(command.queue.timeline(), tick), command.timing.clone())
+        fn of<R>(command: &Enqueue<'_, R>, placed: Placed) -> Self {
+            Self::new(super::Point::new(command.queue.timeline(), placed.0), command.timing.clone())
         }
     }
 }
@@ -284,8 +288,8 @@ impl<R: Outcome> Enqueue<'_, R> {
 
     /// Enqueues a command that does nothing but follow the wait list and the queue's earlier
     /// commands. Later ones follow it in turn. It does not block.
-    pub fn wait(self) -> Result<R> {
-        self.run("wait", schedule::wait)
+    pub fn barrier(self) -> Result<R> {
+        self.run("barrier", schedule::wait)
     }
 
     #[inline]
@@ -303,7 +307,8 @@ impl<R: Outcome> Enqueue<'_, R> {
         operation: &'static str,
         command: impl FnOnce(Order<'_>) -> Result<Tick>,
     ) -> Result<R> {
-        during(operation, || command(self.order(operation))).map(|tick| R::of(self, tick))
+        during(operation, || command(self.order(operation)))
+            .map(|tick| R::of(self, sealed::Placed(tick)))
     }
 }
 

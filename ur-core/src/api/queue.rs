@@ -13,8 +13,8 @@ use crate::{
 /// Runs commands on one device, in order, starting each without a flush.
 ///
 /// Commands on different queues that touch one buffer, one of them writing, run in the order in
-/// which they were enqueued. A command that borrows host memory blocks until it is complete; the
-/// others return at once, unless too much is in flight. A refused command changes nothing.
+/// which they were enqueued. A map, or a command that borrows host memory, blocks until it is
+/// complete; the others return at once, unless too much is in flight. A refused command changes nothing.
 ///
 /// Clones are the same queue, and threads may share it. Its work goes on after it is dropped.
 #[derive(Clone)]
@@ -248,7 +248,7 @@ impl Queue {
 
     /// An event that completes when all the commands so far have.
     pub fn marker(&self) -> Result<Event> {
-        during("marker", || self.with_event().wait())
+        during("marker", || self.with_event().barrier())
     }
 
     /// Hands the device any commands that the backend is batching. They start soon even without it.

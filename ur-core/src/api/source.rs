@@ -68,7 +68,9 @@ impl<'a> Source<'a> {
     ///
     /// # Safety
     ///
-    /// It is valid for Vulkan 1.2 on the device, or is not SPIR-V at all: drivers do not check it.
+    /// It is valid for Vulkan 1.2 on the device, or is not SPIR-V at all: drivers do not check it. It
+    /// needs only those optional features that the manual's page on the backend lists, and its
+    /// workgroup memory fits the device at each group size that it is launched with.
     pub unsafe fn vulkan_spirv(bytes: &'a [u8]) -> Self {
         Self::of(Code::VulkanSpirv(bytes))
     }

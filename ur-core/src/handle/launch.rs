@@ -29,18 +29,12 @@ pub struct Items<'a> {
 
 /// One argument of a [`launch`].
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Argument<'a> {
     /// As in the typed API.
     Plain(Arg<'a>),
     /// An address, which may be null.
     Pointer(*const c_void),
-}
-
-impl<'a> Argument<'a> {
-    /// A value with these bytes.
-    pub fn value(bytes: &'a [u8]) -> Self {
-        Self::Plain(Arg(Given::Value(bytes)))
-    }
 }
 
 impl Items<'_> {

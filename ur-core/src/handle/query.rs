@@ -39,6 +39,7 @@ pub fn is_submitted(event: &Event) -> bool {
 }
 
 /// An event that is complete.
+#[doc(hidden)]
 pub fn complete_event(device: &Device) -> Result<Event> {
     let timeline = during("event", || device.take_timeline())?;
     let event = Event::new(Point::new(&timeline, 0), None);
@@ -51,6 +52,7 @@ pub fn complete_event(device: &Device) -> Result<Event> {
 /// # Safety
 ///
 /// See the [module](super#safety).
+#[doc(hidden)]
 pub unsafe fn check_wait_list(queue: &Queue, count: u32, list: WaitList<'_>) -> Result<()> {
     // SAFETY: rule 1.
     queue.order("wait", unsafe { super::events(count, list) }?).check_wait_list()
@@ -61,6 +63,7 @@ pub unsafe fn check_wait_list(queue: &Queue, count: u32, list: WaitList<'_>) -> 
 /// # Safety
 ///
 /// `handle` is such a buffer on `device`.
+#[doc(hidden)]
 pub unsafe fn native_size(device: &Device, handle: u64) -> Result<u64> {
     // SAFETY: the caller's promise is the same.
     during("native_size", || unsafe { device.driver().native.size_of_buffer(handle) })
@@ -68,6 +71,7 @@ pub unsafe fn native_size(device: &Device, handle: u64) -> Result<u64> {
 
 /// Puts a buffer's bytes on `device` and waits for that, unless they are there or on their way, so
 /// that no zeroing or upload comes after what other code writes to the native buffer.
+#[doc(hidden)]
 pub fn settle(buffer: &Buffer<u8>, device: &Device) -> Result<()> {
     during("settle", || {
         let (replica, _) = buffer.allocation().replica_on(device)?;

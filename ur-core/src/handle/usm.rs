@@ -60,6 +60,7 @@ impl Usm {
     }
 
     /// All the allocations of `context`.
+    #[doc(hidden)]
     pub fn all(context: &Context) -> Vec<Self> {
         let all = Unified::all(|it| Arc::ptr_eq(&it.members, context.members()));
         all.into_iter().map(Self).collect()
@@ -86,6 +87,7 @@ impl Usm {
     }
 
     /// The buffer that has its bytes on each of its context's devices, if one does, and their offset.
+    #[doc(hidden)]
     pub fn buffer(&self) -> Option<(Buffer<u8>, u64)> {
         let everywhere = self.0.members.devices.iter().all(|device| self.0.is_buffer_on(device));
         everywhere.then(|| (Buffer::of(Arc::clone(&self.0.allocation)), self.0.span().offset()))

@@ -99,8 +99,9 @@ impl Unified {
                 }
             };
             if visible {
-                // SAFETY: the host reaches these bytes, and no command has them yet.
-                unsafe { start.write_bytes(0, size as usize) };
+                // SAFETY: the host reaches the allocation, and no command has it yet. As a buffer
+                // it shows the bytes around these too.
+                unsafe { start.sub(lead as usize).write_bytes(0, allocation.size() as usize) };
             }
         }
         let unified = Arc::new(Self {

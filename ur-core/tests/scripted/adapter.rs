@@ -97,7 +97,7 @@ impl adapter::Adapter for Script {
         "scripted"
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         Ok(vec![Arc::new(self.clone())])
     }
 }

@@ -35,7 +35,7 @@ fn held_back_commands_count_too() -> Result<()> {
     let (context, [slow, script]) = context();
     let (queue, buffer) = (context.queue_on(&context.devices()[1])?, context.buffer::<u8>(1)?);
     let (paused, steps) = (slow.pause(), AtomicU64::new(0));
-    queue.after(&[&context.queue()?.marker()?]).wait()?;
+    queue.after(&[&context.queue()?.marker()?]).barrier()?;
     thread::scope(|scope| {
         scope.spawn(|| {
             for _ in 0..5000 {

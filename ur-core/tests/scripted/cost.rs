@@ -66,7 +66,7 @@ fn a_command_costs_the_core_no_heap_allocation() -> Result<()> {
         assert_eq!(allocations(|| queue.read_rect(rect, Rect::new(&mut data), region)), 0);
         assert_eq!(allocations(|| queue.with_event().fill(&a, 1).map(drop)), 0);
         assert_eq!(allocations(|| queue.marker()?.wait()), 0);
-        assert_eq!(allocations(|| other.after(&[&queue.marker()?]).wait()), 0);
+        assert_eq!(allocations(|| other.after(&[&queue.marker()?]).barrier()), 0);
         assert_eq!(allocations(|| queue.fill(&a, 1).and_then(|()| other.copy(&a, &b))), 0);
 
         let kernel = context

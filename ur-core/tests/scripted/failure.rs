@@ -48,7 +48,7 @@ fn a_late_failure_fails_its_event_and_reads_of_its_target() -> Result<()> {
         assert_eq!(kind(queue.map(&target)), DependencyFailed);
         assert_eq!(kind(queue.copy(&target, &earlier)), DependencyFailed);
         assert_eq!(kind(queue.fill(target.slice(..2)?, 3)), DependencyFailed);
-        assert_eq!(kind(queue.after(&[&failed]).wait()), DependencyFailed);
+        assert_eq!(kind(queue.after(&[&failed]).barrier()), DependencyFailed);
     }
     Ok(())
 }
@@ -95,7 +95,7 @@ fn check_failure_reaches_dependants<const N: usize>() -> Result<()> {
     scripts[0].state().fail_next = Some(Driver);
     let failed = first.with_event().fill(&target, 2)?;
     let copied = second.with_event().copy(&target, &copy)?;
-    let waited = third.after(&[&failed]).with_event().wait()?;
+    let waited = third.after(&[&failed]).with_event().barrier()?;
     bystander.fill(&unrelated, 5)?;
     drop(paused);
 

@@ -155,7 +155,7 @@ impl adapter::Adapter for Simulated {
         "simulated"
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         Ok(vec![Arc::new(self.clone())])
     }
 }

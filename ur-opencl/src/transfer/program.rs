@@ -3,21 +3,21 @@
 use std::ptr;
 use std::sync::Mutex;
 
-use opencl3::kernel::Kernel;
-use opencl3::program::Program;
-use opencl3::types::cl_mem;
+use cl3::kernel::{CL_KERNEL_WORK_GROUP_SIZE, get_kernel_work_group_info};
+use cl3::types::cl_mem;
 use ur_core::Result;
 use ur_core::adapter::kernels::{Launch, NAMES, SOURCE};
 use ur_core::adapter::{Code, lock};
 
+use crate::context::Context;
 use crate::driver::call;
 use crate::error::Failed;
-use crate::kernel;
+use crate::owned::{Kernel, Program};
 use crate::queue::Queue;
 
-pub(crate) fn build(context: &opencl3::context::Context) -> Result<Program> {
+pub(crate) fn build(context: &Context) -> Result<Program> {
     // Some drivers print warnings on the process's standard error.
-    kernel::build(context, Code::OpenClC(&[include_str!("dialect.cl"), SOURCE].concat()), "-w")
+    Program::build(context, Code::OpenClC(&[include_str!("dialect.cl"), SOURCE].concat()), "-w")
 }
 
 /// A queue's own kernel objects, since setting an argument is the one OpenCL call that threads
@@ -51,10 +51,10 @@ impl Built {
         let mut largest_group = sizes.first().copied().unwrap_or(1);
         let mut kernels = Vec::new();
         for name in NAMES {
-            let kernel = queue.context.create_kernel(&name.to_string_lossy())?;
+            let kernel = queue.context.create_kernel(name)?;
             let size =
-                kernel.get_work_group_size(device.id()).failed("clGetKernelWorkGroupInfo")?;
-            largest_group = largest_group.min(size);
+                get_kernel_work_group_info(kernel.get(), device.id(), CL_KERNEL_WORK_GROUP_SIZE);
+            largest_group = largest_group.min(size.failed("clGetKernelWorkGroupInfo")?.to_size());
             kernels.push(kernel);
         }
         Ok(Self { kernels, largest_group: largest_group.try_into().unwrap_or(u32::MAX) })

@@ -42,7 +42,7 @@ fn every_command_keeps_its_wait_list(subject: &Subject) -> Checked {
     let gate = Gate::closed()?;
     let list = [&gate.event];
     let events = [
-        context.queue()?.after(&list).with_event().wait()?,
+        context.queue()?.after(&list).with_event().barrier()?,
         context.queue()?.after(&list).with_event().fill(&a, 1)?,
         context.queue()?.after(&list).with_event().fill(f.slice(..0)?, 1)?,
         context.queue()?.after(&list).with_event().copy(&b, &c)?,
@@ -102,8 +102,8 @@ fn a_barrier_without_work_stays_in_a_wait_list(subject: &Subject) -> Checked {
     slow.enqueue(&first)?;
     mirror.fill(&first, 0..4096, &[4, 2])?;
     let barrier = first.marker()?;
-    let relayed = second.after(&[&barrier]).with_event().wait()?;
-    let last = third.after(&[&relayed]).with_event().wait()?;
+    let relayed = second.after(&[&barrier]).with_event().barrier()?;
+    let last = third.after(&[&relayed]).with_event().barrier()?;
     last.wait()?;
     complete("the second queue's barrier", &relayed)?;
     complete("the first queue's barrier", &barrier)?;
@@ -118,7 +118,7 @@ fn long_wait_lists(subject: &Subject) -> Checked {
     let events = others.iter().map(|queue| queue.marker()).collect::<Result<Vec<_>, _>>()?;
     let own = last.marker()?;
     let list = Vec::from_iter(events.iter().cycle().take(100).chain([&own]));
-    last.after(&list).with_event().wait()?.wait()?;
+    last.after(&list).with_event().barrier()?.wait()?;
     events.iter().try_for_each(|event| complete("an event of the list", event))
 }
 
@@ -172,7 +172,7 @@ fn an_event_outlives_its_queue_and_context(subject: &Subject) -> Checked {
     };
     complete("the event of a context that has gone", &event)?;
     event.wait()?;
-    Ok(subject.queue()?.after(&[&event]).with_event().wait()?.wait()?)
+    Ok(subject.queue()?.after(&[&event]).with_event().barrier()?.wait()?)
 }
 
 /// The adapter's events are reused, which must not make an old one pending again.
@@ -185,7 +185,7 @@ fn old_events_stay_complete(subject: &Subject) -> Checked {
     let _new = (0..50).map(|_| queue.marker()).collect::<Result<Vec<_>, _>>()?;
     let _gate = Gate::across(&queue)?;
     old.iter().try_for_each(|event| complete("an old event", event))?;
-    Ok(other.after(&Vec::from_iter(&old)).with_event().wait()?.wait()?)
+    Ok(other.after(&Vec::from_iter(&old)).with_event().barrier()?.wait()?)
 }
 
 fn many_threads_wait_for_one_event(subject: &Subject) -> Checked {
@@ -206,7 +206,7 @@ fn a_failure_reaches_what_depends_on_it(subject: &Subject) -> Checked {
     gate.fail();
     let error = refused("a wait for the fill", code::FAILED_EVENT, fill.wait())?;
     ensure!(error.message().contains(Gate::FAILURE), "the error hides the cause: {error}");
-    refused("a failed event in a wait list", code::FAILED_EVENT, reader.after(&[&fill]).wait())?;
+    refused("a failed event in a wait list", code::FAILED_EVENT, reader.after(&[&fill]).barrier())?;
     refused("a read of the fill's target", code::FAILED_EVENT, reader.read_vec(&mirror.buffer))?;
     refused("the first finish", code::FAILED_EVENT, queue.finish())?;
     queue.finish().during("the second finish")?;

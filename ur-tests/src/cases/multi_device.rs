@@ -42,7 +42,7 @@ fn a_rect_copy_is_seen_by_every_other_device(subject: &Subject) -> Checked {
     let queue = context.queue()?;
     queue.fill(&source, 42)?;
     queue.copy_rect(source.rect(), target.rect(), [KIB, 1, 1])?;
-    queue.after(&[]).wait()?;
+    queue.after(&[]).barrier()?;
     peers
         .iter()
         .try_for_each(|peer| same(peer, &context.queue_on(peer)?.read_vec(&target)?, &[42; KIB]))
@@ -135,10 +135,10 @@ fn events_cross_devices(subject: &Subject) -> Checked {
     with_each_peer(subject, |here, there| {
         SlowWork::new(here)?.enqueue(here)?;
         let first = here.marker()?;
-        let second = there.after(&[&first]).with_event().wait()?;
+        let second = there.after(&[&first]).with_event().barrier()?;
         second.wait()?;
         ensure!(first.is_complete()?, "an event ended before the one in its wait list");
-        Ok(here.after(&[&first, &second]).with_event().wait()?.wait()?)
+        Ok(here.after(&[&first, &second]).with_event().barrier()?.wait()?)
     })
 }
 

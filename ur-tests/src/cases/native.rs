@@ -81,7 +81,7 @@ fn a_native_event_can_be_adopted(subject: &Subject) -> Checked {
     let native = offered(event.native())?;
     // SAFETY: `native` is kept until all that waits for it has done so.
     let adopted = unsafe { subject.device().adopt_event(native.handle, native.value, Borrowed) }?;
-    let later = queue.after(&[&adopted]).with_event().wait().and_then(|later| later.wait());
+    let later = queue.after(&[&adopted]).with_event().barrier().and_then(|later| later.wait());
     adopted.wait().and(later)?;
     ensure!(event.is_complete()?, "the adopted event ended before the one that it stands for");
     Ok(())

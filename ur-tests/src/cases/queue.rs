@@ -189,7 +189,7 @@ fn a_dropped_queue_ends_its_work(subject: &Subject) -> Checked {
         let queue = reader.context().queue()?;
         match index {
             0 => slow.enqueue(&queue)?,
-            20 => queue.after(&[&gate.event]).wait()?,
+            20 => queue.after(&[&gate.event]).barrier()?,
             _ => {}
         }
         mirror.fill(&queue, 100 * index..SIZE, &[index as u8])?;

@@ -98,7 +98,7 @@ impl World {
             83 => target.check_mapped(queue, range)?,
             84..92 => {
                 let list = Vec::from_iter(events.iter().filter(|_| rng.u8(..4) == 0));
-                let event = queue.after(&list).with_event().wait()?;
+                let event = queue.after(&list).with_event().barrier()?;
                 events.truncate(7);
                 events.insert(0, event);
             }

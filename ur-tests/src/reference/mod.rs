@@ -59,7 +59,7 @@ impl adapter::Adapter for Reference {
         "reference"
     }
 
-    fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
+    unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         Ok(vec![Arc::new(self.clone())])
     }
 }
@@ -68,7 +68,12 @@ impl adapter::Adapter for Reference {
 unsafe impl adapter::Device for Reference {
     fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new(format!("{:?}", self.flavour), DeviceKind::Cpu, 2 << 30);
-        info.features = Features::CLOSURES | Features::LOCAL_ARGUMENTS | Features::OF_SHADERS;
+        info.features = Features::CLOSURES
+            | Features::LOCAL_ARGUMENTS
+            | Features::F16
+            | Features::F64
+            | Features::INT64
+            | Features::SUBGROUPS;
         adapter::allow_closures(&mut info.limits);
         info.features.set(Features::DIRECT_MAP, self.flavour != Flavour::Discrete);
         info

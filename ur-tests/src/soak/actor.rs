@@ -190,7 +190,7 @@ impl Actor {
                 );
             }
             Act::Map => return target.check(range, &queue.map(slice)?),
-            Act::Wait => return Ok(queue.after(&Vec::from_iter(&*event)).wait()?),
+            Act::Wait => return Ok(queue.after(&Vec::from_iter(&*event)).barrier()?),
             Act::Poll => return Ok(event.iter().try_for_each(|it| it.is_complete().map(drop))?),
             Act::Finish => return Ok(queue.finish()?),
             Act::Trim => {

@@ -47,10 +47,10 @@ pub enum Load {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Endurance {
-    /// It fails on an error, on wrong bytes, and where the process grows by over [`Load::MOST_GROWTH`].
+    /// It fails on an error, on wrong bytes, and where the process grows by over 64 MiB.
     pub verdict: Verdict,
     /// The most by which the process's resident memory was seen to grow, in bytes.
-    pub growth: u64,
+    pub growth_bytes: u64,
 }
 
 impl Load {
@@ -59,7 +59,7 @@ impl Load {
         &[Self::Commands, Self::Buffers, Self::Events, Self::Queues, Self::Threads, Self::Idle];
 
     /// The bytes by which a load may make the process grow.
-    pub const MOST_GROWTH: u64 = 64 << 20;
+    const MOST_GROWTH: u64 = 64 << 20;
 
     /// Its name, such as `commands`.
     pub fn name(self) -> &'static str {
@@ -80,7 +80,7 @@ impl Load {
             Ok(()) => Verdict::Pass,
             Err(stop) => stop.into(),
         };
-        Endurance { verdict, growth: growth.most() }
+        Endurance { verdict, growth_bytes: growth.most() }
     }
 
     fn bear(self, subject: &Subject, rng: &mut Rng, growth: &mut Growth) -> Checked {

@@ -229,8 +229,8 @@ pub(crate) fn interface(
             immediates = Some((name, ty));
         }
     }
-    let (name, group_size) = (entry_point.name.clone(), entry_point.workgroup_size);
-    let items = group_size.iter().map(|&it| u128::from(it)).product::<u128>();
+    let (name, workgroup_size) = (entry_point.name.clone(), entry_point.workgroup_size);
+    let items = workgroup_size.iter().map(|&it| u128::from(it)).product::<u128>();
     if items == 0 || items > WORKGROUP_ITEMS.into() {
         fail!(
             Span::UNDEFINED,
@@ -240,5 +240,8 @@ pub(crate) fn interface(
     bindings.sort_by_key(|(binding, _)| binding.slot);
     let (bindings, resources) = bindings.into_iter().unzip();
     let features = features(valid);
-    Ok((Interface { name, group_size, bindings, immediates, workgroup_bytes, features }, resources))
+    Ok((
+        Interface { name, workgroup_size, bindings, immediates, workgroup_bytes, features },
+        resources,
+    ))
 }

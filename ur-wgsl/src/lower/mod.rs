@@ -105,7 +105,7 @@ pub(crate) fn lower(
     let mut lowerer = Lowerer {
         builder: &builder,
         valid,
-        size: interface.group_size,
+        size: interface.workgroup_size,
         memories: Vec::new(),
         globals: HashMap::new(),
         lengths: HashMap::new(),
@@ -135,7 +135,7 @@ pub(crate) fn lower(
     let mut kernel = Kernel {
         // OpenCL C forbids `main`, and each target has words of its own.
         name: "wgsl_".chars().chain(name.take(100)).collect(),
-        size: interface.group_size,
+        size: interface.workgroup_size,
         words: lowerer.lengths.len() + immediate_words as usize,
         memories: lowerer.memories,
         body,

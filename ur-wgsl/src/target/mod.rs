@@ -47,7 +47,7 @@ impl Target {
     }
 
     /// The one that a device with these features gets.
-    pub fn of(features: Features) -> Option<Self> {
+    pub(crate) fn of(features: Features) -> Option<Self> {
         Self::ALL.iter().copied().find(|target| {
             features.contains(match target {
                 Self::Host => Features::CLOSURES,

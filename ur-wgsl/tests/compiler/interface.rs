@@ -72,7 +72,7 @@ fn overrides_are_set_by_name_and_checked() {
     let module = Module::new(text).unwrap();
     let shader = module.compile("main", &[("width", 6.0), ("on", 1.0)]).unwrap();
     assert_eq!(
-        (shader.interface().group_size, shader.interface().workgroup_bytes),
+        (shader.interface().workgroup_size, shader.interface().workgroup_bytes),
         ([6, 1, 1], 48)
     );
     for (constants, cause) in [

@@ -1,4 +1,5 @@
 //! Fill and rect kernels for devices that compile a dialect of C, and the launches that run them.
+//! They serve this project's own adapters, and may change in any release.
 //!
 //! [`SOURCE`] is written once, over a few names that an adapter defines for its dialect. Every
 //! kernel takes its target, a copy kernel then its source, and last its parameters by value. Both

@@ -1,0 +1,60 @@
+//! Questions to a driver that must have an answer.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::{ErrorKind, Result};
+
+const PAUSE: Duration = Duration::from_millis(1);
+/// Drivers also plead a lack of resources once a kernel's fault has ended all their work, for good.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Repeats a driver's wait or poll while that call itself fails for a shortage, as the work may then
+/// still be running. It outwaits any shortage of host memory. A driver that pleads any other for a
+/// whole second has lost its device.
+///
+/// `ask` must not return the failure of a command, which would only come again.
+#[inline]
+pub fn insist<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut first_refusal = None;
+    loop {
+        let error = match ask() {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
+        };
+        match error.kind() {
+            ErrorKind::OutOfHostMemory => first_refusal = None,
+            ErrorKind::OutOfDeviceMemory | ErrorKind::OutOfResources => {
+                if first_refusal.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                    return Err(error.into_kind(ErrorKind::DeviceLost));
+                }
+            }
+            _ => return Err(error),
+        }
+        thread::sleep(PAUSE);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+    use ErrorKind::*;
+
+    fn after(refusals: impl IntoIterator<Item = ErrorKind>) -> Result<(), ErrorKind> {
+        let mut refusals = refusals.into_iter();
+        insist(|| refusals.next().map_or(Ok(()), |kind| Err(Error::new(kind, "refused"))))
+            .map_err(|error| error.kind())
+    }
+
+    #[test]
+    fn a_shortage_is_outwaited_and_any_other_failure_is_the_answer() {
+        assert_eq!(after([OutOfHostMemory, OutOfDeviceMemory, OutOfResources]), Ok(()));
+        assert_eq!(after([OutOfHostMemory, Driver]), Err(Driver));
+    }
+
+    #[test]
+    fn a_shortage_on_the_device_that_never_ends_is_its_loss() {
+        assert_eq!(after(std::iter::repeat(OutOfResources)), Err(DeviceLost));
+    }
+}

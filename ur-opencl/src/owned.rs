@@ -1,0 +1,62 @@
+//! References to OpenCL's objects, each released when it is dropped. opencl3's own types panic if
+//! the driver refuses that.
+
+use std::ffi::c_void;
+
+use ur_core::Result;
+use ur_core::native::Ownership;
+
+use crate::driver::functions;
+use crate::error::check;
+
+macro_rules! owned {
+    ($($name:ident: $release:ident $(, $retain:ident)?;)*) => {$(
+        pub(crate) struct $name(*mut c_void);
+
+        // SAFETY: any thread may use OpenCL's objects. A kernel's arguments are set under a lock.
+        unsafe impl Send for $name {}
+        // SAFETY: as above.
+        unsafe impl Sync for $name {}
+
+        impl $name {
+            /// Takes over the reference that a call has just made.
+            pub(crate) fn new(handle: *mut c_void) -> Self {
+                Self(handle)
+            }
+
+            #[inline]
+            pub(crate) fn get(&self) -> *mut c_void {
+                self.0
+            }
+
+            $(
+                /// # Safety
+                ///
+                /// `handle` is an object of this kind.
+                pub(crate) unsafe fn adopt(handle: *mut c_void, ownership: Ownership) -> Result<Self> {
+                    if ownership == Ownership::Borrowed {
+                        // SAFETY: the caller vouches for the handle.
+                        check(stringify!($retain), unsafe { functions() }?.$retain(handle))?;
+                    }
+                    Ok(Self(handle))
+                }
+            )?
+        }
+
+        impl Drop for $name {
+            fn drop(&mut self) {
+                // SAFETY: the reference is ours.
+                let _ = unsafe { functions() }.map(|it| it.$release(self.0));
+            }
+        }
+    )*};
+}
+
+owned! {
+    Context: clReleaseContext;
+    Program: clReleaseProgram;
+    Kernel: clReleaseKernel;
+    Queue: clReleaseCommandQueue, clRetainCommandQueue;
+    Buffer: clReleaseMemObject, clRetainMemObject;
+    Event: clReleaseEvent, clRetainEvent;
+}

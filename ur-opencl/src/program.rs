@@ -1,0 +1,104 @@
+//! Programs, and how each form of source is built.
+
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cl3::error_codes::CL_INVALID_KERNEL_NAME;
+use cl3::program::{
+    CL_PROGRAM_BUILD_LOG, CL_PROGRAM_KERNEL_NAMES, build_program, create_program_with_binary,
+    create_program_with_il, create_program_with_source, get_program_build_info, get_program_info,
+};
+use ur_core::adapter::{self, Code};
+use ur_core::{Features, Result, Source};
+
+use crate::context::Context;
+use crate::error::Failed;
+use crate::kernel::Kernel;
+use crate::owned;
+
+const VERSION_2: &str = "-cl-std=CL2.0";
+
+pub(crate) struct Program {
+    native: Arc<owned::Program>,
+    context: Arc<Context>,
+}
+
+impl owned::Program {
+    /// Builds OpenCL C, SPIR-V or a binary for the context's device.
+    pub(crate) fn build(context: &Context, code: Code<'_>, options: &str) -> Result<Self> {
+        let (owner, device) = (context.native.get(), context.device.id());
+        let created = match code {
+            // One string, because cl3 0.13 hands the driver a list of several wrongly. A length of 0
+            // would stand for a string that ends in a zero byte.
+            Code::OpenClC(text) => create_program_with_source(owner, &[&format!("{text}\n")]),
+            Code::KernelSpirv(bytes) => create_program_with_il(owner, bytes),
+            // SAFETY: the device is the context's.
+            Code::DriverBinary(bytes) => unsafe {
+                create_program_with_binary(owner, &[device], &[bytes])
+            },
+            _ => return Err(adapter::lacks("compiler for this source")),
+        };
+        let created = created.map(Self::new).failed("clCreateProgram");
+        let program = created.map_err(|error| adapter::build_failure(error, ""))?;
+        let options = CString::new(options).unwrap_or_default();
+        let built = build_program(program.get(), &[device], &options, None, null_mut());
+        built.failed("clBuildProgram").map_err(|error| {
+            let log = get_program_build_info(program.get(), device, CL_PROGRAM_BUILD_LOG);
+            adapter::build_failure(error, &log.map(String::from).unwrap_or_default())
+        })?;
+        Ok(program)
+    }
+
+    pub(crate) fn kernel(&self, name: &CStr) -> Result<owned::Kernel> {
+        cl3::kernel::create_kernel(self.get(), name)
+            .map(owned::Kernel::new)
+            .failed("clCreateKernel")
+    }
+}
+
+/// Version 3.0 of OpenCL does without version 2.0 of its language, and has its parts as options.
+fn skips_version_2(context: &Context) -> bool {
+    let versions = context.device.opencl_c_all_versions().unwrap_or_default();
+    let has = |major| versions.iter().any(|it| it.version >> 22 == major);
+    has(3) && !has(2)
+}
+
+impl Program {
+    pub(crate) fn build(context: &Arc<Context>, source: &Source<'_>) -> Result<Self> {
+        let (mut options, is_text) =
+            (source.options().to_owned(), matches!(source.code(), Code::OpenClC(_)));
+        if source.needs().contains(Features::DEVICE_ENQUEUE) {
+            context.ensure_device_queue()?;
+            if is_text && !options.contains("-cl-std=") {
+                options = format!("{options} {VERSION_2}");
+            }
+        }
+        let with = |options: &str| owned::Program::build(context, source.code(), options);
+        let described = format!("{options} {}", if is_text { "-cl-kernel-arg-info" } else { "" });
+        let native = match with(&described) {
+            // Quirk `no parameters`: with that option NVIDIA's driver 580 makes PTX that it cannot
+            // assemble of a kernel that has none. Shown by `kernel/one_without_arguments`.
+            Err(error) if error.message().contains("ptxas") => with(&options),
+            Err(_) if options.contains(VERSION_2) && skips_version_2(context) => {
+                with(&described.replace(VERSION_2, "-cl-std=CL3.0"))
+            }
+            built => built,
+        };
+        Ok(Self { native: Arc::new(native?), context: Arc::clone(context) })
+    }
+}
+
+impl adapter::Program for Program {
+    fn kernel(&self, name: &str) -> Result<Option<Arc<dyn adapter::Kernel>>> {
+        match Kernel::new(&self.context, &self.native, CString::new(name).unwrap_or_default()) {
+            Err(error) if error.native_code() == Some(CL_INVALID_KERNEL_NAME.into()) => Ok(None),
+            kernel => Ok(Some(Arc::new(kernel?))),
+        }
+    }
+
+    fn kernel_names(&self) -> Option<Vec<String>> {
+        let names = get_program_info(self.native.get(), CL_PROGRAM_KERNEL_NAMES).ok()?;
+        Some(String::from(names).split_terminator(';').map(String::from).collect())
+    }
+}

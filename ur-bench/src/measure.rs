@@ -75,8 +75,8 @@ pub(crate) fn medians(
             break;
         }
         // Each side leads in turn, so that none always inherits the same caches and clocks.
-        for index in (0..sides.len()).map(|turn| (turn + round) % trials.len()).collect::<Vec<_>>()
-        {
+        let count = sides.len();
+        for index in (0..count).map(|turn| (turn + round) % count) {
             let side = &mut sides[index];
             if side.brief {
                 trials[index].batch(LEAD_IN)?;

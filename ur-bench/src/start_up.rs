@@ -58,6 +58,7 @@ impl ColdStart {
     ) -> Self {
         let mut command = Command::new(program);
         command
+            .env_clear()
             .envs(variables.iter().cloned())
             .args(arguments)
             .arg(side)

@@ -32,7 +32,7 @@ impl Adapter {
             "host" => UR_BACKEND_NATIVE_CPU,
             _ => UR_BACKEND_UNKNOWN,
         };
-        let adapter = Object::permanent(0, Self { backend, platforms: OnceLock::new() });
+        let adapter = Object::permanent(Self { backend, platforms: OnceLock::new() });
         let describe = |device| Ok((handle::details(&device)?.clone(), device));
         let devices = devices.into_iter().map(describe).collect::<Result<Vec<_>>>()?;
         let drivers = grouped(devices, |(details, _)| details.platform.native);

@@ -64,8 +64,7 @@ pub(crate) fn run(function: &str, body: impl FnOnce() -> Result<()>) -> ur_resul
 
 #[cold]
 fn panicked(payload: &(dyn std::any::Any + Send)) -> Failure {
-    let literal = payload.downcast_ref::<&str>().copied();
-    let text = literal.or(payload.downcast_ref::<String>().map(|it| &**it)).unwrap_or("no message");
+    let text = unified_runtime::adapter::panic_text(payload);
     Failure::new(UR_RESULT_ERROR_UNKNOWN, format!("the library has a bug, and panicked: {text}"))
 }
 

@@ -138,9 +138,9 @@ impl<T: Kind> Object<T> {
     }
 
     /// An object that lasts as long as the process.
-    pub(crate) fn permanent(count: u32, value: T) -> &'static Self {
+    pub(crate) fn permanent(value: T) -> &'static Self {
         // SAFETY: nothing gives this reference up, as it is not among the visible ones.
-        unsafe { &*Arc::into_raw(Self::counting(count, value)) }
+        unsafe { &*Arc::into_raw(Self::counting(0, value)) }
     }
 
     #[inline]

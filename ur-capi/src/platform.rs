@@ -27,8 +27,8 @@ impl Platform {
         devices: Vec<(Details, unified_runtime::Device)>,
     ) -> &'static Object<Self> {
         let driver = devices[0].0.platform.clone();
-        let platform = Object::permanent(0, Self { adapter, driver, devices: OnceLock::new() });
-        let device = |(details, core)| Object::permanent(1, Device { core, details, platform });
+        let platform = Object::permanent(Self { adapter, driver, devices: OnceLock::new() });
+        let device = |(details, core)| Object::permanent(Device { core, details, platform });
         platform.devices.get_or_init(|| devices.into_iter().map(device).collect());
         platform
     }

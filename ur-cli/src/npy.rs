@@ -45,7 +45,36 @@ fn plain_types(dtype: &DType) -> Vec<&npyz::TypeStr> {
     }
 }
 
+/// npyz's parser takes twice as long for each further level of brackets.
+fn check_nesting(file: &[u8]) -> Result<()> {
+    const DEEPEST: usize = 12;
+    let (start, length) = match *file {
+        [_, _, _, _, _, _, 1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
+        [_, _, _, _, _, _, _, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
+        _ => return Ok(()),
+    };
+    let (mut depth, mut quote, mut is_escaped) = (0_usize, None, false);
+    for &byte in file[start..].iter().take(length as usize) {
+        match (quote, byte) {
+            _ if is_escaped => is_escaped = false,
+            (Some(_), b'\\') => is_escaped = true,
+            (Some(open), _) => quote = quote.filter(|_| byte != open),
+            (None, b'\'' | b'"') => quote = Some(byte),
+            (None, b'(' | b'[' | b'{') => depth += 1,
+            (None, b')' | b']' | b'}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > DEEPEST {
+            bail!("its header has over {DEEPEST} levels of brackets");
+        }
+    }
+    Ok(())
+}
+
 pub(crate) fn parse(file: Vec<u8>) -> Result<(Array, Vec<u8>)> {
+    if file.starts_with(b"\x93NUMPY") {
+        check_nesting(&file)?;
+    }
     let mut reader = Cursor::new(file);
     let header = NpyHeader::from_reader(&mut reader).context("it is not a .npy file")?;
     let (mut dtype, shape, start) =
@@ -214,6 +243,14 @@ mod tests {
             "{'descr': '<u4', 'fortran_order': False, 'shape': (4294967296, 4294967296), }";
         let error = parse(file(header, 0)).err().unwrap().to_string();
         assert!(error.starts_with("it has 0 bytes of data, which is not its shape"), "{error}");
+    }
+
+    #[test]
+    fn a_header_that_nests_too_deep_is_refused() {
+        let descr = ["[']', ".repeat(30), "]".repeat(30)].concat();
+        let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': (), }}");
+        let error = parse(file(&header, 0)).err().unwrap().to_string();
+        assert_eq!(error, "its header has over 12 levels of brackets");
     }
 
     proptest! {

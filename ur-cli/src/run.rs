@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail};
@@ -92,7 +92,7 @@ impl Run {
             }
         }
         for (at, (_, path)) in self.save.iter().enumerate() {
-            if self.save[..at].iter().any(|(_, earlier)| earlier == path) {
+            if self.save[..at].iter().any(|(_, earlier)| place_of(earlier) == place_of(path)) {
                 return Err(misuse(format!("{} is saved twice", path.display())));
             }
         }
@@ -193,4 +193,13 @@ pub(crate) fn run(selector: &Selector, arguments: &Run, json: bool) -> Result<()
     }
     let findings = Findings { device, entry_point: interface.name.clone(), runs, median_seconds };
     output::print(&findings, json, |_| Vec::new())
+}
+
+/// The same for all the ways to name a file, which need not exist yet.
+fn place_of(path: &Path) -> PathBuf {
+    let in_real_folder = || {
+        let whole = std::path::absolute(path).ok()?;
+        Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?))
+    };
+    path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.into())
 }

@@ -190,6 +190,13 @@ pub fn build_failure(mut error: Error, log: &str) -> Error {
     error
 }
 
+/// What a caught panic has said.
+#[doc(hidden)]
+pub fn panic_text(payload: &dyn std::any::Any) -> &str {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    owned.or_else(|| payload.downcast_ref().copied()).unwrap_or("no message")
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(operation) = self.0.operation {

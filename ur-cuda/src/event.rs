@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUresult};
 use ur_core::Result;
-use ur_core::adapter::{self, Reading, Slot, insist};
+use ur_core::adapter::{self, Reading, Slot, insist, insist_on_poll};
 use ur_core::native::Ownership;
 
 use crate::context::Context;
@@ -47,7 +47,7 @@ unsafe impl adapter::Event for Event {
             CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             result => check("cuEventQuery", result).map(|()| true),
         };
-        insist(|| self.context.enter(ask))
+        insist_on_poll(|| self.context.enter(ask))
     }
 
     fn wait(&self) -> Result<()> {

@@ -180,7 +180,7 @@ unsafe impl adapter::Device for Device {
         handle: u64,
         ownership: Ownership,
     ) -> Result<Box<dyn adapter::Queue>> {
-        Ok(Box::new(Queue::adopt(self.context()?, handle as _, ownership)))
+        Ok(Box::new(Queue::adopt(self.context()?, handle as _, ownership)?))
     }
 
     unsafe fn adopt_event(

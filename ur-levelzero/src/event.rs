@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use level_zero_sys as ze;
 use ur_core::Result;
-use ur_core::adapter::{self, Reading, insist, lock};
+use ur_core::adapter::{self, Reading, insist, insist_on_poll, lock};
 use ur_core::native::Ownership;
 
 use crate::context::{Context, Slot};
@@ -58,7 +58,7 @@ impl Event {
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
         // SAFETY: the event is alive.
-        insist(|| match unsafe { (loader()?.zeEventQueryStatus)(self.handle) } {
+        insist_on_poll(|| match unsafe { (loader()?.zeEventQueryStatus)(self.handle) } {
             ze::ZE_RESULT_NOT_READY => Ok(false),
             result => check("zeEventQueryStatus", result).map(|()| true),
         })

@@ -20,7 +20,8 @@ use crate::{kernel, transfer};
 pub(crate) struct Queue {
     /// No two threads may append at once.
     list: Mutex<List>,
-    /// The events that no `finish` is using.
+    /// The events that no `finish` is using. One is there from the start, as a `finish` may be what
+    /// ends a shortage of memory.
     spare_events: Mutex<Vec<Event>>,
     times: Slots<Mem>,
     ownership: Ownership,
@@ -57,7 +58,7 @@ impl List {
 
 impl Queue {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
-        let index = context.next_engine();
+        let (index, event) = (context.next_engine(), Event::new(context)?);
         let create = |in_order| {
             let description = ze::ze_command_queue_desc_t {
                 ordinal: context.engines.ordinal,
@@ -77,21 +78,22 @@ impl Queue {
             Err(error) if error.native_code() == unknown_flag => create(false),
             list => list,
         };
-        Ok(Self::over(context, list?, Ownership::Owned))
+        Ok(Self::over(context, list?, event, Ownership::Owned))
     }
 
     pub(crate) fn adopt(
         context: &Arc<Context>,
         handle: ze::ze_command_list_handle_t,
         ownership: Ownership,
-    ) -> Self {
-        Self::over(context, List { handle, in_order: false, ends_in_barrier: false }, ownership)
+    ) -> Result<Self> {
+        let list = List { handle, in_order: false, ends_in_barrier: false };
+        Ok(Self::over(context, list, Event::new(context)?, ownership))
     }
 
-    fn over(context: &Arc<Context>, list: List, ownership: Ownership) -> Self {
+    fn over(context: &Arc<Context>, list: List, event: Event, ownership: Ownership) -> Self {
         Self {
             list: list.into(),
-            spare_events: Mutex::default(),
+            spare_events: vec![event].into(),
             times: Slots::default(),
             ownership,
             context: Arc::clone(context),

@@ -192,6 +192,7 @@ unsafe impl adapter::Device for Device {
         ownership: Ownership,
     ) -> Result<Box<dyn adapter::Event>> {
         // SAFETY: the caller's promise is the same.
-        Ok(Box::new(Event(Some(unsafe { owned::Event::adopt(handle as _, ownership) }?))))
+        let marker = Some(unsafe { owned::Event::adopt(handle as _, ownership) }?);
+        Ok(Box::new(Event { marker, ..Event::default() }))
     }
 }

@@ -1,22 +1,36 @@
 //! The events of OpenCL markers, and their times.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
+
 use cl3::event::{
     CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END, get_event_info,
     get_event_profiling_info, wait_for_events,
 };
-use ur_core::Result;
-use ur_core::adapter::{self, Reading, insist};
+use ur_core::adapter::{self, Reading, insist, insist_on_poll, lock};
+use ur_core::{Error, Result};
 
 use crate::error::{Failed, describe};
 use crate::owned;
 
+fn ended(status: i32) -> Result<bool> {
+    if status < 0 { Err(describe("a command", status)) } else { Ok(status == CL_COMPLETE) }
+}
+
 impl owned::Event {
+    fn status(&self) -> Result<i32> {
+        let status = get_event_info(self.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
+        Ok(status.failed("clGetEventInfo")?.to_int())
+    }
+
     fn poll(&self) -> Result<bool> {
-        let ask = || get_event_info(self.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
-        match insist(|| ask().failed("clGetEventInfo"))?.to_int() {
-            code @ ..0 => Err(describe("a command", code)),
-            status => Ok(status == CL_COMPLETE),
-        }
+        let mut answer = Ok(false);
+        insist_on_poll(|| {
+            answer = ended(self.status()?);
+            Ok(true)
+        })?;
+        answer
     }
 
     /// Only the status says whether the work has ended, and how. NVIDIA's 580 and recent PoCL even let
@@ -24,9 +38,9 @@ impl owned::Event {
     fn wait(&self) -> Result<()> {
         insist(|| {
             let waited = wait_for_events(&[self.get()]).failed("clWaitForEvents");
-            match self.poll() {
+            match ended(self.status()?) {
                 Ok(false) => waited.map(Ok),
-                ended => Ok(ended.map(drop)),
+                outcome => Ok(outcome.map(drop)),
             }
         })?
     }
@@ -37,22 +51,44 @@ impl owned::Event {
     }
 }
 
-/// Empty until it is recorded. OpenCL cannot record an event twice, so each time makes a new one.
+/// What `clFinish` has told of a queue's commands, until the core has failed them. A driver may tell
+/// it only once.
 #[derive(Default)]
-pub(crate) struct Event(pub(crate) Option<owned::Event>);
+pub(crate) struct Failure(AtomicBool, Mutex<Option<Error>>);
+
+impl Failure {
+    pub(crate) fn set(&self, error: Option<&Error>) {
+        let mut known = lock(&self.1);
+        *known = error.cloned();
+        self.0.store(known.is_some(), Release);
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.0.load(Acquire).then(|| lock(&self.1).clone()).flatten().map_or(Ok(()), Err)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Event {
+    /// None until it is recorded. OpenCL cannot record an event twice, so each time makes a new one.
+    pub(crate) marker: Option<owned::Event>,
+    pub(crate) failure: Arc<Failure>,
+}
 
 // SAFETY: a marker completes, or fails, only after every earlier command of its queue has.
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
-        self.0.as_ref().map_or(Ok(true), owned::Event::poll)
+        let has_ended = self.marker.as_ref().map_or(Ok(true), owned::Event::poll)?;
+        if has_ended { self.failure.check().map(|()| true) } else { Ok(false) }
     }
 
     fn wait(&self) -> Result<()> {
-        self.0.as_ref().map_or(Ok(()), owned::Event::wait)
+        self.marker.as_ref().map_or(Ok(()), owned::Event::wait)?;
+        self.failure.check()
     }
 
     fn native(&self) -> Option<(u64, u64)> {
-        Some((self.0.as_ref()?.get() as u64, 0))
+        Some((self.marker.as_ref()?.get() as u64, 0))
     }
 }
 

@@ -20,7 +20,7 @@ use ur_core::{Error, ErrorKind, Result};
 use crate::context::Context;
 use crate::driver::call;
 use crate::error::Failed;
-use crate::event::{Event, Stamp};
+use crate::event::{Event, Failure, Stamp};
 use crate::transfer::{self, Kernels};
 use crate::{kernel, owned};
 
@@ -72,6 +72,7 @@ pub(crate) struct Queue {
     /// Whether a tiny command may skip the driver while it is both. Not if the driver times its
     /// commands, or other code may have added some.
     runs_at_once: AtomicBool,
+    failure: Arc<Failure>,
     pub(crate) native: Arc<Native>,
     pub(crate) kernels: Kernels,
     pub(crate) context: Arc<Context>,
@@ -110,6 +111,7 @@ impl Queue {
             idle: true.into(),
             unhindered: true.into(),
             runs_at_once: false.into(),
+            failure: Arc::default(),
             native: Arc::new(Native { queue, phase: 0.into() }),
             kernels: Kernels::default(),
             context: Arc::clone(context),
@@ -148,7 +150,7 @@ unsafe impl adapter::Queue for Queue {
             }
         }?;
         // Each is read before it is changed, as a change costs far more and is seldom needed.
-        if self.idle.load(Relaxed) {
+        if self.idle.load(Relaxed) || self.context.routes.has_one_thread {
             self.idle.store(false, Relaxed);
             // The command stands even if this fails. The pacer then tries again, as any wait does.
             if self.flush().is_ok() {
@@ -163,16 +165,16 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn create_event(&self) -> Result<Box<dyn adapter::Event>> {
-        Ok(Box::<Event>::default())
+        Ok(Box::new(Event { marker: None, failure: Arc::clone(&self.failure) }))
     }
 
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
-        downcast_mut::<Event>(event)?.0 = Some(self.marker()?);
+        downcast_mut::<Event>(event)?.marker = Some(self.marker()?);
         self.flush()
     }
 
     fn wait(&self, event: &dyn adapter::Event) -> Result<()> {
-        let Some(event) = &downcast::<Event>(event)?.0 else { return Ok(()) };
+        let Some(event) = &downcast::<Event>(event)?.marker else { return Ok(()) };
         self.unhindered.store(false, Relaxed);
         // SAFETY: the list is one live event of this context.
         unsafe {
@@ -189,14 +191,17 @@ unsafe impl adapter::Queue for Queue {
         self.idle.store(true, Relaxed);
         self.unhindered.store(true, Relaxed);
         self.native.note_flush();
-        // A driver may tell of a command's failure only once, and in the words of a shortage.
-        let mut first = None;
+        // A command's failure may come in the words of a shortage.
         insist(|| {
             // SAFETY: the queue is alive.
             let outcome = unsafe { call!(clFinish(self.native.queue.get())) };
-            outcome.inspect_err(|error| _ = first.get_or_insert_with(|| error.clone()))
+            outcome.inspect_err(|error| self.failure.set(Some(error)))
         })?;
-        first.map_or(Ok(()), Err)
+        self.failure.check()
+    }
+
+    fn recover(&self) {
+        self.failure.set(None);
     }
 
     fn flush(&self) -> Result<()> {

@@ -1,6 +1,5 @@
 //! One case, and running it so that it always comes to a verdict.
 
-use std::any::Any;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, mpsc};
@@ -89,7 +88,9 @@ impl Case {
             let verdict = match panic::catch_unwind(AssertUnwindSafe(move || body(&subject))) {
                 Ok(Ok(())) => Verdict::Pass,
                 Ok(Err(stop)) => stop.into(),
-                Err(payload) => Verdict::Fail(format!("panicked: {}", text_of(&*payload))),
+                Err(payload) => {
+                    Verdict::Fail(format!("panicked: {}", ur_core::adapter::panic_text(&*payload)))
+                }
             };
             // Nobody listens once the time is up.
             let _ = sender.send(verdict);
@@ -101,11 +102,6 @@ impl Case {
             Err(error) => Verdict::Fail(format!("the case's thread did not start: {error}")),
         }
     }
-}
-
-fn text_of(payload: &dyn Any) -> &str {
-    let owned = payload.downcast_ref::<String>().map(String::as_str);
-    owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }
 
 impl fmt::Debug for Case {

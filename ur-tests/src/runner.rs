@@ -65,10 +65,10 @@ macro_rules! alone {
 }
 
 /// The devices of an adapter under test. Where its driver is missing there are none, unless
-/// `UR_REQUIRE_DRIVERS` is `1`, which makes that an error.
+/// `UR_REQUIRE_DRIVERS` is set, which makes that an error.
 #[doc(hidden)]
 pub fn if_installed<T: Default>(devices: Result<T>) -> Result<T> {
-    let required = env::var_os("UR_REQUIRE_DRIVERS").is_some_and(|value| value == "1");
+    let required = env::var_os("UR_REQUIRE_DRIVERS").is_some();
     match devices {
         Err(error) if error.kind() == ErrorKind::DeviceNotFound && !required => {
             eprintln!("there is nothing to test: {error}");

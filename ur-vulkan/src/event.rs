@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
-use ur_core::Result;
-use ur_core::adapter::{self, insist};
+use ur_core::adapter::{self, insist, insist_on_poll};
 use ur_core::native::Ownership;
+use ur_core::{Error, ErrorKind, Result};
 
 use crate::context::Context;
 use crate::error::Failed;
@@ -35,10 +35,12 @@ impl Semaphore {
         Self { context: Arc::clone(context), handle, ownership }
     }
 
-    pub(crate) fn value(&self) -> Result<u64> {
+    pub(crate) fn has_reached(&self, value: u64) -> Result<bool> {
         // SAFETY: the semaphore is alive.
         let ask = || unsafe { self.context.native.get_semaphore_counter_value(self.handle) };
-        insist(|| ask().failed("vkGetSemaphoreCounterValue"))
+        insist_on_poll(
+            || Ok(ask().failed("vkGetSemaphoreCounterValue").map_err(in_doubt)? >= value),
+        )
     }
 
     /// Blocks until a signal that has been submitted is reached, or the device is lost.
@@ -50,10 +52,19 @@ impl Semaphore {
                 // SAFETY: the semaphore is alive.
                 match unsafe { self.context.native.wait_semaphores(&info, u64::MAX) } {
                     Err(vk::Result::TIMEOUT) => {}
-                    outcome => return outcome.failed("vkWaitSemaphores"),
+                    outcome => return outcome.failed("vkWaitSemaphores").map_err(in_doubt),
                 }
             }
         })
+    }
+}
+
+/// After any failure but the loss of the device, the work may still be running.
+fn in_doubt(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::DeviceLost | ErrorKind::OutOfHostMemory => error,
+        _ => Error::new(ErrorKind::OutOfResources, error.message())
+            .with_native_code(crate::NAME, error.native_code().unwrap_or_default()),
     }
 }
 
@@ -95,7 +106,7 @@ pub(crate) struct Foreign(pub(crate) Semaphore, pub(crate) u64);
 // SAFETY: no command of ours is before it.
 unsafe impl adapter::Event for Foreign {
     fn poll(&self) -> Result<bool> {
-        Ok(self.0.value()? >= self.1)
+        self.0.has_reached(self.1)
     }
 
     fn wait(&self) -> Result<()> {

@@ -179,7 +179,7 @@ impl Lane {
             let state = lock(&self.state);
             let (submitted, signal) = (state.submitted >= batch, batch.min(state.signals[1]));
             drop(state);
-            if !submitted || self.semaphore.value()? < signal {
+            if !submitted || !self.semaphore.has_reached(signal)? {
                 return Ok(false);
             }
         }

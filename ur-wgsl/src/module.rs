@@ -163,7 +163,11 @@ impl Shader {
 
     /// NVIDIA's Vulkan driver 580 takes under 16 KiB of it, and says no more than that it has failed.
     fn blame_private_memory(&self, error: Error) -> Error {
-        let private = self.kernel.memories.iter().filter(|it| it.space == ir::Space::Private);
+        let private = self
+            .kernel
+            .own_memories()
+            .map(|(_, it)| it)
+            .filter(|it| it.space == ir::Space::Private);
         let bytes: u32 = private.map(|it| it.bytes).sum();
         if error.kind() != ErrorKind::Driver || bytes <= PORTABLE_PRIVATE_BYTES {
             return error;

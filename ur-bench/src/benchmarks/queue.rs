@@ -9,14 +9,18 @@ const QUEUES: [usize; 4] = [1, 2, 4, 8];
 const BUFFERS: [usize; 4] = [1, 100, 1000, 5000];
 
 pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
-    stage.plan(QUEUES.len() * BUFFERS.len() + 2, 5.0);
+    stage.plan(QUEUES.len() * BUFFERS.len() + 4, 5.0);
     start_up(stage, subject);
     for buffers in BUFFERS {
         for queues in QUEUES {
             let cell =
                 Cell::new(format!("{queues}queues/{buffers}buffers"), Unit::Microseconds, 20);
-            stage.compare(subject, cell, &Queues { queues, buffers });
+            stage.compare(subject, cell, &Queues { queues, buffers, warm: false });
         }
+    }
+    for buffers in [BUFFERS[0], BUFFERS[3]] {
+        let cell = Cell::new(format!("1queues/{buffers}buffers/warm"), Unit::Microseconds, 20);
+        stage.compare(subject, cell, &Queues { queues: 1, buffers, warm: true });
     }
     stage.compare(subject, Cell::new("create+use+release", Unit::Microseconds, 200), &UsedQueue);
 }

@@ -16,7 +16,7 @@ const SIZES: [usize; 10] = [
     3_000_000_000,
     5_000_000_000,
 ];
-/// From here on a size has one fill and one copy, as its check takes seconds.
+/// From here on a size has one fill and, below 4 GiB, one copy, as its check takes seconds.
 const HUGE: usize = 1 << 30;
 /// Each starts one pattern into its buffer.
 const PATTERNS: [usize; 5] = [1, 4, 7, 24, 64];

@@ -146,8 +146,7 @@ impl Vulkan {
         let mut staging = self.staging.borrow_mut();
         staging.take_if(|(buffer, _)| buffer.size < size);
         if staging.is_none() {
-            let coherent = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
-            let buffer = self.allocate(size, &[coherent | Flags::HOST_CACHED, coherent])?;
+            let buffer = self.shared_buffer(size)?;
             let memory = buffer.memory.as_ref().map(|memory| memory.1).unwrap_or_default();
             let whole = (vk::WHOLE_SIZE, vk::MemoryMapFlags::empty());
             // SAFETY: the memory is visible to the host, and not mapped yet.

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use unified_runtime::{Access, Result};
+use unified_runtime::{Access, Error, Result};
 
 use super::{KIB, Rig, Shape, Work, bytes, timed};
 use crate::side::Side;
@@ -68,12 +68,22 @@ impl Work for Allocate {
 pub(crate) struct Queues {
     pub(crate) queues: usize,
     pub(crate) buffers: usize,
+    /// Whether a spare queue comes and goes before each timed step. That brings its code and the clock's
+    /// back into the caches, and leaves any cost that grows with the buffers as it is.
+    pub(crate) warm: bool,
 }
 
 impl Queues {
     fn round<S: Side>(&self, side: &S, buffers: &[S::Buffer]) -> Result<Duration> {
         let mut queues = Vec::with_capacity(self.queues);
-        let creation = Instant::now();
+        let start = || {
+            if self.warm {
+                let spare = (Instant::now(), side.queue()?);
+                drop(black_box(spare));
+            }
+            Ok::<_, Error>(Instant::now())
+        };
+        let creation = start()?;
         for _ in 0..self.queues {
             queues.push(side.queue()?);
         }
@@ -81,7 +91,7 @@ impl Queues {
         for queue in &queues {
             buffers.iter().try_for_each(|buffer| write_message(side, queue, buffer))?;
         }
-        let destruction = Instant::now();
+        let destruction = start()?;
         queues.clear();
         Ok(creation + destruction.elapsed())
     }

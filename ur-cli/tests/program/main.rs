@@ -57,7 +57,9 @@ fn with_no_driver_there_is_host_and_a_reason_for_each_other_backend() {
     assert_eq!(run.column("devices", "id"), ["host:0"]);
     let host = &run.json()["devices"][0];
     assert_eq!((&host["backend"], &host["kind"]), (&json!("host"), &json!("cpu")));
-    assert!(host["memory_bytes"].as_u64() >= host["limits"]["buffer_bytes"].as_u64());
+    assert!(
+        host["memory_bytes"].as_u64().unwrap() >= host["limits"]["buffer_bytes"].as_u64().unwrap()
+    );
     assert!(host["features"].as_array().unwrap().contains(&json!("direct-map")));
     assert_eq!(run.column("unavailable", "backend"), ["cuda", "level_zero", "opencl", "vulkan"]);
 
@@ -157,7 +159,7 @@ fn bench_gives_every_cell_beside_its_baseline() {
     let run = ur(&[], "bench latency queue --quick --json");
     assert_eq!((run.status, &*run.stderr), (0, ""));
     let cases = run.column("rows", "case");
-    assert_eq!(cases.iter().filter(|case| case.as_str().unwrap().contains("queues/")).count(), 16);
+    assert_eq!(cases.iter().filter(|case| case.as_str().unwrap().contains("queues/")).count(), 18);
     assert!(cases.contains(&json!("start-up")));
     let mut compared = 0;
     for row in run.json()["rows"].as_array().unwrap() {

@@ -109,8 +109,7 @@ impl HostLaunch {
             }
         };
         panic::catch_unwind(AssertUnwindSafe(run)).map_err(|payload| {
-            let text = payload.downcast_ref::<String>().map(String::as_str);
-            let text = text.or_else(|| payload.downcast_ref().copied()).unwrap_or("no message");
+            let text = super::panic_text(&*payload);
             Error::new(ErrorKind::KernelFailed, format!("the kernel {kernel:?} panicked: {text}"))
         })
     }

@@ -9,7 +9,7 @@ const PAUSE: Duration = Duration::from_millis(1);
 /// Drivers also plead a lack of resources once a kernel's fault has ended all their work, for good.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// Repeats a driver's wait or poll while that call itself fails for a shortage, as the work may then
+/// Repeats a driver's wait while that call itself fails for a shortage, as the work may then
 /// still be running. It outwaits any shortage of host memory. A driver that pleads any other for a
 /// whole second has lost its device.
 ///
@@ -35,6 +35,15 @@ pub fn insist<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
     }
 }
 
+/// As [`insist`], for a poll. While the host is short of memory, the answer is "not yet".
+#[inline]
+pub fn insist_on_poll(mut ask: impl FnMut() -> Result<bool>) -> Result<bool> {
+    insist(|| match ask() {
+        Err(error) if error.kind() == ErrorKind::OutOfHostMemory => Ok(false),
+        answer => answer,
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -51,6 +60,11 @@ mod tests {
     fn a_shortage_is_outwaited_and_any_other_failure_is_the_answer() {
         assert_eq!(after([OutOfHostMemory, OutOfDeviceMemory, OutOfResources]), Ok(()));
         assert_eq!(after([OutOfHostMemory, Driver]), Err(Driver));
+    }
+
+    #[test]
+    fn a_poll_does_not_outwait_the_host() {
+        assert!(!insist_on_poll(|| Err(Error::new(OutOfHostMemory, "refused"))).unwrap());
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub use clock::{Edge, Reading, Slot, Slots, Stamp, TIME_PAGE_BYTES};
 pub use closures::{HostLaunch, allow_closures};
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
 pub use details::{Atomics, Details, Floats, Platform};
-pub use insist::insist;
+pub use insist::{insist, insist_on_poll};
 pub use kernel::{
     Argument, Binding, Graph, Kernel, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter, Program,
     Recorder,
@@ -40,7 +40,7 @@ pub use log::log;
 pub use rows::{copy_rows, stream_rows};
 
 pub use crate::api::source::Code;
-pub use crate::error::build_failure;
+pub use crate::error::{build_failure, panic_text};
 pub use crate::geometry::{Extent, Layout, Pieces, Shape};
 use crate::native::{NativeDevice, Ownership};
 use crate::{DeviceInfo, Error, ErrorKind, Placement, Result, Source};

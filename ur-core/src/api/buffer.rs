@@ -170,7 +170,7 @@ impl<T: Pod> Buffer<T> {
     /// The same memory as elements of another type, of which it must hold a whole number.
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
         self.as_slice().cast::<U>()?;
-        Ok(Buffer { allocation: Arc::clone(&self.allocation), element: PhantomData })
+        Ok(Buffer::of(Arc::clone(&self.allocation)))
     }
 
     /// One side of a rect command, tightly packed from the first element until told otherwise.

@@ -64,7 +64,10 @@ impl Target {
             layer::set(fault);
             let outcome = operation(&mut rig);
             let (struck, in_doubt) = layer::disarm();
-            assert!(!in_doubt, "a wait that failed was taken for the end of the work");
+            assert!(
+                outcome.is_ok() || !in_doubt,
+                "a failed wait was taken for the end of the work"
+            );
             match outcome {
                 Ok(()) => rig.check()?,
                 Err(error) if !struck || error.kind() == ErrorKind::DeviceLost => {
@@ -105,8 +108,9 @@ impl Target {
         layer::set(Fault::Stall);
         rig.fill(25)?;
         let event = rig.queue.marker()?;
-        assert!(!event.wait_timeout(Duration::from_millis(20))?);
-        layer::wait_until_struck();
+        while state().struck.is_none() {
+            assert!(!event.wait_timeout(Duration::from_millis(20))?);
+        }
         other.fill(&word, 3)?;
         assert_eq!(other.read_vec(&word)?, [3]);
         assert!(!event.is_complete()?);

@@ -8,6 +8,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, MutexGuard, RwLock};
+use std::thread::{self, ThreadId};
 
 use crate::apis::APIS;
 
@@ -77,8 +78,8 @@ pub(crate) struct State {
     calls: usize,
     /// The first function that the fault has hit.
     pub(crate) struck: Option<&'static str>,
-    /// Whether the last wait or poll was made to fail for a shortage, and so has told nothing.
-    in_doubt: bool,
+    /// The thread whose wait or poll was made to fail for a shortage, until it has waited again.
+    in_doubt: Option<ThreadId>,
     pub(crate) live: BTreeMap<&'static str, isize>,
     /// What has to be waited for in order to drain: OpenCL's queues and Vulkan's devices.
     pub(crate) busy: BTreeSet<usize>,
@@ -88,7 +89,7 @@ static STATE: Mutex<State> = Mutex::new(State {
     fault: Fault::None,
     calls: 0,
     struck: None,
-    in_doubt: false,
+    in_doubt: None,
     live: BTreeMap::new(),
     busy: BTreeSet::new(),
 });
@@ -96,25 +97,23 @@ static CHANGED: Condvar = Condvar::new();
 /// Each call holds this, and draining holds it alone.
 static CALLING: RwLock<()> = RwLock::new(());
 
-pub(crate) fn state() -> MutexGuard<'static, State> {
+type Locked = MutexGuard<'static, State>;
+
+pub(crate) fn state() -> Locked {
     STATE.lock().unwrap()
 }
 
 pub(crate) fn set(fault: Fault) {
     let mut state = state();
-    (state.fault, state.calls, state.struck, state.in_doubt) = (fault, 0, None, false);
+    (state.fault, state.calls, state.struck, state.in_doubt) = (fault, 0, None, None);
     CHANGED.notify_all();
 }
 
-/// Lets all calls through again. Says whether the fault has struck, and whether it has left a doubt.
+/// Lets all calls through again. Says whether the fault has struck, and has left this thread in doubt.
 pub(crate) fn disarm() -> (bool, bool) {
     let mut state = state();
     state.fault = Fault::None;
-    (state.struck.is_some(), state.in_doubt)
-}
-
-pub(crate) fn wait_until_struck() {
-    drop(CHANGED.wait_while(state(), |state| state.struck.is_none()));
+    (state.struck.is_some(), state.in_doubt == Some(thread::current().id()))
 }
 
 unsafe extern "C" {
@@ -160,29 +159,30 @@ impl Function {
     ///
     /// The arguments are good for the real function.
     pub(crate) unsafe fn call(&'static self, api: &Api, arguments: &Arguments) -> usize {
-        let real = || {
-            let _calling = CALLING.read();
+        let mut state = state();
+        if let (Role::Poll(running), Fault::Stall) = (self.role, state.fault) {
+            return running(arguments);
+        }
+        let failure;
+        (state, failure) = self.failure(state, api);
+        match self.role {
+            Role::Free(kind) => state.count(kind, -1, arguments[0]),
+            Role::Destroy(kind) if arguments[1] != 0 => state.count(kind, -1, arguments[1]),
+            _ => {}
+        }
+        // A call that has been let through must not come after the drain.
+        let calling = CALLING.read();
+        drop(state);
+        let real = move || {
+            let _calling = calling;
             // SAFETY: the caller's promise is the same.
             unsafe { forward(self.real.load(SeqCst), arguments) }
         };
-        if let Role::Lookup = self.role {
-            // SAFETY: that argument is a name.
-            return hooked(unsafe { CStr::from_ptr(arguments[1] as _) }, real());
-        }
-        if let (Role::Poll(running), Fault::Stall) = (self.role, state().fault) {
-            return running(arguments);
-        }
-        let failure = self.failure(api);
-        let is_lost = failure == Some(api.lost);
         match (self.role, failure) {
-            (Role::Free(kind) | Role::Destroy(kind), _) => {
-                let object = arguments[usize::from(matches!(self.role, Role::Destroy(_)))];
-                let is_null = matches!(self.role, Role::Destroy(_)) && object == 0;
-                count(kind, if is_null { 0 } else { -1 }, object);
-                let code = if is_lost && api.drain.is_none() { 0 } else { real() };
-                failure.map_or(code, |code| code as usize)
-            }
-            (Role::Final, Some(code)) => (real(), code as usize).1,
+            // SAFETY: that argument is a name.
+            (Role::Lookup, _) => hooked(unsafe { CStr::from_ptr(arguments[1] as _) }, real()),
+            (Role::Free(_), Some(code)) if code == api.lost && api.drain.is_none() => code as usize,
+            (Role::Final | Role::Free(_), Some(code)) => (real(), code as usize).1,
             (Role::Return(_, place), Some(code)) => {
                 // SAFETY: the adapters always ask for the code.
                 place.inspect(|&at| unsafe { (arguments[at] as *mut i32).write(code) });
@@ -191,6 +191,7 @@ impl Function {
             (_, Some(code)) => code as usize,
             (role, None) => {
                 let answer = real();
+                let count = |kind, change, object| self::state().count(kind, change, object);
                 match role {
                     Role::Return(kind, _) if answer != 0 && kind != UNCOUNTED => {
                         count(kind, 1, answer)
@@ -211,11 +212,13 @@ impl Function {
     }
 
     /// The code with which this call is to fail, if it is.
-    fn failure(&'static self, api: &Api) -> Option<i32> {
-        if self.name.starts_with("vkDestroy") || matches!(self.role, Role::Destroy(_)) {
-            return None;
+    fn failure(&'static self, mut state: Locked, api: &Api) -> (Locked, Option<i32>) {
+        if self.name.starts_with("vkDestroy")
+            || matches!(self.role, Role::Destroy(_) | Role::Lookup)
+        {
+            return (state, None);
         }
-        let (mut state, asks) = (state(), matches!(self.role, Role::Wait | Role::Poll(_)));
+        let asks = matches!(self.role, Role::Wait | Role::Poll(_));
         state.calls += 1;
         let code = match state.fault {
             Fault::Shortage(after) if state.calls == after + 1 => {
@@ -225,14 +228,16 @@ impl Function {
             Fault::Pleading if asks => api.shortages.last().copied(),
             Fault::Stall if asks && state.struck.is_none() => {
                 state.struck = Some(self.name);
-                CHANGED.notify_all();
                 state = CHANGED.wait_while(state, |state| state.fault == Fault::Stall).unwrap();
                 None
             }
             _ => None,
         };
-        if asks {
-            state.in_doubt = code.is_some() && matches!(state.fault, Fault::Shortage(_));
+        let this_thread = thread::current().id();
+        if asks && code.is_some() && matches!(state.fault, Fault::Shortage(_)) {
+            state.in_doubt = Some(this_thread);
+        } else if let Role::Wait = self.role {
+            state.in_doubt.take_if(|it| *it == this_thread);
         }
         if code.is_some() && state.struck.is_none() {
             state.struck = Some(self.name);
@@ -241,16 +246,17 @@ impl Function {
                 drain(&state);
             }
         }
-        code
+        (state, code)
     }
 }
 
-fn count(kind: &'static str, change: isize, object: usize) {
-    let mut state = state();
-    *state.live.entry(kind).or_default() += change;
-    match (kind, change) {
-        ("cl_command_queue" | "VkDevice", 1) => _ = state.busy.insert(object),
-        ("cl_command_queue" | "VkDevice", _) => _ = state.busy.remove(&object),
-        _ => {}
+impl State {
+    fn count(&mut self, kind: &'static str, change: isize, object: usize) {
+        *self.live.entry(kind).or_default() += change;
+        match (kind, change) {
+            ("cl_command_queue" | "VkDevice", 1) => _ = self.busy.insert(object),
+            ("cl_command_queue" | "VkDevice", _) => _ = self.busy.remove(&object),
+            _ => {}
+        }
     }
 }

@@ -6,8 +6,8 @@ use ur_core::{
 };
 use ur_wgsl::{Bind, Kernel, Module};
 
-/// A transfer of all of it is staged in two pieces.
-const LENGTH: usize = 3 << 19;
+/// A transfer of all of it is staged in four pieces, so that a stage is used again.
+const LENGTH: usize = 7 << 19;
 
 const SOURCE: &str = "
     @group(0) @binding(0) var<storage, read_write> word: u32;

@@ -16,13 +16,21 @@ pub(crate) struct Routes {
     /// Quirk `slow loops`: Intel's CPU runtime 2026.2 fills at a tenth of the memory's speed, and
     /// copies narrow rows slowly too. Shown by `ur bench fill rect`.
     slow_loops: bool,
+    /// Quirk `one thread`: Oclgrind 21.10 runs commands within a flush, and aborts if two threads do
+    /// so at once. Shown by `scripts/test-memory`.
+    pub(crate) has_one_thread: bool,
     compute_units: u32,
 }
 
 impl Routes {
     pub(crate) fn new(kind: DeviceKind, platform: &str, compute_units: u32) -> Self {
         let cpu = kind == DeviceKind::Cpu;
-        Self { cpu, slow_loops: cpu && platform.starts_with("Intel"), compute_units }
+        Self {
+            cpu,
+            slow_loops: cpu && platform.starts_with("Intel"),
+            has_one_thread: platform == "Oclgrind",
+            compute_units,
+        }
     }
 
     /// Whether tiny commands on an idle queue run on the calling thread.

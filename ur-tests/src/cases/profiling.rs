@@ -49,6 +49,7 @@ fn within(nanoseconds: u64, least: Duration, most: Duration) -> Checked {
 }
 
 fn every_command_has_five_ordered_times(subject: &Subject) -> Checked {
+    subject.needs_kernels()?;
     let queue = profiling_queue(subject)?;
     let (a, b) =
         (queue.context().buffer::<u32>(64 * KIB)?, queue.context().buffer::<u32>(64 * KIB)?);

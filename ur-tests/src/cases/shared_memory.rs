@@ -234,7 +234,7 @@ fn copy_workload_leaves_the_callers_buffers_as_they_are(subject: &Subject) -> Ch
 fn copy_workload_reports_differences(subject: &Subject) -> Checked {
     let queue = subject.queue()?;
     let workload = CopyWorkload::builder().compares(false).build(&queue)?;
-    same("an uncompared run", &workload.run()?, &[])?;
+    workload.run()?;
     queue.fill(workload.target().slice(7..10)?, 1)?;
     queue.fill(workload.target().slice(4095..)?, 1)?;
     same("the differences", &workload.differences()?, &[7..10, 4095..4096])

@@ -38,8 +38,7 @@ pub(crate) fn isolated<T: Send>(compile: impl FnOnce() -> Result<T> + Send) -> R
             )
         })?;
         thread.join().unwrap_or_else(|payload| {
-            let text = payload.downcast_ref::<String>().map(String::as_str);
-            let text = text.or_else(|| payload.downcast_ref().copied()).unwrap_or("no message");
+            let text = ur_core::adapter::panic_text(&*payload);
             Err(Error::new(ErrorKind::BuildFailed, format!("the compiler failed: {text}")))
         })
     })

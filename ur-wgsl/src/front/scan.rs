@@ -12,8 +12,7 @@ pub(super) fn tokens(source: &str) -> impl Iterator<Item = (usize, &str)> {
     std::iter::from_fn(move || {
         loop {
             let (first, at) = (rest.chars().next()?, source.len() - rest.len());
-            let is_word =
-                |it: char| it.is_alphanumeric() || it == '_' || it == '.' && first.is_ascii_digit();
+            let is_word = |it: char| is_in_name(it) || it == '.' && first.is_ascii_digit();
             let length = match rest.get(..2) {
                 Some("/*") => 2,
                 Some("*/") if comments > 0 => 2,
@@ -26,11 +25,20 @@ pub(super) fn tokens(source: &str) -> impl Iterator<Item = (usize, &str)> {
             match token {
                 "/*" => comments += 1,
                 "*/" => comments -= 1,
-                _ if comments > 0 || token.starts_with("//") || first.is_whitespace() => {}
+                _ if comments > 0 || token.starts_with("//") || is_blank(first) => {}
                 _ => return Some((at, token)),
             }
         }
     })
+}
+
+fn is_blank(it: char) -> bool {
+    it.is_whitespace() || matches!(it, '\u{200e}' | '\u{200f}')
+}
+
+/// Beyond ASCII this takes more than WGSL does, which is left to the parser.
+fn is_in_name(it: char) -> bool {
+    it.is_ascii_alphanumeric() || it == '_' || !it.is_ascii() && !is_blank(it)
 }
 
 /// What stands between a pair of brackets.

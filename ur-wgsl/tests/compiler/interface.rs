@@ -48,6 +48,14 @@ fn a_struct_is_as_aligned_as_its_members_attributes_say() {
 }
 
 #[test]
+fn combining_marks_and_unusual_blanks_leave_a_layout_as_it_is() {
+    let declarations = "struct Inne\u{301}r {\u{200e}@align(32) x\u{301}: f32 }
+        struct Outer { a: u32, b: Inne\u{301}r } @group(0) @binding(1) var<storage> s: Outer;";
+    let shader = compile(&source(declarations, "out[0] = s.a;")).unwrap();
+    assert_eq!(shader.interface().bindings[1].ty.size, 64);
+}
+
+#[test]
 fn a_shader_needs_only_the_features_that_its_entry_point_uses() {
     let unused = "enable f16, wgpu_f64; fn other() -> f16 { return 1h; }";
     for (body, features) in [

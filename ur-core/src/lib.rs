@@ -26,6 +26,7 @@
 pub mod adapter;
 mod api;
 mod error;
+mod exit;
 mod geometry;
 pub mod handle;
 mod info;

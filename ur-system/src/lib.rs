@@ -38,6 +38,14 @@ pub fn monotonic_time() -> u64 {
     calls::monotonic_time()
 }
 
+/// Has `exit` call this, before the handlers of any library that is loaded by now.
+pub fn at_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+    atexit(handler);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,7 +11,7 @@ use level_zero_sys as ze;
 use crate::device::{COMPUTE_GROUP, Context, ENGINES, status};
 use crate::event::Pending;
 use crate::{
-    Handle, Outcome, SUCCESS, described, destroy, is_variant, new_handle, object, require,
+    Handle, Outcome, SUCCESS, described, destroy, is_variant, new_handle, object, opencl, require,
 };
 
 /// How long commands are held in the hope of a later one to run before them.
@@ -50,11 +50,13 @@ pub(crate) type Events = (Handle, u32, *const Handle);
 fn run(commands: &Receiver<Command>, unfinished: &AtomicUsize) {
     let run = |Command { waits, work, signal, .. }| {
         waits.into_iter().for_each(Pending::wait);
+        let memory = opencl::MEMORY_IS_THERE.read().unwrap();
         if status() == SUCCESS {
             work()
         } else {
             drop(work)
         }
+        drop(memory);
         unfinished.fetch_sub(1, SeqCst);
         signal.map(Pending::raise)
     };

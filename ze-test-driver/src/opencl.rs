@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, RwLock};
 
 use cl3::device::{self, get_device_info};
 use cl3::types::{cl_command_queue, cl_context, cl_device_id, cl_platform_id};
@@ -26,9 +26,17 @@ pub(crate) static RUNTIME: LazyLock<Option<Runtime>> = LazyLock::new(|| {
         extensions.find("cl_intel_unified_shared_memory")?;
         let context = context::create_context(&[device], null(), None, null_mut()).ok()?;
         let queue = unsafe { command_queue::create_command_queue(context, device, 0) }.ok()?;
+        ur_system::at_exit(stop_commands);
         Some(Runtime { platform, device, context, queue })
     })
 });
+
+/// Held by each command. The runtime frees all its memory when the process exits.
+pub(crate) static MEMORY_IS_THERE: RwLock<()> = RwLock::new(());
+
+extern "C" fn stop_commands() {
+    std::mem::forget(MEMORY_IS_THERE.write());
+}
 
 pub(crate) fn runtime() -> &'static Runtime {
     RUNTIME.as_ref().expect("zeInit has succeeded")

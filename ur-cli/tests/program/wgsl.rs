@@ -175,6 +175,7 @@ fn a_failed_run_names_its_cause_and_leaves_files_as_they_were() {
         ("--bind 1.2=zeros:4 --save 5=other", 1, "no --bind"),
         ("--bind 1.2=zeros:4 --backend cuda", 1, "cuda"),
         ("--bind 1.2=zeros:4 --bind 1.2=zeros:8", 2, "twice"),
+        ("--bind 1.2=zeros:4 --save 0=same --save 1.2=./same", 2, "./same is saved twice"),
         ("--bind 1.2=u32:-1", 2, "-1"),
         ("--bind 1.2=f64:1", 2, "f64"),
         ("--bind numbers=zeros:4", 2, "numbers"),

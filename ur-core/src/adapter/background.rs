@@ -5,6 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::lock;
+use crate::exit::AtWork;
 
 const IDLE_TIME: Duration = Duration::from_secs(1);
 
@@ -22,7 +23,8 @@ struct Shared {
 
 #[derive(Debug, Default)]
 struct State {
-    called: bool,
+    /// There from a call until its run begins.
+    called: Option<AtWork>,
     running: bool,
     /// Taken to dismiss the thread.
     thread: Option<JoinHandle<()>>,
@@ -34,7 +36,8 @@ impl Background {
     pub fn call<T: Send + Sync + 'static>(&self, owner: &Arc<T>, job: fn(&T)) {
         let mut state = lock(&self.0.state);
         if state.running {
-            if !std::mem::replace(&mut state.called, true) {
+            if state.called.is_none() {
+                state.called = Some(AtWork::new());
                 self.0.called.notify_one();
             }
             return;
@@ -42,7 +45,10 @@ impl Background {
         let (shared, own) = (Arc::clone(&self.0), Arc::clone(owner));
         let builder = thread::Builder::new().name("ur-background".into());
         match builder.spawn(move || shared.run(|| job(&own))) {
-            Ok(thread) => (state.thread, state.running, state.called) = (Some(thread), true, true),
+            Ok(thread) => {
+                (state.thread, state.running, state.called) =
+                    (Some(thread), true, Some(AtWork::new()))
+            }
             Err(_) => {
                 drop(state);
                 job(owner);
@@ -65,13 +71,13 @@ impl Background {
 impl Shared {
     fn run(&self, job: impl Fn()) {
         loop {
-            let idle = |state: &mut State| !state.called && state.thread.is_some();
+            let idle = |state: &mut State| state.called.is_none() && state.thread.is_some();
             let woken = self.called.wait_timeout_while(lock(&self.state), IDLE_TIME, idle);
             let mut state = woken.unwrap_or_else(PoisonError::into_inner).0;
-            if !std::mem::take(&mut state.called) {
+            let Some(_at_work) = state.called.take() else {
                 state.running = false;
                 return;
-            }
+            };
             drop(state);
             job();
         }

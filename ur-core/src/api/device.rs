@@ -36,6 +36,7 @@ impl Device {
     }
 
     fn new(id: DeviceId, native: Arc<dyn adapter::Device>) -> Self {
+        crate::exit::note_new_device();
         let info = native.info();
         let driver = Arc::new(Driver::new(id, native, &info));
         let heap = Heap::new(&driver, &info);

@@ -13,6 +13,7 @@ use super::timeline::{Dependencies, Dependency, State, Timeline};
 use super::timing::Timing;
 use crate::Result;
 use crate::adapter::Edge;
+use crate::exit::AtWork;
 use crate::sync::MutexGuard;
 use crate::sync::thread::{self, JoinHandle};
 
@@ -31,6 +32,8 @@ pub(super) struct Backlog {
     pub(super) jobs: VecDeque<Job>,
     runner: Runner,
     helper: Option<JoinHandle<()>>,
+    /// There while the helper is the runner.
+    at_work: Option<AtWork>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -69,7 +72,7 @@ impl Timeline {
             backlog.helper = helper.spawn(move || timeline.help()).ok();
         }
         if backlog.helper.is_some() {
-            backlog.runner = Runner::Helper;
+            (backlog.runner, backlog.at_work) = (Runner::Helper, Some(AtWork::new()));
         }
         backlog.helper.is_some()
     }
@@ -79,7 +82,7 @@ impl Timeline {
         let mut state = self.state.lock();
         while summoned(&state) {
             state = self.run_jobs(state, Tick::MAX);
-            state.backlog.runner = Runner::Nobody;
+            (state.backlog.runner, state.backlog.at_work) = (Runner::Nobody, None);
             let woken = |state: &State| summoned(state) || state.backlog.helper.is_none();
             state = self.summoned.wait_until(state, HELPER_IDLE_TIME, woken);
         }

@@ -3,6 +3,7 @@
 mod asynchronous;
 mod copy;
 mod copy_rect;
+mod device_enqueue;
 mod entry_points;
 mod event;
 mod fill;
@@ -35,6 +36,7 @@ pub fn cases() -> Vec<Case> {
         kernel::cases(),
         native::cases(),
         profiling::cases(),
+        device_enqueue::cases(),
         shared_memory::cases(),
         copy::cases(),
         copy_rect::cases(),

@@ -1,37 +1,34 @@
-//! The times of commands, and kernels that launch kernels.
+//! The times of commands.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use ur_core::{Arg, Context, Features, Graph, Grid, Profile, Queue, QueueOptions};
 
-use super::kernel::in_each_form;
 use crate::case::{Checked, named};
 use crate::delay::Gate;
-use crate::expect::{During, code, ensure, refused, same};
+use crate::expect::{During, code, ensure, refused};
 use crate::kernels;
 use crate::model::{KIB, MIB};
 use crate::{Case, Subject};
 
 pub(super) fn cases() -> Vec<Case> {
-    let profiling = named!["profiling":
+    named!["profiling":
         every_command_has_five_ordered_times,
         the_clock_runs_through_idle_time,
         a_command_lasts_no_longer_than_the_host_saw,
         a_held_command_is_submitted_after_its_gate,
         an_ordinary_queue_has_none,
-    ];
-    let enqueue = named!["device_enqueue": levels_0_to_9, the_feature_decides_whether_it_builds];
-    [profiling, enqueue].concat()
+    ]
 }
 
-fn profiling_queue(subject: &Subject) -> Checked<Queue> {
+pub(super) fn profiling_queue(subject: &Subject) -> Checked<Queue> {
     subject.needs(Features::PROFILING)?;
     let device = subject.device();
     Ok(Context::new([device])?.queue_with(device, QueueOptions::new().profiling(true))?)
 }
 
-fn ordered(profile: Profile) -> Checked {
+pub(super) fn ordered(profile: Profile) -> Checked {
     let Profile { queued, submitted, start, end, complete, .. } = profile;
     ensure!(
         [1, queued, submitted, start, end, complete].is_sorted(),
@@ -129,33 +126,4 @@ fn a_held_command_is_submitted_after_its_gate(subject: &Subject) -> Checked {
 
 fn an_ordinary_queue_has_none(subject: &Subject) -> Checked {
     refused("a profile", code::NO_PROFILE, subject.queue()?.marker()?.profile()).map(drop)
-}
-
-fn levels_0_to_9(subject: &Subject) -> Checked {
-    subject.needs(Features::DEVICE_ENQUEUE)?;
-    let queue = profiling_queue(subject)?;
-    let counter = queue.context().buffer::<i32>(1)?;
-    in_each_form(&queue, "descend", |kernel| {
-        (0..10).try_for_each(|level| {
-            queue.fill(&counter, -7)?;
-            let arguments = [Arg::read_write(&counter), Arg::value(&level)];
-            // SAFETY: the kernels touch the one counter, each after the one before.
-            let event =
-                unsafe { queue.with_event().launch(kernel, Grid::new([1], [1]), &arguments) }?;
-            same("the counter", &queue.read_vec(&counter)?, &[level])?;
-            ensure!(
-                event.is_complete()?,
-                "at level {level} the launch is not complete after a read"
-            );
-            ordered(event.profile()?)
-        })
-    })
-}
-
-fn the_feature_decides_whether_it_builds(subject: &Subject) -> Checked {
-    let built = subject.queue()?.context().program(&kernels::sources("descend"));
-    if subject.device().info().features.contains(Features::DEVICE_ENQUEUE) {
-        return Ok(built?.kernel("descend").map(drop)?);
-    }
-    refused("a program that enqueues", code::UNSUPPORTED, built).map(drop)
 }

@@ -143,7 +143,12 @@ fn share(devices: &[Device], rng: &mut Rng) -> Checked {
             let seed = rng.u64(..);
             scope.spawn(move || play(number, seed))
         }));
-        let panicked = |_| Err(Stop::Fail("a thread panicked".into()));
+        let panicked = |payload: Box<dyn std::any::Any + Send>| {
+            Err(Stop::Fail(format!(
+                "a thread panicked: {}",
+                ur_core::adapter::panic_text(&*payload)
+            )))
+        };
         threads
             .into_iter()
             .map(|thread| thread.join().unwrap_or_else(panicked))

@@ -32,10 +32,13 @@ pub(crate) struct Native {
     pub(crate) queue: owned::Queue,
     /// Rises with each run of commands and with the flush that ends it, so it is odd in between.
     phase: AtomicU64,
+    /// Whether the next command is to flush.
+    is_overdue: AtomicBool,
 }
 
 impl Native {
     fn note_flush(&self) {
+        self.is_overdue.store(false, Relaxed);
         let _ = self.phase.fetch_update(AcqRel, Acquire, |phase| Some(phase.next_multiple_of(2)));
     }
 
@@ -45,19 +48,17 @@ impl Native {
         unsafe { call!(clFlush(self.queue.get())) }
     }
 
-    /// Quirk `second thread`: while a second thread that has called NVIDIA's driver 580 lives, each
-    /// command costs 4 µs more. So this calls it only if nobody else flushes in time, as markers and
-    /// waits do, and then from a thread that ends at once. Shown by `ur bench latency`.
+    /// Quirk `second thread`: once a second thread has flushed for it, each of the first one's commands
+    /// costs NVIDIA's driver 580 4 µs more, for about a second. So this first asks the next command to
+    /// flush, and does so itself only if none comes. Shown by `ur bench latency`.
     fn flush_when_due(&self) {
         let mut seen = self.phase.load(Acquire);
         while seen % 2 == 1 {
-            thread::sleep(LINGER);
-            if std::mem::replace(&mut seen, self.phase.load(Acquire)) == seen {
+            thread::sleep(LINGER / 2);
+            let is_stale = std::mem::replace(&mut seen, self.phase.load(Acquire)) == seen;
+            if is_stale && self.is_overdue.swap(true, Relaxed) {
                 // A wait flushes too, and reports the failure.
-                let flush = || drop(self.flush());
-                return thread::scope(|scope| {
-                    thread::Builder::new().spawn_scoped(scope, flush).map_or_else(|_| flush(), drop)
-                });
+                return drop(self.flush());
             }
         }
     }
@@ -112,7 +113,7 @@ impl Queue {
             unhindered: true.into(),
             runs_at_once: false.into(),
             failure: Arc::default(),
-            native: Arc::new(Native { queue, phase: 0.into() }),
+            native: Arc::new(Native { queue, phase: 0.into(), is_overdue: false.into() }),
             kernels: Kernels::default(),
             context: Arc::clone(context),
             profiling: false,
@@ -150,7 +151,8 @@ unsafe impl adapter::Queue for Queue {
             }
         }?;
         // Each is read before it is changed, as a change costs far more and is seldom needed.
-        if self.idle.load(Relaxed) || self.context.routes.has_one_thread {
+        let is_due = self.idle.load(Relaxed) || self.native.is_overdue.load(Relaxed);
+        if is_due || self.context.routes.has_one_thread {
             self.idle.store(false, Relaxed);
             // The command stands even if this fails. The pacer then tries again, as any wait does.
             if self.flush().is_ok() {

@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ash::vk;
 use ur_core::adapter::lock;
-use ur_core::{Error, Result};
+use ur_core::{DeviceKind, Error, Result};
 
 use crate::batch::{Batch, CommandPool, Record};
 use crate::context::Context;
@@ -51,6 +51,10 @@ struct State {
 
 /// Lets commands that the device runs faster than it can be given them gather for a submit.
 const LINGER: Duration = Duration::from_micros(30);
+
+/// A thread that sleeps in NVIDIA's driver learns of the end 30 to 150 µs late, which beyond this
+/// time is a small share.
+const ALERT_TIME: Duration = Duration::from_millis(1);
 
 /// Stands for all that has been recorded so far.
 pub(crate) const EVERYTHING: u64 = u64::MAX;
@@ -169,9 +173,24 @@ impl Lane {
 
     pub(crate) fn wait(&self, batch: u64) -> Result<()> {
         if self.retired.load(Acquire) < batch {
-            self.semaphore.wait(self.submit(batch))?;
+            let value = self.submit(batch);
+            if !self.is_soon_at(value)? {
+                self.semaphore.wait(value)?;
+            }
         }
         self.retire(batch)
+    }
+
+    /// Watches the semaphore for a while, unless the device needs this core to get there.
+    fn is_soon_at(&self, value: u64) -> Result<bool> {
+        let start = Instant::now();
+        while self.context.hardware.info.kind != DeviceKind::Cpu && start.elapsed() < ALERT_TIME {
+            if self.semaphore.has_reached(value)? {
+                return Ok(true);
+            }
+            std::hint::spin_loop();
+        }
+        Ok(false)
     }
 
     pub(crate) fn poll(&self, batch: u64) -> Result<bool> {

@@ -9,6 +9,7 @@ use super::{KIB, Rig, Shape, Work, bytes, timed};
 use crate::side::Side;
 
 const SMALL_BUFFER: usize = 64 * KIB;
+const SPARE_QUEUES: usize = 16;
 const MESSAGE: &[u8; 16] = b"0123456789abcdef";
 
 fn write_message<S: Side>(side: &S, queue: &S::Queue, buffer: &S::Buffer) -> Result<()> {
@@ -68,7 +69,7 @@ impl Work for Allocate {
 pub(crate) struct Queues {
     pub(crate) queues: usize,
     pub(crate) buffers: usize,
-    /// Whether a spare queue comes and goes before each timed step. That brings its code and the clock's
+    /// Whether spare queues come and go before each timed step. That brings their code and the clock's
     /// back into the caches, and leaves any cost that grows with the buffers as it is.
     pub(crate) warm: bool,
 }
@@ -77,7 +78,7 @@ impl Queues {
     fn round<S: Side>(&self, side: &S, buffers: &[S::Buffer]) -> Result<Duration> {
         let mut queues = Vec::with_capacity(self.queues);
         let start = || {
-            if self.warm {
+            for _ in 0..if self.warm { SPARE_QUEUES } else { 0 } {
                 let spare = (Instant::now(), side.queue()?);
                 drop(black_box(spare));
             }

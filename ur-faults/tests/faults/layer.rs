@@ -76,6 +76,7 @@ pub(crate) enum Fault {
 pub(crate) struct State {
     fault: Fault,
     calls: usize,
+    is_polling: bool,
     /// The first function that the fault has hit.
     pub(crate) struck: Option<&'static str>,
     /// The thread whose wait or poll was made to fail for a shortage, until it has waited again.
@@ -88,6 +89,7 @@ pub(crate) struct State {
 static STATE: Mutex<State> = Mutex::new(State {
     fault: Fault::None,
     calls: 0,
+    is_polling: false,
     struck: None,
     in_doubt: None,
     live: BTreeMap::new(),
@@ -106,6 +108,7 @@ pub(crate) fn state() -> Locked {
 pub(crate) fn set(fault: Fault) {
     let mut state = state();
     (state.fault, state.calls, state.struck, state.in_doubt) = (fault, 0, None, None);
+    state.is_polling = false;
     CHANGED.notify_all();
 }
 
@@ -219,9 +222,12 @@ impl Function {
             return (state, None);
         }
         let asks = matches!(self.role, Role::Wait | Role::Poll(_));
-        state.calls += 1;
+        // A run of polls counts as one call, as it may have any length.
+        let is_poll = matches!(self.role, Role::Poll(_));
+        let is_new = !(std::mem::replace(&mut state.is_polling, is_poll) && is_poll);
+        state.calls += usize::from(is_new);
         let code = match state.fault {
-            Fault::Shortage(after) if state.calls == after + 1 => {
+            Fault::Shortage(after) if is_new && state.calls == after + 1 => {
                 Some(api.shortages[after % api.shortages.len()])
             }
             Fault::Loss(after) if state.calls > after => Some(api.lost),

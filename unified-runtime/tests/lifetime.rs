@@ -1,7 +1,9 @@
 //! What a program may do with the runtime's objects and its own process, on every selected device.
 
 use std::any::Any;
+use std::ffi::OsString;
 use std::process::{self, Command, ExitCode};
+use std::sync::LazyLock;
 use std::{env, mem};
 
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -9,6 +11,10 @@ use unified_runtime::{Buffer, Context, Device, Graph, Result};
 
 /// Makes this program the child of a test, with the name of what it is to do.
 const ROLE: &str = "UR_TEST_ROLE";
+/// Khronos's loader for OpenCL cuts this one up in place.
+const CHANGED_BY_A_LOADER: &str = "OCL_ICD_FILENAMES";
+/// As they were before any driver was loaded.
+static VARIABLES: LazyLock<Vec<(OsString, OsString)>> = LazyLock::new(|| env::vars_os().collect());
 const LENGTH: usize = 1 << 14;
 
 /// Objects with work pending, which leaves a 3 in the first half of `result` and 4 in the second.
@@ -86,7 +92,7 @@ fn signal_handlers() -> Vec<usize> {
 }
 
 fn child(role: &str) -> Result<()> {
-    let (handlers, variables) = (signal_handlers(), Vec::from_iter(env::vars_os()));
+    let handlers = signal_handlers();
     let device = unified_runtime::default_device()?;
     let queue = Context::new([&device])?.queue()?;
     let result = queue.context().buffer(LENGTH)?;
@@ -99,7 +105,9 @@ fn child(role: &str) -> Result<()> {
         "finish" => {
             queue.finish()?;
             assert!(queue.copy(&large, &large).is_err());
-            assert!(env::vars_os().eq(variables), "the environment has changed");
+            let is_kept = |(name, _): &(OsString, _)| name != CHANGED_BY_A_LOADER;
+            let before = VARIABLES.iter().cloned().filter(is_kept);
+            assert!(env::vars_os().filter(is_kept).eq(before), "the environment has changed");
             // OpenCL's drivers for CPUs set their own, and the Level Zero test driver loads one.
             let loads_opencl = ["opencl", "level_zero"].contains(&device.id().backend);
             assert!(loads_opencl || signal_handlers() == handlers, "a signal has a new handler");
@@ -112,7 +120,11 @@ fn child(role: &str) -> Result<()> {
 /// A process with this role must end well, and print nothing.
 fn run_child(device: &Device, role: &str) -> Result<(), Failed> {
     let mut command = Command::new(env::current_exe()?);
-    let output = command.env(ROLE, role).env("UR_BACKEND", device.id().to_string()).output()?;
+    let output = command
+        .envs(VARIABLES.clone())
+        .env(ROLE, role)
+        .env("UR_BACKEND", device.id().to_string())
+        .output()?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     if output.status.success() && printed.is_empty() {
         return Ok(());
@@ -121,6 +133,7 @@ fn run_child(device: &Device, role: &str) -> Result<(), Failed> {
 }
 
 fn main() -> Result<ExitCode> {
+    LazyLock::force(&VARIABLES);
     if let Ok(role) = env::var(ROLE) {
         return child(&role).map(|()| ExitCode::SUCCESS);
     }

@@ -5,6 +5,9 @@ use std::ptr;
 
 use super::Shape;
 
+/// From about this width on, `memcpy` uses the processor's string move.
+const STRING_MOVES: usize = 2048;
+
 /// Copies `shape` between two pieces of host memory, touching no byte outside its rows.
 ///
 /// # Safety
@@ -16,6 +19,7 @@ pub unsafe fn copy_rows(source: *const u8, target: *mut u8, shape: &Shape) {
     // SAFETY: each arm's moves stay within a row of that width, and the caller vouches for the rows.
     unsafe {
         match width {
+            0 => {}
             1 => each_row(source, target, shape, |from, to| block::<1>(from, to)),
             2 => each_row(source, target, shape, |from, to| block::<2>(from, to)),
             3 => each_row(source, target, shape, |from, to| ends::<2>(from, to, width)),
@@ -23,12 +27,13 @@ pub unsafe fn copy_rows(source: *const u8, target: *mut u8, shape: &Shape) {
             5..8 => each_row(source, target, shape, |from, to| ends::<4>(from, to, width)),
             8 => each_row(source, target, shape, |from, to| block::<8>(from, to)),
             9..16 => each_row(source, target, shape, |from, to| ends::<8>(from, to, width)),
-            16 => each_row(source, target, shape, |from, to| block::<16>(from, to)),
-            17..=32 => each_row(source, target, shape, |from, to| ends::<16>(from, to, width)),
+            // One move for 16 bytes would run beyond the caches at half the speed, on an AMD EPYC.
+            16..=32 => each_row(source, target, shape, |from, to| ends::<16>(from, to, width)),
             33..=64 => each_row(source, target, shape, |from, to| ends::<32>(from, to, width)),
-            _ => each_row(source, target, shape, |from, to| {
+            65..STRING_MOVES => each_row(source, target, shape, |from, to| {
                 ptr::copy_nonoverlapping(from, to, width)
             }),
+            _ => each_row(source, target, shape, |from, to| wide(from, to, width)),
         }
     }
 }
@@ -99,12 +104,48 @@ unsafe fn block<const N: usize>(from: *const u8, to: *mut u8) {
     unsafe { to.cast::<MaybeUninit<[u8; N]>>().write(from.cast::<MaybeUninit<[u8; N]>>().read()) }
 }
 
-/// Copies `width` bytes, from `N` to twice that, as its first `N` and its last `N`.
+/// Copies the first `N` and the last `N` of `width` bytes.
 #[inline(always)]
 unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, width: usize) {
     // SAFETY: both blocks lie within the `width` bytes that the caller vouches for.
     unsafe {
         block::<N>(from, to);
         block::<N>(from.add(width - N), to.add(width - N));
+    }
+}
+
+/// AMD's string move is twenty times slower where the target is just after the source within a page.
+#[inline(always)]
+unsafe fn wide(from: *const u8, to: *mut u8, width: usize) {
+    const LINE: usize = 64;
+    // SAFETY: each move lies within the `width` bytes that the caller vouches for.
+    unsafe {
+        if !(1..32).contains(&(to.addr().wrapping_sub(from.addr()) % 4096)) {
+            return ptr::copy_nonoverlapping(from, to, width);
+        }
+        for at in (to.addr().wrapping_neg() % LINE..width - LINE).step_by(LINE) {
+            block::<LINE>(from.add(at), to.add(at));
+        }
+        ends::<LINE>(from, to, width);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wide_row_is_exact_at_each_distance_within_a_page() {
+        let before = Vec::from_iter((0..3 * 4096).map(|at| (at % 251) as u8));
+        for (from, distance) in (0..64).flat_map(|from| (0..34).map(move |it| (from, it))) {
+            let (to, width) = (from + 4096 + distance, STRING_MOVES + from * distance % 67);
+            let (mut found, mut expected) = (before.clone(), before.clone());
+            expected.copy_within(from..from + width, to);
+            let (start, shape) =
+                (found.as_mut_ptr(), Shape::linear(from as u64, to as u64, width as u64));
+            // SAFETY: both ranges are within the vector, and apart.
+            unsafe { copy_rows(start, start, &shape) };
+            assert!(found == expected, "{width} bytes from {from} to {to}");
+        }
     }
 }

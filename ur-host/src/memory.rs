@@ -1,17 +1,14 @@
-//! Heap blocks as device memory.
+//! Host memory as device memory.
 
-use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
 use ur_core::{Error, ErrorKind, Result, adapter};
-
-/// Two cache lines, which some processors fetch together.
-const ALIGN: usize = 128;
+use ur_system::Memory;
 
 pub(crate) struct Mem {
     start: NonNull<u8>,
     /// None if it is the caller's.
-    layout: Option<Layout>,
+    _owned: Option<Memory>,
 }
 
 // SAFETY: it owns its block and never touches the bytes; the core orders those who do.
@@ -21,25 +18,18 @@ unsafe impl Sync for Mem {}
 
 impl Mem {
     pub(crate) fn new(size: u64) -> Result<Self> {
-        let allocate = || {
-            let layout = Layout::from_size_align(usize::try_from(size.max(1)).ok()?, ALIGN).ok()?;
-            // SAFETY: the size is not zero.
-            let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
-            Some(Self { start, layout: Some(layout) })
-        };
-        allocate().ok_or_else(|| {
-            Error::new(
-                ErrorKind::OutOfDeviceMemory,
-                format!("the host has no room for {size} bytes"),
-            )
-        })
+        let memory = Memory::new(size).ok_or_else(|| {
+            let message = format!("the host has no room for {size} bytes");
+            Error::new(ErrorKind::OutOfDeviceMemory, message)
+        })?;
+        Ok(Self { start: memory.start(), _owned: Some(memory) })
     }
 
     /// The caller's memory, if it is aligned as a host pointer must be.
     pub(crate) fn borrowed(start: *mut u8) -> Option<Self> {
         NonNull::new(start)
             .filter(|_| start.addr().is_multiple_of(16))
-            .map(|start| Self { start, layout: None })
+            .map(|start| Self { start, _owned: None })
     }
 
     pub(crate) fn start(&self) -> *mut u8 {
@@ -59,14 +49,5 @@ unsafe impl adapter::Mem for Mem {
 
     fn native(&self) -> Option<u64> {
         self.address()
-    }
-}
-
-impl Drop for Mem {
-    fn drop(&mut self) {
-        if let Some(layout) = self.layout {
-            // SAFETY: this is the pointer and layout that `new` allocated.
-            unsafe { alloc::dealloc(self.start.as_ptr(), layout) }
-        }
     }
 }

@@ -5,13 +5,17 @@
 //! |---|---|
 //! | [`libraries`] | the names of the drivers' libraries, and where to look for them |
 //! | [`machine`] | the processor and the size of memory |
-//! | `unix`, `other` | reserved addresses and the monotonic clock, by system calls or without |
+//! | `memory` | host memory that stands in for a device's |
+//! | `unix`, `other` | pages, reserved addresses and the monotonic clock, by system calls or without |
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "other.rs")]
 mod calls;
 pub mod libraries;
 pub mod machine;
+mod memory;
+
+pub use memory::Memory;
 
 /// Addresses that nothing else in the process gets, for memory that has none.
 #[derive(Debug)]

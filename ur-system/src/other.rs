@@ -1,5 +1,6 @@
 //! The same with only the standard library, for Windows.
 
+pub(crate) use std::alloc::{alloc as allocate, dealloc as free};
 use std::sync::LazyLock;
 use std::time::Instant;
 

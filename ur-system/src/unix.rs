@@ -1,6 +1,29 @@
 //! The calls of Linux and macOS.
 
+use std::alloc::Layout;
 use std::ptr;
+
+fn map(length: usize, access: i32) -> Option<*mut u8> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    // SAFETY: the system chooses the place, so no memory is replaced.
+    let first = unsafe { libc::mmap(ptr::null_mut(), length, access, flags, -1, 0) };
+    (first != libc::MAP_FAILED).then_some(first.cast())
+}
+
+/// # Safety
+///
+/// As for [`std::alloc::alloc`], with at most a page's alignment.
+pub(crate) unsafe fn allocate(layout: Layout) -> *mut u8 {
+    map(layout.size(), libc::PROT_READ | libc::PROT_WRITE).unwrap_or_default()
+}
+
+/// # Safety
+///
+/// `start` is from [`allocate`] with this layout, and is not used again.
+pub(crate) unsafe fn free(start: *mut u8, layout: Layout) {
+    // SAFETY: the caller's promise is the same.
+    unsafe { libc::munmap(start.cast(), layout.size()) };
+}
 
 /// The host faults if it touches these addresses, and they cost no memory.
 #[derive(Debug)]
@@ -11,10 +34,7 @@ pub(crate) struct Range {
 
 impl Range {
     pub(crate) fn new(length: usize) -> Option<Self> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: the system chooses the place, so no memory is replaced.
-        let first = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) };
-        (first != libc::MAP_FAILED).then(|| Self { first: first.expose_provenance(), length })
+        Some(Self { first: map(length, libc::PROT_NONE)?.expose_provenance(), length })
     }
 
     pub(crate) fn first(&self) -> usize {

@@ -7,7 +7,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ur_core::adapter::{self, Code, MemoryKind};
-use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
+use ur_system::Memory;
 
 pub(crate) use queue::Work;
 
@@ -80,10 +81,12 @@ unsafe impl adapter::Device for Reference {
     }
 
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
-        // New memory is dirty, so that a missing zeroing or migration shows.
-        let words = vec![Word([0xa5; 16]); size.div_ceil(16) as usize].into_boxed_slice();
+        let bytes = Memory::new(size)
+            .ok_or_else(|| Error::new(ErrorKind::OutOfDeviceMemory, "the host has no room"))?;
+        // SAFETY: they are ours. New memory is dirty, so that a missing zeroing or migration shows.
+        unsafe { bytes.start().write_bytes(0xa5, size as usize) };
         let visible = kind.staging || self.flavour != Flavour::Discrete;
-        Ok(Arc::new(Mem { words: NonNull::from(Box::leak(words)), visible }))
+        Ok(Arc::new(Mem { bytes, visible }))
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
@@ -104,30 +107,14 @@ unsafe impl adapter::Device for Reference {
     }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Word([u8; 16]);
-
 struct Mem {
-    words: NonNull<[Word]>,
+    bytes: Memory,
     visible: bool,
 }
-
-// SAFETY: it owns its block and never touches the bytes; the core orders those who do.
-unsafe impl Send for Mem {}
-// SAFETY: as above.
-unsafe impl Sync for Mem {}
 
 // SAFETY: the pointer is the aligned block itself, and completing an event publishes writes.
 unsafe impl adapter::Mem for Mem {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
-        self.visible.then(|| self.words.cast())
-    }
-}
-
-impl Drop for Mem {
-    fn drop(&mut self) {
-        // SAFETY: `allocate` leaked this box.
-        drop(unsafe { Box::from_raw(self.words.as_ptr()) });
+        self.visible.then(|| self.bytes.start())
     }
 }

@@ -96,7 +96,7 @@ impl Queue {
 
 fn address(memory: Memory<'_>) -> Result<*mut u8> {
     match memory {
-        Memory::Mem(mem) => downcast::<Mem>(mem).map(|mem| mem.words.as_ptr().cast()),
+        Memory::Mem(mem) => downcast::<Mem>(mem).map(|mem| mem.bytes.start().as_ptr()),
         Memory::Caller(pointer) => Ok(pointer),
     }
 }

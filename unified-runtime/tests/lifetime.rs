@@ -106,7 +106,7 @@ fn child(role: &str) -> Result<()> {
             queue.finish()?;
             assert!(queue.copy(&large, &large).is_err());
             let is_kept = |(name, _): &(OsString, _)| name != CHANGED_BY_A_LOADER;
-            let before = VARIABLES.iter().cloned().filter(is_kept);
+            let before = VARIABLES.iter().filter(|it| is_kept(it)).cloned();
             assert!(env::vars_os().filter(is_kept).eq(before), "the environment has changed");
             // OpenCL's drivers for CPUs set their own, and the Level Zero test driver loads one.
             let loads_opencl = ["opencl", "level_zero"].contains(&device.id().backend);

@@ -50,6 +50,11 @@ pub fn at_exit(handler: extern "C" fn()) {
     atexit(handler);
 }
 
+/// Has `fork` call this in the child. Does nothing on a system without `fork`.
+pub fn in_forked_child(handler: extern "C" fn()) {
+    calls::in_forked_child(handler);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -24,3 +24,5 @@ pub(crate) fn monotonic_time() -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_nanos() as u64
 }
+
+pub(crate) fn in_forked_child(_handler: extern "C" fn()) {}

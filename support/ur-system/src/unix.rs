@@ -55,3 +55,8 @@ pub(crate) fn monotonic_time() -> u64 {
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
+
+pub(crate) fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: the handler is a safe function, and the other two are absent.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}

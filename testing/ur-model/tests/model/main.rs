@@ -3,7 +3,7 @@
 
 extern crate ur_model as ur_core;
 
-#[path = "../../../ur-tests/src/soak/actor.rs"]
+#[path = "../../../../ur-tests/src/soak/actor.rs"]
 mod actor;
 mod device;
 mod faults;

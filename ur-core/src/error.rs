@@ -109,19 +109,35 @@ struct Details {
     operation: Option<&'static str>,
     message: String,
     native: Option<(&'static str, i64)>,
+    is_partial: bool,
 }
 
 impl Error {
     /// An error whose `message` names the cause. The core adds the operation.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, operation: None, message: message.into(), native: None }))
+        Self(Box::new(Details {
+            kind,
+            operation: None,
+            message: message.into(),
+            native: None,
+            is_partial: false,
+        }))
     }
 
     /// Records the backend and the code that its driver returned.
     #[must_use]
     pub fn with_native_code(mut self, backend: &'static str, code: i64) -> Self {
         self.0.native = Some((backend, code));
+        self
+    }
+
+    /// For adapters: says that part of the command ran before [`submit`](crate::adapter::Queue::submit)
+    /// failed. The core then treats the command as failed rather than refused, so that reads of
+    /// its target fail too.
+    #[must_use]
+    pub fn after_partial_run(mut self) -> Self {
+        self.0.is_partial = true;
         self
     }
 
@@ -171,6 +187,10 @@ impl Error {
     pub(crate) fn into_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    pub(crate) fn is_partial(&self) -> bool {
+        self.0.is_partial
     }
 
     pub(crate) fn is_out_of_memory(&self) -> bool {

@@ -257,7 +257,8 @@ pub unsafe trait Mem: Any + Send + Sync {
 ///    earlier ones wrote, and start without a `flush`.
 /// 2. A fill or a copy writes exactly its target's bytes, and reads no byte that is not its source's.
 ///    A launch runs its kernel over its grid, with exactly its arguments.
-/// 3. When `submit` fails, no part of that command is still in flight.
+/// 3. When `submit` fails, no part of that command is still in flight. If a part has run, the
+///    error [says so](Error::after_partial_run).
 /// 4. When `finish` returns, with an error or not, no earlier command still touches memory.
 ///    Where a driver's wait can fail while the work goes on, [`insist`] helps.
 /// 5. A command that fails after `submit` makes `finish` and every event after it fail, at least

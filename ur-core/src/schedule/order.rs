@@ -106,6 +106,9 @@ pub(super) fn enqueue<'a>(
     if turn.chores.run_backlog {
         timeline.run_backlog(awaited.unwrap_or(turn.chores.own_job));
     }
+    if let Some(error) = turn.chores.failure {
+        return Err(error);
+    }
     if let Some(tick) = awaited {
         timeline.wait(tick);
         return timeline.failure(tick).map_or(placed, Err);

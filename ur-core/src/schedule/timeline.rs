@@ -119,8 +119,10 @@ pub(super) struct Notes<'a> {
 }
 
 /// What `push` leaves for its caller to do once it holds no lock.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(super) struct Chores {
+    /// Why the command failed after a part of it had run.
+    pub(super) failure: Option<crate::Error>,
     pub(super) run_backlog: bool,
     /// A job that the caller can run without blocking.
     pub(super) own_job: Tick,
@@ -278,7 +280,15 @@ impl Timeline {
                 _ => Ok(()),
             };
             timing.iter().for_each(|timing| timing.stamp(self, Edge::End));
-            submitted.inspect_err(|_| self.void(&mut state, tick))?;
+            match submitted {
+                // The command keeps its tick, so that its target counts as written by failed work.
+                Err(error) if error.is_partial() => {
+                    self.tail.store(tick, Release);
+                    self.fail_from(&mut state, tick, error.clone());
+                    chores.failure = Some(error);
+                }
+                submitted => submitted.inspect_err(|_| self.void(&mut state, tick))?,
+            }
             chores.poll |= self.set_submitted(&mut state, tick, mark);
         }
         self.tail.store(tick, Release);

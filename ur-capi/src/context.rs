@@ -1,11 +1,10 @@
 //! `urContext`.
 
 use std::ffi::c_void;
-use std::sync::{Mutex, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use unified_runtime::ContextOptions;
 use unified_runtime::adapter::lock;
-use unified_runtime::handle::usm::Usm;
 
 use crate::abi::*;
 use crate::call::{Out, array, export};
@@ -14,6 +13,7 @@ use crate::error::{Result, refuse};
 use crate::object::{Handle, Object, kind};
 use crate::query::Query;
 use crate::queue::Queue;
+use crate::usm::{Allocation, Heap};
 
 pub(crate) struct Context {
     pub(crate) core: unified_runtime::Context,
@@ -21,6 +21,8 @@ pub(crate) struct Context {
     /// they are pooled only where they are pointers.
     pub(crate) buffers: unified_runtime::Context,
     pub(crate) devices: Vec<&'static Object<Device>>,
+    /// The USM of each of `devices`.
+    heaps: Vec<Arc<Heap>>,
     /// The default on-device queues.
     pub(crate) device_queues: Mutex<Vec<Weak<Object<Queue>>>>,
     /// Dropped last, when all work has ended.
@@ -56,8 +58,21 @@ impl Context {
                 ContextOptions::new().pooling(false),
             )?,
         };
+        let heaps = cores().map(|device| Heap::new(&core, device)).collect();
         let (device_queues, deleters) = Default::default();
-        Ok(Object::create(Self { core, buffers, devices, device_queues, deleters }))
+        Ok(Object::create(Self { core, buffers, devices, heaps, device_queues, deleters }))
+    }
+
+    /// The USM that `device`, which the context holds, owns.
+    #[inline]
+    pub(crate) fn heap(&self, device: &Object<Device>) -> &Arc<Heap> {
+        let index = self.devices.iter().position(|&member| member == device);
+        &self.heaps[index.expect("the context holds the device")]
+    }
+
+    /// The context's USM allocation that has the byte at `pointer`.
+    pub(crate) fn find_usm(&self, pointer: usize) -> Option<Arc<Allocation>> {
+        Allocation::find(pointer).filter(|allocation| allocation.is_in(&self.heaps))
     }
 
     #[inline]
@@ -75,10 +90,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        for allocation in Usm::all(&self.core) {
-            // Only another thread that has just freed it makes this fail.
-            let _ = allocation.free();
-        }
+        Allocation::free_all(&self.heaps);
     }
 }
 

@@ -5,7 +5,9 @@ use std::ffi::{CString, c_char};
 
 use unified_runtime::Error;
 
-use crate::abi::ur_result_t;
+use crate::abi::{
+    UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, UR_RESULT_ERROR_OUT_OF_HOST_MEMORY, ur_result_t,
+};
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
@@ -33,6 +35,11 @@ impl Failure {
     pub(crate) fn with_code(mut self, code: ur_result_t) -> Self {
         self.0.code = code;
         self
+    }
+
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        [UR_RESULT_ERROR_OUT_OF_HOST_MEMORY, UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY]
+            .contains(&self.0.code)
     }
 
     pub(crate) fn message(&self) -> &str {

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
 
-use unified_runtime::handle;
 use unified_runtime::native::NativeEvent;
+use unified_runtime::{Profile, handle};
 
 use crate::abi::*;
 use crate::call::{Out, array, export};
@@ -20,6 +20,8 @@ static EXPORTS: Exports<Event> = Exports::new();
 
 pub(crate) struct Event {
     pub(crate) core: unified_runtime::Event,
+    /// The step of the command that is profiled, if that is not the last.
+    profiled: Option<unified_runtime::Event>,
     command: ur_command_t,
     native: OnceLock<NativeEvent>,
     origin: Origin,
@@ -38,10 +40,12 @@ impl Event {
     #[inline]
     pub(crate) fn of_command(
         core: unified_runtime::Event,
+        profiled: Option<unified_runtime::Event>,
         command: ur_command_t,
         queue: Shared<Queue>,
     ) -> ur_event_handle_t {
-        Self::create(core, command, Origin::Command(queue))
+        let (native, origin) = (OnceLock::new(), Origin::Command(queue));
+        Object::create(Self { core, profiled, command, native, origin })
     }
 
     #[inline]
@@ -50,7 +54,7 @@ impl Event {
         command: ur_command_t,
         origin: Origin,
     ) -> ur_event_handle_t {
-        Object::create(Self { core, command, native: OnceLock::new(), origin })
+        Object::create(Self { core, profiled: None, command, native: OnceLock::new(), origin })
     }
 
     fn queue(&self) -> Option<&Object<Queue>> {
@@ -58,6 +62,13 @@ impl Event {
             Origin::Command(queue) => Some(queue),
             Origin::Adopted(_) => None,
             Origin::Alias(first, _) => first.queue(),
+        }
+    }
+
+    fn profile(&self) -> Result<Profile> {
+        match &self.origin {
+            Origin::Alias(first, _) => first.profile(),
+            _ => Ok(self.profiled.as_ref().unwrap_or(&self.core).profile()?),
         }
     }
 
@@ -167,8 +178,8 @@ export!(
             );
         }
         query.lazily(|| {
-            let it = event.core.profile()?;
-            Ok([it.queued, it.submitted, it.start, it.end, it.complete][name as usize])
+            let Profile { queued, submitted, start, end, complete, .. } = event.profile()?;
+            Ok([queued, submitted, start, end, complete][name as usize])
         })
     }
 

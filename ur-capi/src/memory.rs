@@ -3,10 +3,9 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::slice;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use unified_runtime::adapter::lock;
-use unified_runtime::handle::usm::Usm;
 use unified_runtime::{Access, Buffer, BufferOptions, Placement, Slice, handle};
 
 use crate::abi::*;
@@ -17,6 +16,7 @@ use crate::error::{Result, refuse};
 use crate::native::{Exports, ownership};
 use crate::object::{Handle, Object, Shared, kind};
 use crate::query::Query;
+use crate::usm::Allocation;
 
 const ACCESS_FLAGS: u32 = UR_MEM_FLAG_READ_WRITE | UR_MEM_FLAG_WRITE_ONLY | UR_MEM_FLAG_READ_ONLY;
 
@@ -36,7 +36,9 @@ pub(crate) struct Mem {
 
 enum Base {
     Own,
-    Parent(Shared<Mem>),
+    Parent {
+        _parent: Shared<Mem>,
+    },
     /// It was made from this one's native handle.
     Alias {
         _first: Shared<Mem>,
@@ -46,16 +48,20 @@ enum Base {
     },
 }
 
-/// An allocation that a buffer is stored in, and whether the buffer owns it.
-struct View(Usm, bool);
+/// The USM allocation that a buffer is stored in.
+struct View {
+    allocation: Arc<Allocation>,
+    /// Whether releasing the buffer frees the allocation.
+    is_owned: bool,
+}
 
 impl Drop for View {
     fn drop(&mut self) {
-        if self.1 {
+        if self.is_owned {
             // The client may have freed it against the rules, which leaves nothing to do.
-            let _ = self.0.free();
+            let _ = self.allocation.free();
         }
-        self.0.wait();
+        self.allocation.wait();
     }
 }
 
@@ -73,28 +79,22 @@ impl Mem {
         Self { offset, size, access, base, ..Self::whole(self.buffer.clone(), context) }
     }
 
-    /// A buffer that is stored in `allocation`, from `start` on.
+    /// A buffer that is stored in a USM allocation, from the pointer `start` on.
     ///
     /// # Safety
     ///
-    /// The caller's promise, that the host reaches those bytes only through maps.
-    unsafe fn within(
-        allocation: Usm,
-        start: usize,
-        owns: bool,
-        context: Shared<Context>,
-    ) -> Result<Self> {
-        let skipped = start - allocation.start().addr();
-        let size = allocation.size() as usize - skipped;
-        let (buffer, offset) = match allocation.buffer() {
-            Some((buffer, lead)) => (buffer, lead as usize + skipped),
-            None => {
-                let bytes = host_bytes(allocation.start().with_addr(start), size)?;
-                // SAFETY: the same promise, and the view keeps the memory.
-                (unsafe { context.buffers.wrap(bytes, BufferOptions::new()) }?, 0)
-            }
+    /// While the buffer lives, the host reaches those bytes only through its maps.
+    unsafe fn within(view: View, start: usize, context: Shared<Context>) -> Result<Self> {
+        let (region, size) = (view.allocation.region(), view.allocation.pointers.end - start);
+        let is_buffer = context.devices.iter().all(|device| region.is_buffer_on(&device.core));
+        let (buffer, offset) = if is_buffer {
+            (region.buffer.clone(), start - region.pointers.start)
+        } else {
+            let bytes = host_bytes(ptr::with_exposed_provenance_mut(start), size)?;
+            // SAFETY: the view keeps the memory, and the host reaches it only through maps.
+            (unsafe { context.buffers.wrap(bytes, BufferOptions::new()) }?, 0)
         };
-        let base = Base::Usm { _view: View(allocation, owns) };
+        let base = Base::Usm { _view: view };
         Ok(Self { offset, size, base, ..Self::whole(buffer, context) })
     }
 
@@ -188,7 +188,7 @@ export!(
         ur_buffer_create_type_t.member(kind)?;
         let ur_buffer_region_t { origin, size, .. } = not_null("region", region)?.read();
         let out = Out::new(part)?;
-        if let Base::Parent(_) = parent.base {
+        if let Base::Parent { .. } = parent.base {
             refuse!(UR_RESULT_ERROR_INVALID_MEM_OBJECT, "the buffer is a sub-buffer itself");
         }
         let access = access_of(flags)?.unwrap_or(parent.access);
@@ -213,7 +213,7 @@ export!(
                 "the origin {origin} is no multiple of {alignment}"
             );
         }
-        let whole = parent.again(Base::Parent(parent.clone()), parent.context.clone());
+        let whole = parent.again(Base::Parent { _parent: parent.clone() }, parent.context.clone());
         out.set(Object::create(Mem { offset: parent.offset + origin, size, access, ..whole }))
     }
 
@@ -251,11 +251,11 @@ export!(
         mem.context.check_holds(device)?;
         let native = mem.buffer.native(&device.core)?;
         let offset = native.offset as usize + mem.offset;
-        let is_part = matches!(&mem.base, Base::Parent(parent) if parent.size != mem.size);
+        let is_part = mem.size != mem.buffer.len();
         if !device.has_pointers_for_buffers() && (offset != 0 || is_part) {
             refuse!(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "it is only a part of a native buffer");
         }
-        handle::settle(&mem.buffer, &device.core)?;
+        handle::make_current(&mem.buffer, &device.core)?;
         EXPORTS.add(native.handle as usize + offset, &mem);
         out.set(native.handle as usize + offset)
     }
@@ -270,8 +270,8 @@ export!(
         let owns = properties.as_ref().is_some_and(|it| it.isNativeHandleOwned);
         let mem = if let Some(first) = EXPORTS.find(native) {
             first.again(Base::Alias { _first: first.clone() }, context)
-        } else if let Some(allocation) = Usm::find(&context.core, ptr::without_provenance(native)) {
-            Mem::within(allocation, native, owns, context)?
+        } else if let Some(allocation) = context.find_usm(native) {
+            Mem::within(View { allocation, is_owned: owns }, native, context)?
         } else if native == 0 {
             refuse!(UR_RESULT_ERROR_INVALID_MEM_OBJECT, "the native buffer is null");
         } else {

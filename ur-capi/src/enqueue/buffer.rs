@@ -1,16 +1,20 @@
-//! The commands on buffers.
+//! The commands on buffers. The core's entry points validate and run them. Only a host pointer that
+//! points into USM is resolved here first.
 
 use std::ffi::c_void;
 use std::ptr;
 
 use unified_runtime::adapter::lock;
-use unified_runtime::handle::{self, MemHandle};
+use unified_runtime::handle::{self, MemHandle, Memory, MemoryRect};
 
-use super::{enqueue, forward};
+use super::usm::order_only;
+use super::{Command, enqueue, forward};
 use crate::abi::*;
 use crate::call::{export, not_null};
 use crate::error::{Result, refuse};
+use crate::memory::Mem;
 use crate::object::Handle;
+use crate::usm::Pointer;
 
 /// # Safety
 ///
@@ -33,6 +37,44 @@ impl From<ur_rect_region_t> for [u64; 3] {
     }
 }
 
+fn rect(
+    memory: Memory<'_>,
+    origin: ur_rect_offset_t,
+    row_pitch: usize,
+    slice_pitch: usize,
+) -> MemoryRect<'_> {
+    let (origin, row_pitch, slice_pitch) = (origin.into(), row_pitch as u64, slice_pitch as u64);
+    MemoryRect { memory, origin, row_pitch, slice_pitch }
+}
+
+/// What a transfer does to its buffer.
+enum Direction {
+    Read,
+    Write,
+}
+
+/// Reads a range of a buffer into USM, or writes it from there.
+fn transfer(
+    command: &mut Command<'_>,
+    mem: &Mem,
+    blocking: bool,
+    offset: usize,
+    size: usize,
+    usm: &Pointer,
+    direction: Direction,
+) -> Result<()> {
+    command.check_wait_list()?;
+    let device = command.queue.core.device();
+    let in_buffer = Memory::Slice(mem.bytes().slice(offset..)?.slice(..size)?);
+    let in_usm = usm.bytes(device, size)?;
+    let (source, target, order) = match direction {
+        Direction::Read => (in_buffer, in_usm, order_only(device, None, Some(usm))),
+        Direction::Write => (in_usm, in_buffer, order_only(device, Some(usm), None)),
+    };
+    // SAFETY: a command's wait list has its count of entries, and freeing USM waits for its commands.
+    Ok(unsafe { handle::copy_memory(command.request(blocking, &order), source, target) }?)
+}
+
 export!(
     fn urEnqueueMemBufferRead(
         queue: ur_queue_handle_t,
@@ -45,17 +87,28 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_MEM_BUFFER_READ,
-            handle::read,
-            queue,
-            (count, list, event),
-            bytes(buffer)?,
-            blocking,
-            offset as u64,
-            size as u64,
-            target
-        )
+        enqueue(UR_COMMAND_MEM_BUFFER_READ, queue, (count, list, event), |command| {
+            if let Some(usm) = Pointer::into_usm("target", target) {
+                return transfer(
+                    command,
+                    buffer.get()?,
+                    blocking,
+                    offset,
+                    size,
+                    &usm,
+                    Direction::Read,
+                );
+            }
+            forward!(
+                command,
+                handle::read,
+                bytes(buffer)?,
+                blocking,
+                offset as u64,
+                size as u64,
+                target
+            )
+        })
     }
 
     fn urEnqueueMemBufferWrite(
@@ -69,17 +122,28 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_MEM_BUFFER_WRITE,
-            handle::write,
-            queue,
-            (count, list, event),
-            bytes(buffer)?,
-            blocking,
-            offset as u64,
-            size as u64,
-            source
-        )
+        enqueue(UR_COMMAND_MEM_BUFFER_WRITE, queue, (count, list, event), |command| {
+            if let Some(usm) = Pointer::into_usm("source", source) {
+                return transfer(
+                    command,
+                    buffer.get()?,
+                    blocking,
+                    offset,
+                    size,
+                    &usm,
+                    Direction::Write,
+                );
+            }
+            forward!(
+                command,
+                handle::write,
+                bytes(buffer)?,
+                blocking,
+                offset as u64,
+                size as u64,
+                source
+            )
+        })
     }
 
     fn urEnqueueMemBufferReadRect(
@@ -98,22 +162,31 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_MEM_BUFFER_READ_RECT,
-            handle::read_rect,
-            queue,
-            (count, list, event),
-            bytes(buffer)?,
-            blocking,
-            buffer_origin.into(),
-            host_origin.into(),
-            region.into(),
-            buffer_row_pitch as u64,
-            buffer_slice_pitch as u64,
-            host_row_pitch as u64,
-            host_slice_pitch as u64,
-            target
-        )
+        enqueue(UR_COMMAND_MEM_BUFFER_READ_RECT, queue, (count, list, event), |command| {
+            if let Some(usm) = Pointer::into_usm("target", target) {
+                let (device, memory) =
+                    (command.queue.core.device(), Memory::Slice(buffer.get()?.bytes()));
+                let from_buffer = rect(memory, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
+                let in_usm = rect(usm.rest(device)?, host_origin, host_row_pitch, host_slice_pitch);
+                let order = order_only(device, None, Some(&usm));
+                let request = command.request(blocking, &order);
+                return Ok(handle::copy_memory_rect(request, from_buffer, in_usm, region.into())?);
+            }
+            forward!(
+                command,
+                handle::read_rect,
+                bytes(buffer)?,
+                blocking,
+                buffer_origin.into(),
+                host_origin.into(),
+                region.into(),
+                buffer_row_pitch as u64,
+                buffer_slice_pitch as u64,
+                host_row_pitch as u64,
+                host_slice_pitch as u64,
+                target
+            )
+        })
     }
 
     fn urEnqueueMemBufferWriteRect(
@@ -132,22 +205,31 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_MEM_BUFFER_WRITE_RECT,
-            handle::write_rect,
-            queue,
-            (count, list, event),
-            bytes(buffer)?,
-            blocking,
-            buffer_origin.into(),
-            host_origin.into(),
-            region.into(),
-            buffer_row_pitch as u64,
-            buffer_slice_pitch as u64,
-            host_row_pitch as u64,
-            host_slice_pitch as u64,
-            source
-        )
+        enqueue(UR_COMMAND_MEM_BUFFER_WRITE_RECT, queue, (count, list, event), |command| {
+            if let Some(usm) = Pointer::into_usm("source", source) {
+                let (device, memory) =
+                    (command.queue.core.device(), Memory::Slice(buffer.get()?.bytes()));
+                let to_buffer = rect(memory, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
+                let in_usm = rect(usm.rest(device)?, host_origin, host_row_pitch, host_slice_pitch);
+                let order = order_only(device, Some(&usm), None);
+                let request = command.request(blocking, &order);
+                return Ok(handle::copy_memory_rect(request, in_usm, to_buffer, region.into())?);
+            }
+            forward!(
+                command,
+                handle::write_rect,
+                bytes(buffer)?,
+                blocking,
+                buffer_origin.into(),
+                host_origin.into(),
+                region.into(),
+                buffer_row_pitch as u64,
+                buffer_slice_pitch as u64,
+                host_row_pitch as u64,
+                host_slice_pitch as u64,
+                source
+            )
+        })
     }
 
     fn urEnqueueMemBufferCopy(
@@ -161,17 +243,17 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_MEM_BUFFER_COPY,
-            handle::copy,
-            queue,
-            (count, list, event),
-            bytes(source)?,
-            bytes(target)?,
-            source_offset as u64,
-            target_offset as u64,
-            size as u64
-        )
+        enqueue(UR_COMMAND_MEM_BUFFER_COPY, queue, (count, list, event), |command| {
+            forward!(
+                command,
+                handle::copy,
+                bytes(source)?,
+                bytes(target)?,
+                source_offset as u64,
+                target_offset as u64,
+                size as u64
+            )
+        })
     }
 
     fn urEnqueueMemBufferCopyRect(
@@ -189,21 +271,21 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_MEM_BUFFER_COPY_RECT,
-            handle::copy_rect,
-            queue,
-            (count, list, event),
-            bytes(source)?,
-            bytes(target)?,
-            source_origin.into(),
-            target_origin.into(),
-            region.into(),
-            source_row_pitch as u64,
-            source_slice_pitch as u64,
-            target_row_pitch as u64,
-            target_slice_pitch as u64
-        )
+        enqueue(UR_COMMAND_MEM_BUFFER_COPY_RECT, queue, (count, list, event), |command| {
+            forward!(
+                command,
+                handle::copy_rect,
+                bytes(source)?,
+                bytes(target)?,
+                source_origin.into(),
+                target_origin.into(),
+                region.into(),
+                source_row_pitch as u64,
+                source_slice_pitch as u64,
+                target_row_pitch as u64,
+                target_slice_pitch as u64
+            )
+        })
     }
 
     fn urEnqueueMemBufferFill(
@@ -217,17 +299,17 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_MEM_BUFFER_FILL,
-            handle::fill,
-            queue,
-            (count, list, event),
-            bytes(buffer)?,
-            pattern,
-            pattern_size as u64,
-            offset as u64,
-            size as u64
-        )
+        enqueue(UR_COMMAND_MEM_BUFFER_FILL, queue, (count, list, event), |command| {
+            forward!(
+                command,
+                handle::fill,
+                bytes(buffer)?,
+                pattern,
+                pattern_size as u64,
+                offset as u64,
+                size as u64
+            )
+        })
     }
 
     fn urEnqueueMemBufferMap(
@@ -243,21 +325,18 @@ export!(
         mapped: *mut *mut c_void,
     ) {
         let (device, mem) = (queue.get()?.device, buffer.get()?);
-        enqueue(
-            UR_COMMAND_MEM_BUFFER_MAP,
-            queue,
-            (count, list, event),
-            |queue, count, list, event| {
-                let mut start = ptr::null_mut();
-                let out = (!mapped.is_null()).then_some(&mut start);
-                let (queue, bytes, offset, size) =
-                    (Some(queue), Some(mem.bytes()), offset as u64, size as u64);
-                handle::map(queue, bytes, blocking, flags, offset, size, count, list, event, out)?;
-                lock(&mem.maps).push((start.expose_provenance(), device));
-                mapped.write(start);
-                Ok(())
-            },
-        )
+        enqueue(UR_COMMAND_MEM_BUFFER_MAP, queue, (count, list, event), |command| {
+            let Command { queue, count, list, .. } = *command;
+            let mut start = ptr::null_mut();
+            let out = (!mapped.is_null()).then_some(&mut start);
+            let (queue, bytes, offset, size) =
+                (Some(&queue.core), Some(mem.bytes()), offset as u64, size as u64);
+            let event = command.event_out();
+            handle::map(queue, bytes, blocking, flags, offset, size, count, list, event, out)?;
+            lock(&mem.maps).push((start.expose_provenance(), device));
+            mapped.write(start);
+            Ok(())
+        })
     }
 
     fn urEnqueueMemUnmap(
@@ -268,7 +347,7 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        enqueue(UR_COMMAND_MEM_UNMAP, queue, (count, list, event), |queue, count, list, event| {
+        enqueue(UR_COMMAND_MEM_UNMAP, queue, (count, list, event), |command| {
             let mem = buffer.get()?;
             not_null("mapped pointer", mapped)?;
             // The core would also find a map that was made through a parent or a sub-buffer.
@@ -276,14 +355,14 @@ export!(
                 Some(maps.swap_remove(maps.iter().position(|map| map.0 == mapped.addr())?))
             };
             let Some(map) = take(&mut lock(&mem.maps)) else {
-                handle::check_wait_list(queue, count, list)?;
+                command.check_wait_list()?;
                 refuse!(
                     UR_RESULT_ERROR_INVALID_MEM_OBJECT,
                     "the buffer has no live map at {mapped:p}"
                 );
             };
-            let ended = handle::unmap(Some(queue), Some(mem.bytes()), mapped, count, list, event);
-            Ok(ended.inspect_err(|_| lock(&mem.maps).push(map))?)
+            let ended = forward!(command, handle::unmap, Some(mem.bytes()), mapped);
+            ended.inspect_err(|_| lock(&mem.maps).push(map))
         })
     }
 );

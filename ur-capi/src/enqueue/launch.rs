@@ -1,12 +1,13 @@
 //! The launch of a kernel.
 
-use std::{ptr, slice};
+use std::slice;
 
 use smallvec::SmallVec;
-use unified_runtime::handle::{self, Argument, Items};
-use unified_runtime::{Access, Arg};
+use unified_runtime::{Access, Arg, handle};
 
 use super::enqueue;
+use super::grid::Items;
+use super::pointers::{self, Argument};
 use crate::abi::*;
 use crate::call::{array, export, not_null};
 use crate::error::{Result, refuse};
@@ -44,21 +45,19 @@ unsafe fn convert<'a>(argument: &ur_exp_kernel_arg_properties_t) -> Result<Argum
     // SAFETY: the same promise.
     unsafe {
         Ok(match r#type {
-            UR_EXP_KERNEL_ARG_TYPE_VALUE => Argument::Plain(Arg::bytes(array(
-                "value of an argument",
-                value.value.cast(),
-                size,
-            )?)),
-            UR_EXP_KERNEL_ARG_TYPE_POINTER => Argument::Pointer(value.pointer),
-            UR_EXP_KERNEL_ARG_TYPE_LOCAL => Argument::Plain(Arg::local::<u8>(size)),
+            UR_EXP_KERNEL_ARG_TYPE_VALUE => {
+                Argument::Value(array("value of an argument", value.value.cast(), size)?)
+            }
+            UR_EXP_KERNEL_ARG_TYPE_POINTER => Argument::Pointer(value.pointer.addr()),
+            UR_EXP_KERNEL_ARG_TYPE_LOCAL => Argument::Memory(Arg::local::<u8>(size)),
             UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ => {
                 let Some(mem) = value.memObjTuple.hMem.optional()? else {
-                    return Ok(Argument::Pointer(ptr::null()));
+                    return Ok(Argument::Pointer(0));
                 };
                 // Clients pass READ_WRITE for any buffer, so that asks for no more than it allows.
                 let asked = access_of(ur_mem_flag_t.check_flags(value.memObjTuple.flags)?)?;
                 let access = asked.filter(|&it| it != Access::ReadWrite).unwrap_or(mem.access);
-                Argument::Plain(match access {
+                Argument::Memory(match access {
                     _ if ![access, Access::ReadWrite].contains(&mem.access) => {
                         refuse!(
                             UR_RESULT_ERROR_INVALID_KERNEL_ARGS,
@@ -132,36 +131,33 @@ export!(
         };
         given.iter().try_for_each(|it| ur_exp_kernel_arg_type_t.member(it.r#type).map(drop))?;
         ur_kernel_launch_flag_t.check_flags(properties.map_or(0, |it| it.flags))?;
-        enqueue(
-            UR_COMMAND_KERNEL_LAUNCH,
-            queue,
-            (count, list, event),
-            |queue, count, list, event| {
-                handle::check_wait_list(queue, count, list)?;
-                if !(1..=3).contains(&dimensions) {
-                    refuse!(
-                        UR_RESULT_ERROR_INVALID_WORK_DIMENSION,
-                        "{dimensions} dimensions are not one to three"
-                    );
+        enqueue(UR_COMMAND_KERNEL_LAUNCH, queue, (count, list, event), |command| {
+            command.check_wait_list()?;
+            if !(1..=3).contains(&dimensions) {
+                refuse!(
+                    UR_RESULT_ERROR_INVALID_WORK_DIMENSION,
+                    "{dimensions} dimensions are not one to three"
+                );
+            }
+            let sizes = |start| slice::from_raw_parts(start, dimensions as usize);
+            let optional = |start: *const usize| (!start.is_null()).then(|| sizes(start));
+            let items = Items {
+                global: sizes(global_size),
+                local: optional(local_size),
+                offset: optional(offset),
+            };
+            let kernel = kernel.on(device)?;
+            let info = handle::kernel_info(kernel, &device.core)?;
+            let (grid, arguments) =
+                (items.grid(info, &device.core.info().limits)?, in_order(given)?);
+            if let Some(Err(failure)) = properties.map(|it| check_properties(it)) {
+                // A missing argument comes first.
+                let takes = info.parameters.as_ref();
+                if takes.is_none_or(|it| it.len() == arguments.len()) {
+                    return Err(failure);
                 }
-                let sizes = |start| slice::from_raw_parts(start, dimensions as usize);
-                let optional = |start: *const usize| (!start.is_null()).then(|| sizes(start));
-                let items = Items {
-                    global: sizes(global_size),
-                    local: optional(local_size),
-                    offset: optional(offset),
-                };
-                let kernel = kernel.on(device)?;
-                let (grid, arguments) = (items.grid(kernel, &device.core)?, in_order(given)?);
-                if let Some(Err(failure)) = properties.map(|it| check_properties(it)) {
-                    // A missing argument comes first.
-                    let takes = handle::kernel_info(kernel, &device.core)?.parameters.as_ref();
-                    if takes.is_none_or(|it| it.len() == arguments.len()) {
-                        return Err(failure);
-                    }
-                }
-                Ok(handle::launch(Some(queue), Some(kernel), grid, &arguments, count, list, event)?)
-            },
-        )
+            }
+            pointers::launch(command, kernel, grid, &arguments)
+        })
     }
 );

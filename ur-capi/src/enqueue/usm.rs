@@ -1,14 +1,99 @@
-//! The commands on pointers.
+//! The commands on pointers. Each pointer may point into USM or into plain host memory. Unlike the
+//! commands on buffers, these check their sizes before their wait lists, as oneAPI does.
 
 use std::ffi::c_void;
-use std::ptr;
+use std::{ptr, slice};
 
-use unified_runtime::handle::usm;
+use smallvec::SmallVec;
+use unified_runtime::handle::{self, Memory, MemoryRect, OrderOnly};
+use unified_runtime::{Context, Device};
 
-use super::forward;
+use super::{Command, enqueue};
 use crate::abi::*;
 use crate::call::{export, not_null};
+use crate::error::{Result, refuse};
 use crate::object::Handle;
+use crate::usm::Pointer;
+
+/// About the most bytes that a fill borrows, where it has to be made by copies.
+const FILL_STEP: usize = 64 << 20;
+
+/// What must order a command on `device` that reads `source` and writes `target`.
+#[inline]
+pub(super) fn order_only<'a>(
+    device: &Device,
+    source: Option<&'a Pointer>,
+    target: Option<&'a Pointer>,
+) -> SmallVec<[OrderOnly<'a>; 2]> {
+    let read = source.and_then(|source| source.order_only(device)).map(OrderOnly::Read);
+    let write = target.and_then(|target| target.order_only(device)).map(OrderOnly::Write);
+    read.into_iter().chain(write).collect()
+}
+
+fn check_not_empty(size: usize) -> Result<()> {
+    if size == 0 {
+        refuse!(UR_RESULT_ERROR_INVALID_SIZE, "the size is 0");
+    }
+    Ok(())
+}
+
+fn check_pattern(length: usize, size: usize) -> Result<()> {
+    if size == 0 || !size.is_multiple_of(length) {
+        refuse!(
+            UR_RESULT_ERROR_INVALID_SIZE,
+            "{size} bytes are not one or more {length}-byte patterns"
+        );
+    }
+    Ok(())
+}
+
+/// Fills `height` rows of `width` bytes, which lie in `area` and together hold whole patterns. Unless
+/// they are one range of a buffer, they are copied from a buffer that is filled for the purpose.
+///
+/// # Safety
+///
+/// If `area` is plain host memory, it stays valid and is left to the command until that has ended.
+unsafe fn fill_rows(
+    command: &mut Command<'_>,
+    target: &Pointer,
+    area: MemoryRect<'_>,
+    [width, height]: [usize; 2],
+    pattern: &[u8],
+) -> Result<()> {
+    if let Memory::Slice(slice) = area.memory
+        && slice.len() == width * height
+    {
+        // SAFETY: a command's wait list has its count of entries.
+        return Ok(unsafe { handle::fill_pattern(command.request(false, &[]), slice, pattern) }?);
+    }
+    command.check_wait_list()?;
+    // The rows after which the pattern starts a row again. Its length is the width or a power of two.
+    let length = pattern.len();
+    let period = if width == length { 1 } else { (length >> width.trailing_zeros()).max(1) };
+    let step = ((FILL_STEP / width / period).max(1) * period).min(height);
+    let queue = &command.queue.core;
+    let filled = Context::new([queue.device()])?.buffer::<u8>(step * width)?;
+    queue.fill_pattern(&filled, pattern)?;
+    let memory = Memory::Slice(filled.as_slice());
+    let source = MemoryRect { memory, origin: [0; 3], row_pitch: 0, slice_pitch: 0 };
+    let order = order_only(queue.device(), None, Some(target));
+    for row in (0..height).step_by(step) {
+        let is_last = row + step >= height;
+        let request = if is_last { command.request(false, &order) } else { command.step(&order) };
+        let area = MemoryRect { origin: [0, row as u64, 0], ..area };
+        let region = [width as u64, step.min(height - row) as u64, 1];
+        // SAFETY: a command's wait list has its count of entries, and the caller keeps `area` valid.
+        unsafe { handle::copy_memory_rect(request, source, area, region) }?;
+    }
+    Ok(())
+}
+
+/// Enqueues a prefetch or an advice. Both are hints, which only take their place in the queue.
+fn hint(command: &mut Command<'_>, memory: *const c_void, size: usize) -> Result<()> {
+    check_not_empty(size)?;
+    Pointer::new("range", memory)?.bytes(command.queue.core.device(), size)?;
+    command.wait()
+}
 
 export!(
     fn urEnqueueUSMFill(
@@ -21,16 +106,15 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_USM_FILL,
-            usm::fill,
-            queue,
-            (count, list, event),
-            target,
-            pattern_size as u64,
-            pattern,
-            size as u64
-        )
+        enqueue(UR_COMMAND_USM_FILL, queue, (count, list, event), |command| {
+            let (target, pattern) =
+                (Pointer::new("target", target)?, not_null("pattern", pattern)?);
+            check_pattern(pattern_size, size)?;
+            let memory = target.bytes(command.queue.core.device(), size)?;
+            let area = MemoryRect { memory, origin: [0; 3], row_pitch: 0, slice_pitch: 0 };
+            let pattern = slice::from_raw_parts(pattern.as_ptr().cast(), pattern_size);
+            fill_rows(command, &target, area, [pattern_size, size / pattern_size], pattern)
+        })
     }
 
     fn urEnqueueUSMMemcpy(
@@ -43,16 +127,15 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_USM_MEMCPY,
-            usm::copy,
-            queue,
-            (count, list, event),
-            blocking,
-            target,
-            source,
-            size as u64
-        )
+        enqueue(UR_COMMAND_USM_MEMCPY, queue, (count, list, event), |command| {
+            let (target, source) =
+                (Pointer::new("target", target)?, Pointer::new("source", source)?);
+            check_not_empty(size)?;
+            let device = command.queue.core.device();
+            let (to, from) = (target.bytes(device, size)?, source.bytes(device, size)?);
+            let order = order_only(device, Some(&source), Some(&target));
+            Ok(handle::copy_memory(command.request(blocking, &order), from, to)?)
+        })
     }
 
     fn urEnqueueUSMFill2D(
@@ -67,18 +150,20 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_USM_FILL_2D,
-            usm::fill_2d,
-            queue,
-            (count, list, event),
-            target,
-            pitch as u64,
-            pattern_size as u64,
-            pattern,
-            width as u64,
-            height as u64
-        )
+        enqueue(UR_COMMAND_USM_FILL_2D, queue, (count, list, event), |command| {
+            let (target, pattern) =
+                (Pointer::new("target", target)?, not_null("pattern", pattern)?);
+            let area = target.rows(command.queue.core.device(), pitch, width, height)?;
+            check_pattern(pattern_size, width * height)?;
+            if !pattern_size.is_power_of_two() {
+                refuse!(
+                    UR_RESULT_ERROR_INVALID_SIZE,
+                    "the pattern's size, {pattern_size}, is no power of two"
+                );
+            }
+            let pattern = slice::from_raw_parts(pattern.as_ptr().cast(), pattern_size);
+            fill_rows(command, &target, area, [width, height], pattern)
+        })
     }
 
     fn urEnqueueUSMMemcpy2D(
@@ -94,19 +179,19 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
-        forward!(
-            UR_COMMAND_USM_MEMCPY_2D,
-            usm::copy_2d,
-            queue,
-            (count, list, event),
-            blocking,
-            target,
-            target_pitch as u64,
-            source,
-            source_pitch as u64,
-            width as u64,
-            height as u64
-        )
+        enqueue(UR_COMMAND_USM_MEMCPY_2D, queue, (count, list, event), |command| {
+            let (target, source) =
+                (Pointer::new("target", target)?, Pointer::new("source", source)?);
+            let device = command.queue.core.device();
+            let to = target.rows(device, target_pitch, width, height)?;
+            let from = source.rows(device, source_pitch, width, height)?;
+            let order = order_only(device, Some(&source), Some(&target));
+            let request = command.request(blocking, &order);
+            Ok(match width as u64 {
+                0 => handle::copy_memory(request, from.memory, to.memory),
+                width => handle::copy_memory_rect(request, from, to, [width, height as u64, 1]),
+            }?)
+        })
     }
 
     fn urEnqueueUSMPrefetch(
@@ -120,14 +205,8 @@ export!(
     ) {
         queue.get().and(not_null("pointer", memory))?;
         ur_usm_migration_flag_t.check_flags(flags)?;
-        forward!(
-            UR_COMMAND_USM_PREFETCH,
-            usm::hint,
-            queue,
-            (count, list, event),
-            memory,
-            size as u64
-        )
+        let events = (count, list, event);
+        enqueue(UR_COMMAND_USM_PREFETCH, queue, events, |command| hint(command, memory, size))
     }
 
     fn urEnqueueUSMAdvise(
@@ -139,13 +218,7 @@ export!(
     ) {
         queue.get().and(not_null("pointer", memory))?;
         ur_usm_advice_flag_t.check_flags(advice)?;
-        forward!(
-            UR_COMMAND_USM_ADVISE,
-            usm::hint,
-            queue,
-            (0, ptr::null(), event),
-            memory,
-            size as u64
-        )
+        let events = (0, ptr::null(), event);
+        enqueue(UR_COMMAND_USM_ADVISE, queue, events, |command| hint(command, memory, size))
     }
 );

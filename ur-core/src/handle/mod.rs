@@ -5,7 +5,8 @@
 //! The first rule that is broken decides: a null handle, an unknown flag, a null pointer, the wait
 //! list, and then the rules of the typed API. A refused call leaves `event` alone.
 //!
-//! Any pointer to host memory may also be one into [`usm`].
+//! The module also has what else a C library needs beyond the typed API: commands in a
+//! [general form](Request), and the state of objects.
 //!
 //! # Safety
 //!
@@ -15,19 +16,20 @@
 
 #![expect(clippy::too_many_arguments, reason = "the argument lists are oneAPI's")]
 
-mod launch;
-mod pointer;
-mod query;
-pub mod usm;
+mod command;
+mod state;
 
 use std::ffi::c_void;
 use std::slice;
 
-pub use launch::{Argument, Items, launch};
-use pointer::Pointer;
-pub use query::{
-    check_wait_list, clocks, complete_event, details, is_idle, is_submitted, kernel_info,
-    kernel_names, native_size, settle,
+pub use command::{
+    Memory, MemoryRect, OrderOnly, Request, address_argument, check_launch, copy_memory,
+    copy_memory_rect, fill_pattern, launch, offset_grid,
+};
+pub use state::{
+    check_wait_list, clocks, complete_event, details, has_failed_write, host_pointer, is_idle,
+    is_mapped, is_pooling, is_submitted, kernel_info, kernel_names, make_current, native_size,
+    wait_for_users,
 };
 
 use crate::error::{during, refuse};
@@ -68,6 +70,24 @@ fn pointer(name: &str, pointer: *const c_void) -> Result<CallerMemory> {
     Ok(CallerMemory(pointer.cast_mut().cast()))
 }
 
+/// The host memory from `start` on, whose only known bound is the end of the address space.
+fn host_memory<'a>(start: CallerMemory) -> Side<'a> {
+    Side::Caller(start, (usize::MAX - start.0.addr()).min(isize::MAX as usize) as u64)
+}
+
+/// `size` bytes of host memory, which errors call `role`.
+#[inline]
+fn host_range<'a>(role: &str, start: CallerMemory, size: u64) -> Result<Side<'a>> {
+    let room = (usize::MAX - start.0.addr()) as u64;
+    if size > room {
+        refuse!(
+            InvalidSize,
+            "the {role} has {size} bytes, but the address space ends after {room}"
+        );
+    }
+    Ok(Side::Caller(start, size))
+}
+
 /// # Safety
 ///
 /// A `list` that is not null points at `count` entries, which outlive `'a`.
@@ -99,7 +119,7 @@ unsafe fn enqueue(
     (count, list, event): (u32, WaitList<'_>, EventOut<'_>),
     command: impl FnOnce(Order<'_>) -> Result<Tick>,
 ) -> Result<()> {
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller guarantees that the list is null or has `count` entries.
     let after = unsafe { events(count, list) }?;
     let timing = event.as_ref().and_then(|_| queue.timing());
     let (wanted, order) = (event.is_some(), queue.order(label, after));
@@ -147,13 +167,13 @@ pub unsafe fn read(
 ) -> Result<()> {
     during("read", || {
         let (queue, buffer) = (present("queue", queue)?, memory("buffer", buffer)?);
-        let data = Pointer::new("host pointer", data)?;
+        let data = pointer("host pointer", data)?;
         // SAFETY: rules 1 and 2.
         unsafe {
             enqueue("read", queue, blocking, (count, list, event), |order| {
                 let source = Side::Buffer(buffer.part("source", offset, size)?);
-                let target = data.run("target", order.device, size)?;
-                pointer::copy(order, &validate::copy(source, target)?, [None, Some(&data)])
+                let target = host_range("target", data, size)?;
+                schedule::copy(order, &validate::copy(source, target)?)
             })
         }
     })
@@ -177,13 +197,13 @@ pub unsafe fn write(
 ) -> Result<()> {
     during("write", || {
         let (queue, buffer) = (present("queue", queue)?, memory("buffer", buffer)?);
-        let data = Pointer::new("host pointer", data)?;
+        let data = pointer("host pointer", data)?;
         // SAFETY: rules 1 and 2.
         unsafe {
             enqueue("write", queue, blocking, (count, list, event), |order| {
                 let target = Side::Buffer(buffer.part("target", offset, size)?);
-                let source = data.run("source", order.device, size)?;
-                pointer::copy(order, &validate::copy(source, target)?, [Some(&data), None])
+                let source = host_range("source", data, size)?;
+                schedule::copy(order, &validate::copy(source, target)?)
             })
         }
     })
@@ -231,14 +251,13 @@ unsafe fn enqueue_rect(
     queue: &Queue,
     blocking: bool,
     [source, target]: [RectSide<'_>; 2],
-    pointers: [Option<&Pointer>; 2],
     region: [u64; 3],
     events: (u32, WaitList<'_>, EventOut<'_>),
 ) -> Result<()> {
     // SAFETY: rules 1 and 2.
     unsafe {
         enqueue(label, queue, blocking, events, |order| {
-            pointer::copy(order, &validate::copy_rect(source, target, region)?, pointers)
+            schedule::copy(order, &validate::copy_rect(source, target, region)?)
         })
     }
 }
@@ -269,17 +288,9 @@ pub unsafe fn copy_rect(
         let target = Side::Buffer(memory("target", target)?);
         let source = rect(source, source_origin, source_row_pitch, source_slice_pitch);
         let target = rect(target, target_origin, target_row_pitch, target_slice_pitch);
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees the wait list's length, and keeps any host memory valid.
         unsafe {
-            enqueue_rect(
-                "copy_rect",
-                queue,
-                false,
-                [source, target],
-                [None; 2],
-                region,
-                (count, list, event),
-            )
+            enqueue_rect("copy_rect", queue, false, [source, target], region, (count, list, event))
         }
     })
 }
@@ -308,17 +319,15 @@ pub unsafe fn read_rect(
     during("read_rect", || {
         let (queue, buffer) = (present("queue", queue)?, Side::Buffer(memory("buffer", buffer)?));
         let source = rect(buffer, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
-        let data = Pointer::new("host pointer", data)?;
-        let target =
-            rect(data.rest(queue.device())?, host_origin, host_row_pitch, host_slice_pitch);
-        // SAFETY: the caller's promise is the same.
+        let data = pointer("host pointer", data)?;
+        let target = rect(host_memory(data), host_origin, host_row_pitch, host_slice_pitch);
+        // SAFETY: the caller guarantees the wait list's length, and keeps any host memory valid.
         unsafe {
             enqueue_rect(
                 "read_rect",
                 queue,
                 blocking,
                 [source, target],
-                [None, Some(&data)],
                 region,
                 (count, list, event),
             )
@@ -350,17 +359,15 @@ pub unsafe fn write_rect(
     during("write_rect", || {
         let (queue, buffer) = (present("queue", queue)?, Side::Buffer(memory("buffer", buffer)?));
         let target = rect(buffer, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
-        let data = Pointer::new("host pointer", data)?;
-        let source =
-            rect(data.rest(queue.device())?, host_origin, host_row_pitch, host_slice_pitch);
-        // SAFETY: the caller's promise is the same.
+        let data = pointer("host pointer", data)?;
+        let source = rect(host_memory(data), host_origin, host_row_pitch, host_slice_pitch);
+        // SAFETY: the caller guarantees the wait list's length, and keeps any host memory valid.
         unsafe {
             enqueue_rect(
                 "write_rect",
                 queue,
                 blocking,
                 [source, target],
-                [Some(&data), None],
                 region,
                 (count, list, event),
             )

@@ -17,13 +17,6 @@ pub(crate) struct Members {
     pub(crate) pooled: bool,
 }
 
-impl Members {
-    /// The same, with one device.
-    pub(crate) fn only(&self, device: &Device) -> Arc<Self> {
-        Arc::new(Self { devices: vec![device.clone()], pooled: self.pooled })
-    }
-}
-
 pub(crate) struct Allocation {
     size: u64,
     access: Access,
@@ -105,18 +98,6 @@ impl Allocation {
         let allocation = Self::without_memory(members, size, &BufferOptions::new())?;
         let replica = allocation.number_of(device)?;
         allocation.settle(replica, adopt)
-    }
-
-    /// A buffer whose first replica counts as current, and is never zeroed: the host writes it
-    /// directly. It has no memory until that is asked for.
-    pub(crate) fn current_on_first(
-        members: &Arc<Members>,
-        size: u64,
-        options: &BufferOptions,
-    ) -> Result<Arc<Self>> {
-        let mut allocation = Self::without_memory(members, size, options)?;
-        allocation.declare_current(0)?;
-        Ok(Arc::new(allocation))
     }
 
     fn declare_current(&mut self, replica: usize) -> Result<()> {

@@ -5,11 +5,9 @@ mod heap;
 mod host;
 mod pool;
 mod tracking;
-mod unified;
 
 pub(crate) use allocation::{Allocation, Home, Members};
 pub(crate) use heap::Heap;
 pub(crate) use host::{CallerMemory, Shadow};
 pub(crate) use pool::{Block, Pool};
 pub(crate) use tracking::{LiveMap, MapKey, Tracking};
-pub(crate) use unified::Unified;

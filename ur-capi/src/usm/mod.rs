@@ -1,11 +1,25 @@
-//! `urUSM`: allocations that are named by pointers.
+//! `urUSM`: unified shared memory, whose allocations are named by pointers, interior ones too.
+//!
+//! A pointer to device memory is the device's own address where no other memory of the process can
+//! have that, and otherwise lies in a range that is reserved on the host. The host uses host and
+//! shared memory directly. Every allocation holds zeros by the time the client has its pointer.
+
+mod allocation;
+mod heap;
+mod pointer;
+mod region;
+mod slab;
 
 use std::ffi::c_void;
 use std::ptr;
 
-use unified_runtime::handle::usm::Usm;
-use unified_runtime::{BufferOptions, Placement};
+use unified_runtime::{Features, Placement};
 
+pub(crate) use self::allocation::Allocation;
+pub(crate) use self::heap::Heap;
+pub(crate) use self::pointer::Pointer;
+use self::region::MemoryType;
+pub(crate) use self::region::Region;
 use crate::abi::*;
 use crate::call::{Out, export, not_null};
 use crate::context::Context;
@@ -14,7 +28,15 @@ use crate::error::{Result, refuse};
 use crate::object::{Handle, Object};
 use crate::query::Query;
 
-const LARGEST_ALIGNMENT: u32 = 1 << 16;
+const LARGEST_ALIGNMENT: usize = 1 << 16;
+
+/// The device that owns a context's host allocations: the first that shares memory with the host.
+/// `host` works in any memory, so another device gains more by owning them.
+fn owner_of_host_memory(context: &Context) -> &Object<Device> {
+    let has = |device: &Device, feature| device.core.info().features.contains(feature);
+    let sharing = context.devices.iter().filter(|device| has(device, Features::SHARED_MEMORY));
+    sharing.min_by_key(|device| has(device, Features::CLOSURES)).unwrap_or(&context.devices[0])
+}
 
 /// # Safety
 ///
@@ -29,7 +51,7 @@ unsafe fn allocate(
 ) -> Result<()> {
     // SAFETY: the same promise.
     let (description, out) = unsafe { (description.as_ref(), Out::new(memory)) };
-    let (hints, align) = description.map_or((0, 0), |it| (it.hints, it.align));
+    let (hints, align) = description.map_or((0, 0), |given| (given.hints, given.align as usize));
     let (_, out) = (ur_usm_advice_flag_t.check_flags(hints)?, out?);
     device.map_or(Ok(()), |device| context.check_holds(device))?;
     if align > LARGEST_ALIGNMENT || !(align == 0 || align.is_power_of_two()) {
@@ -47,9 +69,8 @@ unsafe fn allocate(
         refuse!(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "there are no pools to name");
     }
     let uncached = hints & UR_USM_ADVICE_FLAG_BIAS_UNCACHED != 0;
-    let options = BufferOptions::new().placement(placement).uncached(uncached);
-    let device = device.map(|it| &it.core);
-    out.set(Usm::new(&context.core, device, options, size as u64, align as usize)?.start())
+    let heap = context.heap(device.unwrap_or_else(|| owner_of_host_memory(context)));
+    out.set(Allocation::create(heap, MemoryType { placement, uncached }, size, align)?)
 }
 
 export!(
@@ -102,8 +123,8 @@ export!(
     fn urUSMFree(context: ur_context_handle_t, memory: *mut c_void) {
         let context = context.get()?;
         not_null("pointer", memory)?;
-        match Usm::find(&context.core, memory) {
-            Some(allocation) if allocation.start() == memory => Ok(allocation.free()?),
+        match context.find_usm(memory.addr()) {
+            Some(allocation) if allocation.start() == memory => allocation.free(),
             _ => refuse!(
                 UR_RESULT_ERROR_INVALID_MEM_OBJECT,
                 "{memory:p} does not start an allocation of this context"
@@ -122,24 +143,25 @@ export!(
         let context = context.get()?;
         not_null("pointer", memory)?;
         let query = Query::new(ur_usm_alloc_info_t, name, room, value, size)?;
-        let found = Usm::find(&context.core, memory);
+        let found = context.find_usm(memory.addr());
+        let placement = found.as_ref().map(|found| found.region().memory_type.placement);
         match name {
-            UR_USM_ALLOC_INFO_TYPE => query.value(match found.map(|it| it.placement()) {
+            UR_USM_ALLOC_INFO_TYPE => query.value(match placement {
                 None => UR_USM_TYPE_UNKNOWN,
                 Some(Placement::Device) => UR_USM_TYPE_DEVICE,
                 Some(Placement::Host) => UR_USM_TYPE_HOST,
                 Some(_) => UR_USM_TYPE_SHARED,
             }),
             UR_USM_ALLOC_INFO_BASE_PTR => {
-                query.value(found.map_or(ptr::null_mut(), |it| it.start()))
+                query.value(found.map_or(ptr::null_mut(), |found| found.start()))
             }
-            UR_USM_ALLOC_INFO_SIZE => query.value(found.map_or(0, |it| it.size() as usize)),
+            UR_USM_ALLOC_INFO_SIZE => query.value(found.map_or(0, |found| found.pointers.len())),
             UR_USM_ALLOC_INFO_DEVICE => {
-                let found = found.filter(|it| it.placement() != Placement::Host);
-                let owner = found.and_then(|it| {
-                    context.devices.iter().find(|device| device.core == *it.device())
-                });
-                query.value(owner.map(|it| it.handle()).unwrap_or_default())
+                let owner =
+                    found.filter(|_| placement != Some(Placement::Host)).and_then(|found| {
+                        context.devices.iter().find(|device| device.core == found.region().owner)
+                    });
+                query.value(owner.map(|device| device.handle()).unwrap_or_default())
             }
             _ => query.unanswered(),
         }

@@ -1,0 +1,203 @@
+//! A launch whose arguments may point into USM.
+//!
+//! A kernel that is given a pointer, or a value that holds one, may follow it anywhere. So the
+//! launch names all the regions that its device owns in the context as indirect arguments. That
+//! orders it against all their commands, and tells the driver of the memory. Host or shared memory
+//! that the device cannot reach is copied to a mirror and back, if an argument points into it.
+
+use std::sync::{Arc, Mutex};
+
+use smallvec::SmallVec;
+use unified_runtime::adapter::{KernelInfo, Parameter, lock};
+use unified_runtime::handle::{self, Memory, OrderOnly, Request};
+use unified_runtime::{Arg, Device, Event, Grid, Kernel, Slice};
+
+use super::Command;
+use crate::error::{Result, refuse};
+use crate::usm::{Allocation, Region};
+
+type Args<'a> = SmallVec<[Arg<'a>; 24]>;
+
+/// One argument, as the client gave it.
+#[derive(Clone, Copy)]
+pub(super) enum Argument<'a> {
+    /// A buffer or local memory.
+    Memory(Arg<'a>),
+    Value(&'a [u8]),
+    /// A pointer, which may be null.
+    Pointer(usize),
+}
+
+impl Argument<'_> {
+    fn may_point(&self) -> bool {
+        match self {
+            Self::Memory(_) => false,
+            Self::Value(bytes) => {
+                let mut words = bytes.as_chunks().0.iter();
+                words.any(|&word| Allocation::find(usize::from_ne_bytes(word)).is_some())
+            }
+            Self::Pointer(pointer) => *pointer != 0,
+        }
+    }
+}
+
+/// What a pointer argument means on the queue's device.
+struct Target {
+    pointer: usize,
+    allocation: Option<Arc<Allocation>>,
+    address: Option<[u8; 8]>,
+}
+
+impl Target {
+    fn new(pointer: usize, device: &Device) -> Result<Self> {
+        let just_beyond = || Allocation::find(pointer.checked_sub(1)?);
+        let allocation = Allocation::find(pointer).or_else(just_beyond);
+        let address = match &allocation {
+            Some(allocation) => allocation.address_on(device, pointer)?,
+            None => Some(pointer as u64),
+        };
+        Ok(Self { pointer, allocation, address: address.map(u64::to_ne_bytes) })
+    }
+
+    /// The argument for parameter `index`: an address if it takes one, and otherwise a binding.
+    fn argument(&self, index: usize, kernel: &KernelInfo, device: &Device) -> Result<Arg<'_>> {
+        let parameter = kernel.parameters.as_ref().and_then(|parameters| parameters.get(index));
+        Ok(match (&self.address, parameter, &self.allocation) {
+            (Some(bytes), Some(Parameter::Value(_)), _) => Arg::bytes(bytes),
+            (Some(bytes), ..) if kernel.takes_addresses => {
+                handle::address_argument(u64::from_ne_bytes(*bytes))
+            }
+            (.., Some(allocation)) => {
+                let rest = allocation
+                    .slice_on(device)?
+                    .slice(self.pointer - allocation.pointers.start..)?;
+                let size = rest.size_bytes().min(device.info().limits.binding_bytes);
+                Arg::read_write(rest.slice(..size as usize)?)
+            }
+            _ => refuse!(
+                UR_RESULT_ERROR_INVALID_KERNEL_ARGS,
+                "argument {index} is bound, but is in no allocation"
+            ),
+        })
+    }
+}
+
+fn indirect(slice: Slice<'_, u8>) -> Arg<'_> {
+    Arg::read_write(slice).indirect()
+}
+
+/// Adds the memory of `region` to the indirect arguments, and says whether that was all of it.
+fn add_region<'a>(arguments: &mut Args<'a>, region: &'a Region) -> bool {
+    let whole = region.buffer.as_slice();
+    if !handle::is_mapped(whole) && !handle::has_failed_write(whole) {
+        arguments.push(indirect(whole));
+        return true;
+    }
+    // Bytes that the host has mapped through a buffer are the host's for now, and a failed write
+    // to bytes that are free by now must not fail the launch.
+    let slices = Allocation::all_in(region).into_iter().map(|pointers| region.slice(pointers));
+    arguments.extend(slices.filter(|&slice| !handle::is_mapped(slice)).map(indirect));
+    false
+}
+
+/// Resolves the pointers among `given`, and enqueues the launch.
+///
+/// # Safety
+///
+/// The kernel meets the conditions of [`unified_runtime::Queue::launch`], except that it may follow
+/// pointers.
+pub(super) unsafe fn launch(
+    command: &mut Command<'_>,
+    kernel: &Kernel,
+    grid: Grid,
+    given: &[Argument<'_>],
+) -> Result<()> {
+    let queue = command.queue;
+    let device = queue.core.device();
+    let info = handle::kernel_info(kernel, device)?;
+    let mut targets = SmallVec::<[Target; 8]>::new();
+    for argument in given {
+        if let Argument::Pointer(pointer) = *argument {
+            targets.push(Target::new(pointer, device)?);
+        }
+    }
+    let mut regions = SmallVec::new();
+    if given.iter().any(Argument::may_point) {
+        regions = queue.context.heap(queue.device).reachable();
+    }
+
+    let (mut arguments, mut next_target) = (Args::new(), targets.iter());
+    for (index, argument) in given.iter().enumerate() {
+        arguments.push(match *argument {
+            Argument::Memory(argument) => argument,
+            Argument::Value(bytes) => Arg::bytes(bytes),
+            Argument::Pointer(_) => next_target
+                .next()
+                .expect("each pointer has a target")
+                .argument(index, info, device)?,
+        });
+    }
+    let mut others: SmallVec<[&Arc<Allocation>; 8]> =
+        targets.iter().filter_map(|target| target.allocation.as_ref()).collect();
+    for region in &regions {
+        if add_region(&mut arguments, region) {
+            others.retain(|allocation| !Arc::ptr_eq(allocation.region(), region));
+        }
+    }
+    others.sort_unstable_by_key(|allocation| allocation.pointers.start);
+    others.dedup_by_key(|allocation| allocation.pointers.start);
+    for allocation in &others {
+        arguments.push(indirect(allocation.slice_on(device)?));
+    }
+    others.retain(|allocation| !allocation.region().is_buffer_on(device));
+
+    // SAFETY: a command's wait list has its count of entries. The caller vouches for the kernel, and
+    // the USM that it may reach is among the arguments.
+    unsafe {
+        if others.is_empty() {
+            return Ok(handle::launch(command.request(false, &[]), kernel, grid, &arguments)?);
+        }
+        launch_on_mirrors(command, kernel, grid, &arguments, &others)
+    }
+}
+
+/// Copies each of `mirrored` to its mirror, launches, and copies the mirrors back.
+///
+/// # Safety
+///
+/// The launch meets the conditions of [`unified_runtime::Queue::launch`].
+unsafe fn launch_on_mirrors(
+    command: &mut Command<'_>,
+    kernel: &Kernel,
+    grid: Grid,
+    arguments: &[Arg<'_>],
+    mirrored: &[&Arc<Allocation>],
+) -> Result<()> {
+    // Two launches whose copies interleaved would undo each other's writes.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    handle::check_launch(command.queue.core.device(), kernel, grid, arguments)?;
+    let order: Vec<_> =
+        mirrored.iter().map(|allocation| OrderOnly::Write(allocation.slice())).collect();
+    let mut copies = Vec::new();
+    for allocation in mirrored {
+        let (start, size) = (allocation.start().cast(), allocation.pointers.len() as u64);
+        copies.push((Memory::Host { start, size }, Memory::Slice(allocation.mirror()?.as_slice())));
+    }
+    let _guard = lock(&ONE_AT_A_TIME);
+    // SAFETY: a command's wait list has its count of entries, freeing USM waits for the commands that
+    // it orders, and the caller vouches for the launch.
+    unsafe {
+        for &(host, mirror) in &copies {
+            handle::copy_memory(command.step(&order), host, mirror)?;
+        }
+        let mut launched: Option<Event> = None;
+        let event = command.wants_event.then_some(&mut launched);
+        handle::launch(Request { event, ..command.step(&order) }, kernel, grid, arguments)?;
+        command.profiled = launched;
+        // Each copy's event replaces the one before, so the client gets the last.
+        for &(host, mirror) in &copies {
+            handle::copy_memory(command.request(false, &order), mirror, host)?;
+        }
+    }
+    Ok(())
+}

@@ -31,22 +31,36 @@
 mod backends;
 mod selector;
 
+pub use backends::register_adapter;
 pub use selector::{Selection, Selector, Unavailable};
 pub use ur_core::*;
 #[cfg(feature = "wgsl")]
 pub use ur_wgsl as wgsl;
 
-/// The devices that the environment selects, the best first. It is an error if there are none.
+/// The devices that the environment selects, the best first.
+///
+/// # Errors
+///
+/// [`ErrorKind::DeviceNotFound`] if there are none, with the reason for each backend, and
+/// [`ErrorKind::InvalidValue`] if an environment variable is malformed.
 pub fn devices() -> Result<Vec<Device>> {
     Selector::from_env()?.devices()
 }
 
-/// The best device that the environment selects.
+/// The best device that the environment selects. It loads no driver that could not offer a better one.
+///
+/// # Errors
+///
+/// As for [`devices`].
 pub fn default_device() -> Result<Device> {
     Selector::from_env()?.device()
 }
 
 /// A new context of the [`default_device`].
+///
+/// # Errors
+///
+/// As for [`devices`] and [`Context::new`].
 pub fn default_context() -> Result<Context> {
     Context::new([&default_device()?])
 }

@@ -3,6 +3,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | [`gpu`] | whether there may be a GPU, without loading a driver |
 //! | [`libraries`] | the names of the drivers' libraries, and where to look for them |
 //! | [`machine`] | the processor and the size of memory |
 //! | `memory` | host memory that stands in for a device's |
@@ -11,6 +12,7 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "other.rs")]
 mod calls;
+pub mod gpu;
 pub mod libraries;
 pub mod machine;
 mod memory;

@@ -1,4 +1,7 @@
-//! Choosing devices.
+//! Choosing devices. `parse` and `oneapi` turn text into a [`Selector`], which loads backends and ranks
+//! their devices.
+//!
+//! A backend is loaded whole or not at all, so a device's id never depends on the selection.
 
 mod oneapi;
 mod parse;
@@ -8,8 +11,9 @@ use std::str::FromStr;
 
 use ur_core::adapter::log;
 use ur_core::{Device, DeviceKind, Error, ErrorKind, Result};
+use ur_system::gpu;
 
-use crate::backends::Backend;
+use crate::backends::{Backend, Rank};
 
 /// A choice of devices, as `UR_BACKEND` writes it.
 ///
@@ -19,6 +23,9 @@ use crate::backends::Backend;
 /// | `host`, `opencl`, `cuda`, `level_zero`, `vulkan` | that backend's devices, loading no other driver |
 /// | `opencl:1`, `opencl:gpu`, `*:cpu` | one device by index, or all of a kind |
 /// | `cuda,opencl:gpu,host` | these, in this order, passing over those that are absent |
+///
+/// On Linux, where the process sees no device file of a GPU, `*:gpu` and the choice of the best device
+/// leave OpenCL and Vulkan unloaded. Naming them, as in `opencl:gpu`, always loads them.
 ///
 /// ```
 /// let selector: unified_runtime::Selector = "cuda, host".parse()?;
@@ -34,13 +41,15 @@ pub struct Selector {
     excluded: Vec<Term>,
 }
 
+/// One item of a selector, such as `opencl:gpu`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Term {
-    /// None stands for all of them.
+    /// `None` stands for every backend.
     backend: Option<Backend>,
     which: Which,
 }
 
+/// Which of a backend's devices a term matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Which {
     All,
@@ -48,23 +57,53 @@ enum Which {
     Kind(DeviceKind),
 }
 
+/// The order of the devices within a group, the best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Preference {
+    rank: Rank,
+    /// The backend's index in [`Backend::all`].
+    position: usize,
+}
+
+/// A backend that may be worth loading.
+#[derive(Clone, Copy, Debug)]
+struct Candidate {
+    backend: Backend,
+    /// The best that one of its devices could be.
+    best: Preference,
+}
+
 /// What a [`Selector`] found.
+///
+/// ```
+/// let selection = "host".parse::<unified_runtime::Selector>()?.select()?;
+/// assert_eq!(selection.devices[0].id().to_string(), "host:0");
+/// # Ok::<(), unified_runtime::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Selection {
     /// The selected devices, the best first.
     pub devices: Vec<Device>,
-    /// The selected backends that gave none.
+    /// The selected backends that gave no device.
     pub unavailable: Vec<Unavailable>,
 }
 
 /// A backend that was asked for and has no device to offer.
+///
+/// ```
+/// let selection = "host:gpu".parse::<unified_runtime::Selector>()?.select()?;
+/// let missing = &selection.unavailable[0];
+/// assert_eq!(missing.backend, "host");
+/// println!("{}", missing.reason);
+/// # Ok::<(), unified_runtime::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Unavailable {
-    /// Its name.
+    /// The backend's name.
     pub backend: &'static str,
-    /// Why, such as that its driver was not found.
+    /// Why it has no device, such as that its driver was not found.
     pub reason: String,
 }
 
@@ -73,6 +112,21 @@ impl Term {
 
     fn covers(self, backend: Backend) -> bool {
         self.backend.is_none_or(|own| own == backend)
+    }
+
+    /// The best rank of a device of `backend` that this term could match, known without loading the
+    /// backend. `None` means that it could match no device.
+    fn best_rank(self, backend: Backend, gpu_may_be_present: bool) -> Option<Rank> {
+        // A backend that is named may have a simulated or remote GPU, which needs no device file.
+        let may_offer_gpu =
+            gpu_may_be_present || self.backend.is_some() || !backend.loads_cpu_drivers();
+        let kind = match self.which {
+            Which::Kind(DeviceKind::Gpu) if !may_offer_gpu => return None,
+            Which::Kind(kind) => kind,
+            Which::All | Which::Index(_) if may_offer_gpu => DeviceKind::Gpu,
+            Which::All | Which::Index(_) => DeviceKind::Cpu,
+        };
+        self.covers(backend).then(|| backend.best_rank(kind))
     }
 
     fn matches(self, backend: Backend, device: &Device) -> bool {
@@ -95,17 +149,25 @@ impl FromStr for Selector {
 
 impl Selector {
     /// The choice of `UR_BACKEND` or, where that is unset or empty, of `ONEAPI_DEVICE_SELECTOR`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidValue`] if the variable is malformed or names an unknown backend.
     pub fn from_env() -> Result<Self> {
         let variable = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
-        let (ours, theirs) = (variable("UR_BACKEND"), variable(oneapi::VARIABLE));
-        if ours.trim().is_empty() && !theirs.trim().is_empty() {
-            oneapi::selector(&theirs)
+        let (own_text, oneapi_text) = (variable("UR_BACKEND"), variable(oneapi::VARIABLE));
+        if own_text.trim().is_empty() && !oneapi_text.trim().is_empty() {
+            oneapi::selector(&oneapi_text)
         } else {
-            parse::selector("UR_BACKEND", &ours)
+            parse::selector("UR_BACKEND", &own_text)
         }
     }
 
     /// Parses the text of oneAPI's `ONEAPI_DEVICE_SELECTOR`, such as `opencl:gpu;!cuda:*`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidValue`] if the text is malformed or names an unknown backend.
     pub fn from_oneapi(text: &str) -> Result<Self> {
         oneapi::selector(text)
     }
@@ -118,43 +180,84 @@ impl Selector {
         })
     }
 
-    /// Loads the selected backends and reports what each has. Finding nothing is no error here.
+    /// The names of the backends that [`select`](Self::select) loads. This call loads none.
+    pub fn backends(&self) -> Vec<&'static str> {
+        let gpu = gpu::may_be_present();
+        let is_loaded = |&backend: &Backend| {
+            self.groups.iter().any(|group| self.best_rank(group, backend, gpu).is_some())
+        };
+        Backend::all().into_iter().filter(is_loaded).map(Backend::name).collect()
+    }
+
+    /// The same choice without the backend of this name, whose driver it then never loads.
+    ///
+    /// ```
+    /// let selector = "cuda,host".parse::<unified_runtime::Selector>()?.without("cuda")?;
+    /// assert_eq!(selector.backends(), ["host"]);
+    /// # Ok::<(), unified_runtime::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidValue`] if no backend has the name.
+    pub fn without(mut self, backend: &str) -> Result<Self> {
+        let backend = parse::backend(backend)
+            .map_err(|problem| Error::new(ErrorKind::InvalidValue, problem))?;
+        self.excluded.push(Term { backend, which: Which::All });
+        Ok(self)
+    }
+
+    /// Loads the selected backends and reports what each has. Finding no device is not an error here.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidValue`] if a backend's environment variable is malformed.
     pub fn select(&self) -> Result<Selection> {
-        let mut devices = Vec::new();
+        let gpu = gpu::may_be_present();
+        let (mut devices, mut loaded) = (Vec::new(), Vec::new());
         for group in &self.groups {
-            for device in self.ranked(group, false)? {
+            let mut found = Vec::new();
+            for candidate in self.candidates(group, gpu) {
+                found.extend(self.load(group, candidate)?);
+                loaded.push(candidate.backend);
+            }
+            found.sort_by_key(|&(preference, _)| preference);
+            for (_, device) in found {
                 if !devices.contains(&device) {
                     devices.push(device);
                 }
             }
         }
-        let empty_handed = Backend::ALL.into_iter().filter(|&backend| {
-            self.groups.iter().any(|group| self.loads(group, backend))
+        let without_device = Backend::all().into_iter().filter(|&backend| {
+            self.groups.iter().flatten().any(|term| term.covers(backend))
+                && !self.excludes(backend)
                 && devices.iter().all(|device| device.id().backend != backend.name())
         });
-        let unavailable = empty_handed.map(|backend| Unavailable {
+        let unavailable = without_device.map(|backend| Unavailable {
             backend: backend.name(),
-            reason: match backend.devices() {
-                Err(error) => error.to_string(),
-                Ok([]) => "its driver has no device".to_owned(),
-                Ok(devices) => {
-                    let describe =
-                        |device: &Device| format!("{} is a {}", device.id(), device.info().kind);
-                    let devices: Vec<_> = devices.iter().map(describe).collect();
-                    format!("none of its devices is selected ({})", devices.join(", "))
-                }
+            reason: if loaded.contains(&backend) {
+                why_unselected(backend)
+            } else {
+                let name = backend.name();
+                format!("not loaded, as this machine has no GPU device file; {name}:gpu loads it")
             },
         });
         let unavailable = unavailable.collect();
         Ok(Selection { devices, unavailable })
     }
 
-    /// The selected devices, the best first. If there are none, the error says why for each backend.
+    /// The selected devices, the best first.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::DeviceNotFound`] if there are none, with the reason for each backend, and the
+    /// errors of [`select`](Self::select).
     pub fn devices(&self) -> Result<Vec<Device>> {
         let Selection { devices, unavailable } = self.select()?;
         if devices.is_empty() {
-            let reasons =
-                unavailable.iter().map(|gap| format!("; {}: {}", gap.backend, gap.reason));
+            let reasons = unavailable
+                .iter()
+                .map(|missing| format!("; {}: {}", missing.backend, missing.reason));
             let message =
                 format!("{} matches no device{}", self.origin, reasons.collect::<String>());
             return Err(Error::new(ErrorKind::DeviceNotFound, message));
@@ -163,50 +266,119 @@ impl Selector {
     }
 
     /// The first of [`devices`](Self::devices), loading no driver that could not offer a better one.
+    ///
+    /// # Errors
+    ///
+    /// As for [`devices`](Self::devices).
     pub fn device(&self) -> Result<Device> {
+        let gpu = gpu::may_be_present();
         for group in &self.groups {
-            if let Some(device) = self.ranked(group, true)?.into_iter().next() {
+            let mut best: Option<(Preference, Device)> = None;
+            for candidate in self.candidates(group, gpu) {
+                if best.as_ref().is_some_and(|&(found, _)| found < candidate.best) {
+                    break;
+                }
+                let found = best.into_iter().chain(self.load(group, candidate)?);
+                best = found.min_by_key(|&(preference, _)| preference);
+            }
+            if let Some((_, device)) = best {
                 return Ok(device);
             }
         }
         Ok(self.devices()?.swap_remove(0))
     }
 
-    fn loads(&self, group: &[Term], backend: Backend) -> bool {
-        group.iter().any(|term| term.covers(backend))
-            && !self.excluded.iter().any(|term| term.covers(backend) && term.which == Which::All)
+    fn excludes(&self, backend: Backend) -> bool {
+        self.excluded.iter().any(|term| term.covers(backend) && term.which == Which::All)
     }
 
-    fn ranked(&self, group: &[Term], only_best: bool) -> Result<Vec<Device>> {
-        let mut found = Vec::new();
-        for backend in Backend::ALL.into_iter().filter(|&backend| self.loads(group, backend)) {
-            let devices = match backend.devices() {
-                // A wrong setting is the user's to mend; a missing driver is passed over.
-                Err(error) if error.kind() == ErrorKind::InvalidValue => return Err(error),
-                devices => devices
-                    .inspect_err(|error| {
-                        log(format_args!("{} has no device: {error}", backend.name()))
-                    })
-                    .unwrap_or_default(),
-            };
-            let chosen = devices.iter().filter(|device| {
-                let matched_by =
-                    |terms: &[Term]| terms.iter().any(|term| term.matches(backend, device));
-                let chosen = matched_by(group) && !matched_by(&self.excluded);
-                let (verb, rank) =
-                    (if chosen { "selects" } else { "passes over" }, backend.rank(device));
-                log(format_args!(
-                    "{} {verb} {device}, of rank {rank} (0 is the best)",
-                    self.origin
-                ));
-                chosen
-            });
-            found.extend(chosen.map(|device| (backend.rank(device), device.clone())));
-            if only_best && found.iter().any(|&(rank, _)| rank == 0) {
-                break;
+    /// As [`Term::best_rank`], for a group of terms.
+    fn best_rank(
+        &self,
+        group: &[Term],
+        backend: Backend,
+        gpu_may_be_present: bool,
+    ) -> Option<Rank> {
+        let ranks = group.iter().filter_map(|term| term.best_rank(backend, gpu_may_be_present));
+        ranks.min().filter(|_| !self.excludes(backend))
+    }
+
+    /// The backends in which `group` could match a device, the most promising first.
+    fn candidates(&self, group: &[Term], gpu_may_be_present: bool) -> Vec<Candidate> {
+        let candidate = |(position, backend)| {
+            let rank = self.best_rank(group, backend, gpu_may_be_present)?;
+            Some(Candidate { backend, best: Preference { rank, position } })
+        };
+        let mut candidates: Vec<_> =
+            Backend::all().into_iter().enumerate().filter_map(candidate).collect();
+        candidates.sort_by_key(|candidate| candidate.best);
+        candidates
+    }
+
+    /// Loads a backend, and returns those of its devices that `group` selects.
+    fn load(&self, group: &[Term], candidate: Candidate) -> Result<Vec<(Preference, Device)>> {
+        let backend = candidate.backend;
+        let devices = match backend.devices() {
+            Ok(devices) => devices,
+            // The user must correct a wrong setting, but a missing driver is passed over.
+            Err(error) if error.kind() == ErrorKind::InvalidValue => return Err(error),
+            Err(error) => {
+                log(format_args!("{} has no device: {error}", backend.name()));
+                &[]
             }
+        };
+        let selected = devices.iter().filter_map(|device| {
+            let matched_by =
+                |terms: &[Term]| terms.iter().any(|term| term.matches(backend, device));
+            let is_selected = matched_by(group) && !matched_by(&self.excluded);
+            let verb = if is_selected { "selects" } else { "passes over" };
+            let rank = backend.rank(device);
+            log(format_args!("{} {verb} {device}, of rank {rank:?}", self.origin));
+            is_selected.then(|| (Preference { rank, ..candidate.best }, device.clone()))
+        });
+        Ok(selected.collect())
+    }
+}
+
+/// Why a loaded backend gave the selection no device.
+fn why_unselected(backend: Backend) -> String {
+    match backend.devices() {
+        Err(error) => error.to_string(),
+        Ok([]) => "its driver has no device".to_owned(),
+        Ok(devices) => {
+            let describe = |device: &Device| format!("{} is a {}", device.id(), device.info().kind);
+            let devices: Vec<_> = devices.iter().map(describe).collect();
+            format!("none of its devices is selected ({})", devices.join(", "))
         }
-        found.sort_by_key(|&(rank, _)| rank);
-        Ok(found.into_iter().map(|(_, device)| device).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The backends in the order in which the choice of the best device would try them.
+    fn order(text: &str, gpu_may_be_present: bool) -> Vec<&'static str> {
+        let selector: Selector = text.parse().unwrap();
+        let candidates = selector.candidates(&selector.groups[0], gpu_may_be_present);
+        candidates.iter().map(|candidate| candidate.backend.name()).collect()
+    }
+
+    #[test]
+    fn with_a_gpu_every_driver_is_tried_before_the_host() {
+        assert_eq!(order("", true), ["cuda", "level_zero", "opencl", "vulkan", "host"]);
+        assert_eq!(order("*:gpu", true), ["cuda", "level_zero", "opencl", "vulkan", "host"]);
+    }
+
+    #[test]
+    fn the_host_is_tried_before_drivers_that_can_only_offer_the_cpu() {
+        assert_eq!(order("", false), ["cuda", "level_zero", "host", "opencl", "vulkan"]);
+        assert_eq!(order("*:cpu", true)[0], "host");
+    }
+
+    #[test]
+    fn without_a_gpu_only_a_named_loader_is_searched_for_one() {
+        assert_eq!(order("*:gpu", false), ["cuda", "level_zero", "host"]);
+        assert_eq!(order("opencl:gpu", false), ["opencl"]);
     }
 }

@@ -4,16 +4,18 @@
 use ur_core::{DeviceKind, Result};
 
 use super::{Selector, Term, Which, parse};
+use crate::backends::Backend;
 
 pub(super) const VARIABLE: &str = "ONEAPI_DEVICE_SELECTOR";
 
-/// oneAPI's backends that this runtime does not have. They are valid, and match nothing.
-const FOREIGN_BACKENDS: [&str; 2] = ["hip", "offload"];
+/// oneAPI's backends that this runtime does not have. They are valid, and match nothing unless the
+/// program registers an adapter of that name.
+const ABSENT_BACKENDS: [&str; 2] = ["hip", "offload"];
 
 pub(super) fn selector(text: &str) -> Result<Selector> {
     let origin = format!("{VARIABLE} {text:?}");
     let (accepted, excluded) =
-        terms(&text.to_lowercase()).map_err(|fault| parse::malformed(&origin, &fault))?;
+        terms(&text.to_lowercase()).map_err(|problem| parse::malformed(&origin, &problem))?;
     Ok(Selector { origin, groups: vec![accepted], excluded })
 }
 
@@ -25,8 +27,8 @@ fn terms(text: &str) -> Result<(Vec<Term>, Vec<Term>), String> {
         let (name, devices) =
             rest.split_once(':').ok_or_else(|| format!("{term:?} has no colon"))?;
         let name = name.trim();
-        let backend =
-            (!FOREIGN_BACKENDS.contains(&name)).then(|| parse::backend(name)).transpose()?;
+        let is_absent = ABSENT_BACKENDS.contains(&name) && Backend::named(name).is_none();
+        let backend = (!is_absent).then(|| parse::backend(name)).transpose()?;
         let name = backend.flatten().map_or(name, |backend| backend.name());
         if seen.contains(&(removes, name)) {
             return Err(format!("{name:?} has two terms of the same sign"));
@@ -71,7 +73,6 @@ fn device(text: &str) -> Result<Option<Which>, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backends::Backend;
 
     #[test]
     fn terms_add_and_remove_devices() {
@@ -88,8 +89,8 @@ mod tests {
     }
 
     #[test]
-    fn malformed_terms_are_refused_with_their_fault() {
-        for (text, fault) in [
+    fn malformed_terms_are_refused_with_the_cause() {
+        for (text, cause) in [
             ("opencl", "has no colon"),
             ("metal:*", "is no backend"),
             ("opencl:", "is no device"),
@@ -99,7 +100,7 @@ mod tests {
             ("opencl:0.0.0.0", "more than two levels"),
             ("opencl:*.0", "an index after *"),
         ] {
-            assert!(terms(text).unwrap_err().contains(fault), "{text}");
+            assert!(terms(text).unwrap_err().contains(cause), "{text}");
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The grammar of `UR_BACKEND`.
+//! The grammar of `UR_BACKEND`: items joined by `,`, each `backend[:device]`. The words for backends
+//! and devices are shared with the grammar in `oneapi`.
 
 use ur_core::{DeviceKind, Error, ErrorKind, Result};
 
@@ -13,13 +14,13 @@ pub(super) fn selector(name: &str, text: &str) -> Result<Selector> {
         vec![vec![Term::EVERYTHING]]
     } else {
         let groups = lower.split(',').map(|item| term(item).map(|term| vec![term]));
-        groups.collect::<Result<_, _>>().map_err(|fault| malformed(&origin, &fault))?
+        groups.collect::<Result<_, _>>().map_err(|problem| malformed(&origin, &problem))?
     };
     Ok(Selector { origin, groups, excluded: Vec::new() })
 }
 
-pub(super) fn malformed(origin: &str, fault: &str) -> Error {
-    Error::new(ErrorKind::InvalidValue, format!("{origin} is malformed: {fault}"))
+pub(super) fn malformed(origin: &str, problem: &str) -> Error {
+    Error::new(ErrorKind::InvalidValue, format!("{origin} is malformed: {problem}"))
 }
 
 fn term(item: &str) -> Result<Term, String> {
@@ -30,16 +31,18 @@ fn term(item: &str) -> Result<Term, String> {
     Ok(Term { backend, which })
 }
 
+/// The backend that `word` names, or none for `*`.
 pub(super) fn backend(word: &str) -> Result<Option<Backend>, String> {
     match Backend::named(word) {
         None if word != "*" => {
-            let names = Backend::ALL.map(Backend::name).join(", ");
-            Err(format!("{word:?} is no backend; use {names} or *"))
+            let names: Vec<_> = Backend::all().into_iter().map(Backend::name).collect();
+            Err(format!("{word:?} is no backend; use {} or *", names.join(", ")))
         }
         backend => Ok(backend),
     }
 }
 
+/// The devices that `word` names, if it is valid.
 pub(super) fn which(word: &str) -> Option<Which> {
     match word {
         "*" => Some(Which::All),

@@ -6,6 +6,7 @@ use unified_runtime::Selector;
 use unified_runtime::wgsl::Target;
 use ur_bench::Benchmark;
 
+use crate::conform::Conform;
 use crate::run::Run;
 use crate::soak::Soak;
 use crate::source::Source;
@@ -39,11 +40,7 @@ pub(crate) enum Command {
     Devices,
 
     /// Run the conformance suite on every selected device
-    Conform {
-        /// Run only the cases whose names contain TEXT
-        #[arg(long, value_name = "TEXT")]
-        filter: Option<String>,
-    },
+    Conform(Conform),
 
     /// Put every selected device under loads that show leaks and races
     Soak(Soak),

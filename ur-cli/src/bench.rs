@@ -7,7 +7,7 @@ use unified_runtime::{Device, Selector};
 use ur_bench::{Benchmark, Gap, Options, Report, Row};
 
 use crate::arguments::START_UP;
-use crate::progress::Bar;
+use crate::progress::Progress;
 use crate::table::Align::{Left, Right};
 use crate::table::table;
 use crate::{devices, output};
@@ -19,11 +19,11 @@ pub(crate) fn run(selector: &Selector, names: &[Benchmark], quick: bool, json: b
     let options = Options::new().quick(quick).start_up_command([program.into(), START_UP.into()]);
     let devices = devices::usable(selector)?;
 
-    let bar = Bar::new();
+    let progress = Progress::new();
     let report = ur_bench::run(&benchmarks, &devices, &options, |next| {
-        bar.show(format!("{} {}", next.device, next.bench), next.case, next.done, next.total);
+        progress.show(format!("{} {}", next.device, next.bench), next.case, next.done, next.total);
     });
-    drop(bar);
+    drop(progress);
 
     output::print(&report, json, |report| text(report, &devices))?;
     let failed = gaps("these cells failed", &report.failed);

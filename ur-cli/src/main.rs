@@ -27,7 +27,10 @@ use unified_runtime::{Error, ErrorKind, Selector};
 use crate::arguments::{Arguments, Command};
 
 fn main() -> ExitCode {
-    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    let error = match run(Arguments::parse()) {
+        Ok(status) => return status,
+        Err(error) => error,
+    };
     output::remark(format_args!("error: {error:#}"));
     // The runtime gives this kind to a selector or an environment variable that makes no sense.
     let misused = error.downcast_ref().map(Error::kind) == Some(ErrorKind::InvalidValue);
@@ -39,11 +42,18 @@ fn misuse(message: String) -> anyhow::Error {
     Error::new(ErrorKind::InvalidValue, message).into()
 }
 
-fn run(Arguments { backend, json, command }: Arguments) -> Result<()> {
+fn run(Arguments { backend, json, command }: Arguments) -> Result<ExitCode> {
     let selector = || backend.clone().map_or_else(Selector::from_env, Ok);
-    match command {
+    let outcome = match command {
         Command::Devices => devices::run(&selector()?, json),
-        Command::Conform { filter } => conform::run(&selector()?, filter.as_deref(), json),
+        Command::Conform(_) if ur_tests::process::is_worker() => {
+            return Ok(conform::serve(selector()?));
+        }
+        Command::Conform(arguments) => {
+            // Only the worker uses the selector, but a malformed one is this process's to report.
+            selector()?;
+            conform::run(&arguments, json)
+        }
         Command::Soak(arguments) => soak::run(&selector()?, &arguments, json),
         Command::Bench { names, quick } => bench::run(&selector()?, &names, quick, json),
         Command::Check { source, emit } => check::run(&source, emit, json),
@@ -51,5 +61,6 @@ fn run(Arguments { backend, json, command }: Arguments) -> Result<()> {
         Command::StartUp { side, device } => {
             output::write(format!("{}\n", ur_bench::start_up(&side, &device)?))
         }
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }

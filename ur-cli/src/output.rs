@@ -14,10 +14,14 @@ pub(crate) fn print<T: Serialize>(
     if json {
         write(serde_json::to_string_pretty(findings)? + "\n")
     } else {
-        let mut paragraphs = text(findings);
-        paragraphs.retain(|paragraph| !paragraph.is_empty());
-        write(paragraphs.join("\n"))
+        write(join_paragraphs(text(findings)))
     }
+}
+
+/// The paragraphs that are not empty, with a blank line between them.
+pub(crate) fn join_paragraphs(mut paragraphs: Vec<String>) -> String {
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    paragraphs.join("\n")
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -9,7 +9,7 @@ use ur_tests::{Load, Subject};
 
 use crate::arguments::one_of;
 use crate::conform::Outcome;
-use crate::progress::Bar;
+use crate::progress::Progress;
 use crate::table::Align::{Left, Right};
 use crate::table::table;
 use crate::{devices, output};
@@ -63,10 +63,10 @@ pub(crate) fn run(selector: &Selector, soak: &Soak, json: bool) -> Result<()> {
         });
     }
 
-    let (bar, start) = (Bar::new(), Instant::now());
+    let (progress, start) = (Progress::new(), Instant::now());
     for round in 0.. {
         for (done, ((subject, load), finding)) in plan.iter().zip(&mut findings).enumerate() {
-            bar.show(
+            progress.show(
                 format!("round {} on {}", round + 1, finding.device),
                 load.name(),
                 done,
@@ -82,7 +82,7 @@ pub(crate) fn run(selector: &Selector, soak: &Soak, json: bool) -> Result<()> {
             break;
         }
     }
-    drop(bar);
+    drop(progress);
 
     let findings = Findings { loads: findings };
     output::print(&findings, json, text)?;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use crate::Subject;
 
-/// Long enough for the slowest case under a memory checker on a busy machine.
-const TIME_LIMIT: Duration = Duration::from_secs(240);
+/// The default time limit of a case: long enough for the slowest on a CPU driver of a busy machine.
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// How a case ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,12 +76,12 @@ impl Case {
     }
 
     /// Runs it on a thread of its own. A panic is a failure, and so is a case that has not ended
-    /// after four minutes, whose thread is left behind.
+    /// after five minutes, whose thread is left behind.
     pub fn run(&self, subject: &Subject) -> Verdict {
         self.run_within(subject, TIME_LIMIT)
     }
 
-    fn run_within(&self, subject: &Subject, limit: Duration) -> Verdict {
+    pub(crate) fn run_within(&self, subject: &Subject, limit: Duration) -> Verdict {
         let (body, subject) = (Arc::clone(&self.body), subject.clone());
         let (sender, receiver) = mpsc::channel();
         let spawned = thread::Builder::new().name(self.name.clone()).spawn(move || {

@@ -22,7 +22,8 @@
 //! | `reference` | a plain adapter, which serves as the gate and as every device's peer |
 //! | `faults` | tests that the suite fails adapters which are broken on purpose |
 //! | `soak` | long loads, which show leaks and races |
-//! | `runner` | with the feature of that name, the cases as tests for cargo and nextest |
+//! | `process` | running cases in a child process, which a driver may crash or hang |
+//! | `harness` | with the feature `runner`, the cases as tests for cargo and nextest |
 
 mod case;
 mod cases;
@@ -31,12 +32,14 @@ mod delay;
 mod expect;
 #[cfg(test)]
 mod faults;
+#[cfg(feature = "runner")]
+mod harness;
 mod kernels;
 mod mirror;
 mod model;
+#[doc(hidden)]
+pub mod process;
 mod reference;
-#[cfg(feature = "runner")]
-mod runner;
 mod soak;
 mod subject;
 
@@ -44,6 +47,6 @@ pub use case::{Case, Verdict};
 pub use cases::cases;
 pub use copy_workload::{CopyWorkload, CopyWorkloadBuilder};
 #[cfg(feature = "runner")]
-pub use runner::{alone, if_installed, main, trials};
+pub use harness::{alone, if_installed, main, main_with};
 pub use soak::{Endurance, Load};
 pub use subject::Subject;

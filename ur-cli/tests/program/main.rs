@@ -1,16 +1,29 @@
 //! The `ur` program as scripts see it: its exit status, its JSON, and which stream gets what.
 
+mod conform;
 mod wgsl;
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
+/// What a finished run of the program left.
 struct Run {
     status: i32,
     stdout: String,
+    /// Standard error without the lines of progress, whose number depends on the machine's speed.
     stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let is_progress = |line: &str| line.starts_with('[') && line.contains(" s] ");
+        let stderr = stderr.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
+        Self { status: output.status.code().expect("no signal should end it"), stdout, stderr }
+    }
 }
 
 impl Run {
@@ -40,10 +53,7 @@ fn command(arguments: &str) -> Command {
 }
 
 fn run(command: &mut Command) -> Run {
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    let status = output.status.code().expect("no signal should end it");
-    Run { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+    command.output().unwrap().into()
 }
 
 fn ur(variables: &[(&str, &str)], arguments: &str) -> Run {
@@ -121,6 +131,9 @@ fn wrong_usage_exits_with_2_and_names_the_cause() {
     let uses = [
         (None, "", "Usage"),
         (None, "polish", "polish"),
+        (None, "conform --timeout 0", "positive"),
+        (None, "conform --timeout nan", "positive"),
+        (None, "conform --repeat 0", "--repeat"),
         (None, "bench warp", "latency"),
         (None, "devices --backend metal", "opencl"),
         (Some(("UR_BACKEND", "metal")), "devices --json", "level_zero"),
@@ -133,25 +146,6 @@ fn wrong_usage_exits_with_2_and_names_the_cause() {
         assert_eq!((run.status, &*run.stdout), (2, ""), "{variable:?} {arguments}");
         assert!(run.stderr.contains(cause), "{variable:?} {arguments}: {}", run.stderr);
     }
-}
-
-#[test]
-fn conform_reports_each_case_on_each_device() {
-    let run = ur(&[("UR_HOST_DEVICES", "2")], "conform --json --filter 3d_with_offsets");
-    assert_eq!((run.status, &*run.stderr), (0, ""));
-    assert_eq!(run.column("devices", "id"), ["host:0", "host:1"]);
-    let case = json!([{"name": "copy_rect/3d_with_offsets", "outcome": "pass", "reason": null}]);
-    assert_eq!(run.column("devices", "cases"), [case.clone(), case]);
-    for (field, count) in [("passed", 1), ("failed", 0), ("skipped", 0)] {
-        assert_eq!(run.column("devices", field), [count; 2]);
-    }
-}
-
-#[test]
-fn a_filter_that_matches_nothing_is_no_success() {
-    let run = ur(&[], "conform --filter no-such-case");
-    assert_eq!(run.status, 1);
-    assert!(run.stderr.contains("copy_rect/"), "{}", run.stderr);
 }
 
 #[test]
@@ -184,22 +178,26 @@ fn a_trace_has_a_track_for_each_queue_and_shows_migrations() {
     let entries: Vec<Value> =
         serde_json::from_str(&(std::fs::read_to_string(path).unwrap() + "]")).unwrap();
     let track = |entry: &Value| {
-        let named =
-            entries.iter().find(|it| it["name"] == "thread_name" && it["tid"] == entry["tid"]);
+        let named = entries
+            .iter()
+            .find(|other| other["name"] == "thread_name" && other["tid"] == entry["tid"]);
         named.unwrap()["args"]["name"].as_str().unwrap().to_owned()
     };
-    let commands = Vec::from_iter(entries.iter().filter(|entry| entry["ph"] == "X"));
-    let names = Vec::from_iter(commands.iter().map(|it| (it["name"].as_str().unwrap(), track(it))));
+    let commands: Vec<_> = entries.iter().filter(|entry| entry["ph"] == "X").collect();
+    let names: Vec<_> =
+        commands.iter().map(|entry| (entry["name"].as_str().unwrap(), track(entry))).collect();
     for (name, device) in
         [("zero", "host:0"), ("add", "host:0"), ("migrate", "host:1"), ("read", "host:1")]
     {
         assert!(
-            names.iter().any(|it| it.0 == name && it.1.starts_with(device)),
+            names.iter().any(|(found, track)| *found == name && track.starts_with(device)),
             "{name} in {names:?}"
         );
     }
     assert!(
-        commands.iter().all(|it| it["ts"].as_f64() > Some(0.0) && it["dur"].as_f64() >= Some(0.0))
+        commands
+            .iter()
+            .all(|entry| entry["ts"].as_f64() > Some(0.0) && entry["dur"].as_f64() >= Some(0.0))
     );
 
     let run = ur(&[("UR_TRACE", folder.path().to_str().unwrap())], "conform");

@@ -26,6 +26,12 @@ pub(super) fn cases() -> Vec<Case> {
     groups.concat()
 }
 
+/// Whether `case` is one of those with buffers of over 4 GiB.
+#[cfg(feature = "runner")]
+pub(crate) fn needs_gigabytes(case: &Case) -> bool {
+    case.name().contains("4_gib")
+}
+
 /// Skips unless the device holds this many buffers of this size. Devices may share the host's memory, so
 /// only one case at a time gets room.
 fn room(subject: &Subject, buffers: u64, size: u64) -> Checked<MutexGuard<'static, ()>> {

@@ -12,7 +12,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use ash::vk;
-use libtest_mimic::Arguments;
 use ur_core::{Context, ContextOptions, Device, ErrorKind, Queue, Result};
 
 fn device() -> Result<Device> {
@@ -149,7 +148,6 @@ fn main() -> Result<ExitCode> {
         a_lost_device_makes_every_call_an_error,
         a_device_without_a_required_feature_is_a_reason,
     ];
-    let all = |device| alone.into_iter().chain(ur_tests::trials(&[device])).collect();
-    let trials = ur_tests::if_installed(device().map(all))?;
-    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+    let (alone, devices) = ur_tests::if_installed(device().map(|device| (alone, vec![device])))?;
+    Ok(ur_tests::main_with(alone, &devices))
 }

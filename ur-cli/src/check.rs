@@ -1,18 +1,25 @@
-//! `ur check`.
+//! `ur check`: compiles a WGSL file for every target, with no device, and describes its entry points.
+//!
+//! With `--emit` it prints one target's code instead. The structs below are the JSON output, which
+//! scripts depend on.
 
 use std::io::{self, IsTerminal};
+use std::iter;
 
 use anyhow::Result;
 use rspirv::binary::Disassemble;
 use serde::Serialize;
-use unified_runtime::wgsl::{Interface, Module, Parts, Shader, Target, Type};
+use unified_runtime::Access;
+use unified_runtime::wgsl::{AddressSpace, Interface, Module, Parts, Shader, Target, Type};
 
 use crate::output;
 use crate::source::Source;
 
 #[derive(Serialize)]
-struct Findings {
+struct Report {
     entry_points: Vec<EntryPoint>,
+    /// The override constants that have no value, and were taken as 1.
+    assumed_constants: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -40,9 +47,9 @@ struct Binding {
 struct Variable {
     name: String,
     r#type: String,
-    /// With one element in an array that has no fixed length.
+    /// Size in bytes. A runtime-sized array counts as one element.
     bytes: u64,
-    /// What each further element adds.
+    /// The bytes that each further element of a runtime-sized array adds.
     stride: Option<u64>,
 }
 
@@ -70,16 +77,7 @@ struct Emitted {
 pub(crate) fn run(source: &Source, emit: Option<Target>, json: bool) -> Result<()> {
     let module = source.module()?;
     let overrides = module.overrides();
-    let mut constants = source.constants();
-    for unset in overrides.iter().filter(|it| !it.has_default) {
-        if constants.iter().all(|(name, _)| *name != unset.name) {
-            output::remark(format_args!(
-                "note: the override constant {:?} has no value, so it is taken as 1",
-                unset.name
-            ));
-            constants.push((&unset.name, 1.0));
-        }
-    }
+    let mut constants = source.constants(&overrides)?;
     if let Some(target) = emit {
         return print_code(
             &module.compile(source.entry_point(&module)?, &constants)?,
@@ -87,10 +85,25 @@ pub(crate) fn run(source: &Source, emit: Option<Target>, json: bool) -> Result<(
             json,
         );
     }
+    // A source can be checked before its constants are chosen. Unlike `--emit`, this keeps no code.
+    let mut assumed_constants = Vec::new();
+    for unset in overrides.iter().filter(|constant| !constant.has_default) {
+        if constants.iter().all(|(name, _)| *name != unset.name) {
+            assumed_constants.push(unset.name.clone());
+            constants.push((&unset.name, 1.0));
+            output::remark(format_args!(
+                "note: the override constant {:?} has no value, so it is taken as 1",
+                unset.name
+            ));
+        }
+    }
     let entry_points =
         source.entry_points(&module)?.into_iter().map(|name| check(&module, name, &constants));
-    let findings = Findings { entry_points: entry_points.collect::<Result<_>>()? };
-    output::print(&findings, json, |findings| findings.entry_points.iter().map(paragraph).collect())
+    let report = Report { entry_points: entry_points.collect::<Result<_>>()?, assumed_constants };
+    output::print(&report, json, |report| {
+        let assumed = report.assumed_constants.iter().map(|name| format!("with {name} = 1\n"));
+        iter::once(assumed.collect()).chain(report.entry_points.iter().map(paragraph)).collect()
+    })
 }
 
 fn print_code(shader: &Shader, target: Target, json: bool) -> Result<()> {
@@ -113,14 +126,14 @@ fn variable(name: &str, ty: &Type) -> Variable {
         name: name.into(),
         r#type: ty.name.clone(),
         bytes: ty.size,
-        stride: ty.runtime_array().map(|(_, stride)| stride),
+        stride: ty.runtime_array().map(|array| array.stride),
     }
 }
 
-/// Adds each struct in `ty` that is not there yet.
-fn collect(ty: &Type, structs: &mut Vec<Struct>) {
+/// Adds each struct in `ty` to `structs`, unless it is there already.
+fn collect_structs(ty: &Type, structs: &mut Vec<Struct>) {
     match &ty.parts {
-        Parts::Elements { ty, .. } => collect(ty, structs),
+        Parts::Elements { ty, .. } => collect_structs(ty, structs),
         Parts::Members(members) if structs.iter().all(|it| it.name != ty.name) => {
             let described = members
                 .iter()
@@ -131,7 +144,7 @@ fn collect(ty: &Type, structs: &mut Vec<Struct>) {
                 alignment: ty.alignment,
                 members: described.collect(),
             });
-            members.iter().for_each(|it| collect(&it.ty, structs));
+            members.iter().for_each(|it| collect_structs(&it.ty, structs));
         }
         _ => {}
     }
@@ -146,16 +159,16 @@ fn check(module: &Module, name: &str, constants: &[(&str, f64)]) -> Result<Entry
     bindings
         .iter()
         .map(|it| &it.ty)
-        .chain(immediates.iter().map(|(_, ty)| ty))
-        .for_each(|ty| collect(ty, &mut structs));
+        .chain(immediates.iter().map(|data| &data.ty))
+        .for_each(|ty| collect_structs(ty, &mut structs));
     let bindings = bindings.iter().map(|it| Binding {
-        group: it.slot.0,
-        binding: it.slot.1,
-        space: if it.is_uniform { "uniform" } else { "storage" },
-        access: match (it.reads, it.writes) {
-            (true, true) => "read_write",
-            (false, true) => "write",
-            (_, false) => "read",
+        group: it.slot.group,
+        binding: it.slot.binding,
+        space: if it.space == AddressSpace::Uniform { "uniform" } else { "storage" },
+        access: match it.access {
+            Access::ReadOnly => "read",
+            Access::WriteOnly => "write",
+            _ => "read_write",
         },
         variable: variable(&it.name, &it.ty),
     });
@@ -165,7 +178,7 @@ fn check(module: &Module, name: &str, constants: &[(&str, f64)]) -> Result<Entry
         workgroup_bytes: *workgroup_bytes,
         features: features.names().collect(),
         bindings: bindings.collect(),
-        immediates: immediates.as_ref().map(|(name, ty)| variable(name, ty)),
+        immediates: immediates.as_ref().map(|data| variable(&data.name, &data.ty)),
         structs,
     })
 }

@@ -1,11 +1,16 @@
-//! The WGSL file that `ur check` and `ur run` take.
+//! The WGSL file that `ur check` and `ur run` take, with its entry point and override constants.
+//!
+//! Both commands flatten these options into their own. A source is decoded by its byte-order mark, and
+//! is otherwise UTF-8.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use unified_runtime::wgsl::{Module, limits};
+use unified_runtime::wgsl::{Module, Override, Scalar, limits};
+
+use crate::number;
 
 #[derive(clap::Args)]
 pub(crate) struct Source {
@@ -17,37 +22,61 @@ pub(crate) struct Source {
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
 
-    /// An override constant: a number, true or false
-    #[arg(long, value_name = "NAME=VALUE", value_parser = constant)]
-    set: Vec<(String, f64)>,
+    /// An override constant, by its name or its @id: a number, true or false
+    #[arg(long, value_name = "NAME=VALUE", value_parser = Constant::parse)]
+    set: Vec<Constant>,
 }
 
-/// A decimal number, or a whole one in hexadecimal.
-pub(crate) fn number(text: &str) -> Option<f64> {
-    match text.strip_prefix("0x") {
-        Some(digits) => u32::from_str_radix(digits, 16).ok().map(f64::from),
-        None => text.parse().ok(),
+/// One `--set`.
+#[derive(Clone)]
+struct Constant {
+    /// The constant's name, or its `@id`.
+    key: String,
+    text: String,
+    value: f64,
+}
+
+impl Constant {
+    fn parse(argument: &str) -> Result<Self> {
+        let (key, text) = argument.split_once('=').context("there is no `=` in it")?;
+        let value = match text.trim() {
+            "true" => 1.0,
+            "false" => 0.0,
+            text => number::real(text).context("a constant is a number, true or false")?,
+        };
+        Ok(Self { key: key.trim().to_owned(), text: text.trim().to_owned(), value })
+    }
+
+    /// The name and value, as the compiler takes them. The compiler refuses an unknown name.
+    fn resolve<'a>(&'a self, overrides: &'a [Override]) -> Result<(&'a str, f64)> {
+        let id = self.key.parse::<u16>().ok();
+        let is_meant =
+            |constant: &&Override| constant.name == self.key || id.is_some() && constant.id == id;
+        let Some(constant) = overrides.iter().find(is_meant) else {
+            return Ok((&self.key, self.value));
+        };
+        // The compiler takes each value as an `f64`, which would round a large integer.
+        let is_rounded = self.text.parse::<i128>().is_ok_and(|whole| whole != self.value as i128);
+        if is_rounded && matches!(constant.scalar, Scalar::U64 | Scalar::I64) {
+            bail!(
+                "the override constant {:?} cannot be set to {}: it takes at most 53 significant bits",
+                constant.name,
+                self.text
+            );
+        }
+        Ok((&constant.name, self.value))
     }
 }
 
-fn constant(text: &str) -> Result<(String, f64)> {
-    let (name, value) = text.split_once('=').context("there is no `=` in it")?;
-    let value = match value.trim() {
-        "true" => 1.0,
-        "false" => 0.0,
-        text => number(text).with_context(|| format!("{text:?} is not a number, true or false"))?,
-    };
-    Ok((name.trim().to_owned(), value))
-}
-
 impl Source {
+    /// Reads, parses and validates the file.
     pub(crate) fn module(&self) -> Result<Module> {
         // UTF-16 takes up to twice the bytes. Reading stops there, as the file may have no end.
-        let (name, most, mut bytes) =
+        let (name, limit, mut bytes) =
             (self.file.display(), 2 * limits::SOURCE_BYTES + 2, Vec::new());
         let read = File::open(&self.file)
-            .and_then(|file| file.take(most as u64 + 1).read_to_end(&mut bytes));
-        if read.with_context(|| format!("cannot read {name}"))? > most {
+            .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+        if read.with_context(|| format!("cannot read {name}"))? > limit {
             bail!("{name}: a source may have only {} bytes", limits::SOURCE_BYTES);
         }
         let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
@@ -58,11 +87,15 @@ impl Source {
         Ok(Module::named(name.to_string(), &text)?)
     }
 
-    pub(crate) fn constants(&self) -> Vec<(&str, f64)> {
-        self.set.iter().map(|(name, value)| (name.as_str(), *value)).collect()
+    /// The values of `--set`, by the names of the module's `overrides`.
+    pub(crate) fn constants<'a>(
+        &'a self,
+        overrides: &'a [Override],
+    ) -> Result<Vec<(&'a str, f64)>> {
+        self.set.iter().map(|constant| constant.resolve(overrides)).collect()
     }
 
-    /// The one that is named, or else all that the module has, which is at least one.
+    /// The entry point of `--entry`, or else all of the module's. It is an error if there is none.
     pub(crate) fn entry_points<'a>(&'a self, module: &'a Module) -> Result<Vec<&'a str>> {
         let names = self
             .entry
@@ -74,6 +107,7 @@ impl Source {
         Ok(names)
     }
 
+    /// The entry point of `--entry`, or else the module's only one.
     pub(crate) fn entry_point<'a>(&'a self, module: &'a Module) -> Result<&'a str> {
         match self.entry_points(module)?[..] {
             [only] => Ok(only),

@@ -1,78 +1,165 @@
-//! What an entry point takes.
+//! The description of an entry point: its bindings, their types and their layout in memory.
+//!
+//! `front::reflect` builds these values, and launches check their arguments against them. All sizes
+//! and offsets follow WGSL's layout rules, so they are the same on every backend.
 
 use std::fmt;
 use std::sync::Arc;
 
-use ur_core::Features;
+use ur_core::{Access, Features};
 
-/// What an entry point takes, and what it needs of a device.
+/// The inputs of an entry point, and what it needs of a device.
+///
+/// ```
+/// let module = ur_wgsl::Module::new("@compute @workgroup_size(8, 4) fn main() {}")?;
+/// let shader = module.compile("main", &[])?;
+/// assert_eq!(shader.interface().workgroup_size, [8, 4, 1]);
+/// assert!(shader.interface().bindings.is_empty());
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Interface {
     /// The entry point's name.
     pub name: String,
-    /// Its `@workgroup_size`.
+    /// The entry point's `@workgroup_size`.
     pub workgroup_size: [u32; 3],
-    /// The bindings that it uses, in the order of their slots.
+    /// The bindings that the entry point uses, ordered by slot.
     pub bindings: Vec<Binding>,
-    /// The name and type of its `var<immediate>`.
-    pub immediates: Option<(String, Arc<Type>)>,
-    /// The size of its workgroup variables.
+    /// The `var<immediate>`, if the entry point uses one.
+    pub immediates: Option<Immediates>,
+    /// Total size of the workgroup variables, in bytes.
     pub workgroup_bytes: u64,
-    /// Which of `F16`, `F64`, `INT64` and `SUBGROUPS` it needs.
+    /// Which of `F16`, `F64`, `INT64` and `SUBGROUPS` the device must have.
     pub features: Features,
 }
 
 /// A binding's `@group` and `@binding`.
+///
+/// ```
+/// assert_eq!(ur_wgsl::Slot { group: 1, binding: 2 }.to_string(), "1.2");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Slot(pub u32, pub u32);
+pub struct Slot {
+    /// The number in `@group`.
+    pub group: u32,
+    /// The number in `@binding`.
+    pub binding: u32,
+}
 
 /// A storage or uniform buffer of an entry point.
+///
+/// ```
+/// let source = "@group(0) @binding(2) var<storage, read_write> total: u32;
+///     @compute @workgroup_size(1) fn main() { total = 1; }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// let total = &shader.interface().bindings[0];
+/// assert_eq!((total.slot.binding, total.access), (2, ur_core::Access::WriteOnly));
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Binding {
-    /// Its variable's name.
+    /// The variable's name.
     pub name: String,
-    /// Its slot.
+    /// The variable's `@group` and `@binding`.
     pub slot: Slot,
-    /// Whether it is a `var<uniform>`.
-    pub is_uniform: bool,
-    /// Whether the entry point reads it anywhere.
-    pub reads: bool,
-    /// Whether the entry point writes it anywhere.
-    pub writes: bool,
-    /// Its variable's type.
+    /// The variable's address space.
+    pub space: AddressSpace,
+    /// What the entry point's code does with the variable, whatever its declaration allows. Taking only
+    /// its `arrayLength` counts as reading.
+    pub access: Access,
+    /// The variable's type.
     pub ty: Arc<Type>,
 }
 
-/// A type, with WGSL's layout.
+/// The address space of a [`Binding`].
+///
+/// ```
+/// let source = "@group(0) @binding(0) var<uniform> scale: f32;
+///     @compute @workgroup_size(1) fn main() { let copy = scale; }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// assert_eq!(shader.interface().bindings[0].space, ur_wgsl::AddressSpace::Uniform);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AddressSpace {
+    /// A `var<storage>`.
+    Storage,
+    /// A `var<uniform>`.
+    Uniform,
+}
+
+/// An entry point's `var<immediate>`, which other APIs call push constants.
+///
+/// ```
+/// let source = "var<immediate> size: vec2u;
+///     @compute @workgroup_size(1) fn main() { let width = size.x; }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// let size = shader.interface().immediates.as_ref().unwrap();
+/// assert_eq!((&*size.name, size.ty.size), ("size", 8));
+/// # Ok::<(), ur_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Immediates {
+    /// The variable's name.
+    pub name: String,
+    /// The variable's type.
+    pub ty: Arc<Type>,
+}
+
+/// A WGSL type, with its layout.
+///
+/// ```
+/// let source = "@group(0) @binding(0) var<storage, read_write> points: array<vec3f, 2>;
+///     @compute @workgroup_size(1) fn main() { points[0] = points[1]; }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// let ty = &shader.interface().bindings[0].ty;
+/// assert_eq!((&*ty.name, ty.size, ty.alignment), ("array<vec3<f32>, 2>", 32, 16));
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Type {
-    /// As WGSL writes it, such as `array<vec3<f32>>`.
+    /// The type as WGSL writes it, such as `array<vec3<f32>>`.
     pub name: String,
-    /// Its size in bytes, with one element in an array that has no fixed length.
+    /// Size in bytes. A runtime-sized array counts as one element.
     pub size: u64,
-    /// What its offset is a multiple of.
+    /// Alignment in bytes.
     pub alignment: u64,
-    /// What it is made of.
+    /// The scalar, elements or members that the type consists of.
     pub parts: Parts,
+    /// The type of all its scalars, or `None` for a struct that mixes types and an array of those.
+    pub scalar: Option<Scalar>,
+    /// Whether some of its bytes belong to no scalar, like the last four of each `vec3f` in an array.
+    pub has_padding: bool,
 }
 
-/// What a [`Type`] is made of.
+/// What a [`Type`] consists of.
+///
+/// ```
+/// let source = "@group(0) @binding(0) var<storage, read_write> points: array<vec3f>;
+///     @compute @workgroup_size(1) fn main() { points[0] = points[1]; }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// let parts = &shader.interface().bindings[0].ty.parts;
+/// assert!(matches!(parts, ur_wgsl::Parts::Elements { stride: 16, count: None, .. }));
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Parts {
-    /// It is a scalar or an atomic.
+    /// A single scalar or atomic.
     Scalar(Scalar),
-    /// A vector's scalars, a matrix's columns, or an array's elements.
+    /// A vector's components, a matrix's columns, or an array's elements.
     #[non_exhaustive]
     Elements {
-        /// Their type.
+        /// The type of each element.
         ty: Arc<Type>,
-        /// The bytes from one to the next.
+        /// Bytes from the start of one element to the start of the next.
         stride: u64,
-        /// How many there are, unless the bound buffer decides that.
+        /// The number of elements, or `None` for a runtime-sized array.
         count: Option<u64>,
     },
     /// A struct's members.
@@ -80,21 +167,56 @@ pub enum Parts {
 }
 
 /// One member of a struct.
+///
+/// ```
+/// let source = "struct Body { mass: f32, position: vec3f } var<immediate> body: Body;
+///     @compute @workgroup_size(1) fn main() { let mass = body.mass; }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// let body = shader.interface().immediates.as_ref().unwrap();
+/// let ur_wgsl::Parts::Members(members) = &body.ty.parts else { unreachable!() };
+/// assert_eq!((&*members[1].name, members[1].offset), ("position", 16));
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Member {
-    /// Its name.
+    /// The member's name.
     pub name: String,
-    /// Its first byte in the struct.
+    /// Offset from the start of the struct, in bytes.
     pub offset: u64,
-    /// Its type.
+    /// The member's type.
     pub ty: Arc<Type>,
 }
 
+/// Where a type's runtime-sized array lies. The size of the bound buffer decides its length.
+///
+/// ```
+/// let source = "struct List { count: u32, items: array<vec2f> }
+///     @group(0) @binding(0) var<storage, read_write> list: List;
+///     @compute @workgroup_size(1) fn main() { list.count = arrayLength(&list.items); }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// let items = shader.interface().bindings[0].ty.runtime_array().unwrap();
+/// assert_eq!(items.offset + 100 * items.stride, 808); // the bytes for 100 items
+/// # Ok::<(), ur_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RuntimeArray {
+    /// Offset of the first element from the start of the binding, in bytes.
+    pub offset: u64,
+    /// Bytes from the start of one element to the start of the next.
+    pub stride: u64,
+}
+
 /// WGSL's scalar types.
+///
+/// ```
+/// let half = ur_wgsl::Scalar::F16;
+/// assert_eq!((half.to_string(), half.size()), ("f16".into(), 2));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each has its name in WGSL")]
+#[expect(missing_docs, reason = "each variant is named as in WGSL")]
 pub enum Scalar {
     Bool,
     U32,
@@ -106,45 +228,95 @@ pub enum Scalar {
     F64,
 }
 
-/// A constant whose value is given when an entry point is compiled.
+/// An override constant: one whose value is given when an entry point is compiled.
+///
+/// ```
+/// let module = ur_wgsl::Module::new("@id(7) override width: u32;")?;
+/// let width = &module.overrides()[0];
+/// assert_eq!((&*width.name, width.id, width.has_default), ("width", Some(7), false));
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Override {
-    /// Its name.
+    /// The constant's name.
     pub name: String,
-    /// Its type.
+    /// The number in its `@id`, if it has one.
+    pub id: Option<u16>,
+    /// The constant's type.
     pub scalar: Scalar,
     /// Whether the source gives it a value.
     pub has_default: bool,
 }
 
+impl Binding {
+    /// Whether the entry point writes to the binding anywhere.
+    pub(crate) fn is_written(&self) -> bool {
+        self.access != Access::ReadOnly
+    }
+}
+
 impl Type {
-    /// The offset and stride of the array at its end whose length the bound buffer decides.
-    pub fn runtime_array(&self) -> Option<(u64, u64)> {
+    pub(crate) fn new(name: String, size: u64, alignment: u64, parts: Parts) -> Self {
+        let (scalar, has_padding) = match &parts {
+            Parts::Scalar(scalar) => (Some(*scalar), false),
+            Parts::Elements { ty, stride, .. } => (ty.scalar, ty.has_padding || ty.size < *stride),
+            Parts::Members(members) => {
+                let types = || members.iter().map(|member| &member.ty);
+                let first = types().next().and_then(|ty| ty.scalar);
+                let used_bytes: u64 = types().map(|ty| ty.size).sum();
+                // No padding follows a runtime-sized array.
+                let open_end = members.last().filter(|last| last.ty.runtime_array().is_some());
+                let end = open_end.map_or(size, |last| last.offset + last.ty.size);
+                (
+                    first.filter(|_| types().all(|ty| ty.scalar == first)),
+                    used_bytes < end || types().any(|ty| ty.has_padding),
+                )
+            }
+        };
+        Self { name, size, alignment, parts, scalar, has_padding }
+    }
+
+    /// The runtime-sized array that this type is or ends with, if any.
+    pub fn runtime_array(&self) -> Option<RuntimeArray> {
         match &self.parts {
-            Parts::Elements { stride, count: None, .. } => Some((0, *stride)),
+            &Parts::Elements { stride, count: None, .. } => {
+                Some(RuntimeArray { offset: 0, stride })
+            }
             Parts::Members(members) => {
                 let last = members.last()?;
-                last.ty.runtime_array().map(|(offset, stride)| (last.offset + offset, stride))
+                let RuntimeArray { offset, stride } = last.ty.runtime_array()?;
+                Some(RuntimeArray { offset: last.offset + offset, stride })
             }
             _ => None,
         }
     }
 
-    /// Its size without the padding after a struct's last member.
-    pub(crate) fn extent(&self) -> u64 {
+    /// Size in bytes without the padding after a struct's last member.
+    pub(crate) fn unpadded_size(&self) -> u64 {
         match &self.parts {
             Parts::Members(members) => {
-                members.last().map_or(0, |last| last.offset + last.ty.extent())
+                members.last().map_or(0, |last| last.offset + last.ty.unpadded_size())
             }
             _ => self.size,
         }
     }
 }
 
+impl Scalar {
+    /// Size in bytes, as WGSL lays it out.
+    pub fn size(self) -> u64 {
+        match self {
+            Self::F16 => 2,
+            Self::Bool | Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 => 8,
+        }
+    }
+}
+
 impl fmt::Display for Slot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
+        write!(f, "{}.{}", self.group, self.binding)
     }
 }
 

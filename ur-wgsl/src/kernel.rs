@@ -1,37 +1,88 @@
-//! Launching: matching buffers to bindings, and checking them.
+//! Launching a built kernel: matching what the caller gives to the entry point's variables.
+//!
+//! This is what makes a WGSL launch safe. The generated code trusts the sizes that it is passed, so
+//! every binding's type, size, alignment and overlap is checked here first, with no allocation.
 
 use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 use ur_core::{
-    Arg, Device, Enqueue, Error, ErrorKind, GraphBuilder, Grid, Outcome, Pod, Queue, Result, Slice,
+    Access, Arg, Device, Enqueue, Error, ErrorKind, GraphBuilder, Grid, Outcome, Pod, Queue,
+    Result, Slice,
 };
 
+use crate::element::Element;
 use crate::limits::IMMEDIATE_BYTES;
-use crate::{Binding, Interface, Slot, Target};
+use crate::{Binding, Immediates, Interface, RuntimeArray, Slot, Target};
 
 /// A [`Shader`](crate::Shader) that has been built for the devices of a context. Threads and queues can
 /// share it, and clones are the same kernel.
+///
+/// ```
+/// # use ur_wgsl::{Bind, Module};
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let source = "@group(0) @binding(0) var<storage, read_write> ids: array<u32>;
+///     @compute @workgroup_size(4) fn main(@builtin(global_invocation_id) id: vec3u) {
+///         if id.x < arrayLength(&ids) { ids[id.x] = id.x; }
+///     }";
+/// let kernel = Module::new(source)?.kernel(&context, "main")?;
+/// let (queue, ids) = (context.queue()?, context.buffer::<u32>(5)?);
+/// kernel.launch(&queue, kernel.groups([ids.len()]), &[Bind::name("ids", &ids)])?;
+/// assert_eq!(queue.read_vec(&ids)?, [0, 1, 2, 3, 4]);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Kernel {
     native: ur_core::Kernel,
     interface: Arc<Interface>,
 }
 
-/// What one of an entry point's variables is given in a launch.
+/// The argument of a launch for one of the entry point's variables.
+///
+/// Its Rust type must fit the variable's: the same scalar at a stride that suits, or a struct of the
+/// same size. Bytes fit every variable, so [`Slice::bytes`] or [`Slice::cast`] reinterprets memory.
+///
+/// ```
+/// # use ur_wgsl::{Bind, Module};
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let source = "var<immediate> value: f32;
+///     @group(0) @binding(0) var<storage, read_write> out: f32;
+///     @compute @workgroup_size(1) fn main() { out = value; }";
+/// let kernel = Module::new(source)?.kernel(&context, "main")?;
+/// let (queue, bits) = (context.queue()?, context.buffer::<u32>(1)?);
+/// let value = Bind::immediates(&1.5_f32);
+/// assert!(kernel.launch(&queue, [1], &[Bind::name("out", &bits), value]).is_err());
+/// kernel.launch(&queue, [1], &[Bind::name("out", &bits.cast::<f32>()?), value])?;
+/// assert_eq!(queue.read_vec(&bits)?, [1.5_f32.to_bits()]);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
-pub struct Bind<'a>(Given<'a>);
+pub struct Bind<'a> {
+    value: Value<'a>,
+    element: Element,
+}
 
 #[derive(Clone, Copy, Debug)]
-enum Given<'a> {
-    Named(&'a str, Slice<'a, u8>),
-    At(Slot, Slice<'a, u8>),
+enum Value<'a> {
+    ByName(&'a str, Slice<'a, u8>),
+    BySlot(Slot, Slice<'a, u8>),
     Immediates(&'a [u8]),
 }
 
-/// What takes a launch: a [`&Queue`](Queue), an [`Enqueue`] with its wait list and event, or a
+/// Where a launch goes: a [`&Queue`](Queue), an [`Enqueue`] with its wait list and event, or a
 /// [`&mut GraphBuilder`](GraphBuilder).
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let module = ur_wgsl::Module::new("@compute @workgroup_size(1) fn main() {}")?;
+/// let (queue, kernel) = (context.queue()?, module.kernel(&context, "main")?);
+/// kernel.launch(&queue, [1], &[])?;
+/// kernel.launch(queue.with_event(), [1], &[])?.wait()?;
+/// let mut graph = ur_core::Graph::builder(queue.device());
+/// kernel.launch(&mut graph, [1], &[])?;
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 pub trait Launcher: sealed::Launcher<Self::Outcome> {
     /// What a launch returns: nothing, or its event.
     type Outcome;
@@ -40,19 +91,19 @@ pub trait Launcher: sealed::Launcher<Self::Outcome> {
 mod sealed {
     use super::{Arg, Device, Grid, Result};
 
-    /// Other crates cannot make one, and so cannot call the methods.
+    /// Other crates cannot make a token, and so cannot call the trait's methods.
     #[derive(Debug)]
-    pub struct Key(pub(super) ());
+    pub struct Token(pub(super) ());
 
     pub trait Launcher<Outcome> {
-        fn device(&self, _: Key) -> &Device;
+        fn device(&self, _: Token) -> &Device;
 
         /// # Safety
         ///
         /// As for [`ur_core::Queue::launch`].
         unsafe fn launch(
             self,
-            _: Key,
+            _: Token,
             kernel: &ur_core::Kernel,
             grid: Grid,
             arguments: &[Arg<'_>],
@@ -67,12 +118,19 @@ macro_rules! launchers {
         }
 
         impl<$($generics)*> sealed::Launcher<$outcome> for $launcher {
-            fn device(&self, _: sealed::Key) -> &Device {
+            fn device(&self, _: sealed::Token) -> &Device {
                 $owner::device(self)
             }
 
-            unsafe fn launch(self, _: sealed::Key, kernel: &ur_core::Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<$outcome> {
-                // SAFETY: the caller's promise is the same.
+            unsafe fn launch(
+                self,
+                _: sealed::Token,
+                kernel: &ur_core::Kernel,
+                grid: Grid,
+                arguments: &[Arg<'_>],
+            ) -> Result<$outcome> {
+                // SAFETY: the caller guarantees that the arguments are what the kernel takes, and that
+                // on this grid it touches them only within their bounds and their declared access.
                 unsafe { $owner::launch(self, kernel, grid, arguments) }
             }
         }
@@ -88,27 +146,28 @@ launchers! {
 impl<'a> Bind<'a> {
     /// A buffer or slice for the variable with this name.
     pub fn name<T: Pod>(name: &'a str, slice: impl Into<Slice<'a, T>>) -> Self {
-        Self(Given::Named(name, slice.into().bytes()))
+        Self { value: Value::ByName(name, slice.into().bytes()), element: Element::of::<T>() }
     }
 
-    /// One for the variable with this `@group` and `@binding`.
+    /// A buffer or slice for the variable with this `@group` and `@binding`.
     pub fn slot<T: Pod>(group: u32, binding: u32, slice: impl Into<Slice<'a, T>>) -> Self {
-        Self(Given::At(Slot(group, binding), slice.into().bytes()))
+        let value = Value::BySlot(Slot { group, binding }, slice.into().bytes());
+        Self { value, element: Element::of::<T>() }
     }
 
     /// The value of the `var<immediate>`, which is copied during the launch call.
     pub fn immediates<T: Pod>(value: &'a T) -> Self {
-        Self(Given::Immediates(bytemuck::bytes_of(value)))
+        Self { value: Value::Immediates(bytemuck::bytes_of(value)), element: Element::of::<T>() }
     }
 
-    /// The same, from the bytes of that value.
+    /// The bytes of the `var<immediate>`, whatever its type. They are copied during the launch call.
     pub fn immediate_bytes(bytes: &'a [u8]) -> Self {
-        Self(Given::Immediates(bytes))
+        Self { value: Value::Immediates(bytes), element: Element::of::<u8>() }
     }
 }
 
 #[cold]
-fn refusal<T>(kind: ErrorKind, message: String) -> Result<T> {
+fn refuse<T>(kind: ErrorKind, message: String) -> Result<T> {
     Err(Error::new(kind, message).during("launch"))
 }
 
@@ -117,144 +176,173 @@ impl Kernel {
         Self { native, interface }
     }
 
-    /// What it takes.
+    /// The entry point's bindings and workgroup size.
     pub fn interface(&self) -> &Interface {
         &self.interface
     }
 
-    /// The fewest workgroups that cover `items`. The kernel must leave out those beyond.
+    /// The fewest workgroups that cover `items`. The kernel's code must skip the items beyond those.
     pub fn groups<const N: usize>(&self, items: [usize; N]) -> [usize; N] {
-        std::array::from_fn(|at| {
-            items[at].div_ceil(self.interface.workgroup_size.get(at).map_or(1, |&it| it as usize))
-        })
+        let size = |axis| self.interface.workgroup_size.get(axis).map_or(1, |&size: &u32| size);
+        std::array::from_fn(|axis| items[axis].div_ceil(size(axis) as usize))
     }
 
-    /// Runs so many workgroups, in one to three dimensions. With a zero among them, nothing runs.
+    /// Runs a grid of workgroups in one to three dimensions. If a dimension is zero, nothing runs.
     ///
-    /// Each binding that the entry point uses must be given once, and be large enough and aligned for
-    /// its type. One that is written must overlap no other. What it does not use is ignored. The
-    /// launch is ordered by what the source reads and writes.
+    /// Arguments for variables that the entry point does not use are ignored. The launch is ordered
+    /// against other commands by what the source reads and writes.
+    ///
+    /// # Errors
+    ///
+    /// Nothing runs if the launch is refused, which is with:
+    ///
+    /// - `InvalidArguments` if a variable in use is not given exactly once, is given a Rust type that
+    ///   does not [fit](Bind), or is given a buffer whose [`Access`] forbids its use;
+    /// - `InvalidSize` or `Misaligned` if a slice is too small or misaligned for its variable;
+    /// - `Overlap` if a binding that is written overlaps another;
+    /// - any error of [`Queue::launch`], such as for a grid that is too large for the device.
     pub fn launch<L: Launcher, const N: usize>(
         &self,
         launcher: L,
         groups: [usize; N],
-        given: &[Bind<'_>],
+        binds: &[Bind<'_>],
     ) -> Result<L::Outcome> {
         const { assert!(N >= 1 && N <= 3, "a grid has one to three dimensions") };
-        let Interface { bindings, workgroup_size, .. } = &*self.interface;
-        let (mut slices, mut words) =
-            (SmallVec::<[Slice<'_, u8>; 16]>::new(), SmallVec::<[u32; 48]>::new());
+        let Interface { bindings, workgroup_size, immediates, .. } = &*self.interface;
+        let mut slices = SmallVec::<[Slice<'_, u8>; 16]>::new();
+        // The lengths of the runtime-sized arrays, then the immediate data.
+        let mut words = SmallVec::<[u32; 48]>::new();
         for binding in bindings {
-            let slice = self.find(binding, given)?;
-            words.extend(check(binding, slice)?);
-            let conflicts = |(other, its): &(&Binding, &Slice<'_, u8>)| {
-                (binding.writes || other.writes) && slice.overlaps(its)
+            let (slice, element) = self.find_slice(binding, binds)?;
+            check_slice(binding, slice, element)?;
+            words.extend(array_length(binding, slice)?);
+            let conflicts = |(other, other_slice): &(&Binding, &Slice<'_, u8>)| {
+                (binding.is_written() || other.is_written()) && slice.overlaps(other_slice)
             };
             if let Some((other, _)) = bindings.iter().zip(&slices).find(conflicts) {
-                return refusal(
+                return refuse(
                     ErrorKind::Overlap,
                     format!("the bindings {other} and {binding} overlap, and one is written"),
                 );
             }
             slices.push(slice);
         }
-        let immediates = self.immediates(given)?;
         let mut padded = [0; IMMEDIATE_BYTES as usize];
-        padded[..immediates.len()].copy_from_slice(immediates);
-        words.extend(
-            padded.as_chunks().0[..immediates.len().div_ceil(4)]
-                .iter()
-                .map(|&it| u32::from_le_bytes(it)),
-        );
-        let mut arguments = SmallVec::<[_; 32]>::from_iter(bindings.iter().zip(slices).map(
-            |(binding, slice)| match (binding.reads, binding.writes) {
-                (true, true) => Arg::read_write(slice),
-                (false, true) => Arg::write(slice),
-                (_, false) => Arg::read(slice),
-            },
-        ));
-        match (
-            Target::of(launcher.device(sealed::Key(())).info().features),
-            &self.interface.immediates,
-        ) {
-            // There a binding has its own length, and the immediate data is one value with no padding.
-            (Some(Target::VulkanSpirv), Some((_, ty))) => {
-                arguments.push(Arg::bytes(&padded[..ty.extent() as usize]))
-            }
-            (Some(Target::VulkanSpirv), None) => {}
-            _ => arguments.extend(words.iter().map(Arg::value)),
+        if let Some(immediates) = immediates {
+            let bytes = self.find_immediates(immediates, binds)?;
+            padded[..bytes.len()].copy_from_slice(bytes);
+            let used = &padded.as_chunks().0[..bytes.len().div_ceil(4)];
+            words.extend(used.iter().copied().map(u32::from_le_bytes));
+        }
+        let argument = |(binding, slice): (&Binding, _)| match binding.access {
+            Access::ReadOnly => Arg::read::<u8>(slice),
+            Access::WriteOnly => Arg::write(slice),
+            _ => Arg::read_write(slice),
+        };
+        let mut arguments: SmallVec<[_; 32]> = bindings.iter().zip(slices).map(argument).collect();
+        let target = Target::of(launcher.device(sealed::Token(())).info().features);
+        if target == Some(Target::VulkanSpirv) {
+            // A Vulkan descriptor carries its own length, and push constants are one unpadded value.
+            let size = immediates.as_ref().map(|immediates| immediates.ty.unpadded_size());
+            arguments.extend(size.map(|size| Arg::bytes(&padded[..size as usize])));
+        } else {
+            arguments.extend(words.iter().map(Arg::value));
         }
         let grid = Grid::new(
-            [0, 1, 2].map(|at| groups.get(at).copied().unwrap_or(1)),
-            workgroup_size.map(|it| it as usize),
+            [0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1)),
+            workgroup_size.map(|size| size as usize),
         );
-        // SAFETY: the code clamps each index to the sizes that were checked above, writes only the
-        // bindings that say so, and has no behaviour that is undefined, in a race either.
-        unsafe { launcher.launch(sealed::Key(()), &self.native, grid, &arguments) }
+        // SAFETY: the generated code clamps each index to the sizes that were checked above, writes only
+        // the bindings that are passed as written, and has no undefined behaviour, even in a data race.
+        unsafe { launcher.launch(sealed::Token(()), &self.native, grid, &arguments) }
     }
 
-    fn find<'a>(&self, binding: &Binding, given: &[Bind<'a>]) -> Result<Slice<'a, u8>> {
-        let mut matching = given.iter().filter_map(|Bind(it)| match *it {
-            Given::Named(name, slice) if name == binding.name => Some(slice),
-            Given::At(slot, slice) if slot == binding.slot => Some(slice),
+    fn find_slice<'a>(
+        &self,
+        binding: &Binding,
+        binds: &[Bind<'a>],
+    ) -> Result<(Slice<'a, u8>, Element)> {
+        let mut matching = binds.iter().filter_map(|bind| match bind.value {
+            Value::ByName(name, slice) if name == binding.name => Some((slice, bind.element)),
+            Value::BySlot(slot, slice) if slot == binding.slot => Some((slice, bind.element)),
             _ => None,
         });
-        match (matching.next(), matching.next()) {
-            (Some(slice), None) => Ok(slice),
-            (Some(_), Some(_)) => refusal(
-                ErrorKind::InvalidArguments,
-                format!("the binding {binding} is given twice"),
-            ),
-            _ => refusal(
-                ErrorKind::InvalidArguments,
-                format!("{:?} uses the binding {binding}, which is not given", self.interface.name),
-            ),
-        }
+        let message = match (matching.next(), matching.next()) {
+            (Some(found), None) => return Ok(found),
+            (Some(_), Some(_)) => format!("the binding {binding} is given twice"),
+            _ => {
+                format!("{:?} uses the binding {binding}, which is not given", self.interface.name)
+            }
+        };
+        refuse(ErrorKind::InvalidArguments, message)
     }
 
-    fn immediates<'a>(&self, given: &[Bind<'a>]) -> Result<&'a [u8]> {
-        let Some((name, ty)) = &self.interface.immediates else { return Ok(&[]) };
-        let mut matching = given.iter().filter_map(|Bind(it)| {
-            if let Given::Immediates(bytes) = *it { Some(bytes) } else { None }
+    fn find_immediates<'a>(&self, variable: &Immediates, binds: &[Bind<'a>]) -> Result<&'a [u8]> {
+        let Immediates { name, ty } = variable;
+        let mut matching = binds.iter().filter_map(|bind| match bind.value {
+            Value::Immediates(bytes) => Some((bytes, bind.element)),
+            _ => None,
         });
         let message = match (matching.next(), matching.next()) {
-            (Some(bytes), None) if bytes.len() as u64 == ty.size => return Ok(bytes),
-            (Some(bytes), None) => format!(
-                "the immediate data {name:?} has {} bytes, but {} were given",
+            (Some((bytes, element)), None) if bytes.len() as u64 != ty.size => format!(
+                "the immediate data {name:?} has the type {} of {} bytes, but is given {} bytes of \
+                {element}",
+                ty.name,
                 ty.size,
                 bytes.len()
             ),
+            (Some((bytes, element)), None) => match element.check(ty, ty.size) {
+                Ok(()) => return Ok(bytes),
+                Err(mismatch) => format!(
+                    "the immediate data {name:?} has the type {}, but is given {element}: \
+                    {mismatch}. If that is meant, use `Bind::immediate_bytes`",
+                    ty.name
+                ),
+            },
             (Some(_), Some(_)) => format!("the immediate data {name:?} is given twice"),
             _ => format!(
                 "{:?} uses the immediate data {name:?}, which is not given",
                 self.interface.name
             ),
         };
-        refusal(ErrorKind::InvalidArguments, message)
+        refuse(ErrorKind::InvalidArguments, message)
     }
 }
 
-/// Gives the length of the binding's runtime array, if it has one.
-fn check(binding: &Binding, slice: Slice<'_, u8>) -> Result<Option<u32>> {
+/// Checks a slice's element type, size and alignment against the variable's type.
+fn check_slice(binding: &Binding, slice: Slice<'_, u8>, element: Element) -> Result<()> {
     let (ty, size, offset) = (&binding.ty, slice.size_bytes(), slice.offset_bytes());
+    if let Err(mismatch) = element.check(ty, size) {
+        let message = format!(
+            "the binding {binding} has the type {}, but is given elements of {element}: {mismatch}. \
+            If that is meant, `cast` the buffer or bind its `bytes`",
+            ty.name
+        );
+        return refuse(ErrorKind::InvalidArguments, message);
+    }
     if size < ty.size {
         let message = format!(
             "the binding {binding} has {size} bytes, but its {} needs {}",
             ty.name, ty.size
         );
-        return refusal(ErrorKind::InvalidSize, message);
+        return refuse(ErrorKind::InvalidSize, message);
     }
     if !offset.is_multiple_of(ty.alignment) {
         let message = format!(
             "the binding {binding} starts at byte {offset}, but its {} needs a multiple of {}",
             ty.name, ty.alignment
         );
-        return refusal(ErrorKind::Misaligned, message);
+        return refuse(ErrorKind::Misaligned, message);
     }
-    let Some((first, stride)) = ty.runtime_array() else { return Ok(None) };
-    let length = (size - first) / stride;
+    Ok(())
+}
+
+/// The length of the binding's runtime-sized array, if it has one. The slice has passed `check_slice`.
+fn array_length(binding: &Binding, slice: Slice<'_, u8>) -> Result<Option<u32>> {
+    let Some(RuntimeArray { offset, stride }) = binding.ty.runtime_array() else { return Ok(None) };
+    let length = (slice.size_bytes() - offset) / stride;
     u32::try_from(length).map(Some).or_else(|_| {
-        refusal(
+        refuse(
             ErrorKind::InvalidSize,
             format!("the binding {binding} has {length} elements, which is more than a u32 counts"),
         )

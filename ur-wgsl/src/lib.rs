@@ -17,12 +17,14 @@
 //! | Module | Job |
 //! |---|---|
 //! | `module`, `kernel`, `interface` | the objects that programs hold, exported here at the top |
+//! | `element` | whether a Rust type fits the WGSL type that it is bound to |
 //! | [`limits`] | how large a shader may be |
 //! | `front` | parsing and validating with naga, overrides, errors |
 //! | `lower`, `ir` | one form of scalars, with layout, bounds and built-ins resolved |
 //! | `pass` | uniformity, simplifying, and guards against drivers' compilers |
 //! | `target` | a printer for each form of code |
 
+mod element;
 mod front;
 mod interface;
 mod ir;
@@ -33,7 +35,10 @@ mod module;
 mod pass;
 mod target;
 
-pub use interface::{Binding, Interface, Member, Override, Parts, Scalar, Slot, Type};
+pub use interface::{
+    AddressSpace, Binding, Immediates, Interface, Member, Override, Parts, RuntimeArray, Scalar,
+    Slot, Type,
+};
 pub use kernel::{Bind, Kernel, Launcher};
 pub use module::{Module, Shader};
 pub use target::Target;

@@ -1,9 +1,15 @@
-//! `ur check` and `ur run`.
+//! `ur check` and `ur run`, each test in a temporary folder of its own.
+//!
+//! This file has the everyday uses. `inputs` and `saving` have what could misread or lose data.
+
+mod inputs;
+mod saving;
 
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
@@ -23,7 +29,7 @@ const SCALE: &str = "struct Terms { factor: f32, @align(8) sum: i32 }
         numbers[id.x] = numbers[id.x] * terms.factor * select(1.0, 2.0, twice) + f32(terms.sum);
     }
 }";
-/// Multiplies by 10 and subtracts 1.
+/// The arguments that make `SCALE` multiply by 10 and subtract 1.
 const RUN: &str = "run scale.wgsl --groups 3 --bind 0=f32:10,0,i32:-1,0";
 
 struct Folder(TempDir);
@@ -35,12 +41,16 @@ impl Folder {
         folder
     }
 
+    fn path(&self, name: impl AsRef<OsStr>) -> PathBuf {
+        self.0.path().join(name.as_ref())
+    }
+
     fn put(&self, name: impl AsRef<OsStr>, bytes: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name.as_ref()), bytes).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
     }
 
     fn get(&self, name: impl AsRef<OsStr>) -> Vec<u8> {
-        fs::read(self.0.path().join(name.as_ref())).unwrap()
+        fs::read(self.path(name)).unwrap()
     }
 
     fn command(&self, arguments: &str) -> Command {
@@ -69,8 +79,13 @@ fn floats(values: &[f32]) -> Vec<u8> {
 }
 
 fn npy(dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    let header = format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': {shape}, }}");
-    [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), data].concat()
+    npy_with_descr(format!("'{dtype}'").as_bytes(), fortran, shape, data)
+}
+
+fn npy_with_descr(descr: &[u8], fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let rest = format!(", 'fortran_order': {fortran}, 'shape': {shape}, }}   \n");
+    let header = [b"{'descr': ", descr, rest.as_bytes()].concat();
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], &header, data].concat()
 }
 
 /// The dtype, shape and values of a file that `ur run` has saved.
@@ -211,7 +226,7 @@ fn ctrl_c_ends_an_endless_kernel() {
     let arguments = RUN.replace("scale", "endless") + " --bind 1.2=zeros:8 --save 1.2=out";
     let mut command = folder.command(&arguments);
     // A shell's background jobs inherit an ignored SIGINT. The alarm ends a run that survives it.
-    // SAFETY: both calls are safe after a fork.
+    // SAFETY: `signal` and `alarm` may be called between `fork` and `exec`.
     unsafe {
         command.pre_exec(|| {
             libc::signal(libc::SIGINT, libc::SIG_DFL);
@@ -226,7 +241,7 @@ fn ctrl_c_ends_an_endless_kernel() {
     while ticks().is_ok_and(|it: u32| it < 100) && child.try_wait().unwrap().is_none() {
         thread::sleep(Duration::from_millis(20));
     }
-    // SAFETY: the process is our child.
+    // SAFETY: `kill` takes no pointer. The id is that of the child, which is still running.
     unsafe { libc::kill(child.id().cast_signed(), libc::SIGINT) };
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGINT));
     assert_eq!(folder.get("out"), b"before");

@@ -9,13 +9,13 @@ use naga::{
     AddressSpace, ArraySize, BuiltIn, Expression, GlobalVariable, Handle, ScalarKind, Span,
     TypeInner,
 };
-use ur_core::Features;
+use ur_core::{Access, Features};
 
 use super::{Alignments, Checked, Fault, Valid, fail};
 use crate::limits::{
     BINDINGS, IMMEDIATE_BYTES, NESTING, UNIFORM_BYTES, WORKGROUP_BYTES, WORKGROUP_ITEMS,
 };
-use crate::{Binding, Interface, Member, Override, Parts, Scalar, Slot, Type};
+use crate::{Binding, Immediates, Interface, Member, Override, Parts, Scalar, Slot, Type};
 
 /// The variable of each of an interface's bindings.
 pub(crate) type Resource = Handle<GlobalVariable>;
@@ -36,7 +36,7 @@ pub(super) fn scalar(scalar: naga::Scalar) -> Scalar {
 pub(crate) fn overrides(module: &naga::Module) -> Vec<Override> {
     let describe = |it: &naga::Override| {
         let scalar = scalar(module.types[it.ty].inner.scalar()?);
-        Some(Override { name: it.name.clone()?, scalar, has_default: it.init.is_some() })
+        Some(Override { name: it.name.clone()?, id: it.id, scalar, has_default: it.init.is_some() })
     };
     module.overrides.iter().filter_map(|(_, it)| describe(it)).collect()
 }
@@ -68,12 +68,12 @@ struct Types<'a> {
 fn numeric(name: String, ty: Type, count: naga::VectorSize, is_vector: bool) -> Type {
     let (count, stride) = (count as u64, ty.size.next_multiple_of(ty.alignment));
     let alignment = if is_vector { count.next_power_of_two() * stride } else { stride };
-    Type {
+    Type::new(
         name,
-        size: count * stride,
+        count * stride,
         alignment,
-        parts: Parts::Elements { ty: ty.into(), stride, count: Some(count) },
-    }
+        Parts::Elements { ty: ty.into(), stride, count: Some(count) },
+    )
 }
 
 impl Types<'_> {
@@ -82,7 +82,7 @@ impl Types<'_> {
         let naga::Type { name, inner } = &self.module.types[handle];
         let one = |name: &dyn Fn(Scalar) -> String, it: naga::Scalar| {
             let size = it.width.into();
-            Type { name: name(scalar(it)), size, alignment: size, parts: Parts::Scalar(scalar(it)) }
+            Type::new(name(scalar(it)), size, size, Parts::Scalar(scalar(it)))
         };
         let vector = |size, it| {
             numeric(
@@ -100,7 +100,7 @@ impl Types<'_> {
                 Parts::Scalar(_) => None,
             };
             let alignment = alignment.unwrap_or(1);
-            Ok(Type { name, size: size_of(self.module, inner)?, alignment, parts })
+            Ok(Type::new(name, size_of(self.module, inner)?, alignment, parts))
         };
         let (ty, depth) = match *inner {
             TypeInner::Scalar(it) => (one(&|it| it.to_string(), it), 0),
@@ -219,14 +219,22 @@ pub(crate) fn interface(
         if let Some(slot) = &global.binding {
             let writes = using.intersects(GlobalUse::WRITE | GlobalUse::ATOMIC);
             let reads = using.intersects(GlobalUse::READ | GlobalUse::ATOMIC);
-            let (slot, is_uniform) =
-                (Slot(slot.group, slot.binding), global.space == AddressSpace::Uniform);
-            bindings.push((Binding { name, slot, is_uniform, reads, writes, ty }, handle));
+            let access = match (reads, writes) {
+                (true, true) => Access::ReadWrite,
+                (false, true) => Access::WriteOnly,
+                (_, false) => Access::ReadOnly,
+            };
+            let space = match global.space {
+                AddressSpace::Uniform => crate::AddressSpace::Uniform,
+                _ => crate::AddressSpace::Storage,
+            };
+            let slot = Slot { group: slot.group, binding: slot.binding };
+            bindings.push((Binding { name, slot, space, access, ty }, handle));
             if bindings.len() > BINDINGS {
                 fail!(span, "the entry point uses more than {BINDINGS} bindings");
             }
         } else if global.space == AddressSpace::Immediate {
-            immediates = Some((name, ty));
+            immediates = Some(Immediates { name, ty });
         }
     }
     let (name, workgroup_size) = (entry_point.name.clone(), entry_point.workgroup_size);

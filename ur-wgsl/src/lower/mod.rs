@@ -119,7 +119,7 @@ pub(crate) fn lower(
     for (binding, &resource) in interface.bindings.iter().zip(resources) {
         let (bytes, alignment) = (binding.ty.size as u32, binding.ty.alignment as u32);
         let at = lowerer.memory(Memory {
-            space: Space::Buffer { writes: binding.writes },
+            space: Space::Buffer { writes: binding.is_written() },
             bytes,
             alignment,
         });
@@ -130,7 +130,7 @@ pub(crate) fn lower(
     }
     let (body, outcome) = builder.list(|| lowerer.entry_point());
     outcome?;
-    let immediate_words = interface.immediates.as_ref().map_or(0, |(_, ty)| ty.size.div_ceil(4));
+    let immediate_words = interface.immediates.as_ref().map_or(0, |data| data.ty.size.div_ceil(4));
     let name = interface.name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' });
     let mut kernel = Kernel {
         // OpenCL C forbids `main`, and each target has words of its own.

@@ -1,6 +1,6 @@
 //! What a shader says of itself, and its override constants.
 
-use ur_core::{ErrorKind, Features};
+use ur_core::{Access, ErrorKind, Features};
 use ur_wgsl::{Module, Parts, Slot};
 
 use crate::{compile, refused, source};
@@ -13,10 +13,15 @@ fn access_comes_from_use_and_unused_bindings_are_absent() {
     });
     let body = "written[i] = read[i] + arrayLength(&counted); both[i]++;";
     let shader = compile(&source(&String::from_iter(declared), body)).unwrap();
-    let found = shader.interface().bindings.iter().map(|it| (&*it.name, it.slot, it.writes));
-    let wanted =
-        [("read", 0, false), ("written", 1, true), ("both", 2, true), ("counted", 3, false)];
-    assert_eq!(Vec::from_iter(found), wanted.map(|(name, at, writes)| (name, Slot(2, at), writes)));
+    let found = shader.interface().bindings.iter().map(|it| (&*it.name, it.slot, it.access));
+    let wanted = [
+        ("read", 0, Access::ReadOnly),
+        ("written", 1, Access::WriteOnly),
+        ("both", 2, Access::ReadWrite),
+        ("counted", 3, Access::ReadOnly),
+    ];
+    let wanted = wanted.map(|(name, binding, access)| (name, Slot { group: 2, binding }, access));
+    assert_eq!(Vec::from_iter(found), wanted);
 }
 
 #[test]
@@ -27,7 +32,8 @@ fn members_have_the_offsets_of_the_specification() {
     let ty = &shader.interface().bindings[1].ty;
     let Parts::Members(members) = &ty.parts else { panic!("{ty:?}") };
     assert_eq!(Vec::from_iter(members.iter().map(|it| it.offset)), [0, 16, 28, 32, 48, 96]);
-    assert_eq!((ty.alignment, ty.runtime_array()), (32, Some((96, 16))));
+    let array = ty.runtime_array().unwrap();
+    assert_eq!((ty.alignment, array.offset, array.stride), (32, 96, 16));
 }
 
 #[test]

@@ -60,13 +60,14 @@ fn immediate_data(subject: &Subject) -> Checked {
     );
     for offsets in [[3, -4], [1, 1]] {
         given[2..4].copy_from_slice(&offsets.map(i32::cast_unsigned));
-        kernel.launch(&queue, [1], &[Bind::name("out", &out), Bind::immediates(&given)])?;
+        let immediates = Bind::immediate_bytes(bytemuck::bytes_of(&given));
+        kernel.launch(&queue, [1], &[Bind::name("out", &out), immediates])?;
     }
     refused("none", code::ARGUMENTS, kernel.launch(&queue, [1], &[Bind::name("out", &out)]))?;
     refused(
         "too little",
         code::ARGUMENTS,
-        kernel.launch(&queue, [1], &[Bind::name("out", &out), Bind::immediates(&[0_u32; 11])]),
+        kernel.launch(&queue, [1], &[Bind::name("out", &out), Bind::immediates(&[0_u8; 44])]),
     )?;
     same("the results", &queue.read_vec(&out)?, &[232.0, 238.0])
 }

@@ -9,6 +9,7 @@ mod launch;
 mod memory;
 mod random;
 mod subgroups;
+mod types;
 mod vectors;
 
 use ur_core::{Buffer, Context, Pod, Queue};
@@ -27,6 +28,7 @@ pub(super) fn cases() -> Vec<Case> {
         memory::cases(),
         random::cases(),
         subgroups::cases(),
+        types::cases(),
         vectors::cases(),
     ];
     files.concat()

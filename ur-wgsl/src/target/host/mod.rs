@@ -4,6 +4,7 @@
 //! stays scalar, and a branch that it does not agree on runs under a mask. A barrier ends a loop over
 //! the batches, and what lives across it waits in the batch's frame.
 
+mod code;
 mod control;
 mod lanes;
 mod layout;
@@ -12,16 +13,15 @@ mod operation;
 
 use std::cell::RefCell;
 use std::mem;
-use std::sync::Mutex;
 
 use cranelift_codegen::ir::{AbiParam, types};
+use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::Module;
 use naga::Span;
 use smallvec::SmallVec;
 use ur_core::{Group, HostKernel};
 
+use self::code::Code;
 use self::layout::Layout;
 use crate::front::{Checked, Fault, fail};
 use crate::ir::{Kernel, Ty, walk};
@@ -37,19 +37,7 @@ const MOST_STACK_BYTES: u32 = 512 << 10;
 /// Takes the call's numbers, the layout's table, and scratch memory of the layout's size.
 type Entry = unsafe extern "C" fn(*const u64, *const u8, *mut u8);
 
-/// Executable memory, which is freed with this.
-struct Code(Mutex<Option<JITModule>>);
-
-impl Drop for Code {
-    fn drop(&mut self) {
-        if let Ok(Some(module)) = self.0.get_mut().map(Option::take) {
-            // SAFETY: only the closure that owns this calls into it.
-            unsafe { module.free_memory() }
-        }
-    }
-}
-
-fn fault(error: impl std::fmt::Debug) -> Fault {
+fn cranelift_fault(error: impl std::fmt::Debug) -> Fault {
     Fault::new(Span::UNDEFINED, format!("Cranelift failed: {error:?}"))
 }
 
@@ -64,8 +52,8 @@ fn batch_lanes(kernel: &Kernel, uses_subgroups: bool) -> u32 {
         .unwrap_or(VECTOR)
 }
 
-/// A module that is still empty, the kernel as a function for it, and the layout of that.
-fn translate(source: &Kernel) -> Checked<(JITModule, cranelift_codegen::Context, Layout)> {
+/// Translates a kernel to a Cranelift function for this processor, and lays out its memory.
+fn translate(source: &Kernel) -> Checked<(OwnedTargetIsa, cranelift_codegen::Context, Layout)> {
     let profile = Profile {
         lacks_halves: true,
         lacks_functions: true,
@@ -81,22 +69,24 @@ fn translate(source: &Kernel) -> Checked<(JITModule, cranelift_codegen::Context,
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
     ];
-    chosen.into_iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(fault)?;
+    chosen
+        .into_iter()
+        .try_for_each(|(name, value)| flags.set(name, value))
+        .map_err(cranelift_fault)?;
     let isa = cranelift_native::builder()
-        .map_err(fault)?
+        .map_err(cranelift_fault)?
         .finish(settings::Flags::new(flags))
-        .map_err(fault)?;
+        .map_err(cranelift_fault)?;
     if isa.pointer_type() != types::I64 {
         return Err(Fault::unsupported(Span::UNDEFINED, "a processor with 32-bit addresses is"));
     }
-    let module =
-        JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()));
-    let mut context = module.make_context();
+    let mut context = cranelift_codegen::Context::new();
+    context.func.signature.call_conv = isa.default_call_conv();
     context.func.signature.params = vec![AbiParam::new(types::I64); 3];
     let lanes = batch_lanes(&kernel, source.uses_subgroups());
     let layout = Layout::new(&mut kernel, lanes);
-    control::translate(&kernel, &layout, &mut context.func, module.target_config())?;
-    Ok((module, context, layout))
+    control::translate(&kernel, &layout, &mut context.func, isa.frontend_config())?;
+    Ok((isa, context, layout))
 }
 
 pub(crate) fn print(kernel: &Kernel) -> Checked<String> {
@@ -105,30 +95,23 @@ pub(crate) fn print(kernel: &Kernel) -> Checked<String> {
 
 /// The closure is sound to launch only with arguments that suit the kernel.
 pub(crate) fn compile(kernel: &Kernel) -> Checked<HostKernel> {
-    let (mut module, mut context, Layout { table, scratch_bytes, .. }) = translate(kernel)?;
-    let declared = module.declare_anonymous_function(&context.func.signature).map_err(fault);
-    let defined = declared.and_then(|id| {
-        module.define_function(id, &mut context).map_err(fault)?;
-        module.finalize_definitions().map_err(fault)?;
-        Ok(module.get_finalized_function(id))
-    });
-    let code = Code(Mutex::new(Some(module)));
-    // SAFETY: the function has this signature, in the platform's own convention.
-    let entry = unsafe { mem::transmute::<*const u8, Entry>(defined?) };
-    let stack = context
-        .compiled_code()
-        .and_then(|it| it.buffer.frame_layout())
-        .map_or(0, |it| it.frame_to_fp_offset);
+    let (isa, mut context, Layout { table, scratch_bytes, .. }) = translate(kernel)?;
+    let compiled = context
+        .compile(&*isa, &mut Default::default())
+        .map_err(|error| cranelift_fault(error.inner))?;
+    let stack = compiled.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset);
     if stack > MOST_STACK_BYTES {
         fail!(
             Span::UNDEFINED,
             "on the host its values need {stack} bytes of stack, but may have {MOST_STACK_BYTES}"
         );
     }
+    let code = Code::load(compiled, &*isa)?;
     let (buffers, words) = (kernel.buffers(), kernel.words);
     Ok(HostKernel::new(&kernel.name, buffers + words, move |group: &Group<'_>| {
         thread_local!(static SCRATCH: RefCell<Vec<u128>> = const { RefCell::new(Vec::new()) });
-        let _alive = &code;
+        // SAFETY: `translate` gave the function this signature, in the platform's calling convention.
+        let entry = unsafe { mem::transmute::<*const u8, Entry>(code.start()) };
         let mut numbers = SmallVec::<[u64; 32]>::from_iter(group.id().map(|it| it as u64));
         numbers.extend(group.grid().groups());
         numbers.extend((0..buffers).map(|at| group.pointer(at).expose_provenance() as u64));

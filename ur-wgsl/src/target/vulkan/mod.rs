@@ -37,7 +37,7 @@ const CAPABILITIES: &[Capability] = &[
 /// Its bindings are numbered from 0 in one set, so that any slots suit any device.
 pub(crate) fn print(valid: &Valid, interface: &Interface, kernel: &Kernel) -> Checked<Vec<u32>> {
     let bindings = (0..).zip(&interface.bindings).map(|(number, it)| {
-        let Slot(group, binding) = it.slot;
+        let Slot { group, binding } = it.slot;
         (
             naga::ResourceBinding { group, binding },
             BindingInfo { binding: number, ..BindingInfo::default() },

@@ -118,7 +118,9 @@ fn print_code(shader: &Shader, target: Target, json: bool) -> Result<()> {
         }
         _ => String::from_utf8(code)?,
     };
-    output::print(&Emitted { target: target.name(), code }, json, |it| vec![it.code.clone()])
+    output::print(&Emitted { target: target.name(), code }, json, |emitted| {
+        vec![emitted.code.clone()]
+    })
 }
 
 fn variable(name: &str, ty: &Type) -> Variable {
@@ -134,17 +136,18 @@ fn variable(name: &str, ty: &Type) -> Variable {
 fn collect_structs(ty: &Type, structs: &mut Vec<Struct>) {
     match &ty.parts {
         Parts::Elements { ty, .. } => collect_structs(ty, structs),
-        Parts::Members(members) if structs.iter().all(|it| it.name != ty.name) => {
-            let described = members
-                .iter()
-                .map(|it| Member { offset: it.offset, variable: variable(&it.name, &it.ty) });
+        Parts::Members(members) if structs.iter().all(|known| known.name != ty.name) => {
+            let described = members.iter().map(|member| Member {
+                offset: member.offset,
+                variable: variable(&member.name, &member.ty),
+            });
             structs.push(Struct {
                 name: ty.name.clone(),
                 bytes: ty.size,
                 alignment: ty.alignment,
                 members: described.collect(),
             });
-            members.iter().for_each(|it| collect_structs(&it.ty, structs));
+            members.iter().for_each(|member| collect_structs(&member.ty, structs));
         }
         _ => {}
     }
@@ -158,19 +161,19 @@ fn check(module: &Module, name: &str, constants: &[(&str, f64)]) -> Result<Entry
     let mut structs = Vec::new();
     bindings
         .iter()
-        .map(|it| &it.ty)
+        .map(|binding| &binding.ty)
         .chain(immediates.iter().map(|data| &data.ty))
         .for_each(|ty| collect_structs(ty, &mut structs));
-    let bindings = bindings.iter().map(|it| Binding {
-        group: it.slot.group,
-        binding: it.slot.binding,
-        space: if it.space == AddressSpace::Uniform { "uniform" } else { "storage" },
-        access: match it.access {
+    let bindings = bindings.iter().map(|binding| Binding {
+        group: binding.slot.group,
+        binding: binding.slot.binding,
+        space: if binding.space == AddressSpace::Uniform { "uniform" } else { "storage" },
+        access: match binding.access {
             Access::ReadOnly => "read",
             Access::WriteOnly => "write",
             _ => "read_write",
         },
-        variable: variable(&it.name, &it.ty),
+        variable: variable(&binding.name, &binding.ty),
     });
     Ok(EntryPoint {
         name: name.into(),
@@ -187,7 +190,7 @@ fn paragraph(entry_point: &EntryPoint) -> String {
     let EntryPoint { name, workgroup_size: [x, y, z], workgroup_bytes, features, .. } = entry_point;
     let describe = |Variable { name, r#type, bytes, stride }: &Variable| {
         let more = stride
-            .map(|it| format!(" with one element, and {it} for each more"))
+            .map(|stride| format!(" with one element, and {stride} for each more"))
             .unwrap_or_default();
         format!("{name}: {type}, {bytes} bytes{more}")
     };
@@ -206,14 +209,14 @@ fn paragraph(entry_point: &EntryPoint) -> String {
             describe(variable)
         ));
     }
-    lines.extend(entry_point.immediates.iter().map(|it| format!("  immediate {}", describe(it))));
+    lines.extend(
+        entry_point.immediates.iter().map(|variable| format!("  immediate {}", describe(variable))),
+    );
     for Struct { name, bytes, alignment, members } in &entry_point.structs {
         lines.push(format!("  struct {name}: {bytes} bytes, aligned to {alignment}"));
-        lines.extend(
-            members
-                .iter()
-                .map(|it| format!("    offset {:<5} {}", it.offset, describe(&it.variable))),
-        );
+        lines.extend(members.iter().map(|member| {
+            format!("    offset {:<5} {}", member.offset, describe(&member.variable))
+        }));
     }
     lines.join("\n") + "\n"
 }

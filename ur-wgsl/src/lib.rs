@@ -3,15 +3,18 @@
 //!
 //! ```
 //! # use ur_wgsl::{Bind, Module};
-//! # fn run(queue: &ur_core::Queue, numbers: &ur_core::Buffer<f32>) -> ur_core::Result<()> {
+//! # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+//! # let (queue, numbers) = (&context.queue()?, &context.buffer::<f32>(100)?);
+//! # queue.fill(numbers, 1.5)?;
 //! let source = "
 //!     @group(0) @binding(0) var<storage, read_write> numbers: array<f32>;
 //!     @compute @workgroup_size(64) fn double(@builtin(global_invocation_id) id: vec3u) {
 //!         if id.x < arrayLength(&numbers) { numbers[id.x] *= 2.0; }
 //!     }";
 //! let double = Module::new(source)?.kernel(queue.context(), "double")?;
-//! double.launch(queue, double.groups([numbers.len()]), &[Bind::name("numbers", numbers)])
-//! # }
+//! double.launch(queue, double.groups([numbers.len()]), &[Bind::name("numbers", numbers)])?;
+//! assert_eq!(queue.read_vec(numbers)?, [3.0; 100]);
+//! # Ok::<(), ur_core::Error>(())
 //! ```
 //!
 //! | Module | Job |
@@ -20,9 +23,9 @@
 //! | `element` | whether a Rust type fits the WGSL type that it is bound to |
 //! | [`limits`] | how large a shader may be |
 //! | `front` | parsing and validating with naga, overrides, errors |
-//! | `lower`, `ir` | one form of scalars, with layout, bounds and built-ins resolved |
-//! | `pass` | uniformity, simplifying, and guards against drivers' compilers |
-//! | `target` | a printer for each form of code |
+//! | `lower`, `ir` | lowering to a scalar IR, with layout, bounds and built-ins resolved |
+//! | `pass` | uniformity analysis, optimisation, and guards against drivers' compilers |
+//! | `target` | a code generator for each kernel format |
 
 mod element;
 mod front;

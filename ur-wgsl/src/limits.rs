@@ -1,34 +1,38 @@
-//! The largest things that a shader may have, on every backend. A device may take less
-//! memory and fewer items or bindings: see its [limits](ur_core::Limits).
+//! The largest shader that the compiler accepts, on every backend. A source beyond one of these
+//! limits is refused with the limit in the error. A device may take less memory and fewer items or
+//! bindings: see its [limits](ur_core::Limits).
 
-/// The size of a source.
+/// Size of a source, in bytes.
 pub const SOURCE_BYTES: usize = 1 << 20;
-/// Its declarations at module scope.
+/// Declarations at module scope.
 pub const DECLARATIONS: usize = 4096;
-/// Brackets of any sort inside one another, and types likewise.
+/// Depth to which brackets of any kind, or types, may nest.
 pub const NESTING: usize = 127;
-/// The operators along one path through an expression, and the arms of an `if` with those around it.
+/// Operators along one path through an expression; also arms of an `if`, with those of the
+/// enclosing ones.
 pub const CHAIN: usize = 512;
-/// The scalar operations of an entry point, with each call's function written out.
+/// Scalar operations in an entry point, after inlining.
 pub const OPERATIONS: usize = 200_000;
-/// The size of the constant arrays and structs that it uses.
+/// Total size of the constant arrays and structs that an entry point uses, in bytes.
 pub const CONSTANT_BYTES: u32 = 64 << 10;
-/// The size of its immediate data.
+/// Size of the immediate data, in bytes.
 pub const IMMEDIATE_BYTES: u32 = 128;
-/// The arrays and large structs of one item: its private and function variables, and copies of them.
+/// Private memory of one item, in bytes: the arrays and large structs among its private and
+/// function variables, and copies of them.
 pub const PRIVATE_BYTES: u32 = 32 << 10;
-/// As much of that as WGSL asks of every device.
+/// The private memory for one item that WGSL requires of every device, in bytes.
 pub const PORTABLE_PRIVATE_BYTES: u32 = 8 << 10;
-/// The private memory of all the items of a workgroup, which CPU drivers keep on one thread's stack.
+/// Private memory of all the items of a workgroup, in bytes. CPU drivers keep it on one thread's
+/// stack.
 pub const GROUP_PRIVATE_BYTES: u32 = 2 << 20;
-/// Its workgroup variables.
+/// Total size of the workgroup variables, in bytes.
 pub const WORKGROUP_BYTES: u32 = 48 << 10;
-/// The items of a workgroup.
+/// Items in a workgroup.
 pub const WORKGROUP_ITEMS: u32 = 1024;
-/// The size of a uniform binding's type.
+/// Size of a uniform binding's type, in bytes.
 pub const UNIFORM_BYTES: u32 = 64 << 10;
-/// The bindings that it uses.
+/// Bindings that an entry point uses.
 pub const BINDINGS: usize = 64;
 
-/// Private memory up to this size may become registers.
+/// Private variables of up to this many bytes may be kept in registers.
 pub(crate) const SMALL_BYTES: u32 = 256;

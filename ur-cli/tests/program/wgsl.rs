@@ -75,7 +75,7 @@ impl Folder {
 }
 
 fn floats(values: &[f32]) -> Vec<u8> {
-    values.iter().flat_map(|it| it.to_le_bytes()).collect()
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
 fn npy(dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -162,7 +162,7 @@ fn an_array_keeps_its_shape_in_any_order_of_bytes_or_elements() {
     ] {
         folder.put("in.npy", file);
         folder.succeeds(&format!("{RUN} --bind 1.2=in.npy --save 1.2=in.npy"));
-        let wanted = rows.map(|it| 10.0 * it - 1.0).to_vec();
+        let wanted = rows.map(|value| 10.0 * value - 1.0).to_vec();
         assert_eq!(saved(&folder.get("in.npy")), ("'<f4'".into(), vec![2, 3], wanted));
     }
     folder.succeeds(&format!("{RUN} --bind 1.2=zeros:8 --save 1.2=flat.npy"));
@@ -205,7 +205,7 @@ fn a_failed_run_names_its_cause_and_leaves_files_as_they_were() {
 fn odd_paths_and_the_encodings_of_windows_make_no_difference() {
     let folder = Folder::new();
     let windows = format!("\u{feff}{}", SCALE.replace('\n', "\r\n"));
-    let wide = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
+    let wide: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let [name, data] = [&b"- a \xff=b.wgsl"[..], b"c:d = \xfe"].map(OsStr::from_bytes);
     let slot = [OsStr::new("1.2"), data].join(OsStr::new("="));
     for bytes in [windows.as_bytes(), &wide] {
@@ -238,7 +238,7 @@ fn ctrl_c_ends_an_endless_kernel() {
     let status = format!("/proc/{}/stat", child.id());
     let ticks = || fs::read_to_string(&status).unwrap().split(' ').nth(13).unwrap().parse();
     // Only the kernel can use this much processor time.
-    while ticks().is_ok_and(|it: u32| it < 100) && child.try_wait().unwrap().is_none() {
+    while ticks().is_ok_and(|used: u32| used < 100) && child.try_wait().unwrap().is_none() {
         thread::sleep(Duration::from_millis(20));
     }
     // SAFETY: `kill` takes no pointer. The id is that of the child, which is still running.

@@ -1,14 +1,16 @@
-//! From text to a valid module of naga's, with one entry point and no overrides left.
+//! The front end: from WGSL text to a validated naga module with one entry point and no overrides
+//! left. `Module` calls it, and `lower` takes its result. The limits on nesting are checked before
+//! naga sees a source, so that naga cannot overflow the stack.
 
 mod align;
-mod fault;
+mod diagnostic;
 mod reflect;
 mod scan;
 
 use std::thread;
 
 pub(crate) use align::Alignments;
-pub(crate) use fault::{Checked, Fault, fail};
+pub(crate) use diagnostic::{CompileResult, Diagnostic, fail};
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::front::Typifier;
 use naga::proc::ResolveContext;
@@ -18,17 +20,19 @@ pub(crate) use reflect::{Resource, interface, length_of, overrides, size_of};
 pub(crate) use scan::declaration;
 use ur_core::{Error, ErrorKind, Result};
 
-/// Several times what an unoptimised naga needs at the limits. Only what is used becomes memory.
+/// The compiler thread's stack: several times what an unoptimised naga needs at the limits. Only
+/// the pages that are used take memory.
 const STACK_BYTES: usize = 256 << 20;
 
 /// A module that has passed naga's validation.
-pub(crate) struct Valid {
+pub(crate) struct ValidModule {
     pub(crate) module: naga::Module,
     pub(crate) info: ModuleInfo,
 }
 
-/// Runs a compiler on a stack that no source within the limits can fill. Its panic becomes an error.
-pub(crate) fn isolated<T: Send>(compile: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+/// Runs `compile` on a thread whose stack no source within the limits can fill. A panic becomes an
+/// error.
+pub(crate) fn on_compiler_thread<T: Send>(compile: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     thread::scope(|scope| {
         let builder = thread::Builder::new().name("ur-wgsl".into()).stack_size(STACK_BYTES);
         let thread = builder.spawn_scoped(scope, compile).map_err(|error| {
@@ -56,17 +60,20 @@ fn validator() -> Validator {
     validator
 }
 
-pub(crate) fn parse(source: &str) -> Checked<(Valid, Alignments)> {
+pub(crate) fn parse(source: &str) -> CompileResult<(ValidModule, Alignments)> {
     let (module, alignments) = align::parse(&scan::prepare(source)?)?;
-    refuse_other_exponents(&module)?;
-    let info = validator().validate(&module).map_err(|error| Fault::of_validator(&error))?;
-    Ok((Valid { module, info }, alignments))
+    refuse_unsupported_frexp(&module)?;
+    let info = validator().validate(&module).map_err(|error| Diagnostic::from_validator(&error))?;
+    Ok((ValidModule { module, info }, alignments))
 }
 
-/// naga makes the exponent of `frexp` as wide as its argument, where WGSL has an `i32`.
-fn refuse_other_exponents(module: &naga::Module) -> Checked {
-    let functions = module.functions.iter().map(|(_, it)| it);
-    for function in functions.chain(module.entry_points.iter().map(|it| &it.function)) {
+/// Refuses `frexp` of `f16` and `f64`: naga makes its exponent as wide as its argument, where WGSL
+/// has an `i32`.
+fn refuse_unsupported_frexp(module: &naga::Module) -> CompileResult {
+    let functions = module.functions.iter().map(|(_, function)| function);
+    for function in
+        functions.chain(module.entry_points.iter().map(|entry_point| &entry_point.function))
+    {
         let all = &function.expressions;
         let context =
             ResolveContext::with_locals(module, &function.local_variables, &function.arguments);
@@ -76,16 +83,24 @@ fn refuse_other_exponents(module: &naga::Module) -> Checked {
                 && types.grow(arg, all, &context).is_ok()
                 && types.get(arg, &module.types).scalar_width() != Some(4)
             {
-                return Err(Fault::unsupported(all.get_span(handle), "frexp of f16 or f64 is"));
+                return Err(Diagnostic::unsupported(
+                    all.get_span(handle),
+                    "frexp of f16 or f64 is",
+                ));
             }
         }
     }
     Ok(())
 }
 
-impl Valid {
-    /// Only what this compute entry point uses, with these values for overrides.
-    pub(crate) fn specialise(&self, entry_point: &str, constants: &[(&str, f64)]) -> Checked<Self> {
+impl ValidModule {
+    /// Returns a module with only what this compute entry point uses, and with these values for its
+    /// overrides.
+    pub(crate) fn specialise(
+        &self,
+        entry_point: &str,
+        constants: &[(&str, f64)],
+    ) -> CompileResult<Self> {
         let mut values = naga::back::PipelineConstants::default();
         for &(name, value) in constants {
             if values.insert(self.key_of(name, value)?, value).is_some() {
@@ -101,23 +116,26 @@ impl Valid {
     }
 
     /// Validates a module that has no overrides left.
-    pub(crate) fn resolved(module: naga::Module) -> Checked<Self> {
+    pub(crate) fn resolved(module: naga::Module) -> CompileResult<Self> {
         let info = validator().validate_resolved_overrides(&module);
-        Ok(Self { info: info.map_err(|error| Fault::of_validator(&error))?, module })
+        Ok(Self { info: info.map_err(|error| Diagnostic::from_validator(&error))?, module })
     }
 
-    /// What naga calls the override with this name, if it can hold `value`.
-    fn key_of(&self, name: &str, value: f64) -> Checked<String> {
+    /// Returns naga's key for the override with this name, after checking that its type can hold
+    /// `value`.
+    fn key_of(&self, name: &str, value: f64) -> CompileResult<String> {
         let all = &self.module.overrides;
-        let Some((handle, found)) = all.iter().find(|(_, it)| it.name.as_deref() == Some(name))
+        let Some((handle, found)) =
+            all.iter().find(|(_, constant)| constant.name.as_deref() == Some(name))
         else {
-            let names = Vec::from_iter(all.iter().filter_map(|(_, it)| it.name.as_deref()));
+            let names: Vec<_> =
+                all.iter().filter_map(|(_, constant)| constant.name.as_deref()).collect();
             let has = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
             fail!(Span::UNDEFINED, "there is no override constant {name:?} (the source has {has})");
         };
         let TypeInner::Scalar(scalar @ Scalar { kind, width }) = self.module.types[found.ty].inner
         else {
-            fail!(all.get_span(handle), "{name:?} is no scalar");
+            fail!(all.get_span(handle), "{name:?} is not a scalar");
         };
         let span = 2_f64.powi(8 * i32::from(width));
         let fits = match kind {
@@ -138,20 +156,22 @@ impl Valid {
         Ok(found.id.map_or_else(|| name.to_owned(), |id| id.to_string()))
     }
 
-    fn explain(&self, error: PipelineConstantError) -> Fault {
+    fn explain(&self, error: PipelineConstantError) -> Diagnostic {
         let all = &self.module.overrides;
         match error {
             PipelineConstantError::MissingValue(key) => {
-                let is_it = |it: &naga::Override| {
-                    it.id.map(|id| id.to_string()).or(it.name.clone()).as_ref() == Some(&key)
+                let is_match = |constant: &naga::Override| {
+                    constant.id.map(|id| id.to_string()).or(constant.name.clone()).as_ref()
+                        == Some(&key)
                 };
-                let found = all.iter().find(|(_, it)| is_it(it));
-                let name = found.and_then(|(_, it)| it.name.as_ref()).unwrap_or(&key);
+                let found = all.iter().find(|(_, constant)| is_match(constant));
+                let name = found.and_then(|(_, constant)| constant.name.as_ref()).unwrap_or(&key);
                 let span = found.map(|(handle, _)| all.get_span(handle)).unwrap_or_default();
-                Fault::new(span, format!("the override constant {name:?} needs a value"))
+                Diagnostic::new(span, format!("the override constant {name:?} needs a value"))
             }
-            PipelineConstantError::ValidationError(error) => Fault::of_validator(&error),
-            error => Fault::of(Span::UNDEFINED, &error).with_note("with these override constants"),
+            PipelineConstantError::ValidationError(error) => Diagnostic::from_validator(&error),
+            error => Diagnostic::from_error(Span::UNDEFINED, &error)
+                .with_note("with these override constants"),
         }
     }
 }

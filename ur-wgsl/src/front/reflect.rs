@@ -1,4 +1,6 @@
-//! An entry point's interface, read from naga's module and held to the limits.
+//! Reflection: reads an entry point's `Interface` from naga's module. `Module::compile` calls it
+//! before lowering. An interface that it returns is within the limits on bindings, workgroups and
+//! the nesting of types.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,13 +13,13 @@ use naga::{
 };
 use ur_core::{Access, Features};
 
-use super::{Alignments, Checked, Fault, Valid, fail};
+use super::{Alignments, CompileResult, Diagnostic, ValidModule, fail};
 use crate::limits::{
     BINDINGS, IMMEDIATE_BYTES, NESTING, UNIFORM_BYTES, WORKGROUP_BYTES, WORKGROUP_ITEMS,
 };
 use crate::{Binding, Immediates, Interface, Member, Override, Parts, Scalar, Slot, Type};
 
-/// The variable of each of an interface's bindings.
+/// The global variable behind one of an interface's bindings.
 pub(crate) type Resource = Handle<GlobalVariable>;
 
 pub(super) fn scalar(scalar: naga::Scalar) -> Scalar {
@@ -34,22 +36,30 @@ pub(super) fn scalar(scalar: naga::Scalar) -> Scalar {
 }
 
 pub(crate) fn overrides(module: &naga::Module) -> Vec<Override> {
-    let describe = |it: &naga::Override| {
-        let scalar = scalar(module.types[it.ty].inner.scalar()?);
-        Some(Override { name: it.name.clone()?, id: it.id, scalar, has_default: it.init.is_some() })
+    let describe = |constant: &naga::Override| {
+        let scalar = scalar(module.types[constant.ty].inner.scalar()?);
+        Some(Override {
+            name: constant.name.clone()?,
+            id: constant.id,
+            scalar,
+            has_default: constant.init.is_some(),
+        })
     };
-    module.overrides.iter().filter_map(|(_, it)| describe(it)).collect()
+    module.overrides.iter().filter_map(|(_, constant)| describe(constant)).collect()
 }
 
-/// None where the bound buffer decides it.
-pub(crate) fn length_of(module: &naga::Module, size: ArraySize) -> Checked<Option<u32>> {
-    match size.resolve(module.to_ctx()).map_err(|error| Fault::of(Span::UNDEFINED, &error))? {
+/// The length of an array, or `None` for a runtime-sized one.
+pub(crate) fn length_of(module: &naga::Module, size: ArraySize) -> CompileResult<Option<u32>> {
+    match size
+        .resolve(module.to_ctx())
+        .map_err(|error| Diagnostic::from_error(Span::UNDEFINED, &error))?
+    {
         IndexableLength::Known(length) => Ok(Some(length)),
         IndexableLength::Dynamic => Ok(None),
     }
 }
 
-pub(crate) fn size_of(module: &naga::Module, ty: &TypeInner) -> Checked<u64> {
+pub(crate) fn size_of(module: &naga::Module, ty: &TypeInner) -> CompileResult<u64> {
     Ok(match *ty {
         TypeInner::Array { size, stride, .. } => {
             u64::from(length_of(module, size)?.unwrap_or(1)) * u64::from(stride)
@@ -61,7 +71,7 @@ pub(crate) fn size_of(module: &naga::Module, ty: &TypeInner) -> Checked<u64> {
 struct Types<'a> {
     module: &'a naga::Module,
     alignments: &'a Alignments,
-    /// Each with how deep it nests.
+    /// The types converted so far, each with the depth of its nesting.
     known: HashMap<Handle<naga::Type>, (Arc<Type>, usize)>,
 }
 
@@ -77,17 +87,17 @@ fn numeric(name: String, ty: Type, count: naga::VectorSize, is_vector: bool) -> 
 }
 
 impl Types<'_> {
-    /// The types that it is made of have been added.
-    fn add(&mut self, handle: Handle<naga::Type>) -> Checked {
+    /// Converts a type. The types that it consists of must have been added before.
+    fn add(&mut self, handle: Handle<naga::Type>) -> CompileResult {
         let naga::Type { name, inner } = &self.module.types[handle];
-        let one = |name: &dyn Fn(Scalar) -> String, it: naga::Scalar| {
-            let size = it.width.into();
-            Type::new(name(scalar(it)), size, size, Parts::Scalar(scalar(it)))
+        let one = |name: &dyn Fn(Scalar) -> String, naga_scalar: naga::Scalar| {
+            let (size, scalar) = (naga_scalar.width.into(), scalar(naga_scalar));
+            Type::new(name(scalar), size, size, Parts::Scalar(scalar))
         };
-        let vector = |size, it| {
+        let vector = |size, component| {
             numeric(
-                format!("vec{}<{}>", size as u8, scalar(it)),
-                one(&|it| it.to_string(), it),
+                format!("vec{}<{}>", size as u8, scalar(component)),
+                one(&|scalar| scalar.to_string(), component),
                 size,
                 true,
             )
@@ -95,20 +105,24 @@ impl Types<'_> {
         let whole = |name: String, parts: Parts| {
             let alignment = match &parts {
                 Parts::Elements { ty, .. } => Some(ty.alignment),
-                Parts::Members(members) => (self.alignments.get(&name).map(|&it| it.into()))
-                    .or_else(|| members.iter().map(|it| it.ty.alignment).max()),
+                Parts::Members(members) => {
+                    (self.alignments.get(&name).map(|&alignment| alignment.into()))
+                        .or_else(|| members.iter().map(|member| member.ty.alignment).max())
+                }
                 Parts::Scalar(_) => None,
             };
             let alignment = alignment.unwrap_or(1);
             Ok(Type::new(name, size_of(self.module, inner)?, alignment, parts))
         };
         let (ty, depth) = match *inner {
-            TypeInner::Scalar(it) => (one(&|it| it.to_string(), it), 0),
-            TypeInner::Atomic(it) => (one(&|it| format!("atomic<{it}>"), it), 0),
+            TypeInner::Scalar(component) => (one(&|scalar| scalar.to_string(), component), 0),
+            TypeInner::Atomic(component) => {
+                (one(&|scalar| format!("atomic<{scalar}>"), component), 0)
+            }
             TypeInner::Vector { size, scalar } => (vector(size, scalar), 1),
-            TypeInner::Matrix { columns, rows, scalar: it } => {
-                let name = format!("mat{}x{}<{}>", columns as u8, rows as u8, scalar(it));
-                (numeric(name, vector(rows, it), columns, false), 2)
+            TypeInner::Matrix { columns, rows, scalar: component } => {
+                let name = format!("mat{}x{}<{}>", columns as u8, rows as u8, scalar(component));
+                (numeric(name, vector(rows, component), columns, false), 2)
             }
             TypeInner::Array { base, size, stride } => {
                 let (ty, depth) = self.known[&base].clone();
@@ -116,16 +130,17 @@ impl Types<'_> {
                 let name = format!(
                     "array<{}{}>",
                     ty.name,
-                    count.map(|it| format!(", {it}")).unwrap_or_default()
+                    count.map(|count| format!(", {count}")).unwrap_or_default()
                 );
                 (whole(name, Parts::Elements { ty, stride: stride.into(), count })?, depth + 1)
             }
             TypeInner::Struct { ref members, .. } => {
-                let depth = members.iter().map(|it| self.known[&it.ty].1).max().unwrap_or(0);
-                let members = members.iter().map(|it| Member {
-                    name: it.name.clone().unwrap_or_default(),
-                    offset: it.offset.into(),
-                    ty: Arc::clone(&self.known[&it.ty].0),
+                let depth =
+                    members.iter().map(|member| self.known[&member.ty].1).max().unwrap_or(0);
+                let members = members.iter().map(|member| Member {
+                    name: member.name.clone().unwrap_or_default(),
+                    offset: member.offset.into(),
+                    ty: Arc::clone(&self.known[&member.ty].0),
                 });
                 (
                     whole(name.clone().unwrap_or_default(), Parts::Members(members.collect()))?,
@@ -142,11 +157,11 @@ impl Types<'_> {
     }
 }
 
-fn features(Valid { module, info }: &Valid) -> Features {
-    let functions = module.functions.iter().map(|(handle, it)| (it, &info[handle]));
+fn features(ValidModule { module, info }: &ValidModule) -> Features {
+    let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
     let functions = functions.chain([(&module.entry_points[0].function, info.get_entry_point(0))]);
     let (mut types, mut features) =
-        (Vec::from_iter(module.types.iter().map(|(_, it)| &it.inner)), Features::empty());
+        (module.types.iter().map(|(_, ty)| &ty.inner).collect::<Vec<_>>(), Features::empty());
     let is_of_subgroups = |binding: &Option<naga::Binding>| {
         use BuiltIn::{NumSubgroups, SubgroupId, SubgroupInvocationId, SubgroupSize};
         matches!(
@@ -158,7 +173,7 @@ fn features(Valid { module, info }: &Valid) -> Features {
     };
     let mut subgroups = false;
     for (function, info) in functions {
-        subgroups |= function.arguments.iter().any(|it| is_of_subgroups(&it.binding));
+        subgroups |= function.arguments.iter().any(|argument| is_of_subgroups(&argument.binding));
         for (handle, expression) in function.expressions.iter() {
             subgroups |= matches!(
                 expression,
@@ -169,9 +184,9 @@ fn features(Valid { module, info }: &Valid) -> Features {
     }
     for ty in types {
         if let TypeInner::Struct { members, .. } = ty {
-            subgroups |= members.iter().any(|it| is_of_subgroups(&it.binding));
+            subgroups |= members.iter().any(|member| is_of_subgroups(&member.binding));
         }
-        features |= match ty.scalar().filter(|it| !it.is_abstract()).map(scalar) {
+        features |= match ty.scalar().filter(|scalar| !scalar.is_abstract()).map(scalar) {
             Some(Scalar::F16) => Features::F16,
             Some(Scalar::F64) => Features::F64,
             Some(Scalar::U64 | Scalar::I64) => Features::INT64,
@@ -182,25 +197,29 @@ fn features(Valid { module, info }: &Valid) -> Features {
     features
 }
 
-/// The interface of the module's one entry point, and the variable of each binding.
+/// Returns the interface of the module's one entry point, and the variable of each binding.
 pub(crate) fn interface(
-    valid: &Valid,
+    valid: &ValidModule,
     alignments: &Alignments,
-) -> Checked<(Interface, Vec<Resource>)> {
+) -> CompileResult<(Interface, Vec<Resource>)> {
     let (module, entry_point) = (&valid.module, &valid.module.entry_points[0]);
     let globals = &module.global_variables;
-    if let Some((handle, _)) = globals.iter().find(|(_, it)| it.space == AddressSpace::Handle) {
-        return Err(Fault::unsupported(globals.get_span(handle), "textures and samplers are"));
+    if let Some((handle, _)) =
+        globals.iter().find(|(_, global)| global.space == AddressSpace::Handle)
+    {
+        return Err(Diagnostic::unsupported(globals.get_span(handle), "textures and samplers are"));
     }
     let mut types = Types { module, alignments, known: HashMap::new() };
     for (handle, _) in module.types.iter() {
-        types.add(handle).map_err(|fault| fault.or_at(module.types.get_span(handle)))?;
+        types
+            .add(handle)
+            .map_err(|diagnostic| diagnostic.or_span(module.types.get_span(handle)))?;
     }
     let (mut bindings, mut immediates, mut workgroup_bytes) = (Vec::new(), None, 0_u64);
     for (handle, global) in globals.iter() {
         let (using, span) = (valid.info.get_entry_point(0)[handle], globals.get_span(handle));
         let Some((ty, _)) = types.known.get(&global.ty).cloned() else {
-            return Err(Fault::unsupported(span, "variables of this type are"));
+            return Err(Diagnostic::unsupported(span, "variables of this type are"));
         };
         let name = global.name.clone().unwrap_or_default();
         let (size, limit, what) = match global.space {
@@ -238,7 +257,7 @@ pub(crate) fn interface(
         }
     }
     let (name, workgroup_size) = (entry_point.name.clone(), entry_point.workgroup_size);
-    let items = workgroup_size.iter().map(|&it| u128::from(it)).product::<u128>();
+    let items = workgroup_size.iter().map(|&size| u128::from(size)).product::<u128>();
     if items == 0 || items > WORKGROUP_ITEMS.into() {
         fail!(
             Span::UNDEFINED,

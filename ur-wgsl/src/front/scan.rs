@@ -1,23 +1,30 @@
-//! A look at the text before naga, whose passes recurse as deep as a source nests.
+//! A scan of the source's tokens before naga parses it. naga's passes recurse as deep as a source
+//! nests, so the limits on size and nesting are checked here, without recursion. The text that is
+//! passed on keeps every token at its offset.
 
 use naga::Span;
 
-use super::{Checked, fail};
+use super::{CompileResult, fail};
 use crate::limits::{CHAIN, DECLARATIONS, NESTING, SOURCE_BYTES};
 
-/// The words and single marks of a source, without its comments.
+/// The words and single punctuation characters of a source, each with its offset. Comments are
+/// skipped.
 pub(super) fn tokens(source: &str) -> impl Iterator<Item = (usize, &str)> {
     const LINE_ENDS: [char; 7] = ['\n', '\x0b', '\x0c', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
     let (mut rest, mut comments) = (source, 0);
     std::iter::from_fn(move || {
         loop {
             let (first, at) = (rest.chars().next()?, source.len() - rest.len());
-            let is_word = |it: char| is_in_name(it) || it == '.' && first.is_ascii_digit();
+            let is_word = |character: char| {
+                is_in_name(character) || character == '.' && first.is_ascii_digit()
+            };
             let length = match rest.get(..2) {
                 Some("/*") => 2,
                 Some("*/") if comments > 0 => 2,
                 Some("//") if comments == 0 => rest.find(LINE_ENDS).unwrap_or(rest.len()),
-                _ if is_word(first) => rest.find(|it| !is_word(it)).unwrap_or(rest.len()),
+                _ if is_word(first) => {
+                    rest.find(|character| !is_word(character)).unwrap_or(rest.len())
+                }
                 _ => first.len_utf8(),
             };
             let token;
@@ -32,28 +39,33 @@ pub(super) fn tokens(source: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-fn is_blank(it: char) -> bool {
-    it.is_whitespace() || matches!(it, '\u{200e}' | '\u{200f}')
+fn is_blank(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\u{200e}' | '\u{200f}')
 }
 
-/// Beyond ASCII this takes more than WGSL does, which is left to the parser.
-fn is_in_name(it: char) -> bool {
-    it.is_ascii_alphanumeric() || it == '_' || !it.is_ascii() && !is_blank(it)
+/// Whether a character can be part of a name. Outside ASCII this accepts more than WGSL does, and
+/// the parser refuses the rest.
+fn is_in_name(character: char) -> bool {
+    character.is_ascii_alphanumeric()
+        || character == '_'
+        || !character.is_ascii() && !is_blank(character)
 }
 
-/// What stands between a pair of brackets.
+/// The counts for the text between one pair of brackets.
 #[derive(Default)]
 struct Level {
-    /// The operators of the current expression, and the longest chain in its brackets.
+    /// Operators so far in the current expression.
     operators: usize,
+    /// The longest chain of operators inside the brackets of the current expression.
     inner: usize,
-    /// The longest chain of the expressions before it.
+    /// The longest chain of operators in the earlier expressions.
     longest: usize,
+    /// The `else if` arms so far of the current `if`.
     arms: usize,
 }
 
-/// Checks the limits, and gives the text for naga, in which everything keeps its place.
-pub(super) fn prepare(source: &str) -> Checked<String> {
+/// Checks the limits, and returns the text for naga, in which every token keeps its offset.
+pub(super) fn prepare(source: &str) -> CompileResult<String> {
     if source.len() > SOURCE_BYTES {
         fail!(
             Span::UNDEFINED,
@@ -92,7 +104,9 @@ pub(super) fn prepare(source: &str) -> Checked<String> {
             fail!(span, "brackets nest more than {NESTING} deep");
         } else if level.operators + level.inner > CHAIN {
             fail!(span, "this expression chains more than {CHAIN} operators");
-        } else if token == "if" && outer.iter().fold(level.arms, |all, it| all + it.arms) > CHAIN {
+        } else if token == "if"
+            && outer.iter().fold(level.arms, |all, enclosing| all + enclosing.arms) > CHAIN
+        {
             fail!(span, "this `if` is the last of more than {CHAIN} arms");
         }
         previous = token;
@@ -100,18 +114,19 @@ pub(super) fn prepare(source: &str) -> Checked<String> {
     Ok(without_subgroups_directive(source))
 }
 
-/// WGSL asks for `enable subgroups;`. naga has the built-ins, but refuses the directive.
+/// Blanks out `enable subgroups;`, which WGSL requires. naga has the built-ins, but refuses the
+/// directive.
 fn without_subgroups_directive(source: &str) -> String {
-    let (mut text, tokens) = (source.to_owned(), Vec::from_iter(tokens(source)));
+    let (mut text, tokens) = (source.to_owned(), tokens(source).collect::<Vec<_>>());
     for directive in tokens.split_inclusive(|(_, token)| *token == ";") {
         let [(_, "enable"), list @ .., (_, ";")] = directive else { continue };
         let items = list.split_inclusive(|(_, token)| *token == ",");
-        let is_ours = |item: &&[(usize, &str)]| {
+        let is_subgroups = |item: &&[(usize, &str)]| {
             matches!(item, [(_, "subgroups")] | [(_, "subgroups"), (_, ",")])
         };
-        let blanked = match !list.is_empty() && items.clone().all(|item| is_ours(&item)) {
-            true => Vec::from_iter(directive),
-            false => items.filter(is_ours).flatten().collect(),
+        let blanked = match !list.is_empty() && items.clone().all(|item| is_subgroups(&item)) {
+            true => directive.iter().collect::<Vec<_>>(),
+            false => items.filter(is_subgroups).flatten().collect(),
         };
         for (at, token) in blanked {
             text.replace_range(*at..at + token.len(), &" ".repeat(token.len()));
@@ -120,7 +135,7 @@ fn without_subgroups_directive(source: &str) -> String {
     text
 }
 
-/// Where the function with this name is declared. naga keeps no span of an entry point.
+/// The span of the name in this function's declaration. naga keeps no span for an entry point.
 pub(crate) fn declaration(source: &str, function: &str) -> Span {
     let found = tokens(source)
         .zip(tokens(source).skip(1))

@@ -1,4 +1,6 @@
-//! Writing statements as formulas.
+//! A builder that appends IR statements through Rust's operators, so that formulas read as
+//! arithmetic. Lowering and the passes that expand operations use it. Nothing is appended to a list
+//! after a `Break`.
 
 use std::cell::{Cell, RefCell};
 use std::ops;
@@ -13,7 +15,8 @@ pub(crate) struct Builder {
     written: Cell<usize>,
 }
 
-/// A value whose operators append to its builder. A number beside it takes its type.
+/// A value whose operators append statements to its builder. A Rust number as the other operand
+/// takes this value's type.
 #[derive(Clone, Copy)]
 pub(crate) struct Term<'a> {
     pub(crate) builder: &'a Builder,
@@ -43,7 +46,7 @@ impl Operand for u32 {
 }
 
 impl Builder {
-    /// Goes on from a kernel's ids.
+    /// A builder whose new ids follow those that a kernel has used.
     pub(crate) fn after(counts: Counts) -> Self {
         Self { counts: counts.into(), ..Self::default() }
     }
@@ -52,7 +55,7 @@ impl Builder {
         *self.counts.borrow()
     }
 
-    /// The number of statements so far.
+    /// The number of statements appended so far.
     pub(crate) fn written(&self) -> usize {
         self.written.get()
     }
@@ -83,7 +86,7 @@ impl Builder {
         self.emit(Ty::U32, Op::Input(input))
     }
 
-    /// The item's place in a group of this size.
+    /// The item's linear index in a workgroup of this size.
     pub(crate) fn item_index(&self, [across, down, _]: [u32; 3]) -> Term<'_> {
         let [x, y, z] = [0, 1, 2].map(|axis| self.input(Input::Item(axis)));
         x + (y + z * down) * across
@@ -93,7 +96,7 @@ impl Builder {
         self.counts.borrow_mut().label()
     }
 
-    /// A new variable that holds `first`.
+    /// Declares a variable with the initial value `first`.
     pub(crate) fn var(&self, first: Term<'_>) -> Var {
         let var = self.counts.borrow_mut().var(first.ty());
         self.set(var, first);
@@ -108,7 +111,7 @@ impl Builder {
         self.push(Stmt::Set(var, term.value));
     }
 
-    /// What `body` appends, as a list of its own.
+    /// Collects the statements that `body` appends into a list of their own.
     pub(crate) fn list<T>(&self, body: impl FnOnce() -> T) -> (Vec<Stmt>, T) {
         let outer = self.list.take();
         let result = body();
@@ -119,7 +122,7 @@ impl Builder {
         self.push(Stmt::If(condition.value, vec![Stmt::Break(label)], Vec::new()));
     }
 
-    /// Runs `body` with each `U32` below `count`.
+    /// Appends a loop that runs `body` with each `U32` index below `count`.
     pub(crate) fn repeat<'a, T>(&'a self, count: u32, body: impl FnOnce(Term<'a>) -> T) -> T {
         let (label, counter) = (self.label(), self.var(self.number(Ty::U32, 0)));
         let (list, result) = self.list(|| {
@@ -138,12 +141,12 @@ impl<'a> Term<'a> {
         self.value.ty()
     }
 
-    /// A number of its type.
-    pub(crate) fn like(self, number: impl Operand) -> Self {
+    /// A constant of this term's type.
+    pub(crate) fn constant(self, number: impl Operand) -> Self {
         self.builder.number(self.ty(), number)
     }
 
-    /// The value of its type that has these bits.
+    /// The constant of this term's type that has these bits.
     pub(crate) fn with_bits(self, bits: u64) -> Self {
         self.builder.term(Value::Constant(self.ty(), bits & self.ty().ones()))
     }
@@ -172,7 +175,8 @@ impl<'a> Term<'a> {
         }
     }
 
-    /// A float must be in the range of an integer type.
+    /// Converts the value to `ty`. A float that is converted to an integer must be in that type's
+    /// range.
     pub(crate) fn convert(self, ty: Ty) -> Self {
         match (self.ty(), ty) {
             (from, to) if from == to => self,
@@ -186,7 +190,7 @@ impl<'a> Term<'a> {
     }
 
     pub(crate) fn select(self, then: Self, otherwise: impl Operand) -> Self {
-        let otherwise = then.like(otherwise);
+        let otherwise = then.constant(otherwise);
         if then.ty() == Ty::Bool {
             return (self & then) | (!self & otherwise);
         }
@@ -202,7 +206,7 @@ impl<'a> Term<'a> {
     }
 
     pub(crate) fn gt(self, other: impl Operand) -> Self {
-        self.like(other).lt(self)
+        self.constant(other).lt(self)
     }
 
     pub(crate) fn le(self, other: impl Operand) -> Self {
@@ -229,16 +233,17 @@ impl<'a> Term<'a> {
         }
     }
 
-    /// A float's bits of fraction, and the bias of its exponent.
+    /// The number of fraction bits of this float's type, and the bias of its exponent.
     fn format(self) -> (u32, u32) {
         if self.ty().is_wide() { (52, 1023) } else { (23, 127) }
     }
 
-    /// A float times two to the power of an `I32`.
-    pub(crate) fn scaled(self, exponent: Self) -> Self {
+    /// Multiplies a float by two to the power of an `I32`.
+    pub(crate) fn ldexp(self, exponent: Self) -> Self {
         let (fraction, bias) = self.format();
         let reach = f64::from(3 * (bias - 1));
-        // Three normal factors take the least number to the greatest, and back.
+        // Three factors that are normal floats can scale the smallest float to the largest, and
+        // back.
         let all = exponent.clamp(-reach, reach);
         let third = (all * 21845) >> 16;
         let half = (all - third) >> 1;
@@ -248,15 +253,15 @@ impl<'a> Term<'a> {
         })
     }
 
-    /// A finite float as a fraction of a size from 0.5 up to 1, and an `I32` exponent.
-    pub(crate) fn split(self) -> (Self, Self) {
+    /// Splits a finite float into a fraction whose magnitude is in [0.5, 1), and an `I32` exponent.
+    pub(crate) fn frexp(self) -> (Self, Self) {
         let (fraction, bias) = self.format();
         let tiny = self.abs().lt(2_f64.powi(1 - bias as i32));
         let bits = tiny.select(self * 2_f64.powi(64), self).bitcast(self.ty().unsigned());
         let field = bits.with_bits(u64::from(2 * bias + 1) << fraction);
         let half = bits.with_bits(u64::from(bias - 1) << fraction);
         let biased = ((bits & field) >> fraction).convert(Ty::I32);
-        let exponent = biased - tiny.select(biased.like(bias + 63), bias - 1);
+        let exponent = biased - tiny.select(biased.constant(bias + 63), bias - 1);
         let zero = self.eq(0);
         (
             zero.select(self, ((bits & !field) | half).bitcast(self.ty())),
@@ -264,9 +269,9 @@ impl<'a> Term<'a> {
         )
     }
 
-    /// The polynomial with these coefficients, the constant one first.
+    /// Evaluates the polynomial with these coefficients, of which the constant term is the first.
     pub(crate) fn polynomial(self, coefficients: &[f64]) -> Self {
-        let terms = coefficients.iter().rev().map(|&coefficient| self.like(coefficient));
+        let terms = coefficients.iter().rev().map(|&coefficient| self.constant(coefficient));
         terms.reduce(|sum, coefficient| sum * self + coefficient).unwrap_or(self)
     }
 }
@@ -300,6 +305,6 @@ impl ops::Neg for Term<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
-        if self.ty().is_float() { self.unary(Unary::Negate) } else { self.like(0) - self }
+        if self.ty().is_float() { self.unary(Unary::Negate) } else { self.constant(0) - self }
     }
 }

@@ -1,5 +1,6 @@
-//! The form that every target but Vulkan is printed from: one function of scalar operations under
-//! structured control flow. No operation has an undefined case that its operands can reach.
+//! The intermediate representation: one function of scalar operations under structured control
+//! flow. `lower` makes it, `pass` rewrites it, and every target but Vulkan generates its code from
+//! it. No operation has an undefined case that its operands can reach.
 
 mod builder;
 
@@ -9,7 +10,8 @@ pub(crate) use builder::{Builder, Term};
 use naga::Span;
 use smallvec::{SmallVec, smallvec};
 
-/// There is no f16: such a value is an `F32` that has been rounded, and 16 bits in memory.
+/// A scalar type. There is no f16: such a value is an `F32` rounded to half precision, and takes 16
+/// bits in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Ty {
     Bool,
@@ -42,7 +44,7 @@ impl Ty {
         }
     }
 
-    /// All of its bits set.
+    /// A mask of all the bits of this type.
     pub(crate) fn ones(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
@@ -53,7 +55,8 @@ impl Ty {
     }
 }
 
-/// A computed value is seen by the later statements of its own list, and by the lists in those.
+/// An SSA value with its id, or a constant with its bits. A computed value is in scope for the
+/// later statements of its own list, and for the lists inside those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Value {
     Computed(Ty, usize),
@@ -84,7 +87,7 @@ impl Value {
     }
 }
 
-/// A register that can be assigned again.
+/// A mutable variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Var {
     pub(crate) ty: Ty,
@@ -95,71 +98,86 @@ pub(crate) type Label = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Unary {
-    /// Of a `Bool`, or of each bit.
+    /// Logical negation of a `Bool`, or bitwise negation of an integer.
     Not,
-    /// This and the next six take floats.
+    /// Negates a float.
     Negate,
+    /// The absolute value of a float.
     Abs,
+    /// Rounds a float down.
     Floor,
+    /// Rounds a float up.
     Ceil,
+    /// Rounds a float towards zero.
     Trunc,
-    /// To even.
+    /// Rounds a float to the nearest integer, and ties to even.
     Round,
+    /// The square root of a float.
     Sqrt,
-    /// This and the next four take an `F32`.
+    /// The reciprocal square root of an `F32`.
     InverseSqrt,
+    /// Two to the power of an `F32`.
     Exp2,
+    /// The binary logarithm of an `F32`.
     Log2,
+    /// The sine of an `F32`.
     Sin,
+    /// The cosine of an `F32`.
     Cos,
-    /// This and the next take a `U32`.
+    /// Counts the set bits of a `U32`.
     CountOnes,
+    /// Counts the leading zeros of a `U32`.
     LeadingZeros,
-    /// From an `F32` to the bits of the nearest f16, in a `U32`.
+    /// Converts an `F32` to the bits of the nearest f16, in a `U32`.
     ToHalf,
+    /// Converts the bits of an f16, in a `U32`, to an `F32`.
     FromHalf,
-    /// Between numbers of different sizes or kinds. A float is in its integer's range.
+    /// Converts between types of different sizes or kinds. A float must be in the range of the
+    /// integer type.
     Convert,
-    /// To any type of the same size, which may be its own.
+    /// Reinterprets the bits as any type of the same size, which may be the operand's own.
     Bitcast,
 }
 
-/// Integers wrap. The operands' type says whether they are signed.
+/// An operation on two values. Integers wrap, and the operands' type says whether they are signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Binary {
     Add,
     Sub,
     Mul,
-    /// An integer one neither divides by zero nor overflows.
+    /// Division. The operands of an integer division never make it divide by zero or overflow.
     Div,
     And,
     Or,
     Xor,
-    /// By a `U32` below the number of bits.
+    /// Left shift. The amount of either shift is a `U32` below the operand's width in bits.
     Shl,
     Shr,
-    /// Of a float and a NaN, the float.
+    /// The minimum. Given a number and a NaN, this and `Max` return the number.
     Min,
     Max,
     Eq,
     Lt,
-    /// Only of floats.
+    /// Less than or equal, for floats only.
     Le,
 }
 
-/// What an item knows of its launch. Each is a `U32`.
+/// A built-in input of an item. Each is a `U32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Input {
+    /// The local id along this axis.
     Item(usize),
+    /// The workgroup's id along this axis.
     Group(usize),
+    /// The number of workgroups along this axis.
     Groups(usize),
-    /// One of the words that follow the buffers among the arguments.
+    /// The 32-bit argument with this index. These arguments follow the buffers.
     Word(usize),
     Lane,
     Subgroup,
     Subgroups,
     SubgroupSize,
-    /// The lanes that this subgroup really has.
+    /// The number of lanes in this subgroup, which for the last one may be below `SubgroupSize`.
     Lanes,
 }
 
@@ -172,7 +190,7 @@ pub(crate) enum Atomic {
     Min,
     Max,
     Exchange,
-    /// Exchanges if the cell holds this.
+    /// Compare-and-swap: exchanges only if the cell holds this value.
     Compare(Value),
 }
 
@@ -187,53 +205,58 @@ pub(crate) enum Space {
 #[derive(Clone, Debug)]
 pub(crate) struct Memory {
     pub(crate) space: Space,
-    /// A multiple of 4, unless it is a buffer's least size.
+    /// Size in bytes, a multiple of 4. For a buffer it is the smallest size allowed, which need not
+    /// be.
     pub(crate) bytes: u32,
     pub(crate) alignment: u32,
 }
 
 impl Memory {
-    /// Whether a load gives the same all through a launch.
-    pub(crate) fn is_fixed(&self) -> bool {
+    /// Whether nothing writes this memory during a launch.
+    pub(crate) fn is_read_only(&self) -> bool {
         matches!(self.space, Space::Buffer { writes: false } | Space::Constant(_))
     }
 
-    /// Whether another item can write it.
+    /// Whether another item can write this memory.
     pub(crate) fn is_shared(&self) -> bool {
         matches!(self.space, Space::Buffer { writes: true } | Space::Workgroup)
     }
 }
 
-/// An aligned cell inside a memory, at `offset` plus each `U32` index times its stride.
+/// The address of a cell: one aligned scalar in a memory, at `offset` plus each `U32` index times
+/// its stride.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Address {
     pub(crate) memory: usize,
     pub(crate) offset: u32,
     pub(crate) indices: SmallVec<[(Value, u32); 2]>,
-    /// A cell of 1 or 2 bytes holds the low bits of a `U32`.
+    /// The cell's size. A cell of 1 or 2 bytes holds the low bits of a `U32`.
     pub(crate) bytes: u32,
-    /// The access happens exactly once.
+    /// Whether the access must happen exactly once.
     pub(crate) volatile: bool,
-    /// The whole group loads this cell, and nothing writes it meanwhile.
-    pub(crate) agreed: bool,
+    /// Whether the whole workgroup loads this cell while nothing writes it, as in
+    /// `workgroupUniformLoad`.
+    pub(crate) is_uniform: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
     Unary(Unary, Value),
     Binary(Binary, Value, Value),
-    /// The second if the first holds, else the third. They are not `Bool`.
+    /// A condition, the value if it is true, and the value if it is false. The two values are never
+    /// `Bool`.
     Select(Value, Value, Value),
     Input(Input),
     Get(Var),
     Load(Address),
-    /// Gives the cell's old value.
+    /// An atomic read-modify-write, which returns the cell's old value.
     Atomic(Atomic, Address, Value),
-    /// A `U32` as another lane of the subgroup has it. That lane exists, and all lanes get here.
+    /// Reads a `U32` value from another lane of the subgroup. That lane must exist, and all lanes
+    /// must take part.
     Shuffle(Value, Value),
 }
 
-/// Among which items a value or a path is the same.
+/// A level of uniformity: the items among which a value, or the path through the code, is the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
     #[default]
@@ -249,20 +272,23 @@ pub(crate) enum Stmt {
     Store(Address, Value),
     If(Value, Vec<Stmt>, Vec<Stmt>),
     Block(Label, Vec<Stmt>),
-    /// Repeats until a break leaves it.
+    /// A loop, which repeats until a `Break` leaves it.
     Loop(Label, Vec<Stmt>),
-    /// Goes on after the block or loop around it that has this label. It ends its list.
+    /// Jumps to the end of the enclosing block or loop that has this label. It is the last
+    /// statement of its list.
     Break(Label),
-    /// Orders workgroup memory, and storage too if it says so. The whole group must get here.
+    /// Orders workgroup memory, and storage too if `storage` is set. The whole workgroup must reach
+    /// it.
     Barrier {
         storage: bool,
         span: Span,
     },
-    /// The source needs all items of this level to get here together. Simplifying removes it.
+    /// Marks a place that the source requires to be in uniform control flow at this level.
+    /// `simplify` removes it.
     Converged(Level, Span),
 }
 
-/// How many ids of each sort are taken.
+/// How many ids of each kind are in use.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Counts {
     pub(crate) values: usize,
@@ -270,7 +296,8 @@ pub(crate) struct Counts {
     pub(crate) labels: usize,
 }
 
-/// Its arguments are its buffers, which are its first memories, and then its words.
+/// A kernel. Its arguments are its buffers, which come first in `memories`, followed by `words`
+/// 32-bit values.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Kernel {
     pub(crate) name: String,
@@ -305,13 +332,18 @@ impl Kernel {
     }
 
     pub(crate) fn buffers(&self) -> usize {
-        self.memories.iter().take_while(|it| matches!(it.space, Space::Buffer { .. })).count()
+        self.memories
+            .iter()
+            .take_while(|memory| matches!(memory.space, Space::Buffer { .. }))
+            .count()
     }
 
-    /// The memories beside its buffers that it touches, with their numbers.
-    pub(crate) fn own_memories(&self) -> impl Iterator<Item = (usize, &Memory)> {
+    /// The memories other than buffers that the kernel accesses, each with its index.
+    pub(crate) fn internal_memories(&self) -> impl Iterator<Item = (usize, &Memory)> {
         let mut used = vec![false; self.memories.len()];
-        walk(&self.body, &mut |it| it.address().iter().for_each(|at| used[at.memory] = true));
+        walk(&self.body, &mut |statement| {
+            statement.address().iter().for_each(|at| used[at.memory] = true)
+        });
         self.memories.iter().enumerate().skip(self.buffers()).filter(move |(id, _)| used[*id])
     }
 
@@ -320,17 +352,17 @@ impl Kernel {
     }
 
     pub(crate) fn uses(&self, test: impl Fn(Ty) -> bool) -> bool {
-        self.any(|it| {
-            matches!(it, Stmt::Let(value, _) if test(value.ty()))
-                || it.operands().iter().any(|value| test(value.ty()))
+        self.any(|statement| {
+            matches!(statement, Stmt::Let(value, _) if test(value.ty()))
+                || statement.operands().iter().any(|value| test(value.ty()))
         })
     }
 
     pub(crate) fn uses_subgroups(&self) -> bool {
         use Input::{Lane, Lanes, Subgroup, SubgroupSize, Subgroups};
-        self.any(|it| {
+        self.any(|statement| {
             matches!(
-                it,
+                statement,
                 Stmt::Let(_, Op::Input(Lane | Lanes | Subgroup | Subgroups | SubgroupSize))
                     | Stmt::Let(_, Op::Shuffle(..))
             )
@@ -363,7 +395,7 @@ impl Stmt {
         }
     }
 
-    /// The values that it reads itself, without those of its lists.
+    /// The values that this statement reads, without those that its nested lists read.
     pub(crate) fn operands(&self) -> SmallVec<[Value; 4]> {
         let mut all: SmallVec<_> = match *self {
             Self::Let(_, Op::Select(a, b, c)) => smallvec![a, b, c],
@@ -380,7 +412,7 @@ impl Stmt {
     }
 }
 
-/// Visits each statement, and then those inside it.
+/// Visits each statement before the statements nested in it.
 pub(crate) fn walk<'a>(list: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
     for statement in list {
         visit(statement);
@@ -388,7 +420,7 @@ pub(crate) fn walk<'a>(list: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
     }
 }
 
-/// Visits those inside a statement, and then that one.
+/// Visits each statement after the statements nested in it.
 pub(crate) fn walk_mut(list: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
     for statement in list {
         statement.lists_mut().for_each(|inner| walk_mut(inner, visit));
@@ -403,7 +435,7 @@ pub(crate) fn any(list: &[Stmt], test: impl Fn(&Stmt) -> bool) -> bool {
 }
 
 pub(crate) fn breaks_to(list: &[Stmt], label: Label) -> bool {
-    any(list, |it| matches!(it, Stmt::Break(target) if *target == label))
+    any(list, |statement| matches!(statement, Stmt::Break(target) if *target == label))
 }
 
 /// The variables that are set anywhere in `list`, each once.

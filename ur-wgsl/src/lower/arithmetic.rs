@@ -1,28 +1,29 @@
-//! Operators and conversions, with the results that WGSL defines for their edge cases.
+//! Lowers operators and conversions, for `expression`. The edge cases that targets leave undefined,
+//! such as division by zero or a wide shift, get the results that WGSL defines.
 
 use naga::{BinaryOperator, Scalar, TypeInner};
 
 use super::geometry::product;
-use super::{Numbers, ty_of};
+use super::{Scalars, ty_of};
 use crate::ir::{Term, Ty, Unary};
 
-/// Applies `f` to each component. An operand that is a scalar serves them all.
+/// Applies `f` component by component. A scalar operand is repeated for every component.
 pub(super) fn each<'a, const N: usize>(
     operands: [&[Term<'a>]; N],
     f: impl Fn([Term<'a>; N]) -> Term<'a>,
-) -> Numbers<'a> {
-    let count = operands.iter().map(|it| it.len()).max().unwrap_or(0);
-    (0..count).map(|at| f(operands.map(|it| it[at % it.len()]))).collect()
+) -> Scalars<'a> {
+    let count = operands.iter().map(|operand| operand.len()).max().unwrap_or(0);
+    (0..count).map(|at| f(operands.map(|operand| operand[at % operand.len()]))).collect()
 }
 
 pub(super) fn to_half_precision(number: Term<'_>) -> Term<'_> {
     number.unary(Unary::ToHalf).unary(Unary::FromHalf)
 }
 
-/// The results of an operation, at the precision of its type.
-pub(super) fn rounded<'a>(numbers: Numbers<'a>, ty: &TypeInner) -> Numbers<'a> {
+/// Rounds the results of an operation to the precision of its type.
+pub(super) fn rounded<'a>(numbers: Scalars<'a>, ty: &TypeInner) -> Scalars<'a> {
     if ty.scalar() == Some(Scalar::F16) {
-        each([&numbers], |[it]| to_half_precision(it))
+        each([&numbers], |[number]| to_half_precision(number))
     } else {
         numbers
     }
@@ -30,9 +31,9 @@ pub(super) fn rounded<'a>(numbers: Numbers<'a>, ty: &TypeInner) -> Numbers<'a> {
 
 pub(super) fn binary<'a>(
     op: BinaryOperator,
-    [left, right]: [Numbers<'a>; 2],
+    [left, right]: [Scalars<'a>; 2],
     types: [&TypeInner; 2],
-) -> Numbers<'a> {
+) -> Scalars<'a> {
     use BinaryOperator::*;
     use TypeInner::{Matrix, Vector};
     match (op, types) {
@@ -66,18 +67,18 @@ pub(super) fn binary<'a>(
     }
 }
 
-/// One in place of a divisor that is zero or would overflow.
+/// Replaces a divisor by 1 if it is zero, or if the division would overflow.
 fn divisor<'a>(dividend: Term<'a>, divisor: Term<'a>) -> Term<'a> {
     let mut is_bad = divisor.eq(0);
     if divisor.ty().is_signed() {
         is_bad = is_bad
             | (divisor.eq(-1.0) & dividend.eq(dividend.with_bits(1 << (dividend.ty().bits() - 1))));
     }
-    is_bad.select(divisor.like(1), divisor)
+    is_bad.select(divisor.constant(1), divisor)
 }
 
-/// A float stops at the integers nearest the ends of the range that its own type has. A NaN gives the
-/// lower one.
+/// Converts a scalar. A float saturates at the ends of the integer's range, or at the nearest
+/// integers inside it that the float's type can hold. A NaN gives the lower end.
 pub(super) fn convert(number: Term<'_>, from: Scalar, to: Scalar) -> Term<'_> {
     let ty = ty_of(to);
     if !number.ty().is_float() || ty.is_float() || ty == Ty::Bool {

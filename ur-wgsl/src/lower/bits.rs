@@ -1,14 +1,15 @@
-//! The built-ins that count, move and pack bits.
+//! Lowers `bitcast`, and the built-ins that count, move and pack bits, for `expression` and `math`.
+//! Every shift that is generated here is by less than the operand's width.
 
 use naga::{MathFunction, Scalar};
 use smallvec::smallvec;
 
 use super::arithmetic::each;
 use super::geometry::sum;
-use super::{Numbers, ty_of};
+use super::{Scalars, ty_of};
 use crate::ir::{Term, Ty, Unary};
 
-/// The low `bits` of each part, the first part lowest.
+/// Packs the low `bits` bits of each part into one integer, with the first part lowest.
 fn pack<'a>(parts: &[Term<'a>], bits: u32, ty: Ty) -> Term<'a> {
     sum((0..).zip(parts).map(|(at, part)| {
         let part = part.bitcast(part.ty().unsigned());
@@ -16,28 +17,36 @@ fn pack<'a>(parts: &[Term<'a>], bits: u32, ty: Ty) -> Term<'a> {
     }))
 }
 
-/// The parts of an integer, the lowest first, each extended as its type is.
-fn unpack(whole: Term<'_>, bits: u32) -> Numbers<'_> {
+/// Splits an integer into parts of `bits` bits, the lowest first. They are sign-extended if its
+/// type is signed.
+fn unpack(whole: Term<'_>, bits: u32) -> Scalars<'_> {
     let all = whole.ty().bits();
     (1..=all / bits).map(|count| (whole << (all - count * bits)) >> (all - bits)).collect()
 }
 
-pub(super) fn reinterpret<'a>(numbers: &[Term<'a>], from: Scalar, to: Scalar) -> Numbers<'a> {
-    let (ty, [has, wants]) = (ty_of(to), [from, to].map(|it| 8 * u32::from(it.width)));
-    let raw = each([numbers], |[it]| {
-        if from == Scalar::F16 { it.unary(Unary::ToHalf) } else { it.bitcast(it.ty().unsigned()) }
+pub(super) fn reinterpret<'a>(numbers: &[Term<'a>], from: Scalar, to: Scalar) -> Scalars<'a> {
+    let (ty, [has, wants]) = (ty_of(to), [from, to].map(|scalar| 8 * u32::from(scalar.width)));
+    let raw = each([numbers], |[number]| {
+        if from == Scalar::F16 {
+            number.unary(Unary::ToHalf)
+        } else {
+            number.bitcast(number.ty().unsigned())
+        }
     });
     let raw = if has < wants {
         raw.chunks((wants / has) as usize).map(|parts| pack(parts, has, ty.unsigned())).collect()
     } else if has > wants {
         raw.into_iter()
-            .flat_map(|it| unpack(it, wants))
-            .map(|it| it.convert(ty.unsigned()))
+            .flat_map(|whole| unpack(whole, wants))
+            .map(|part| part.convert(ty.unsigned()))
             .collect()
     } else {
         raw
     };
-    each([&raw], |[it]| if to == Scalar::F16 { it.unary(Unary::FromHalf) } else { it.bitcast(ty) })
+    each(
+        [&raw],
+        |[word]| if to == Scalar::F16 { word.unary(Unary::FromHalf) } else { word.bitcast(ty) },
+    )
 }
 
 fn trailing_zeros(bits: Term<'_>) -> Term<'_> {
@@ -51,55 +60,61 @@ fn reversed(bits: Term<'_>) -> Term<'_> {
     })
 }
 
-/// A field's offset and width, cut off at the end of the word.
+/// Clamps a bit field's offset and width to the 32 bits of a word.
 fn field<'a>(offset: Term<'a>, count: Term<'a>) -> (Term<'a>, Term<'a>) {
     let offset = offset.min(32);
-    (offset, count.min(offset.like(32) - offset))
+    (offset, count.min(offset.constant(32) - offset))
 }
 
-pub(super) fn call<'a>(function: MathFunction, arguments: &[Numbers<'a>]) -> Option<Numbers<'a>> {
+pub(super) fn call<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
     use MathFunction::*;
     let (x, first) = (&arguments[0], arguments[0][0]);
     let unsigned = |f: &dyn Fn(Term<'a>) -> Term<'a>| {
-        each([x], |[it]| f(it.bitcast(Ty::U32)).bitcast(it.ty()))
+        each([x], |[value]| f(value.bitcast(Ty::U32)).bitcast(value.ty()))
     };
     let packed = |bits, f: &dyn Fn(Term<'a>) -> Term<'a>| {
-        smallvec![pack(&each([x], |[it]| f(it)), bits, Ty::U32)]
+        smallvec![pack(&each([x], |[value]| f(value)), bits, Ty::U32)]
     };
     let normalised = |low: f64, scale: f64| {
-        move |it: Term<'a>| (it.clamp(low, 1) * scale + 0.5).unary(Unary::Floor).convert(Ty::I32)
+        move |value: Term<'a>| {
+            (value.clamp(low, 1) * scale + 0.5).unary(Unary::Floor).convert(Ty::I32)
+        }
     };
     let fractions = |ty, bits, scale: f64| {
-        each([&unpack(first.bitcast(ty), bits)], |[it]| (it.convert(Ty::F32) / scale).max(-1.0))
+        each([&unpack(first.bitcast(ty), bits)], |[part]| (part.convert(Ty::F32) / scale).max(-1.0))
     };
     Some(match (function, arguments) {
-        (CountOneBits, _) => unsigned(&|it| it.unary(Unary::CountOnes)),
-        (CountLeadingZeros, _) => unsigned(&|it| it.unary(Unary::LeadingZeros)),
+        (CountOneBits, _) => unsigned(&|word| word.unary(Unary::CountOnes)),
+        (CountLeadingZeros, _) => unsigned(&|word| word.unary(Unary::LeadingZeros)),
         (CountTrailingZeros, _) => unsigned(&trailing_zeros),
         (ReverseBits, _) => unsigned(&reversed),
         (FirstTrailingBit, _) => {
-            unsigned(&|it| it.eq(0).select(it.like(u32::MAX), trailing_zeros(it)))
+            unsigned(&|word| word.eq(0).select(word.constant(u32::MAX), trailing_zeros(word)))
         }
-        (FirstLeadingBit, _) => each([x], |[it]| {
-            let differing = if it.ty().is_signed() { it ^ (it >> 31) } else { it };
-            it.like(31) - differing.bitcast(Ty::U32).unary(Unary::LeadingZeros).bitcast(it.ty())
+        (FirstLeadingBit, _) => each([x], |[value]| {
+            let differing = if value.ty().is_signed() { value ^ (value >> 31) } else { value };
+            value.constant(31)
+                - differing.bitcast(Ty::U32).unary(Unary::LeadingZeros).bitcast(value.ty())
         }),
         (ExtractBits, [_, offset, count]) => {
             let (offset, count) = field(offset[0], count[0]);
-            let spare = count.like(32) - count;
-            each([x], |[it]| {
-                count.eq(0).select(it.like(0), (it << ((spare - offset) & 31)) >> (spare & 31))
+            let spare = count.constant(32) - count;
+            each([x], |[value]| {
+                count
+                    .eq(0)
+                    .select(value.constant(0), (value << ((spare - offset) & 31)) >> (spare & 31))
             })
         }
         (InsertBits, [_, new, offset, count]) => {
             let (offset, count) = field(offset[0], count[0]);
-            let ones = (count.like(u32::MAX) >> ((count.like(32) - count) & 31)) << (offset & 31);
+            let ones =
+                (count.constant(u32::MAX) >> ((count.constant(32) - count) & 31)) << (offset & 31);
             let mask = count.eq(0).select(count, ones).bitcast(first.ty());
             each([x, new], |[old, new]| (old & !mask) | ((new << (offset & 31)) & mask))
         }
         (Dot4I8Packed | Dot4U8Packed, [_, other]) => {
             let ty = if function == Dot4I8Packed { Ty::I32 } else { Ty::U32 };
-            let [a, b] = [first, other[0]].map(|it| unpack(it.bitcast(ty), 8));
+            let [a, b] = [first, other[0]].map(|word| unpack(word.bitcast(ty), 8));
             smallvec![sum(each([&a, &b], |[a, b]| a * b))]
         }
         (Pack4x8snorm, _) => packed(8, &normalised(-1.0, 127.0)),
@@ -107,9 +122,9 @@ pub(super) fn call<'a>(function: MathFunction, arguments: &[Numbers<'a>]) -> Opt
         (Pack2x16snorm, _) => packed(16, &normalised(-1.0, 32767.0)),
         (Pack2x16unorm, _) => packed(16, &normalised(0.0, 65535.0)),
         (Pack2x16float, _) => reinterpret(x, Scalar::F16, Scalar::U32),
-        (Pack4xI8 | Pack4xU8, _) => packed(8, &|it| it),
-        (Pack4xI8Clamp, _) => packed(8, &|it| it.clamp(-128.0, 127)),
-        (Pack4xU8Clamp, _) => packed(8, &|it| it.min(255)),
+        (Pack4xI8 | Pack4xU8, _) => packed(8, &|value| value),
+        (Pack4xI8Clamp, _) => packed(8, &|value| value.clamp(-128.0, 127)),
+        (Pack4xU8Clamp, _) => packed(8, &|value| value.min(255)),
         (Unpack4x8snorm, _) => fractions(Ty::I32, 8, 127.0),
         (Unpack4x8unorm, _) => fractions(Ty::U32, 8, 255.0),
         (Unpack2x16snorm, _) => fractions(Ty::I32, 16, 32767.0),

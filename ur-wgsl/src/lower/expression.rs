@@ -1,4 +1,5 @@
-//! Expressions.
+//! Lowers expressions, for `statement`. An expression is evaluated where naga emits it, and its
+//! value is kept in the call's frame for later uses.
 
 use naga::{
     Expression, Handle, Literal, RelationalFunction, Scalar, Span, TypeInner, UnaryOperator,
@@ -6,68 +7,73 @@ use naga::{
 use smallvec::smallvec;
 
 use super::arithmetic::{self, each, rounded};
-use super::{Evaluation, Frame, Lowerer, Numbers, Site, Val, bits, math};
-use crate::front::{Checked, Fault, fail};
+use super::{Evaluation, Frame, Lowerer, Scalars, Site, Val, bits, math};
+use crate::front::{CompileResult, Diagnostic, fail};
 use crate::ir::{Address, Term, Ty, Value};
 
 impl<'a> Val<'a> {
-    pub(super) fn numbers(self) -> Checked<Numbers<'a>> {
-        let Self::Numbers(numbers) = self else {
-            return Err(Fault::unsupported(Span::UNDEFINED, "this use of an array or struct is"));
+    pub(super) fn numbers(self) -> CompileResult<Scalars<'a>> {
+        let Self::Scalars(numbers) = self else {
+            return Err(Diagnostic::unsupported(
+                Span::UNDEFINED,
+                "this use of an array or struct is",
+            ));
         };
         Ok(numbers)
     }
 
-    fn address(self) -> Checked<Address> {
-        let Self::At(at) = self else {
-            return Err(Fault::unsupported(Span::UNDEFINED, "this pointer is"));
+    fn address(self) -> CompileResult<Address> {
+        let Self::Address(at) = self else {
+            return Err(Diagnostic::unsupported(Span::UNDEFINED, "this pointer is"));
         };
         Ok(at)
     }
 }
 
-/// The part of a vector or matrix at `index`, or else the last.
-fn pick<'a>(numbers: &[Term<'a>], width: usize, index: Term<'a>) -> Numbers<'a> {
+/// Selects the component or column at `index` from values in registers, or the last one if the
+/// index is out of bounds.
+fn pick<'a>(numbers: &[Term<'a>], width: usize, index: Term<'a>) -> Scalars<'a> {
     let mut parts = numbers.chunks(width).enumerate().rev();
     let last = parts.next().map(|(_, part)| part.into()).unwrap_or_default();
-    parts.fold(last, |others: Numbers<'a>, (at, part)| match index.value.bits() {
+    parts.fold(last, |others: Scalars<'a>, (at, part)| match index.value.bits() {
         Some(index) if index == at as u64 => part.into(),
         Some(_) => others,
         None => {
-            let is_it = index.eq(at as u32);
-            each([part, &others], |[own, other]| is_it.select(own, other))
+            let is_match = index.eq(at as u32);
+            each([part, &others], |[own, other]| is_match.select(own, other))
         }
     })
 }
 
 impl<'a> Lowerer<'a> {
-    fn literal(&self, literal: Literal) -> Checked<Val<'a>> {
+    fn literal(&self, literal: Literal) -> CompileResult<Val<'a>> {
         let value = match literal {
-            Literal::Bool(it) => Value::Constant(Ty::Bool, it.into()),
-            Literal::U32(it) => Value::number(Ty::U32, it.into()),
-            Literal::I32(it) => Value::number(Ty::I32, it.into()),
-            Literal::U64(it) => Value::Constant(Ty::U64, it),
-            Literal::I64(it) => Value::Constant(Ty::I64, it as u64),
-            Literal::F16(it) => Value::number(Ty::F32, it.into()),
-            Literal::F32(it) => Value::number(Ty::F32, it.into()),
-            Literal::F64(it) => Value::number(Ty::F64, it),
+            Literal::Bool(value) => Value::Constant(Ty::Bool, value.into()),
+            Literal::U32(value) => Value::number(Ty::U32, value.into()),
+            Literal::I32(value) => Value::number(Ty::I32, value.into()),
+            Literal::U64(value) => Value::Constant(Ty::U64, value),
+            Literal::I64(value) => Value::Constant(Ty::I64, value as u64),
+            Literal::F16(value) => Value::number(Ty::F32, value.into()),
+            Literal::F32(value) => Value::number(Ty::F32, value.into()),
+            Literal::F64(value) => Value::number(Ty::F64, value),
             _ => {
-                return Err(Fault::unsupported(
+                return Err(Diagnostic::unsupported(
                     Span::UNDEFINED,
                     &format!("the literal {literal:?} is"),
                 ));
             }
         };
-        Ok(Val::Numbers(smallvec![self.builder.term(value)]))
+        Ok(Val::Scalars(smallvec![self.builder.term(value)]))
     }
 
-    /// The expressions that can be constant. `operand` evaluates those in the same arena.
+    /// Lowers the kinds of expression that can be constant. `operand` evaluates an expression of
+    /// the same arena.
     fn construct(
         &mut self,
         site: Option<Site>,
         expression: &Expression,
-        mut operand: impl FnMut(&mut Self, Handle<Expression>) -> Checked<Val<'a>>,
-    ) -> Checked<Val<'a>> {
+        mut operand: impl FnMut(&mut Self, Handle<Expression>) -> CompileResult<Val<'a>>,
+    ) -> CompileResult<Val<'a>> {
         match *expression {
             Expression::Literal(literal) => self.literal(literal),
             Expression::Constant(constant) => {
@@ -75,18 +81,20 @@ impl<'a> Lowerer<'a> {
             }
             Expression::ZeroValue(ty) => self.zero(self.ty(ty)),
             Expression::Splat { size, value } => {
-                Ok(Val::Numbers(operand(self, value)?.numbers()?.repeat(size as usize).into()))
+                Ok(Val::Scalars(operand(self, value)?.numbers()?.repeat(size as usize).into()))
             }
             Expression::Compose { ty, ref components } => {
-                let parts =
-                    components.iter().map(|&it| operand(self, it)).collect::<Checked<_>>()?;
+                let parts = components
+                    .iter()
+                    .map(|&component| operand(self, component))
+                    .collect::<CompileResult<_>>()?;
                 self.compose(site, self.ty(ty), parts)
             }
-            _ => Err(Fault::left_out("expression", expression)),
+            _ => Err(Diagnostic::unsupported_variant("expression", expression)),
         }
     }
 
-    pub(super) fn constant(&mut self, handle: Handle<Expression>) -> Checked<Val<'a>> {
+    pub(super) fn constant(&mut self, handle: Handle<Expression>) -> CompileResult<Val<'a>> {
         if let Some(known) = self.constants.get(&handle) {
             return Ok(known.clone());
         }
@@ -100,10 +108,10 @@ impl<'a> Lowerer<'a> {
         &mut self,
         frame: &Frame<'a>,
         handle: Handle<Expression>,
-    ) -> Checked<Val<'a>> {
+    ) -> CompileResult<Val<'a>> {
         match &frame.values[handle.index()] {
             Evaluation::Done(value) => Ok(value.clone()),
-            // Constants, arguments and pointers to variables have no place among the statements.
+            // naga emits no statement for constants, arguments and pointers to variables.
             Evaluation::NotYet => self.evaluate(frame, handle),
             Evaluation::Bypassed => fail!(
                 frame.function.expressions.get_span(handle),
@@ -116,7 +124,7 @@ impl<'a> Lowerer<'a> {
         &mut self,
         frame: &Frame<'a>,
         handle: Handle<Expression>,
-    ) -> Checked<Numbers<'a>> {
+    ) -> CompileResult<Scalars<'a>> {
         self.value(frame, handle)?.numbers()
     }
 
@@ -124,7 +132,7 @@ impl<'a> Lowerer<'a> {
         &mut self,
         frame: &Frame<'a>,
         handle: Handle<Expression>,
-    ) -> Checked<Term<'a>> {
+    ) -> CompileResult<Term<'a>> {
         Ok(self.numbers(frame, handle)?[0])
     }
 
@@ -132,7 +140,7 @@ impl<'a> Lowerer<'a> {
         &mut self,
         frame: &Frame<'a>,
         handle: Handle<Expression>,
-    ) -> Checked<Address> {
+    ) -> CompileResult<Address> {
         self.value(frame, handle)?.address()
     }
 
@@ -140,25 +148,30 @@ impl<'a> Lowerer<'a> {
         &mut self,
         frame: &Frame<'a>,
         handle: Handle<Expression>,
-    ) -> Checked<Val<'a>> {
-        let value = self.spend(1).and_then(|()| self.expression(frame, handle));
-        value.map_err(|fault| fault.or_at(frame.function.expressions.get_span(handle)))
+    ) -> CompileResult<Val<'a>> {
+        let value = self.count_work(1).and_then(|()| self.expression(frame, handle));
+        value.map_err(|diagnostic| diagnostic.or_span(frame.function.expressions.get_span(handle)))
     }
 
-    fn expression(&mut self, frame: &Frame<'a>, handle: Handle<Expression>) -> Checked<Val<'a>> {
+    fn expression(
+        &mut self,
+        frame: &Frame<'a>,
+        handle: Handle<Expression>,
+    ) -> CompileResult<Val<'a>> {
         let (ty, site) = (self.ty_in(frame, handle), Site::Result(frame.handle, handle));
-        let scalar_of = |this: &Self, it| this.ty_in(frame, it).scalar().unwrap_or(Scalar::BOOL);
+        let scalar_of =
+            |this: &Self, operand| this.ty_in(frame, operand).scalar().unwrap_or(Scalar::BOOL);
         let numbers = match frame.function.expressions[handle] {
             Expression::FunctionArgument(index) => {
                 return Ok(frame.arguments[index as usize].clone());
             }
             Expression::LocalVariable(local) => {
-                return Ok(Val::At(frame.locals[local.index()].clone()));
+                return Ok(Val::Address(frame.locals[local.index()].clone()));
             }
-            // A variable that is only pointed at has no memory.
+            // A variable whose address is taken but never used has no memory.
             Expression::GlobalVariable(global) => {
-                return Ok(Val::At(
-                    self.globals.get(&global).cloned().unwrap_or_else(Address::nowhere),
+                return Ok(Val::Address(
+                    self.globals.get(&global).cloned().unwrap_or_else(Address::zeros),
                 ));
             }
             Expression::Load { pointer } => {
@@ -168,11 +181,11 @@ impl<'a> Lowerer<'a> {
             Expression::Access { base, index } => {
                 let index = self.number(frame, index)?;
                 if index.ty().is_wide() {
-                    return Err(Fault::unsupported(Span::UNDEFINED, "a 64-bit index is"));
+                    return Err(Diagnostic::unsupported(Span::UNDEFINED, "a 64-bit index is"));
                 }
                 let index = index.value.bits().map_or_else(
                     || index.bitcast(Ty::U32),
-                    |it| self.builder.number(Ty::U32, it as u32),
+                    |bits| self.builder.number(Ty::U32, bits as u32),
                 );
                 return self.access(frame, base, index, ty);
             }
@@ -185,15 +198,22 @@ impl<'a> Lowerer<'a> {
             }
             Expression::Swizzle { size, vector, pattern } => {
                 let vector = self.numbers(frame, vector)?;
-                pattern[..size as usize].iter().map(|&it| vector[it as usize]).collect()
+                pattern[..size as usize]
+                    .iter()
+                    .map(|&component| vector[component as usize])
+                    .collect()
             }
-            Expression::Unary { op, expr } => each([&self.numbers(frame, expr)?], |[it]| {
-                if op == UnaryOperator::Negate { -it } else { !it }
+            Expression::Unary { op, expr } => each([&self.numbers(frame, expr)?], |[operand]| {
+                if op == UnaryOperator::Negate { -operand } else { !operand }
             }),
             Expression::Binary { op, left, right } => {
                 let sides = [self.numbers(frame, left)?, self.numbers(frame, right)?];
                 rounded(
-                    arithmetic::binary(op, sides, [left, right].map(|it| self.ty_in(frame, it))),
+                    arithmetic::binary(
+                        op,
+                        sides,
+                        [left, right].map(|operand| self.ty_in(frame, operand)),
+                    ),
                     ty,
                 )
             }
@@ -202,7 +222,7 @@ impl<'a> Lowerer<'a> {
                     (self.numbers(frame, condition)?, self.numbers(frame, accept)?);
                 each(
                     [&condition, &accept, &self.numbers(frame, reject)?],
-                    |[it, accept, reject]| it.select(accept, reject),
+                    |[condition, accept, reject]| condition.select(accept, reject),
                 )
             }
             Expression::Relational {
@@ -215,8 +235,8 @@ impl<'a> Lowerer<'a> {
             Expression::As { expr, target } => {
                 let from = scalar_of(self, expr);
                 rounded(
-                    each([&self.numbers(frame, expr)?], |[it]| {
-                        arithmetic::convert(it, from, target)
+                    each([&self.numbers(frame, expr)?], |[operand]| {
+                        arithmetic::convert(operand, from, target)
                     }),
                     ty,
                 )
@@ -228,31 +248,33 @@ impl<'a> Lowerer<'a> {
             ),
             Expression::Math { fun, arg, arg1, arg2, arg3 } => {
                 let arguments = [Some(arg), arg1, arg2, arg3].into_iter().flatten();
-                let arguments =
-                    arguments.map(|it| self.numbers(frame, it)).collect::<Checked<Vec<_>>>()?;
+                let arguments = arguments
+                    .map(|argument| self.numbers(frame, argument))
+                    .collect::<CompileResult<Vec<_>>>()?;
                 let numbers = math::call(fun, &arguments, self.ty_in(frame, arg))?;
                 if let TypeInner::Struct { .. } = ty {
                     let members =
-                        numbers.chunks(numbers.len() / 2).map(|it| Val::Numbers(it.into()));
+                        numbers.chunks(numbers.len() / 2).map(|member| Val::Scalars(member.into()));
                     return self.compose(Some(site), ty, members.collect());
                 }
                 rounded(numbers, ty)
             }
             ref other => {
-                return self.construct(Some(site), other, |this, it| this.value(frame, it));
+                return self
+                    .construct(Some(site), other, |this, operand| this.value(frame, operand));
             }
         };
-        Ok(Val::Numbers(numbers))
+        Ok(Val::Scalars(numbers))
     }
 
-    /// The atomic type that a pointer points at, if it is one.
+    /// The type that a pointer points to, if that is an atomic.
     pub(super) fn atomic_in(
         &self,
         frame: &Frame<'a>,
         pointer: Handle<Expression>,
     ) -> Option<&'a TypeInner> {
         let &TypeInner::Pointer { base, .. } = self.ty_in(frame, pointer) else { return None };
-        Some(self.ty(base)).filter(|it| matches!(it, TypeInner::Atomic(_)))
+        Some(self.ty(base)).filter(|pointee| matches!(pointee, TypeInner::Atomic(_)))
     }
 
     fn access(
@@ -261,17 +283,17 @@ impl<'a> Lowerer<'a> {
         base: Handle<Expression>,
         index: Term<'a>,
         ty: &'a TypeInner,
-    ) -> Checked<Val<'a>> {
+    ) -> CompileResult<Val<'a>> {
         let whole = self.ty_in(frame, base);
         match (self.value(frame, base)?, whole.pointer_base_type()) {
-            (Val::Numbers(numbers), _) => {
+            (Val::Scalars(numbers), _) => {
                 let width = ty.vector_size_and_scalar().and_then(|(size, _)| size);
-                Ok(Val::Numbers(pick(&numbers, width.map_or(1, |it| it as usize), index)))
+                Ok(Val::Scalars(pick(&numbers, width.map_or(1, |size| size as usize), index)))
             }
-            (Val::At(at), Some(pointee)) => {
-                self.part(&at, pointee.inner_with(&self.valid.module.types), index).map(Val::At)
-            }
-            (Val::At(at), None) => self.read(self.part(&at, whole, index)?, ty),
+            (Val::Address(at), Some(pointee)) => self
+                .part(&at, pointee.inner_with(&self.valid.module.types), index)
+                .map(Val::Address),
+            (Val::Address(at), None) => self.read(self.part(&at, whole, index)?, ty),
         }
     }
 }

@@ -1,9 +1,10 @@
-//! The built-ins of whole vectors and matrices.
+//! Lowers the built-ins that take a vector or a matrix as a whole, such as `dot` and `determinant`.
+//! `math` tries these first. A matrix is a list of scalars, column by column.
 
 use naga::{MathFunction, TypeInner};
 use smallvec::smallvec;
 
-use super::Numbers;
+use super::Scalars;
 use super::arithmetic::each;
 use crate::ir::{Term, Unary};
 
@@ -19,12 +20,12 @@ fn length<'a>(vector: &[Term<'a>]) -> Term<'a> {
     if let [scalar] = vector { scalar.abs() } else { dot(vector, vector).unary(Unary::Sqrt) }
 }
 
-fn row<'a>(matrix: &[Term<'a>], rows: usize, at: usize) -> Numbers<'a> {
+fn row<'a>(matrix: &[Term<'a>], rows: usize, at: usize) -> Scalars<'a> {
     matrix.iter().skip(at).step_by(rows).copied().collect()
 }
 
-/// Of two matrices, the left of which has so many rows.
-pub(super) fn product<'a>(left: &[Term<'a>], right: &[Term<'a>], rows: usize) -> Numbers<'a> {
+/// The product of two matrices, of which the left has `rows` rows.
+pub(super) fn product<'a>(left: &[Term<'a>], right: &[Term<'a>], rows: usize) -> Scalars<'a> {
     let columns = right.chunks(left.len() / rows);
     columns.flat_map(|column| (0..rows).map(|at| dot(&row(left, rows, at), column))).collect()
 }
@@ -36,16 +37,17 @@ fn determinant<'a>(matrix: &[Term<'a>]) -> Term<'a> {
     }
     sum((0..order).map(|at| {
         let others = (order..matrix.len()).filter(|index| index % order != at);
-        let term = matrix[at] * determinant(&Numbers::from_iter(others.map(|index| matrix[index])));
+        let term =
+            matrix[at] * determinant(&others.map(|index| matrix[index]).collect::<Scalars<'_>>());
         if at % 2 == 0 { term } else { -term }
     }))
 }
 
 pub(super) fn call<'a>(
     function: MathFunction,
-    arguments: &[Numbers<'a>],
+    arguments: &[Scalars<'a>],
     ty: &TypeInner,
-) -> Option<Numbers<'a>> {
+) -> Option<Scalars<'a>> {
     use MathFunction::*;
     Some(match (function, arguments, ty) {
         (Dot, [a, b], _) => smallvec![dot(a, b)],
@@ -56,7 +58,7 @@ pub(super) fn call<'a>(
             [(1, 2), (2, 0), (0, 1)].into_iter().map(|(i, j)| a[i] * b[j] - a[j] * b[i]).collect()
         }
         (FaceForward, [normal, a, b], _) => {
-            each([normal, &[dot(a, b).lt(0)]], |[it, keep]| keep.select(it, -it))
+            each([normal, &[dot(a, b).lt(0)]], |[normal, keep]| keep.select(normal, -normal))
         }
         (Reflect, [ray, normal], _) => {
             each([ray, normal, &[dot(ray, normal) * 2]], |[ray, normal, twice]| {
@@ -65,10 +67,10 @@ pub(super) fn call<'a>(
         }
         (Refract, [ray, normal, ratio], _) => {
             let (cosine, ratio) = (dot(ray, normal), ratio[0]);
-            let square = ratio.like(1) - ratio * ratio * (ratio.like(1) - cosine * cosine);
+            let square = ratio.constant(1) - ratio * ratio * (ratio.constant(1) - cosine * cosine);
             let (bend, reflects) = (ratio * cosine + square.unary(Unary::Sqrt), square.lt(0));
             each([ray, normal], |[ray, normal]| {
-                reflects.select(ray.like(0), ratio * ray - bend * normal)
+                reflects.select(ray.constant(0), ratio * ray - bend * normal)
             })
         }
         (Transpose, [a], &TypeInner::Matrix { rows, .. }) => {

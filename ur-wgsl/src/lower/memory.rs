@@ -1,4 +1,5 @@
-//! Values in memory: their places, and loading, storing and composing them by WGSL's layout.
+//! Lowers addresses, loads, stores and constructors of values in memory, by WGSL's layout rules.
+//! Every index into memory passes through `part`, which clamps it.
 
 use std::sync::Arc;
 
@@ -6,15 +7,16 @@ use half::f16;
 use naga::{Scalar, Span, TypeInner};
 use smallvec::SmallVec;
 
-use super::{Lowerer, Numbers, Site, Val, check_private, ty_of};
-use crate::front::{self, Checked, Fault, fail};
+use super::{Lowerer, Scalars, Site, Val, check_private, ty_of};
+use crate::front::{self, CompileResult, Diagnostic, fail};
 use crate::ir::{Address, Input, Memory, Op, Space, Stmt, Term, Ty, Unary, Value};
 use crate::limits::{CONSTANT_BYTES, SMALL_BYTES};
 
-/// Stands for a memory of any size that holds only zeros.
+/// The index that stands for a memory of any size that holds only zeros.
 const ZEROS: usize = usize::MAX;
 
-/// The scalar and the offset of each number of a type that is no array or struct.
+/// The scalar type of a scalar, vector or matrix, and the offset of each component. Other types
+/// give `None`.
 pub(super) fn cells(ty: &TypeInner) -> Option<(Scalar, SmallVec<[u32; 4]>)> {
     let (columns, rows, scalar) = match *ty {
         TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => (1, 1, scalar),
@@ -27,7 +29,7 @@ pub(super) fn cells(ty: &TypeInner) -> Option<(Scalar, SmallVec<[u32; 4]>)> {
 }
 
 impl Address {
-    pub(super) fn nowhere() -> Self {
+    pub(super) fn zeros() -> Self {
         Self { memory: ZEROS, ..Self::default() }
     }
 
@@ -47,7 +49,7 @@ impl Address {
     }
 }
 
-/// What a cell holds for a number.
+/// Converts a scalar to the form in which memory holds it.
 fn encode(number: Term<'_>, scalar: Scalar) -> Term<'_> {
     match scalar {
         Scalar::BOOL => number.convert(Ty::U32),
@@ -62,7 +64,7 @@ impl<'a> Lowerer<'a> {
         Address { memory: self.memories.len() - 1, ..Address::default() }
     }
 
-    pub(super) fn private(&mut self, site: Site, ty: &TypeInner) -> Checked<Address> {
+    pub(super) fn private(&mut self, site: Site, ty: &TypeInner) -> CompileResult<Address> {
         if let Some(&memory) = self.large.get(&site) {
             return Ok(Address { memory, ..Address::default() });
         }
@@ -75,73 +77,85 @@ impl<'a> Lowerer<'a> {
         Ok(self.memory(Memory { space: Space::Private, bytes: bytes as u32, alignment: 16 }))
     }
 
-    /// The type and offset of each member or element. The type has a fixed size.
+    /// The type and offset of each member or element of `ty`, which has a fixed size.
     fn parts(
         &self,
         ty: &'a TypeInner,
-    ) -> Checked<Box<dyn Iterator<Item = (&'a TypeInner, u32)> + 'a>> {
+    ) -> CompileResult<Box<dyn Iterator<Item = (&'a TypeInner, u32)> + 'a>> {
         let types = &self.valid.module.types;
         match ty {
             TypeInner::Struct { members, .. } => {
-                Ok(Box::new(members.iter().map(|it| (&types[it.ty].inner, it.offset))))
+                Ok(Box::new(members.iter().map(|member| (&types[member.ty].inner, member.offset))))
             }
             &TypeInner::Array { base, size, stride } => {
                 let length = front::length_of(&self.valid.module, size)?.unwrap_or(0);
                 Ok(Box::new((0..length).map(move |index| (&types[base].inner, index * stride))))
             }
-            _ => Err(Fault::unsupported(Span::UNDEFINED, "values of this type are")),
+            _ => Err(Diagnostic::unsupported(Span::UNDEFINED, "values of this type are")),
         }
     }
 
-    pub(super) fn zero(&mut self, ty: &'a TypeInner) -> Checked<Val<'a>> {
-        // It takes no memory here, but does in naga's SPIR-V.
+    pub(super) fn zero(&mut self, ty: &'a TypeInner) -> CompileResult<Val<'a>> {
+        // A zero value takes no memory in the IR, but does in naga's SPIR-V.
         check_constants(front::size_of(&self.valid.module, ty)?)?;
-        self.read(Address::nowhere(), ty)
+        self.read(Address::zeros(), ty)
     }
 
-    /// The value at a place that does not change while the value is used.
-    pub(super) fn read(&mut self, at: Address, ty: &TypeInner) -> Checked<Val<'a>> {
-        self.spend(1)?;
-        let Some((scalar, offsets)) = cells(ty) else { return Ok(Val::At(at)) };
+    /// Reads the value at an address whose contents do not change while the value is in use.
+    pub(super) fn read(&mut self, at: Address, ty: &TypeInner) -> CompileResult<Val<'a>> {
+        self.count_work(1)?;
+        let Some((scalar, offsets)) = cells(ty) else { return Ok(Val::Address(at)) };
         let (builder, own) = (self.builder, ty_of(scalar));
         if at.memory == ZEROS {
-            return Ok(Val::Numbers(offsets.iter().map(|_| builder.number(own, 0)).collect()));
+            return Ok(Val::Scalars(offsets.iter().map(|_| builder.number(own, 0)).collect()));
         }
         let stored = if scalar.width < 4 { Ty::U32 } else { own };
-        // All loads come first, so that a target can make one of them.
-        let cells = Numbers::from_iter(
-            offsets.iter().map(|&offset| builder.emit(stored, Op::Load(at.cell(offset, ty)))),
-        );
+        // All loads come first, so that a target can merge them into one vector load.
+        let cells: Scalars<'_> = offsets
+            .iter()
+            .map(|&offset| builder.emit(stored, Op::Load(at.cell(offset, ty))))
+            .collect();
         let decode = |cell: Term<'a>| {
             if scalar == Scalar::F16 { cell.unary(Unary::FromHalf) } else { cell.convert(own) }
         };
-        Ok(Val::Numbers(cells.into_iter().map(decode).collect()))
+        Ok(Val::Scalars(cells.into_iter().map(decode).collect()))
     }
 
-    /// The value that a place has now.
-    pub(super) fn load(&mut self, site: Site, at: Address, ty: &'a TypeInner) -> Checked<Val<'a>> {
-        if cells(ty).is_some() || self.memories.get(at.memory).is_none_or(Memory::is_fixed) {
+    /// Loads the current value at an address. An array or struct that may change is copied.
+    pub(super) fn load(
+        &mut self,
+        site: Site,
+        at: Address,
+        ty: &'a TypeInner,
+    ) -> CompileResult<Val<'a>> {
+        if cells(ty).is_some() || self.memories.get(at.memory).is_none_or(Memory::is_read_only) {
             return self.read(at, ty);
         }
         let copy = self.private(site, ty)?;
-        self.store(&copy, ty, &Val::At(at))?;
-        Ok(Val::At(copy))
+        self.store(&copy, ty, &Val::Address(at))?;
+        Ok(Val::Address(copy))
     }
 
-    /// Leaves padding as it is.
-    pub(super) fn store(&mut self, at: &Address, ty: &'a TypeInner, value: &Val<'a>) -> Checked {
-        if self.memories.get(at.memory).is_none_or(Memory::is_fixed) {
+    /// Stores a value, and leaves its padding as it is.
+    pub(super) fn store(
+        &mut self,
+        at: &Address,
+        ty: &'a TypeInner,
+        value: &Val<'a>,
+    ) -> CompileResult {
+        if self.memories.get(at.memory).is_none_or(Memory::is_read_only) {
             fail!(Span::UNDEFINED, "this writes to memory that is only read");
         }
         match (value, cells(ty), ty) {
-            (Val::Numbers(numbers), Some((scalar, offsets)), _) => {
-                let cells = Numbers::from_iter(numbers.iter().map(|&it| encode(it, scalar)));
+            (Val::Scalars(numbers), Some((scalar, offsets)), _) => {
+                let cells: Scalars<'_> =
+                    numbers.iter().map(|&number| encode(number, scalar)).collect();
                 for (cell, offset) in cells.into_iter().zip(offsets) {
                     self.builder.push(Stmt::Store(at.cell(offset, ty), cell.value));
                 }
                 Ok(())
             }
-            (Val::At(from), _, &TypeInner::Array { base, size, stride }) => {
+            (Val::Address(from), _, &TypeInner::Array { base, size, stride }) => {
                 let (length, element) =
                     (front::length_of(&self.valid.module, size)?, self.ty(base));
                 self.builder.repeat(length.unwrap_or(0), |index| {
@@ -149,16 +163,21 @@ impl<'a> Lowerer<'a> {
                     self.store(&at.at_index(index, stride), element, &value)
                 })
             }
-            (Val::At(from), ..) => self.parts(ty)?.try_for_each(|(member, offset)| {
+            (Val::Address(from), ..) => self.parts(ty)?.try_for_each(|(member, offset)| {
                 let value = self.read(from.plus(offset), member)?;
                 self.store(&at.plus(offset), member, &value)
             }),
-            _ => Err(Fault::unsupported(Span::UNDEFINED, "this store is")),
+            _ => Err(Diagnostic::unsupported(Span::UNDEFINED, "this store is")),
         }
     }
 
-    /// Fills a variable with the kernel's words from `first` on.
-    pub(super) fn store_words(&mut self, at: &Address, ty: &'a TypeInner, first: usize) -> Checked {
+    /// Fills a variable from the kernel's 32-bit arguments, starting with the one at index `first`.
+    pub(super) fn store_words(
+        &mut self,
+        at: &Address,
+        ty: &'a TypeInner,
+        first: usize,
+    ) -> CompileResult {
         let Some((scalar, offsets)) = cells(ty) else {
             return self
                 .parts(ty)?
@@ -178,21 +197,21 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    /// Without a site, the parts are constant.
+    /// Builds a value from its parts. If `site` is `None`, the parts are constant.
     pub(super) fn compose(
         &mut self,
         site: Option<Site>,
         ty: &'a TypeInner,
         parts: Vec<Val<'a>>,
-    ) -> Checked<Val<'a>> {
-        self.spend(parts.len())?;
+    ) -> CompileResult<Val<'a>> {
+        self.count_work(parts.len())?;
         if cells(ty).is_some() {
-            let numbers = parts.into_iter().map(Val::numbers).collect::<Checked<Vec<_>>>()?;
-            return Ok(Val::Numbers(numbers.into_iter().flatten().collect()));
+            let numbers = parts.into_iter().map(Val::numbers).collect::<CompileResult<Vec<_>>>()?;
+            return Ok(Val::Scalars(numbers.into_iter().flatten().collect()));
         }
         let is_constant = |part: &Val<'_>| match part {
-            Val::Numbers(numbers) => numbers.iter().all(|it| it.value.bits().is_some()),
-            Val::At(at) => {
+            Val::Scalars(numbers) => numbers.iter().all(|number| number.value.bits().is_some()),
+            Val::Address(at) => {
                 at.memory == ZEROS
                     || at.indices.is_empty()
                         && matches!(self.memories[at.memory].space, Space::Constant(_))
@@ -205,20 +224,20 @@ impl<'a> Lowerer<'a> {
         self.parts(ty)?
             .zip(&parts)
             .try_for_each(|((part, offset), value)| self.store(&at.plus(offset), part, value))?;
-        Ok(Val::At(at))
+        Ok(Val::Address(at))
     }
 
-    /// A constant array or struct, which all items share.
-    fn table(&mut self, ty: &'a TypeInner, parts: &[Val<'a>]) -> Checked<Val<'a>> {
+    /// Puts a constant array or struct into a constant memory, which all items share.
+    fn table(&mut self, ty: &'a TypeInner, parts: &[Val<'a>]) -> CompileResult<Val<'a>> {
         let size = front::size_of(&self.valid.module, ty)?.next_multiple_of(4);
         check_constants(size)?;
-        self.spend(size as usize / 64)?;
+        self.count_work(size as usize / 64)?;
         let mut data = vec![0; size as usize];
         for ((part, offset), value) in self.parts(ty)?.zip(parts) {
             let target =
                 &mut data[offset as usize..][..front::size_of(&self.valid.module, part)? as usize];
             match (value, cells(part)) {
-                (Val::Numbers(numbers), Some((scalar, offsets))) => {
+                (Val::Scalars(numbers), Some((scalar, offsets))) => {
                     for (number, offset) in numbers.iter().zip(offsets) {
                         let mut bits = number.value.bits().unwrap_or(0);
                         if scalar == Scalar::F16 {
@@ -229,14 +248,14 @@ impl<'a> Lowerer<'a> {
                             .copy_from_slice(&bits.to_le_bytes()[..width]);
                     }
                 }
-                (Val::At(at), _) => {
+                (Val::Address(at), _) => {
                     if let Some(Space::Constant(from)) =
-                        self.memories.get(at.memory).map(|it| &it.space)
+                        self.memories.get(at.memory).map(|memory| &memory.space)
                     {
                         target.copy_from_slice(&from[at.offset as usize..][..target.len()]);
                     }
                 }
-                _ => return Err(Fault::unsupported(Span::UNDEFINED, "this constant is")),
+                _ => return Err(Diagnostic::unsupported(Span::UNDEFINED, "this constant is")),
             }
         }
         let data = Arc::<[u8]>::from(data);
@@ -244,20 +263,25 @@ impl<'a> Lowerer<'a> {
         if memory == self.memories.len() {
             self.memory(Memory { space: Space::Constant(data), bytes: size as u32, alignment: 16 });
         }
-        Ok(Val::At(Address { memory, ..Address::default() }))
+        Ok(Val::Address(Address { memory, ..Address::default() }))
     }
 
-    pub(super) fn array_length(&self, at: &Address) -> Checked<Term<'a>> {
+    pub(super) fn array_length(&self, at: &Address) -> CompileResult<Term<'a>> {
         let word = self
             .lengths
             .get(&at.memory)
-            .ok_or_else(|| Fault::unsupported(Span::UNDEFINED, "this array is"))?;
+            .ok_or_else(|| Diagnostic::unsupported(Span::UNDEFINED, "this array is"))?;
         Ok(self.builder.input(Input::Word(*word)))
     }
 
-    /// The place of a member, element, column or component of the `ty` at `at`. An index that is out of
-    /// bounds gives the last.
-    pub(super) fn part(&self, at: &Address, ty: &TypeInner, index: Term<'a>) -> Checked<Address> {
+    /// The address of a member, element, column or component of the `ty` at `at`. An index that is
+    /// out of bounds gives the last one.
+    pub(super) fn part(
+        &self,
+        at: &Address,
+        ty: &TypeInner,
+        index: Term<'a>,
+    ) -> CompileResult<Address> {
         let (length, stride) = match *ty {
             TypeInner::Struct { ref members, .. } => {
                 return Ok(at.plus(members[index.value.bits().unwrap_or(0) as usize].offset));
@@ -269,7 +293,7 @@ impl<'a> Lowerer<'a> {
             TypeInner::Matrix { columns, rows, scalar } => {
                 (Some(columns as u32), (rows as u32).next_power_of_two() * u32::from(scalar.width))
             }
-            _ => return Err(Fault::unsupported(Span::UNDEFINED, "indexing this type is")),
+            _ => return Err(Diagnostic::unsupported(Span::UNDEFINED, "indexing this type is")),
         };
         Ok(match (length, index.value) {
             (Some(length), Value::Constant(_, index)) => {
@@ -282,7 +306,7 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-pub(super) fn check_constants(bytes: u64) -> Checked {
+pub(super) fn check_constants(bytes: u64) -> CompileResult {
     if bytes > CONSTANT_BYTES.into() {
         fail!(
             Span::UNDEFINED,

@@ -1,5 +1,6 @@
-//! From naga's module to the IR. Calls are written out, vectors and matrices become scalars, arrays and
-//! structs get their places in memory, and each index is clamped.
+//! Lowering from naga's module to the IR, which `Module::compile` does once for all targets. Calls
+//! are inlined, vectors and matrices become scalars, and arrays and structs are laid out in memory.
+//! Every index is clamped, so no address in the result is out of bounds.
 
 mod arithmetic;
 mod bits;
@@ -18,23 +19,24 @@ use naga::{AddressSpace, BuiltIn, Expression, Function, Handle, Span, TypeInner}
 use smallvec::{SmallVec, smallvec};
 
 use crate::Interface;
-use crate::front::{self, Checked, Fault, Resource, Valid, fail};
+use crate::front::{self, CompileResult, Diagnostic, Resource, ValidModule, fail};
 use crate::ir::{Address, Builder, Input, Kernel, Label, Level, Memory, Space, Stmt, Term, Ty};
 use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
 use crate::pass::{self, uniformity};
 
 /// A scalar, a vector, or a matrix column by column.
-type Numbers<'a> = SmallVec<[Term<'a>; 4]>;
+type Scalars<'a> = SmallVec<[Term<'a>; 4]>;
 
 /// An expression's value.
 #[derive(Clone)]
 enum Val<'a> {
-    Numbers(Numbers<'a>),
-    /// A pointer, or an array or struct that lies there and does not change.
-    At(Address),
+    Scalars(Scalars<'a>),
+    /// A pointer, or an array or struct that is stored at this address and does not change.
+    Address(Address),
 }
 
-/// Where a private memory is needed. Functions do not recurse, so all calls can share a large one.
+/// The place in the source that needs a private memory. Functions do not recurse, so all calls can
+/// share one large memory for a site.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Site {
     Global(Resource),
@@ -46,22 +48,23 @@ enum Site {
 
 struct Lowerer<'a> {
     builder: &'a Builder,
-    valid: &'a Valid,
+    valid: &'a ValidModule,
     size: [u32; 3],
     memories: Vec<Memory>,
     globals: HashMap<Resource, Address>,
-    /// For each buffer that ends in an array of no fixed length, the word that has its length.
+    /// For each buffer that ends in a runtime-sized array, the index of the word that holds its
+    /// length.
     lengths: HashMap<usize, usize>,
     large: HashMap<Site, usize>,
     tables: HashMap<Arc<[u8]>, usize>,
     constants: HashMap<Handle<Expression>, Val<'a>>,
     private_bytes: u64,
-    /// Work that left no statement.
+    /// A count of the work that produced no statement, which has a limit too.
     steps: usize,
     depth: usize,
 }
 
-/// One call of a function.
+/// The state of one inlined call of a function.
 struct Frame<'a> {
     handle: Option<Handle<Function>>,
     function: &'a Function,
@@ -79,7 +82,7 @@ struct Frame<'a> {
 enum Evaluation<'a> {
     NotYet,
     Done(Val<'a>),
-    /// A `continue` may have skipped it.
+    /// A `continue` may have skipped the expression.
     Bypassed,
 }
 
@@ -95,12 +98,13 @@ fn ty_of(scalar: naga::Scalar) -> Ty {
     }
 }
 
-/// The module's one entry point. Its words are each runtime array's length, then the immediate data.
+/// Lowers the module's one entry point. Its words are the length of each runtime-sized array,
+/// followed by the immediate data.
 pub(crate) fn lower(
-    valid: &Valid,
+    valid: &ValidModule,
     interface: &Interface,
     resources: &[Resource],
-) -> Checked<Kernel> {
+) -> CompileResult<Kernel> {
     let builder = Builder::default();
     let mut lowerer = Lowerer {
         builder: &builder,
@@ -131,9 +135,12 @@ pub(crate) fn lower(
     let (body, outcome) = builder.list(|| lowerer.entry_point());
     outcome?;
     let immediate_words = interface.immediates.as_ref().map_or(0, |data| data.ty.size.div_ceil(4));
-    let name = interface.name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' });
+    let name = interface
+        .name
+        .chars()
+        .map(|character| if character.is_ascii_alphanumeric() { character } else { '_' });
     let mut kernel = Kernel {
-        // OpenCL C forbids `main`, and each target has words of its own.
+        // OpenCL C forbids the name `main`, and each target has reserved words.
         name: "wgsl_".chars().chain(name.take(100)).collect(),
         size: interface.workgroup_size,
         words: lowerer.lengths.len() + immediate_words as usize,
@@ -144,25 +151,25 @@ pub(crate) fn lower(
     pass::promote(&mut kernel);
     let bytes = |test: fn(&Space) -> bool| {
         kernel
-            .own_memories()
-            .filter(|(_, it)| test(&it.space))
-            .map(|(_, it)| u64::from(it.bytes))
+            .internal_memories()
+            .filter(|(_, memory)| test(&memory.space))
+            .map(|(_, memory)| u64::from(memory.bytes))
             .sum()
     };
     check_private(bytes(|space| *space == Space::Private), kernel.size)?;
     memory::check_constants(bytes(|space| matches!(space, Space::Constant(_))))?;
-    match uniformity::analyse(&kernel, uniformity::View::Language).fault {
+    match uniformity::analyse(&kernel, uniformity::View::Language).divergence {
         None => Ok(kernel),
         Some((level, span)) => {
             let who = if level == Level::Group { "workgroup" } else { "subgroup" };
-            Err(Fault::new(span, format!("this must be in uniform control flow, but some items of a {who} may not get here"))
+            Err(Diagnostic::new(span, format!("this must be in uniform control flow, but some items of a {who} may not get here"))
                 .with_note("a branch, a loop or a return before it depends on an item's id, or on memory that items write")
                 .with_note("`workgroupUniformLoad` reads a value that all items agree on"))
         }
     }
 }
 
-fn check_private(bytes: u64, size: [u32; 3]) -> Checked {
+fn check_private(bytes: u64, size: [u32; 3]) -> CompileResult {
     let items = size.iter().product::<u32>();
     let limit = PRIVATE_BYTES.min(GROUP_PRIVATE_BYTES / items);
     if bytes > limit.into() {
@@ -183,26 +190,28 @@ impl<'a> Lowerer<'a> {
         frame.info[expression].ty.inner_with(&self.valid.module.types)
     }
 
-    fn spend(&mut self, steps: usize) -> Checked {
+    /// Counts work, and fails if the entry point has grown beyond the limit on operations.
+    fn count_work(&mut self, steps: usize) -> CompileResult {
         self.steps += steps;
         if self.builder.written() > OPERATIONS || self.steps > 8 * OPERATIONS {
             fail!(
                 Span::UNDEFINED,
-                "with its calls written out, the entry point has more than {OPERATIONS} operations"
+                "after inlining, the entry point has more than {OPERATIONS} operations"
             );
         }
         Ok(())
     }
 
-    fn entry_point(&mut self) -> Checked {
-        let Valid { module, info } = self.valid;
+    fn entry_point(&mut self) -> CompileResult {
+        let ValidModule { module, info } = self.valid;
         for (handle, _) in module.global_variables.iter() {
             if !info.get_entry_point(0)[handle].is_empty() {
-                self.global(handle)
-                    .map_err(|fault| fault.or_at(module.global_variables.get_span(handle)))?;
+                self.global(handle).map_err(|diagnostic| {
+                    diagnostic.or_span(module.global_variables.get_span(handle))
+                })?;
             }
         }
-        if self.memories.iter().any(|it| it.space == Space::Workgroup) {
+        if self.memories.iter().any(|memory| memory.space == Space::Workgroup) {
             self.barrier(Span::UNDEFINED, false);
         }
         let function = &module.entry_points[0].function;
@@ -212,8 +221,8 @@ impl<'a> Lowerer<'a> {
                 ty @ TypeInner::Struct { members, .. } => {
                     let parts = members
                         .iter()
-                        .map(|it| self.built_in(&it.binding))
-                        .collect::<Checked<_>>()?;
+                        .map(|member| self.built_in(&member.binding))
+                        .collect::<CompileResult<_>>()?;
                     self.compose(Some(Site::Argument(index)), ty, parts)?
                 }
                 _ => self.built_in(&argument.binding)?,
@@ -222,7 +231,7 @@ impl<'a> Lowerer<'a> {
         self.call(None, function, info.get_entry_point(0), arguments, None)
     }
 
-    fn global(&mut self, handle: Resource) -> Checked {
+    fn global(&mut self, handle: Resource) -> CompileResult {
         let global = &self.valid.module.global_variables[handle];
         let ty = self.ty(global.ty);
         let at = match global.space {
@@ -245,7 +254,7 @@ impl<'a> Lowerer<'a> {
                 at
             }
             space => {
-                return Err(Fault::unsupported(
+                return Err(Diagnostic::unsupported(
                     Span::UNDEFINED,
                     &format!("the address space {space:?} is"),
                 ));
@@ -255,7 +264,7 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    /// The items zero it together, a word each at a time.
+    /// Declares a workgroup variable, which the items zero together, one word each per iteration.
     fn workgroup_variable(&mut self, bytes: u32) -> Address {
         let (builder, words, items) =
             (self.builder, bytes.div_ceil(4), self.size.iter().product::<u32>());
@@ -263,24 +272,27 @@ impl<'a> Lowerer<'a> {
             self.memory(Memory { space: Space::Workgroup, bytes: 4 * words, alignment: 16 }),
             builder.item_index(self.size),
         );
-        builder.repeat(words.div_ceil(items), |round| {
-            let word = own + round * items;
+        builder.repeat(words.div_ceil(items), |iteration| {
+            let word = own + iteration * items;
             let indices = smallvec![(word.min(words - 1).value, 4)];
             let cell = Address { indices, bytes: 4, ..at.clone() };
-            let store = Stmt::Store(cell, word.like(0).value);
+            let store = Stmt::Store(cell, word.constant(0).value);
             builder.push(Stmt::If(word.lt(words).value, vec![store], Vec::new()));
         });
         at
     }
 
-    fn built_in(&self, binding: &Option<naga::Binding>) -> Checked<Val<'a>> {
+    fn built_in(&self, binding: &Option<naga::Binding>) -> CompileResult<Val<'a>> {
         let builder = self.builder;
         let axes = |each: &dyn Fn(usize) -> Term<'a>| (0..3).map(each).collect();
         let one = |input| smallvec![builder.input(input)];
         let Some(naga::Binding::BuiltIn(built_in)) = binding else {
-            return Err(Fault::unsupported(Span::UNDEFINED, "inputs that are no built-ins are"));
+            return Err(Diagnostic::unsupported(
+                Span::UNDEFINED,
+                "inputs other than built-ins are",
+            ));
         };
-        Ok(Val::Numbers(match built_in {
+        Ok(Val::Scalars(match built_in {
             BuiltIn::GlobalInvocationId => axes(&|axis| {
                 builder.input(Input::Item(axis))
                     + builder.input(Input::Group(axis)) * self.size[axis]
@@ -294,7 +306,7 @@ impl<'a> Lowerer<'a> {
             BuiltIn::NumSubgroups => one(Input::Subgroups),
             BuiltIn::SubgroupSize => one(Input::SubgroupSize),
             other => {
-                return Err(Fault::unsupported(
+                return Err(Diagnostic::unsupported(
                     Span::UNDEFINED,
                     &format!("the built-in {other:?} is"),
                 ));

@@ -1,4 +1,5 @@
-//! Statements, and calls.
+//! Lowers statements, and inlines calls. `return`, `break` and `continue` all become a `Break` to a
+//! label, so the result has structured control flow only.
 
 use naga::valid::FunctionInfo;
 use naga::{
@@ -9,24 +10,24 @@ use smallvec::smallvec;
 
 use super::arithmetic::{each, rounded};
 use super::{Evaluation, Frame, Lowerer, Site, Val, subgroup};
-use crate::front::{Checked, Fault, fail};
+use crate::front::{CompileResult, Diagnostic, fail};
 use crate::ir::{Address, Atomic, Level, Op, Stmt, Term, Ty};
 
-/// SPIR-V allows no deeper control flow.
-const MOST_DEPTH: usize = 1000;
+/// The deepest nesting of control flow that SPIR-V allows.
+const MAX_DEPTH: usize = 1000;
 
-/// Whether it has a `continue` of the loop around it.
+/// Whether the statement contains a `continue` of the loop around it.
 fn continues(statement: &Statement) -> bool {
     match statement {
         Statement::Continue => true,
         Statement::Block(block) => block.iter().any(continues),
         Statement::If { accept, reject, .. } => accept.iter().chain(reject).any(continues),
-        Statement::Switch { cases, .. } => cases.iter().flat_map(|it| &it.body).any(continues),
+        Statement::Switch { cases, .. } => cases.iter().flat_map(|case| &case.body).any(continues),
         _ => false,
     }
 }
 
-/// The expression to which it gives a value.
+/// The expression that holds the statement's result, if it has one.
 fn result_of(statement: &Statement) -> Option<Handle<Expression>> {
     match *statement {
         Statement::Call { result, .. } | Statement::Atomic { result, .. } => result,
@@ -39,7 +40,7 @@ fn result_of(statement: &Statement) -> Option<Handle<Expression>> {
 }
 
 impl<'a> Lowerer<'a> {
-    /// Writes a function out, with its result stored at `result`.
+    /// Inlines a call of `function`, which stores its return value at `result`.
     pub(super) fn call(
         &mut self,
         handle: Option<Handle<Function>>,
@@ -47,8 +48,8 @@ impl<'a> Lowerer<'a> {
         info: &'a FunctionInfo,
         arguments: Vec<Val<'a>>,
         result: Option<(Address, &'a TypeInner)>,
-    ) -> Checked {
-        self.spend(function.expressions.len() + 1)?;
+    ) -> CompileResult {
+        self.count_work(function.expressions.len() + 1)?;
         let (exit, values) =
             (self.builder.label(), vec![Evaluation::NotYet; function.expressions.len()]);
         let (locals, breaks, continues) = Default::default();
@@ -74,8 +75,9 @@ impl<'a> Lowerer<'a> {
                 };
                 self.store(&at, ty, &first).map(|()| at)
             };
-            let at =
-                declare().map_err(|fault| fault.or_at(function.local_variables.get_span(local)))?;
+            let at = declare().map_err(|diagnostic| {
+                diagnostic.or_span(function.local_variables.get_span(local))
+            })?;
             frame.locals.push(at);
         }
         let body = self.nested(&mut frame, &function.body)?;
@@ -87,18 +89,15 @@ impl<'a> Lowerer<'a> {
         &mut self,
         frame: &mut Frame<'a>,
         list: impl Iterator<Item = (&'a Statement, &'a Span)>,
-    ) -> Checked {
+    ) -> CompileResult {
         self.depth += 1;
-        if self.depth > MOST_DEPTH {
-            fail!(
-                Span::UNDEFINED,
-                "with calls written out, statements nest more than {MOST_DEPTH} deep"
-            );
+        if self.depth > MAX_DEPTH {
+            fail!(Span::UNDEFINED, "after inlining, statements nest more than {MAX_DEPTH} deep");
         }
         for (statement, &span) in list {
-            let value = self.spend(1).and_then(|()| self.statement(frame, statement, span));
+            let value = self.count_work(1).and_then(|()| self.statement(frame, statement, span));
             if let (Some(value), Some(result)) =
-                (value.map_err(|fault| fault.or_at(span))?, result_of(statement))
+                (value.map_err(|diagnostic| diagnostic.or_span(span))?, result_of(statement))
             {
                 frame.values[result.index()] = Evaluation::Done(value);
             }
@@ -107,7 +106,7 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    fn nested(&mut self, frame: &mut Frame<'a>, block: &'a Block) -> Checked<Vec<Stmt>> {
+    fn nested(&mut self, frame: &mut Frame<'a>, block: &'a Block) -> CompileResult<Vec<Stmt>> {
         let (list, outcome) = self.builder.list(|| self.statements(frame, block.span_iter()));
         outcome.map(|()| list)
     }
@@ -116,13 +115,13 @@ impl<'a> Lowerer<'a> {
         self.builder.push(Stmt::Barrier { storage, span });
     }
 
-    /// Gives the value of its result, if it has one.
+    /// Lowers one statement, and returns its result if it has one.
     fn statement(
         &mut self,
         frame: &mut Frame<'a>,
         statement: &'a Statement,
         span: Span,
-    ) -> Checked<Option<Val<'a>>> {
+    ) -> CompileResult<Option<Val<'a>>> {
         let builder = self.builder;
         match *statement {
             Statement::Emit(ref expressions) => {
@@ -146,22 +145,25 @@ impl<'a> Lowerer<'a> {
             Statement::Loop { ref body, ref continuing, break_if } => {
                 let label = builder.label();
                 frame.breaks.push(label);
-                let (round, outcome) = builder.list(|| {
-                    self.round(frame, body)?;
+                let (iteration, outcome) = builder.list(|| {
+                    self.iteration(frame, body)?;
                     self.statements(frame, continuing.span_iter())?;
-                    break_if.into_iter().try_for_each(|it| {
-                        self.number(frame, it).map(|it| builder.break_if(it, label))
+                    break_if.into_iter().try_for_each(|condition| {
+                        self.number(frame, condition)
+                            .map(|condition| builder.break_if(condition, label))
                     })
                 });
                 frame.breaks.pop();
-                builder.push(Stmt::Loop(label, outcome.map(|()| round)?));
+                builder.push(Stmt::Loop(label, outcome.map(|()| iteration)?));
             }
             Statement::Break => {
-                frame.breaks.last().into_iter().for_each(|&it| builder.push(Stmt::Break(it)))
+                frame.breaks.last().into_iter().for_each(|&label| builder.push(Stmt::Break(label)))
             }
-            Statement::Continue => {
-                frame.continues.last().into_iter().for_each(|&it| builder.push(Stmt::Break(it)))
-            }
+            Statement::Continue => frame
+                .continues
+                .last()
+                .into_iter()
+                .for_each(|&label| builder.push(Stmt::Break(label))),
             Statement::Return { value } => {
                 if let (Some(value), Some((at, ty))) = (value, &frame.result) {
                     let value = self.value(frame, value)?;
@@ -184,13 +186,17 @@ impl<'a> Lowerer<'a> {
                 return self.uniform_load(frame, pointer, result, span).map(Some);
             }
             Statement::Call { function, ref arguments, result } => {
-                let arguments =
-                    arguments.iter().map(|&it| self.value(frame, it)).collect::<Checked<_>>()?;
+                let arguments = arguments
+                    .iter()
+                    .map(|&argument| self.value(frame, argument))
+                    .collect::<CompileResult<_>>()?;
                 let (callee, site) = (
                     &self.valid.module.functions[function],
-                    result.map_or(Site::Discarded(function), |it| Site::Result(frame.handle, it)),
+                    result.map_or(Site::Discarded(function), |result| {
+                        Site::Result(frame.handle, result)
+                    }),
                 );
-                let ty = callee.result.as_ref().map(|it| self.ty(it.ty));
+                let ty = callee.result.as_ref().map(|result| self.ty(result.ty));
                 let place = ty.map(|ty| Ok((self.private(site, ty)?, ty))).transpose()?;
                 self.call(
                     Some(function),
@@ -206,8 +212,9 @@ impl<'a> Lowerer<'a> {
         Ok(None)
     }
 
-    /// A loop's body. What comes before its first `continue` stays in sight of the `continuing` block.
-    fn round(&mut self, frame: &mut Frame<'a>, body: &'a Block) -> Checked {
+    /// Lowers a loop's body. Values from before its first `continue` stay in scope for the
+    /// `continuing` block.
+    fn iteration(&mut self, frame: &mut Frame<'a>, body: &'a Block) -> CompileResult {
         let (label, first) =
             (self.builder.label(), body.iter().position(continues).unwrap_or(body.len()));
         self.statements(frame, body.span_iter().take(first))?;
@@ -220,7 +227,7 @@ impl<'a> Lowerer<'a> {
             let emitted =
                 if let Statement::Emit(range) = statement { Some(range.clone()) } else { None };
             let handles = emitted.into_iter().flatten().chain(result_of(statement));
-            handles.for_each(|it| frame.values[it.index()] = Evaluation::Bypassed);
+            handles.for_each(|handle| frame.values[handle.index()] = Evaluation::Bypassed);
         }
         outcome
     }
@@ -230,7 +237,7 @@ impl<'a> Lowerer<'a> {
         frame: &mut Frame<'a>,
         selector: Term<'a>,
         cases: &'a [SwitchCase],
-    ) -> Checked {
+    ) -> CompileResult {
         let (builder, label) = (self.builder, self.builder.label());
         let test = |case: &SwitchCase| match case.value {
             SwitchValue::I32(value) => Some(selector.eq(f64::from(value))),
@@ -253,7 +260,7 @@ impl<'a> Lowerer<'a> {
                     }
                 }
             }
-            otherwise.into_iter().for_each(|it| builder.push(it));
+            otherwise.into_iter().for_each(|statement| builder.push(statement));
             Ok(())
         });
         frame.breaks.pop();
@@ -268,15 +275,15 @@ impl<'a> Lowerer<'a> {
         function: AtomicFunction,
         value: Handle<Expression>,
         result: Option<Handle<Expression>>,
-    ) -> Checked<Val<'a>> {
+    ) -> CompileResult<Val<'a>> {
         let (at, mut operand) = (
             self.pointer(frame, pointer)?.cell(0, self.ty_in(frame, value)),
             self.number(frame, value)?,
         );
         if !matches!(operand.ty(), Ty::U32 | Ty::I32)
-            || !self.memories.get(at.memory).is_some_and(|it| it.is_shared())
+            || !self.memories.get(at.memory).is_some_and(|memory| memory.is_shared())
         {
-            return Err(Fault::unsupported(Span::UNDEFINED, "this atomic is"));
+            return Err(Diagnostic::unsupported(Span::UNDEFINED, "this atomic is"));
         }
         let kind = match function {
             AtomicFunction::Add => Atomic::Add,
@@ -290,16 +297,16 @@ impl<'a> Lowerer<'a> {
             AtomicFunction::Min => Atomic::Min,
             AtomicFunction::Max => Atomic::Max,
             AtomicFunction::Exchange { compare: None } => Atomic::Exchange,
-            AtomicFunction::Exchange { compare: Some(it) } => {
-                Atomic::Compare(self.number(frame, it)?.value)
+            AtomicFunction::Exchange { compare: Some(expected) } => {
+                Atomic::Compare(self.number(frame, expected)?.value)
             }
         };
         let old = self.builder.emit(operand.ty(), Op::Atomic(kind, at, operand.value));
         let (Atomic::Compare(expected), Some(result)) = (kind, result) else {
-            return Ok(Val::Numbers(smallvec![old]));
+            return Ok(Val::Scalars(smallvec![old]));
         };
-        let members =
-            [old, old.eq(self.builder.term(expected))].map(|it| Val::Numbers(smallvec![it]));
+        let members = [old, old.eq(self.builder.term(expected))]
+            .map(|member| Val::Scalars(smallvec![member]));
         self.compose(
             Some(Site::Result(frame.handle, result)),
             self.ty_in(frame, result),
@@ -313,16 +320,17 @@ impl<'a> Lowerer<'a> {
         pointer: Handle<Expression>,
         result: Handle<Expression>,
         span: Span,
-    ) -> Checked<Val<'a>> {
+    ) -> CompileResult<Val<'a>> {
         let (builder, at) = (self.builder, self.pointer(frame, pointer)?);
-        // All items must read the same cell. This branch does nothing, but is uniform only if they do.
+        // All items must read the same cell. This branch does nothing, but passes the uniformity
+        // analysis only if the index is uniform.
         for &(index, _) in &at.indices {
             let converged = vec![Stmt::Converged(Level::Group, span)];
             builder.push(Stmt::If(builder.term(index).eq(0).value, converged, Vec::new()));
         }
         self.barrier(span, false);
         let site = Site::Result(frame.handle, result);
-        let value = self.load(site, Address { agreed: true, ..at }, self.ty_in(frame, result));
+        let value = self.load(site, Address { is_uniform: true, ..at }, self.ty_in(frame, result));
         self.barrier(span, false);
         value
     }
@@ -332,29 +340,31 @@ impl<'a> Lowerer<'a> {
         frame: &Frame<'a>,
         statement: &Statement,
         span: Span,
-    ) -> Checked<Val<'a>> {
+    ) -> CompileResult<Val<'a>> {
         let yes = self.builder.number(Ty::Bool, 1);
         self.builder.push(Stmt::Converged(Level::Subgroup, span));
-        Ok(Val::Numbers(match *statement {
-            Statement::SubgroupBallot { predicate, .. } => {
-                subgroup::ballot(predicate.map_or(Ok(yes), |it| self.number(frame, it))?)
-            }
+        Ok(Val::Scalars(match *statement {
+            Statement::SubgroupBallot { predicate, .. } => subgroup::ballot(
+                predicate.map_or(Ok(yes), |predicate| self.number(frame, predicate))?,
+            ),
             Statement::SubgroupGather { mode, argument, .. } => {
                 use GatherMode::*;
                 let index = match mode {
                     BroadcastFirst | QuadSwap(_) => yes,
-                    Broadcast(it) | Shuffle(it) | ShuffleDown(it) | ShuffleUp(it)
-                    | ShuffleXor(it) | QuadBroadcast(it) => self.number(frame, it)?,
+                    Broadcast(lane) | Shuffle(lane) | ShuffleDown(lane) | ShuffleUp(lane)
+                    | ShuffleXor(lane) | QuadBroadcast(lane) => self.number(frame, lane)?,
                 };
-                each([&self.numbers(frame, argument)?], |[it]| subgroup::gather(it, mode, index))
+                each([&self.numbers(frame, argument)?], |[value]| {
+                    subgroup::gather(value, mode, index)
+                })
             }
             Statement::SubgroupCollectiveOperation { op, collective_op, argument, .. } => {
-                let results = each([&self.numbers(frame, argument)?], |[it]| {
-                    subgroup::collect(it, op, collective_op)
+                let results = each([&self.numbers(frame, argument)?], |[value]| {
+                    subgroup::collect(value, op, collective_op)
                 });
                 rounded(results, self.ty_in(frame, argument))
             }
-            _ => return Err(Fault::left_out("statement", statement)),
+            _ => return Err(Diagnostic::unsupported_variant("statement", statement)),
         }))
     }
 }

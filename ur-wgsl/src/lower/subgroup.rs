@@ -1,19 +1,21 @@
-//! Subgroup operations, all from one shuffle. Control flow is uniform there, so every lane takes part.
+//! Lowers all subgroup operations to one shuffle instruction, for `statement`. They must be in
+//! uniform control flow, so every lane takes part.
 
 use naga::{CollectiveOperation, Direction, GatherMode, SubgroupOperation};
 
-use super::Numbers;
+use super::Scalars;
 use crate::ir::{Input, Op, Stmt, Term, Ty};
 
 /// The largest subgroup that WGSL allows.
-const MOST_LANES: u32 = 128;
+const MAX_LANES: u32 = 128;
 
-/// `value` as a lane has it, or as the last does if there is no such lane.
+/// Reads `value` from a lane, or from the last lane if there is no such lane.
 fn shuffle<'a>(value: Term<'a>, lane: Term<'a>) -> Term<'a> {
     let builder = value.builder;
     let lane = lane.min(builder.input(Input::Lanes) - 1);
-    let word =
-        |it: Term<'a>| builder.emit(Ty::U32, Op::Shuffle(it.convert(Ty::U32).value, lane.value));
+    let word = |bits: Term<'a>| {
+        builder.emit(Ty::U32, Op::Shuffle(bits.convert(Ty::U32).value, lane.value))
+    };
     match value.ty() {
         Ty::Bool => word(value).convert(Ty::Bool),
         ty if ty.is_wide() => {
@@ -24,11 +26,11 @@ fn shuffle<'a>(value: Term<'a>, lane: Term<'a>) -> Term<'a> {
     }
 }
 
-/// `index` is the mode's operand, if it has one.
+/// Lowers a broadcast, shuffle or quad operation. `index` is the mode's operand, if it has one.
 pub(super) fn gather<'a>(value: Term<'a>, mode: GatherMode, index: Term<'a>) -> Term<'a> {
     let (own, index) = (value.builder.input(Input::Lane), index.convert(Ty::U32));
     let lane = match mode {
-        GatherMode::BroadcastFirst => own.like(0),
+        GatherMode::BroadcastFirst => own.constant(0),
         GatherMode::Broadcast(_) | GatherMode::Shuffle(_) => index,
         GatherMode::ShuffleDown(_) => own + index,
         GatherMode::ShuffleUp(_) => own - index,
@@ -49,8 +51,9 @@ pub(super) fn collect<'a>(
     let builder = value.builder;
     let (own, total) =
         (builder.input(Input::Lane), builder.var(value.convert(storable(value.ty()))));
-    // After the step of each distance, a lane has the result of twice as many, up to itself.
-    for distance in (0..MOST_LANES.ilog2()).map(|step| 1 << step) {
+    // A Hillis-Steele scan: after each step, a lane holds the result for the `2 * distance` lanes
+    // that end with itself.
+    for distance in (0..MAX_LANES.ilog2()).map(|step| 1 << step) {
         let (step, ()) = builder.list(|| {
             let later = builder.get(total);
             let earlier = shuffle(later, own - distance);
@@ -74,23 +77,24 @@ pub(super) fn collect<'a>(
     let total = builder.get(total);
     match extent {
         CollectiveOperation::InclusiveScan => total,
-        CollectiveOperation::Reduce => shuffle(total, own.like(u32::MAX)).convert(value.ty()),
-        CollectiveOperation::ExclusiveScan => own
-            .eq(0)
-            .select(total.like(u32::from(op == SubgroupOperation::Mul)), shuffle(total, own - 1)),
+        CollectiveOperation::Reduce => shuffle(total, own.constant(u32::MAX)).convert(value.ty()),
+        CollectiveOperation::ExclusiveScan => own.eq(0).select(
+            total.constant(u32::from(op == SubgroupOperation::Mul)),
+            shuffle(total, own - 1),
+        ),
     }
 }
 
-/// Variables hold no `Bool`.
+/// The type in which a variable holds a `ty`. Variables are never `Bool`.
 fn storable(ty: Ty) -> Ty {
     if ty == Ty::Bool { Ty::U32 } else { ty }
 }
 
-pub(super) fn ballot(vote: Term<'_>) -> Numbers<'_> {
+pub(super) fn ballot(vote: Term<'_>) -> Scalars<'_> {
     let own = vote.builder.input(Input::Lane);
     let word = |word| {
-        let bit = (vote & (own / 32).eq(word)).select(own.like(1) << (own & 31), 0);
+        let bit = (vote & (own / 32).eq(word)).select(own.constant(1) << (own & 31), 0);
         collect(bit, SubgroupOperation::Or, CollectiveOperation::Reduce)
     };
-    (0..MOST_LANES / 32).map(word).collect()
+    (0..MAX_LANES / 32).map(word).collect()
 }

@@ -1,10 +1,11 @@
-//! Operations whose results are known: on constants, or by an identity.
+//! Constant folding and algebraic identities, for `simplify`. Floating-point arithmetic is never
+//! folded, so it rounds as the target does.
 
 use half::f16;
 
 use crate::ir::{Binary, Ty, Unary, Value};
 
-/// An integer's number, whichever its sign.
+/// The value of a signed or unsigned integer with these bits.
 fn integer(ty: Ty, bits: u64) -> i128 {
     match ty {
         Ty::I32 => (bits as i32).into(),
@@ -35,7 +36,8 @@ pub(super) fn unary(op: Unary, to: Ty, operand: Value) -> Option<Value> {
     Some(Value::Constant(to, result & to.ones()))
 }
 
-/// A constant operand of an operation that commutes is the right one. Floats are left to the target.
+/// Folds an integer operation. If it commutes, a constant operand must be on the right. Floats are
+/// left to the target.
 pub(super) fn binary(op: Binary, to: Ty, left: Value, right: Value) -> Option<Value> {
     use Binary::*;
     let ty = left.ty();
@@ -73,8 +75,8 @@ pub(super) fn binary(op: Binary, to: Ty, left: Value, right: Value) -> Option<Va
     } as u64)
 }
 
-/// The most that a `U32` result can be, from the most that its operands can.
-pub(super) fn most(op: Binary, left: u32, right: u32, constant: Option<u64>) -> Option<u32> {
+/// An upper bound of a `U32` result, from upper bounds of its operands.
+pub(super) fn upper_bound(op: Binary, left: u32, right: u32, constant: Option<u64>) -> Option<u32> {
     match op {
         Binary::Add => left.checked_add(right),
         Binary::Mul => left.checked_mul(right),

@@ -1,27 +1,31 @@
-//! Keeps a driver's compiler from reasoning a bounds check away.
+//! Keeps a driver's compiler from optimising a bounds check away. Such compilers assume that loops
+//! end and that there is no data race, which a WGSL source need not honour. These rewrites run
+//! last, on the code for every driver.
 
 use crate::ir::{
     Binary, Builder, Kernel, Op, Stmt, Ty, Value, Var, any, assigned, breaks_to, walk, walk_mut,
 };
 
-/// Whether a compiler can draw nothing false from taking this loop to end or to have an effect.
-fn is_harmless(body: &[Stmt]) -> bool {
-    body.iter().any(|it| matches!(it, Stmt::Barrier { .. }))
+/// Whether a loop certainly ends or has a side effect, so that a compiler may safely assume as
+/// much.
+fn ends_or_has_effect(body: &[Stmt]) -> bool {
+    body.iter().any(|statement| matches!(statement, Stmt::Barrier { .. }))
         || assigned(body).into_iter().any(|var| counts_up(body, var))
 }
 
-/// Whether each round goes on only while `var` is below something, and adds one to it.
+/// Whether each iteration continues only while `var` is below some bound, and adds one to `var`.
 fn counts_up(body: &[Stmt], var: Var) -> bool {
     let defines = |wanted: &dyn Fn(&Op) -> bool, value: Value| {
-        body.iter().any(|it| matches!(it, Stmt::Let(own, op) if *own == value && wanted(op)))
+        body.iter()
+            .any(|statement| matches!(statement, Stmt::Let(own, op) if *own == value && wanted(op)))
     };
     let is_counter = |value| defines(&|op| *op == Op::Get(var), value);
-    let is_test = |op: &Op| matches!(*op, Op::Binary(Binary::Lt, it, _) if is_counter(it));
-    let is_step = |op: &Op| matches!(*op, Op::Binary(Binary::Add, it, Value::Constant(_, 1)) if is_counter(it));
-    let sets = |it: &Stmt| matches!(it, Stmt::Set(own, _) if *own == var);
+    let is_test = |op: &Op| matches!(*op, Op::Binary(Binary::Lt, left, _) if is_counter(left));
+    let is_step = |op: &Op| matches!(*op, Op::Binary(Binary::Add, left, Value::Constant(_, 1)) if is_counter(left));
+    let sets = |statement: &Stmt| matches!(statement, Stmt::Set(own, _) if *own == var);
     let Some(at) = body.iter().position(sets) else { return false };
-    let leaves = |it: &Stmt| {
-        matches!(it, Stmt::If(test, _, otherwise)
+    let leaves = |statement: &Stmt| {
+        matches!(statement, Stmt::If(test, _, otherwise)
             if matches!(otherwise.last(), Some(Stmt::Break(_))) && defines(&is_test, *test))
     };
     !var.ty.is_float()
@@ -32,23 +36,24 @@ fn counts_up(body: &[Stmt], var: Var) -> bool {
 }
 
 pub(crate) fn loops_end(kernel: &Kernel) -> bool {
-    !kernel.any(|it| matches!(it, Stmt::Loop(_, body) if !is_harmless(body)))
+    !kernel.any(|statement| matches!(statement, Stmt::Loop(_, body) if !ends_or_has_effect(body)))
 }
 
-/// Ends the item after 2⁶⁴ rounds of any loop that might have none. Compilers take loops to end.
+/// Ends the item after 2⁶⁴ iterations of any loop that might be endless, since compilers assume
+/// that loops end.
 pub(crate) fn bound_loops(kernel: &mut Kernel) {
     let builder = Builder::after(kernel.counts);
     let end = builder.label();
     walk_mut(&mut kernel.body, &mut |statement| {
         let Stmt::Loop(label, body) = statement else { return };
-        if is_harmless(body) {
+        if ends_or_has_effect(body) {
             return;
         }
         let (list, ()) = builder.list(|| {
-            let rounds = builder.var(builder.number(Ty::U64, 0));
+            let iterations = builder.var(builder.number(Ty::U64, 0));
             let (mut counted, ()) = builder.list(|| {
-                let next = builder.get(rounds) + 1;
-                builder.set(rounds, next);
+                let next = builder.get(iterations) + 1;
+                builder.set(iterations, next);
                 builder.break_if(next.eq(0), end);
             });
             counted.append(body);
@@ -62,11 +67,12 @@ pub(crate) fn bound_loops(kernel: &mut Kernel) {
     kernel.counts = builder.counts();
 }
 
-/// Makes each load volatile that others can race with and that an index or a divisor comes from.
-/// Otherwise a compiler could load once for the check and again for the use.
+/// Marks a load as volatile if other items can race with it and an index or a divisor depends on
+/// it. Otherwise a compiler could load once for the check and again for the use.
 pub(crate) fn load_indices_once(kernel: &mut Kernel) {
     let Kernel { counts, memories, body, .. } = kernel;
-    // Values, variables and memories are numbered in a row, each with those that flow into it.
+    // A data-flow graph: values, variables and memories are numbered in that order, each with the
+    // nodes that flow into it.
     let (first_var, first_memory) = (counts.values, counts.values + counts.vars);
     let mut sources = vec![Vec::new(); first_memory + memories.len()];
     let mut pending = Vec::new();
@@ -81,11 +87,16 @@ pub(crate) fn load_indices_once(kernel: &mut Kernel) {
             _ => (None, None),
         };
         if let Some(target) = target {
-            sources[target]
-                .extend(statement.operands().iter().filter_map(|it| it.id()).chain(extra));
+            sources[target].extend(
+                statement.operands().iter().filter_map(|operand| operand.id()).chain(extra),
+            );
         }
         pending.extend(
-            statement.address().iter().flat_map(|at| &at.indices).filter_map(|it| it.0.id()),
+            statement
+                .address()
+                .iter()
+                .flat_map(|at| &at.indices)
+                .filter_map(|(index, _)| index.id()),
         );
         if let Stmt::Let(_, Op::Binary(Binary::Div, _, divisor)) = statement {
             pending.extend(divisor.id().filter(|_| !divisor.ty().is_float()));

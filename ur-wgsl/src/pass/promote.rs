@@ -1,4 +1,6 @@
-//! Turns small private memories that are never indexed into variables.
+//! Promotes small private memories to variables, which targets keep in registers. It runs after
+//! lowering and again after unrolling. A memory is promoted only if no access to it has a dynamic
+//! index.
 
 use std::collections::HashMap;
 
@@ -7,9 +9,10 @@ use crate::limits::SMALL_BYTES;
 
 pub(crate) fn promote(kernel: &mut Kernel) {
     let Kernel { memories, body, counts, .. } = kernel;
-    let mut chosen = Vec::from_iter(
-        memories.iter().map(|it| it.space == Space::Private && it.bytes <= SMALL_BYTES),
-    );
+    let mut chosen: Vec<_> = memories
+        .iter()
+        .map(|memory| memory.space == Space::Private && memory.bytes <= SMALL_BYTES)
+        .collect();
     walk(body, &mut |statement| {
         statement.address().iter().for_each(|at| chosen[at.memory] &= at.indices.is_empty());
     });

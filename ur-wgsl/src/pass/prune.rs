@@ -1,4 +1,6 @@
-//! Removes what nothing reads. Loops stay, as one may never end.
+//! Dead code elimination, by a backward liveness analysis. It is the last step of `optimise`, and
+//! also tells the host target which variables to spill at barriers. Loops are never removed, as one
+//! may be endless.
 
 use std::collections::HashMap;
 use std::mem;
@@ -10,52 +12,55 @@ type Live = Vec<bool>;
 
 struct Pruner {
     used: Vec<bool>,
-    /// For each memory, whether a store to it can be seen.
-    seen: Vec<bool>,
+    /// For each memory, whether a store to it can be observed.
+    observable: Vec<bool>,
     exits: HashMap<Label, Live>,
-    /// What is live at the top of each loop, as far as is known.
+    /// The variables that are live at the top of each loop, as known so far.
     heads: HashMap<Label, Live>,
     across_barriers: Live,
-    grew: bool,
+    changed: bool,
     removes: bool,
 }
 
-/// Says for each variable whether it holds a value across a barrier.
+/// Removes dead statements. Returns for each variable whether it is live across a barrier.
 pub(crate) fn prune(kernel: &mut Kernel) -> Vec<bool> {
-    let mut seen = Vec::from_iter(kernel.memories.iter().map(|it| it.space != Space::Private));
+    let mut observable: Vec<_> =
+        kernel.memories.iter().map(|memory| memory.space != Space::Private).collect();
     walk(&kernel.body, &mut |statement| {
         if let Stmt::Let(_, Op::Load(at)) = statement {
-            seen[at.memory] = true;
+            observable[at.memory] = true;
         }
     });
     let nothing = vec![false; kernel.counts.vars];
     let mut pruner = Pruner {
         used: vec![false; kernel.counts.values],
-        seen,
+        observable,
         exits: HashMap::new(),
         heads: HashMap::new(),
         across_barriers: nothing.clone(),
-        grew: true,
+        changed: true,
         removes: false,
     };
     while !pruner.removes {
-        pruner.removes = !mem::take(&mut pruner.grew);
+        pruner.removes = !mem::take(&mut pruner.changed);
         pruner.list(&mut kernel.body, &mut nothing.clone());
     }
     pruner.across_barriers
 }
 
-/// Says whether `into` has grown.
-fn unite(into: &mut Live, from: &Live) -> bool {
+/// Adds `from` to `into`, and returns whether `into` has changed.
+fn union_into(into: &mut Live, from: &Live) -> bool {
     into.iter_mut()
         .zip(from)
-        .fold(false, |grew, (own, &other)| grew | (other & !mem::replace(own, *own | other)))
+        .fold(false, |changed, (own, &other)| changed | (other & !mem::replace(own, *own | other)))
 }
 
 impl Pruner {
-    /// Takes `live` from the end of the list to its start. Says whether any of it is needed.
+    /// Updates `live` from the end of the list to its start. Returns whether any statement in the
+    /// list is needed.
     fn list(&mut self, list: &mut Vec<Stmt>, live: &mut Live) -> bool {
-        let mut needed = Vec::from_iter(list.iter_mut().rev().map(|it| self.statement(it, live)));
+        let mut needed: Vec<_> =
+            list.iter_mut().rev().map(|statement| self.statement(statement, live)).collect();
         let any = needed.contains(&true);
         if self.removes {
             list.retain(|_| needed.pop() == Some(true));
@@ -73,11 +78,11 @@ impl Pruner {
                 used || matches!(op, Op::Atomic(..))
             }
             Stmt::Set(var, _) => mem::take(&mut live[var.id]),
-            Stmt::Store(at, _) => self.seen[at.memory],
+            Stmt::Store(at, _) => self.observable[at.memory],
             Stmt::If(_, then, otherwise) => {
                 let mut other = live.clone();
                 let needed = self.list(then, live) | self.list(otherwise, &mut other);
-                unite(live, &other);
+                union_into(live, &other);
                 needed
             }
             Stmt::Block(label, body) => {
@@ -90,7 +95,7 @@ impl Pruner {
                 let mut head = self.heads.remove(label).unwrap_or_else(|| vec![false; live.len()]);
                 self.exits.insert(*label, mem::replace(live, head.clone()));
                 self.list(body, live);
-                self.grew |= unite(&mut head, live);
+                self.changed |= union_into(&mut head, live);
                 self.heads.insert(*label, head);
                 self.exits.remove(label);
                 true
@@ -100,7 +105,7 @@ impl Pruner {
                 true
             }
             Stmt::Barrier { .. } => {
-                unite(&mut self.across_barriers, live);
+                union_into(&mut self.across_barriers, live);
                 true
             }
             Stmt::Converged(..) => true,
@@ -109,7 +114,7 @@ impl Pruner {
             statement
                 .operands()
                 .iter()
-                .filter_map(|it| it.id())
+                .filter_map(|operand| operand.id())
                 .for_each(|id| self.used[id] = true);
         }
         needed

@@ -1,5 +1,6 @@
-//! One walk forward that folds, reuses values, unrolls short loops, and drops the bounds checks that
-//! it can prove.
+//! The main optimisation: one forward walk that folds constants, reuses common values, unrolls
+//! short loops and removes the bounds checks that it can prove redundant. What it learns inside a
+//! branch or loop is rolled back when it leaves.
 
 use std::collections::HashMap;
 use std::mem;
@@ -10,29 +11,31 @@ use crate::ir::{
     Value, Var, assigned, breaks_to,
 };
 
-/// A loop is unrolled if it is known to end within so many rounds, and so many statements.
-const MOST_ROUNDS: usize = 64;
-const MOST_UNROLLED: usize = 1024;
-/// The statements that all attempts at that may visit. It bounds both time and growth.
+/// A loop is unrolled only if it is known to end within this many iterations.
+const MAX_ITERATIONS: usize = 64;
+/// The most statements that one unrolled loop may become.
+const MAX_UNROLLED: usize = 1024;
+/// The number of statements that all attempts at unrolling may visit together. It bounds both time
+/// and code growth.
 const FUEL: usize = 100_000;
 
-/// What is known at one place in the kernel.
+/// The key of a fact that holds at the current place in the kernel.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
-    /// The value of this pure operation.
+    /// The value that this pure operation has already produced.
     Result(Ty, Op),
     Content(Var),
-    /// The constant that a condition is.
+    /// The constant that this condition is known to equal.
     Truth(Value),
-    /// A constant that a `U32` does not exceed.
-    Most(Value),
+    /// A constant that this `U32` does not exceed.
+    UpperBound(Value),
 }
 
 enum Flow {
-    On,
-    Left,
-    /// The loop that is being unrolled may or may not end here.
-    GiveUp,
+    FallsThrough,
+    Exits,
+    /// The loop that is being unrolled may or may not end here, so it cannot be unrolled.
+    CannotUnroll,
 }
 
 struct Simplifier<'a> {
@@ -41,14 +44,15 @@ struct Simplifier<'a> {
     profile: Profile,
     counts: Counts,
     out: Vec<Stmt>,
-    /// What each old value and label is now.
+    /// The replacement of each old value, by its id.
     values: Vec<Value>,
+    /// The replacement of each old label.
     labels: Vec<Label>,
-    /// The operation of each new value.
+    /// The operation that defines each new value.
     ops: Vec<Op>,
     known: HashMap<Key, Value>,
     undo: Vec<(Key, Option<Value>)>,
-    /// How many branches and loops are open.
+    /// The number of branches and loops around the current statement.
     depth: usize,
     /// The loop that is being unrolled, and the depth of its body.
     unrolling: Option<(Label, usize)>,
@@ -76,7 +80,7 @@ pub(super) fn simplify(kernel: &mut Kernel, profile: Profile) {
 }
 
 impl Simplifier<'_> {
-    fn learn(&mut self, key: Key, value: Option<Value>) {
+    fn record(&mut self, key: Key, value: Option<Value>) {
         let old = match value {
             Some(value) => self.known.insert(key.clone(), value),
             None => self.known.remove(&key),
@@ -84,8 +88,8 @@ impl Simplifier<'_> {
         self.undo.push((key, old));
     }
 
-    /// Goes back to what was known when `undo` had this length.
-    fn forget(&mut self, mark: usize) {
+    /// Restores the facts that were known when `undo` had this length.
+    fn roll_back(&mut self, mark: usize) {
         for (key, old) in self.undo.drain(mark..).rev() {
             match old {
                 Some(old) => self.known.insert(key, old),
@@ -94,15 +98,15 @@ impl Simplifier<'_> {
         }
     }
 
-    fn forget_contents(&mut self, list: &[Stmt]) {
-        assigned(list).into_iter().for_each(|var| self.learn(Key::Content(var), None));
+    fn invalidate_assigned(&mut self, list: &[Stmt]) {
+        assigned(list).into_iter().for_each(|var| self.record(Key::Content(var), None));
     }
 
     fn value(&self, old: Value) -> Value {
-        self.settled(old.id().map_or(old, |id| self.values[id]))
+        self.resolve_condition(old.id().map_or(old, |id| self.values[id]))
     }
 
-    fn settled(&self, value: Value) -> Value {
+    fn resolve_condition(&self, value: Value) -> Value {
         let truth = (value.ty() == Ty::Bool).then(|| self.known.get(&Key::Truth(value)));
         truth.flatten().copied().unwrap_or(value)
     }
@@ -111,14 +115,14 @@ impl Simplifier<'_> {
         value.id().map(|id| &self.ops[id])
     }
 
-    fn most(&self, value: Value) -> u32 {
-        let bound = self.known.get(&Key::Most(value)).unwrap_or(&value);
+    fn upper_bound(&self, value: Value) -> u32 {
+        let bound = self.known.get(&Key::UpperBound(value)).unwrap_or(&value);
         bound.bits().map_or(u32::MAX, |bits| bits as u32)
     }
 
-    fn limit(&mut self, value: Value, most: u32) {
-        if value.ty() == Ty::U32 && most < self.most(value) && value.id().is_some() {
-            self.learn(Key::Most(value), Some(Value::Constant(Ty::U32, most.into())));
+    fn limit(&mut self, value: Value, upper_bound: u32) {
+        if value.ty() == Ty::U32 && upper_bound < self.upper_bound(value) && value.id().is_some() {
+            self.record(Key::UpperBound(value), Some(Value::Constant(Ty::U32, upper_bound.into())));
         }
     }
 
@@ -126,9 +130,9 @@ impl Simplifier<'_> {
         if self.profile.is_masked {
             return;
         }
-        self.learn(Key::Truth(condition), Some(Value::Constant(Ty::Bool, holds.into())));
+        self.record(Key::Truth(condition), Some(Value::Constant(Ty::Bool, holds.into())));
         if let (Some(&Op::Binary(Binary::Lt, less, more)), true) = (self.op(condition), holds) {
-            self.limit(less, self.most(more).saturating_sub(1));
+            self.limit(less, self.upper_bound(more).saturating_sub(1));
         }
     }
 
@@ -136,7 +140,8 @@ impl Simplifier<'_> {
         let mut new = Address { indices: Default::default(), ..*old };
         for &(index, stride) in &old.indices {
             let index = self.value(index);
-            let offset = index.bits().map(|it| it * u64::from(stride) + u64::from(new.offset));
+            let offset =
+                index.bits().map(|index| index * u64::from(stride) + u64::from(new.offset));
             match offset.and_then(|offset| i32::try_from(offset).ok()) {
                 Some(offset) => new.offset = offset as u32,
                 None => new.indices.push((index, stride)),
@@ -149,21 +154,21 @@ impl Simplifier<'_> {
         for statement in list {
             self.fuel = self.fuel.saturating_sub(self.unrolling.is_some().into());
             match self.statement(statement) {
-                Flow::On => {}
+                Flow::FallsThrough => {}
                 flow => return flow,
             }
         }
-        Flow::On
+        Flow::FallsThrough
     }
 
-    /// Simplifies a list that may not run, or not once, in which `assumed` holds.
+    /// Simplifies a list that may run never or many times, and in which `assumed` holds.
     fn nested(&mut self, list: &[Stmt], assumed: Option<(Value, bool)>) -> (Vec<Stmt>, Flow) {
         let (outer, mark) = (mem::take(&mut self.out), self.undo.len());
         assumed.into_iter().for_each(|(condition, holds)| self.assume(condition, holds));
         self.depth += 1;
         let flow = self.list(list);
         self.depth -= 1;
-        self.forget(mark);
+        self.roll_back(mark);
         (mem::replace(&mut self.out, outer), flow)
     }
 
@@ -176,7 +181,7 @@ impl Simplifier<'_> {
             Stmt::Set(var, value) => {
                 let value = self.value(*value);
                 self.out.push(Stmt::Set(*var, value));
-                self.learn(Key::Content(*var), Some(value));
+                self.record(Key::Content(*var), Some(value));
             }
             Stmt::Store(at, value) => {
                 self.out.push(Stmt::Store(self.address(at), self.value(*value)))
@@ -190,20 +195,20 @@ impl Simplifier<'_> {
                 return self.close(label, start, mark, flow);
             }
             Stmt::Loop(old, body) => {
-                return self.unrolled(*old, body).unwrap_or_else(|| self.rolled(*old, body));
+                return self.try_unroll(*old, body).unwrap_or_else(|| self.keep_loop(*old, body));
             }
             Stmt::Break(old) => {
                 let label = self.labels[*old];
                 if self.unrolling.is_some_and(|(own, depth)| own == label && depth != self.depth) {
-                    return Flow::GiveUp;
+                    return Flow::CannotUnroll;
                 }
                 self.out.push(Stmt::Break(label));
-                return Flow::Left;
+                return Flow::Exits;
             }
             Stmt::Barrier { .. } => self.out.push(statement.clone()),
             Stmt::Converged(..) => {}
         }
-        Flow::On
+        Flow::FallsThrough
     }
 
     fn rename(&mut self, old: Label) -> Label {
@@ -216,80 +221,80 @@ impl Simplifier<'_> {
             return self.list(if holds != 0 { then } else { otherwise });
         }
         if let Some(&Op::Unary(Unary::Not, opposite)) = self.op(condition) {
-            return self.branch(self.settled(opposite), otherwise, then);
+            return self.branch(self.resolve_condition(opposite), otherwise, then);
         }
         let (then, first) = self.nested(then, Some((condition, true)));
         let (otherwise, second) = self.nested(otherwise, Some((condition, false)));
         for (list, flow) in [(&then, &first), (&otherwise, &second)] {
-            if let Flow::On = flow {
-                self.forget_contents(list);
+            if let Flow::FallsThrough = flow {
+                self.invalidate_assigned(list);
             }
         }
         self.out.push(Stmt::If(condition, then, otherwise));
         match (first, second) {
-            (Flow::GiveUp, _) | (_, Flow::GiveUp) => return Flow::GiveUp,
-            (Flow::Left, Flow::Left) => return Flow::Left,
-            (Flow::Left, Flow::On) => self.assume(condition, false),
-            (Flow::On, Flow::Left) => self.assume(condition, true),
-            (Flow::On, Flow::On) => {}
+            (Flow::CannotUnroll, _) | (_, Flow::CannotUnroll) => return Flow::CannotUnroll,
+            (Flow::Exits, Flow::Exits) => return Flow::Exits,
+            (Flow::Exits, Flow::FallsThrough) => self.assume(condition, false),
+            (Flow::FallsThrough, Flow::Exits) => self.assume(condition, true),
+            (Flow::FallsThrough, Flow::FallsThrough) => {}
         }
-        Flow::On
+        Flow::FallsThrough
     }
 
-    /// Makes a block of the statements from `start`, if they need one.
+    /// Wraps the statements from `start` on in a block, if any of them breaks to `label`.
     fn close(&mut self, label: Label, start: usize, mark: usize, mut flow: Flow) -> Flow {
         if matches!(self.out[start..].last(), Some(&Stmt::Break(target)) if target == label) {
             self.out.pop();
-            flow = Flow::On;
+            flow = Flow::FallsThrough;
         }
-        if matches!(flow, Flow::GiveUp) || !breaks_to(&self.out[start..], label) {
+        if matches!(flow, Flow::CannotUnroll) || !breaks_to(&self.out[start..], label) {
             return flow;
         }
         let body = self.out.split_off(start);
-        self.forget(mark);
-        self.forget_contents(&body);
+        self.roll_back(mark);
+        self.invalidate_assigned(&body);
         self.out.push(Stmt::Block(label, body));
-        Flow::On
+        Flow::FallsThrough
     }
 
-    fn unrolled(&mut self, old: Label, body: &[Stmt]) -> Option<Flow> {
+    fn try_unroll(&mut self, old: Label, body: &[Stmt]) -> Option<Flow> {
         let (start, mark, values) = (self.out.len(), self.undo.len(), self.counts.values);
         let label = self.rename(old);
         let outer = self.unrolling.replace((label, self.depth));
-        let (mut flow, mut rounds) = (Flow::On, 0..=MOST_ROUNDS);
-        while let (Flow::On, Some(_)) = (&flow, rounds.next())
+        let (mut flow, mut iterations) = (Flow::FallsThrough, 0..=MAX_ITERATIONS);
+        while let (Flow::FallsThrough, Some(_)) = (&flow, iterations.next())
             && self.fuel > 0
-            && self.counts.values - values + self.out.len() - start < 2 * MOST_UNROLLED
+            && self.counts.values - values + self.out.len() - start < 2 * MAX_UNROLLED
         {
             flow = self.list(body);
         }
         self.unrolling = outer;
-        if let Flow::Left = flow {
+        if let Flow::Exits = flow {
             return Some(self.close(label, start, mark, flow));
         }
         self.out.truncate(start);
-        self.forget(mark);
+        self.roll_back(mark);
         self.ops.truncate(values);
         self.counts.values = values;
         None
     }
 
-    fn rolled(&mut self, old: Label, body: &[Stmt]) -> Flow {
+    fn keep_loop(&mut self, old: Label, body: &[Stmt]) -> Flow {
         for var in assigned(body) {
             // Setting it again here leaves the first `Set` dead, and the variable local to this list.
             if let Some(&value) = self.known.get(&Key::Content(var)) {
                 self.out.push(Stmt::Set(var, value));
             }
-            self.learn(Key::Content(var), None);
+            self.record(Key::Content(var), None);
         }
         let label = self.rename(old);
         let (body, flow) = self.nested(body, None);
         let ends = breaks_to(&body, label);
         self.out.push(Stmt::Loop(label, body));
         match flow {
-            Flow::GiveUp => flow,
-            _ if ends => Flow::On,
-            _ => Flow::Left,
+            Flow::CannotUnroll => flow,
+            _ if ends => Flow::FallsThrough,
+            _ => Flow::Exits,
         }
     }
 
@@ -300,33 +305,33 @@ impl Simplifier<'_> {
         value
     }
 
-    fn shared(&mut self, key: Key, ty: Ty, op: Op) -> Value {
+    fn reuse_or_emit(&mut self, key: Key, ty: Ty, op: Op) -> Value {
         self.known.get(&key).copied().unwrap_or_else(|| {
             let value = self.emit(ty, op);
-            self.learn(key, Some(value));
+            self.record(key, Some(value));
             value
         })
     }
 
-    fn pure(&mut self, ty: Ty, op: Op, most: Option<u32>) -> Value {
-        let value = self.shared(Key::Result(ty, op.clone()), ty, op);
-        self.limit(value, most.unwrap_or(u32::MAX));
+    fn pure(&mut self, ty: Ty, op: Op, upper_bound: Option<u32>) -> Value {
+        let value = self.reuse_or_emit(Key::Result(ty, op.clone()), ty, op);
+        self.limit(value, upper_bound.unwrap_or(u32::MAX));
         value
     }
 
     fn evaluate(&mut self, ty: Ty, op: &Op) -> Value {
         match *op {
-            Op::Get(var) => self.shared(Key::Content(var), ty, Op::Get(var)),
+            Op::Get(var) => self.reuse_or_emit(Key::Content(var), ty, Op::Get(var)),
             Op::Unary(op, operand) => self.unary(ty, op, self.value(operand)),
             Op::Binary(op, left, right) => self.binary(ty, op, self.value(left), self.value(right)),
             Op::Select(condition, then, otherwise) => {
                 let [condition, then, otherwise] =
-                    [condition, then, otherwise].map(|it| self.value(it));
+                    [condition, then, otherwise].map(|operand| self.value(operand));
                 match condition.bits() {
                     Some(0) => otherwise,
                     None if then != otherwise => {
-                        let most = self.most(then).max(self.most(otherwise));
-                        self.pure(ty, Op::Select(condition, then, otherwise), Some(most))
+                        let upper_bound = self.upper_bound(then).max(self.upper_bound(otherwise));
+                        self.pure(ty, Op::Select(condition, then, otherwise), Some(upper_bound))
                     }
                     _ => then,
                 }
@@ -347,10 +352,10 @@ impl Simplifier<'_> {
                         let cell = &data[at.offset as usize..][..at.bytes as usize];
                         Value::Constant(
                             ty,
-                            cell.iter().rfold(0, |bits, &it| bits << 8 | u64::from(it)),
+                            cell.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
                         )
                     }
-                    _ if memory.is_fixed() => self.pure(ty, Op::Load(at), None),
+                    _ if memory.is_read_only() => self.pure(ty, Op::Load(at), None),
                     _ => self.emit(ty, Op::Load(at)),
                 }
             }
@@ -385,14 +390,15 @@ impl Simplifier<'_> {
         if let Some(value) = fold::binary(op, ty, left, right) {
             return value;
         }
-        let (most, constant) = (self.most(left), right.bits().map(|bits| bits as u32));
+        let (upper_bound, constant) =
+            (self.upper_bound(left), right.bits().map(|bits| bits as u32));
         match (left.ty(), op, constant) {
             (Ty::U32, Min, _) if self.is_at_most(left, right) => return left,
-            (Ty::U32, Lt, Some(bound)) if most < bound => return Value::Constant(ty, 1),
+            (Ty::U32, Lt, Some(bound)) if upper_bound < bound => return Value::Constant(ty, 1),
             (Ty::U32, Div, Some(divisor)) if divisor.is_power_of_two() => {
                 return self.binary(ty, Shr, left, Value::Constant(ty, divisor.ilog2().into()));
             }
-            // A `Bool` that has been through memory.
+            // This is a `Bool` that was stored to memory and loaded again.
             (Ty::U32, Eq, Some(0)) => {
                 if let Some(&Op::Select(condition, Value::Constant(_, 1), zero)) = self.op(left)
                     && zero == right
@@ -400,41 +406,45 @@ impl Simplifier<'_> {
                     return self.unary(ty, Unary::Not, condition);
                 }
             }
-            // An index that is counted from the end.
-            (Ty::U32, Sub, None) if left.bits().is_some() && self.most(right) <= most => {
-                return self.pure(ty, Op::Binary(Sub, left, right), Some(most));
+            // This is an index that is counted from the end, and cannot wrap.
+            (Ty::U32, Sub, None)
+                if left.bits().is_some() && self.upper_bound(right) <= upper_bound =>
+            {
+                return self.pure(ty, Op::Binary(Sub, left, right), Some(upper_bound));
             }
-            // A remainder.
+            // This may be a remainder, which lowering writes as `a - a / b * b`.
             (Ty::U32, Sub, None) => {
                 if let Some(divisor) = self.divisor_of_multiple(left, right) {
                     let op = match divisor.is_power_of_two() {
                         true => Op::Binary(And, left, Value::Constant(ty, divisor - 1)),
                         false => Op::Binary(Sub, left, right),
                     };
-                    return self.pure(ty, op, Some(most.min(divisor as u32 - 1)));
+                    return self.pure(ty, op, Some(upper_bound.min(divisor as u32 - 1)));
                 }
             }
             _ => {}
         }
-        let most = fold::most(op, most, self.most(right), right.bits());
-        match most {
+        let upper_bound = fold::upper_bound(op, upper_bound, self.upper_bound(right), right.bits());
+        match upper_bound {
             Some(0) if ty == Ty::U32 => Value::Constant(ty, 0),
-            _ => self.pure(ty, Op::Binary(op, left, right), most),
+            _ => self.pure(ty, Op::Binary(op, left, right), upper_bound),
         }
     }
 
-    /// The constant `c`, if `multiple` is `value / c * c`.
+    /// Returns the constant `c` if `multiple` is `value / c * c`.
     fn divisor_of_multiple(&self, value: Value, multiple: Value) -> Option<u64> {
         let &Op::Binary(Binary::Mul, quotient, Value::Constant(_, factor)) = self.op(multiple)?
         else {
             return None;
         };
         match *self.op(quotient)? {
-            Op::Binary(Binary::Div, it, by) if it == value && by.bits() == Some(factor) => {
+            Op::Binary(Binary::Div, dividend, by)
+                if dividend == value && by.bits() == Some(factor) =>
+            {
                 Some(factor)
             }
-            Op::Binary(Binary::Shr, it, Value::Constant(_, by))
-                if it == value && 1 << by == factor =>
+            Op::Binary(Binary::Shr, dividend, Value::Constant(_, by))
+                if dividend == value && 1 << by == factor =>
             {
                 Some(factor)
             }
@@ -444,11 +454,11 @@ impl Simplifier<'_> {
 
     fn is_at_most(&self, index: Value, last: Value) -> bool {
         match (last, self.op(last)) {
-            (Value::Constant(_, last), _) => u64::from(self.most(index)) <= last,
+            (Value::Constant(_, last), _) => u64::from(self.upper_bound(index)) <= last,
             (_, Some(&Op::Binary(Binary::Sub, length, Value::Constant(_, 1)))) => {
                 let test =
                     self.known.get(&Key::Result(Ty::Bool, Op::Binary(Binary::Lt, index, length)));
-                test.is_some_and(|&test| self.settled(test).bits() == Some(1))
+                test.is_some_and(|&test| self.resolve_condition(test).bits() == Some(1))
             }
             _ => false,
         }

@@ -1,7 +1,9 @@
-//! Which items agree on each value and each branch.
+//! Uniformity analysis: which items agree on each value and each branch. Lowering uses it to refuse
+//! a divergent barrier, and the host target to keep uniform values scalar.
 //!
-//! A level speaks of the items that are at a statement together. So a loop's counter stays uniform
-//! under a branch that only some items take, and what that branch sets differs once they meet again.
+//! A level refers to the items that reach a statement together. So a loop's counter stays uniform
+//! under a branch that only some items take, and what that branch assigns is divergent once they
+//! reconverge.
 
 use std::mem;
 
@@ -9,34 +11,36 @@ use naga::Span;
 
 use crate::ir::{Input, Kernel, Label, Level, Op, Space, Stmt, Value, walk};
 
-/// What is found.
+/// The result of the analysis.
 pub(crate) struct Levels {
     values: Vec<Level>,
-    /// The highest that each variable is read at.
+    /// For each variable, the most divergent level at which it is read.
     pub(crate) vars: Vec<Level>,
-    /// Of each block and loop, among which items it is left at the same break and round.
+    /// For each block and loop, the items that leave it at the same `Break` and in the same
+    /// iteration.
     pub(crate) labels: Vec<Level>,
-    /// The first statement that needs items together which may be apart.
-    pub(crate) fault: Option<(Level, Span)>,
+    /// The first statement that requires uniform control flow and may not have it.
+    pub(crate) divergence: Option<(Level, Span)>,
 }
 
-/// Whose view is wanted.
+/// The execution model for which uniformity is analysed.
 #[derive(Clone, Copy)]
 pub(crate) enum View<'a> {
-    /// WGSL's rules.
+    /// The rules of the WGSL specification.
     Language,
-    /// That of so many items in lockstep, where a variable is one scalar or one vector throughout. A
-    /// branch that is uniform by the language's levels stays so.
+    /// This many items run in lockstep, and each variable is a scalar throughout or a vector
+    /// throughout. A branch that is uniform by WGSL's rules, whose results are given, stays
+    /// uniform.
     Lanes(u32, &'a Levels),
 }
 
-/// The level of each variable, and then of each memory. None where no item gets.
+/// The level of each variable, followed by that of each memory. `None` stands for unreachable code.
 type State = Option<Vec<Level>>;
 
-/// An open branch, block or loop.
+/// A branch, block or loop that the analysis is inside.
 struct Scope {
     label: Option<Label>,
-    /// Of a branch, its condition's. Otherwise that of the breaks to it so far.
+    /// For a branch, the level of its condition. Otherwise the level of the breaks to it so far.
     level: Level,
     exit: State,
 }
@@ -46,9 +50,10 @@ struct Analysis<'a> {
     view: View<'a>,
     found: Levels,
     scopes: Vec<Scope>,
-    /// For each loop, the state at its end and the scopes' levels there, as far as they are known.
+    /// For each loop, the state at the end of its body and the scopes' levels there, as known so
+    /// far.
     back_edges: Vec<(State, Vec<Level>)>,
-    rose: bool,
+    changed: bool,
 }
 
 impl Levels {
@@ -64,22 +69,22 @@ pub(crate) fn analyse(kernel: &Kernel, view: View<'_>) -> Levels {
     let mut analysis = Analysis {
         kernel,
         view,
-        found: Levels { values, vars, labels, fault: None },
+        found: Levels { values, vars, labels, divergence: None },
         scopes: Vec::new(),
         back_edges: vec![Default::default(); counts.labels],
-        rose: true,
+        changed: true,
     };
-    while mem::take(&mut analysis.rose) {
+    while mem::take(&mut analysis.changed) {
         analysis.list(&kernel.body, Some(lowest(counts.vars + kernel.memories.len())));
     }
     analysis.found
 }
 
-/// Says whether `into` has risen.
+/// Raises each level in `into` to the one in `from`, and returns whether any has changed.
 fn raise(into: &mut [Level], from: &[Level]) -> bool {
-    into.iter_mut()
-        .zip(from)
-        .fold(false, |rose, (own, &other)| rose | (other > mem::replace(own, other.max(*own))))
+    into.iter_mut().zip(from).fold(false, |changed, (own, &other)| {
+        changed | (other > mem::replace(own, other.max(*own)))
+    })
 }
 
 fn join(into: &mut State, from: State) -> bool {
@@ -99,11 +104,12 @@ impl Analysis<'_> {
         self.scopes
             .iter_mut()
             .zip(levels)
-            .for_each(|(scope, &it)| scope.level = scope.level.max(it));
+            .for_each(|(scope, &level)| scope.level = scope.level.max(level));
     }
 
-    /// What `list` writes differs between those who ran it and those who did not.
-    fn mark(&self, state: &mut State, list: &[Stmt], level: Level) {
+    /// Raises everything that `list` writes to `level`, as it differs between the items that ran
+    /// the list and those that did not.
+    fn raise_writes(&self, state: &mut State, list: &[Stmt], level: Level) {
         let (Some(state), true) = (state, level > Level::Group) else { return };
         walk(list, &mut |statement| {
             let cell = match statement {
@@ -120,8 +126,12 @@ impl Analysis<'_> {
     }
 
     fn statement(&mut self, statement: &Stmt, mut state: Vec<Level>) -> State {
-        let operands =
-            statement.operands().iter().map(|it| self.found.of(*it)).max().unwrap_or_default();
+        let operands = statement
+            .operands()
+            .iter()
+            .map(|operand| self.found.of(*operand))
+            .max()
+            .unwrap_or_default();
         let memories = self.kernel.counts.vars;
         match statement {
             Stmt::Let(value, op) => {
@@ -130,7 +140,7 @@ impl Analysis<'_> {
             }
             Stmt::Set(var, _) => {
                 state[var.id] = operands;
-                self.keep(var.id, operands);
+                self.record_level(var.id, operands);
             }
             Stmt::Store(at, _) => {
                 state[memories + at.memory] = state[memories + at.memory].max(operands)
@@ -145,12 +155,12 @@ impl Analysis<'_> {
             Stmt::Block(label, body) | Stmt::Loop(label, body) => {
                 self.scopes.push(Scope { label: Some(*label), level: Level::Group, exit: None });
                 let mut end = match statement {
-                    Stmt::Loop(..) => self.round(*label, body, state),
+                    Stmt::Loop(..) => self.iteration(*label, body, state),
                     _ => self.list(body, Some(state)),
                 };
                 let Scope { level, exit, .. } = self.scopes.pop()?;
                 join(&mut end, exit);
-                self.mark(&mut end, body, level);
+                self.raise_writes(&mut end, body, level);
                 self.found.labels[*label] = level;
                 return end;
             }
@@ -171,7 +181,7 @@ impl Analysis<'_> {
         // In lockstep, it only matters that no lane is masked.
         let level = if let View::Lanes(..) = self.view { Level::Subgroup } else { level };
         if self.scopes.iter().any(|scope| scope.level > level) {
-            self.found.fault.get_or_insert((level, span));
+            self.found.divergence.get_or_insert((level, span));
         }
     }
 
@@ -186,44 +196,45 @@ impl Analysis<'_> {
         let (before, mut other) = (self.levels(), Some(state.clone()));
         let mut end = self.list(then, Some(state));
         let after = self.levels();
-        // Under a uniform condition, nobody in the second arm has seen the first one's breaks.
+        // Under a uniform condition, the breaks in the first arm do not affect the second.
         if level == Level::Group {
             self.scopes.iter_mut().zip(before).for_each(|(scope, level)| scope.level = level);
         }
         // In lockstep the first arm has run by now.
-        self.mark(&mut other, then, level);
+        self.raise_writes(&mut other, then, level);
         let other = self.list(otherwise, other);
         join(&mut end, other);
-        [then, otherwise].into_iter().for_each(|arm| self.mark(&mut end, arm, level));
+        [then, otherwise].into_iter().for_each(|arm| self.raise_writes(&mut end, arm, level));
         self.raise_levels(&after);
         self.scopes.pop();
         end
     }
 
-    /// One round of a loop, from all that is known to reach its top.
-    fn round(&mut self, label: Label, body: &[Stmt], state: Vec<Level>) -> State {
+    /// Analyses one iteration of a loop, from every state that is known to reach its top.
+    fn iteration(&mut self, label: Label, body: &[Stmt], state: Vec<Level>) -> State {
         let (mut back, mut levels) = mem::take(&mut self.back_edges[label]);
         let mut top = Some(state);
         join(&mut top, back.clone());
         self.raise_levels(&levels);
         levels = self.levels();
         let end = self.list(body, top);
-        self.rose |= join(&mut back, end) | raise(&mut levels, &self.levels());
+        self.changed |= join(&mut back, end) | raise(&mut levels, &self.levels());
         self.back_edges[label] = (back, levels);
         None
     }
 
-    /// Notes that a variable holds something of this level, and gives the level that it is read at.
-    fn keep(&mut self, var: usize, level: Level) -> Level {
+    /// Records that a variable holds a value of this level, and returns the level at which it is
+    /// read.
+    fn record_level(&mut self, var: usize, level: Level) -> Level {
         let View::Lanes(..) = self.view else { return level };
-        self.rose |= raise(&mut self.found.vars[var..=var], &[level]);
+        self.changed |= raise(&mut self.found.vars[var..=var], &[level]);
         self.found.vars[var]
     }
 
     fn level(&mut self, op: &Op, operands: Level, state: &[Level]) -> Level {
         match (op, self.view) {
-            (Op::Get(var), _) => self.keep(var.id, state[var.id]),
-            (Op::Load(at), View::Language) if at.agreed => Level::Group,
+            (Op::Get(var), _) => self.record_level(var.id, state[var.id]),
+            (Op::Load(at), View::Language) if at.is_uniform => Level::Group,
             (Op::Input(Input::Item(1..)), View::Lanes(lanes, _))
                 if self.kernel.size[0].is_multiple_of(lanes) =>
             {

@@ -1,4 +1,5 @@
-//! SPIR-V 1.0 with the `Kernel` execution model, as Level Zero takes it.
+//! Generates SPIR-V 1.0 with the `Kernel` execution model, for the `level_zero` backend. That model
+//! has no signed integer types, so the choice of opcode carries each sign.
 
 use std::collections::HashMap;
 
@@ -22,7 +23,7 @@ struct Printer<'a> {
     values: HashMap<Value, Word>,
     vars: HashMap<usize, Word>,
     labels: HashMap<Label, Word>,
-    /// Each memory's first byte.
+    /// A pointer to the first byte of each memory.
     memories: HashMap<usize, Word>,
     words: Vec<Word>,
     built_ins: Vec<(BuiltIn, Word)>,
@@ -37,7 +38,7 @@ fn class_of(space: &Space) -> StorageClass {
     }
 }
 
-/// The one for a float, a signed integer, or anything else.
+/// Picks the choice for a float, for a signed integer, or for any other type.
 fn by_kind<T>(ty: Ty, [float, signed, other]: [T; 3]) -> T {
     match ty {
         _ if ty.is_float() => float,
@@ -55,7 +56,7 @@ impl Printer<'_> {
         }
     }
 
-    /// A computed value has its id from the first mention on.
+    /// The SPIR-V id of a value, which is assigned at its first mention.
     fn id(&mut self, value: Value) -> Word {
         if let Some(&id) = self.values.get(&value) {
             return id;
@@ -99,7 +100,7 @@ impl Printer<'_> {
         )
     }
 
-    /// A variable of the module's. The builder would put it into the open block.
+    /// Declares a variable at module scope. rspirv's builder would put it into the open block.
     fn global(&mut self, ty: Word, class: StorageClass, first: Option<Word>) -> Word {
         let (id, pointer) = (self.out.id(), self.out.type_pointer(None, class, ty));
         let operands =
@@ -126,7 +127,7 @@ impl Printer<'_> {
         self.emit(Code::UConvert, int, &[component])
     }
 
-    /// A pointer to a cell, and the cell's type.
+    /// Returns a pointer to a cell, and the cell's type.
     fn pointer(&mut self, at: &Address, ty: Ty) -> Result<(Word, Word)> {
         let (class, long) = (class_of(&self.kernel.memories[at.memory].space), self.ty(Ty::U64));
         let mut offset = self.id(Value::Constant(Ty::U64, at.offset.into()));
@@ -141,7 +142,8 @@ impl Printer<'_> {
             self.out.type_int(8, 0),
             if at.bytes < 4 { self.out.type_int(8 * at.bytes, 0) } else { self.ty(ty) },
         );
-        let [to_byte, to_cell] = [byte, cell].map(|it| self.out.type_pointer(None, class, it));
+        let [to_byte, to_cell] =
+            [byte, cell].map(|pointee| self.out.type_pointer(None, class, pointee));
         let first =
             self.emit(Code::InBoundsPtrAccessChain, to_byte, &[self.memories[&at.memory], offset])?;
         Ok((if cell == byte { first } else { self.emit(Code::Bitcast, to_cell, &[first])? }, cell))
@@ -189,7 +191,7 @@ impl Printer<'_> {
 
     fn binary(&mut self, op: Binary, to: Ty, a: Value, b: Value) -> Result {
         use Code::*;
-        let (ty, own, operands) = (self.ty(to), a.ty(), [a, b].map(|it| self.id(it)));
+        let (ty, own, operands) = (self.ty(to), a.ty(), [a, b].map(|operand| self.id(operand)));
         let logical = |code, bitwise| [if own == Ty::Bool { code } else { bitwise }; 3];
         let codes = match op {
             Binary::Add => [FAdd, IAdd, IAdd],
@@ -219,7 +221,7 @@ impl Printer<'_> {
                 );
             }
         };
-        // Intel's translator wants a shift's operands to be of one size.
+        // Intel's translator requires both operands of a shift to have the same width.
         let right = if own.bits() == b.ty().bits() {
             operands[1]
         } else {
@@ -258,11 +260,11 @@ impl Printer<'_> {
             Op::Unary(op, x) => self.unary(op, to, x),
             Op::Binary(op, a, b) => self.binary(op, to, a, b),
             Op::Select(condition, a, b) => {
-                let operands = [condition, a, b].map(|it| self.id(it));
+                let operands = [condition, a, b].map(|operand| self.id(operand));
                 self.emit(Code::Select, ty, &operands)
             }
             Op::Shuffle(value, lane) => {
-                let operands = [value, lane].map(|it| self.id(it));
+                let operands = [value, lane].map(|operand| self.id(operand));
                 self.emit(Code::SubgroupShuffleINTEL, ty, &operands)
             }
             Op::Get(var) => self.emit(Code::Load, ty, &[self.vars[&var.id]]),
@@ -313,8 +315,8 @@ impl Printer<'_> {
 
     fn step(&mut self, step: &Step<'_>) -> Result<()> {
         if self.out.selected_block().is_none() {
-            // After a jump, only a mark can be reached.
-            let Step::Mark(label) = *step else { return Ok(()) };
+            // After a jump, code is unreachable until a label that something jumps to.
+            let Step::Label(label) = *step else { return Ok(()) };
             if let Some(&id) = self.labels.get(&label) {
                 self.out.begin_block(Some(id))?;
             }
@@ -341,7 +343,7 @@ impl Printer<'_> {
                 let id = self.label(label);
                 self.out.branch(id)
             }
-            Step::Mark(label) => {
+            Step::Label(label) => {
                 let id = self.label(label);
                 self.out.branch(id)?;
                 self.out.begin_block(Some(id)).map(drop)
@@ -356,7 +358,7 @@ impl Printer<'_> {
         }
     }
 
-    /// Opens the function, with its parameters, variables and memories.
+    /// Begins the function, and declares its parameters, variables and memories.
     fn begin(&mut self, steps: &[Step<'_>]) -> Result {
         let (kernel, void, byte, int) =
             (self.kernel, self.out.type_void(), self.out.type_int(8, 0), self.ty(Ty::U32));
@@ -378,13 +380,13 @@ impl Printer<'_> {
             self.vars.insert(var.id, id);
         }
         let mut arrays = Vec::new();
-        for (id, memory) in kernel.own_memories() {
+        for (id, memory) in kernel.internal_memories() {
             let (class, length) = (class_of(&memory.space), self.word(memory.bytes / 4));
             let array = self.out.type_array(int, length);
             let variable = match &memory.space {
                 Space::Private => local(self, array),
                 Space::Constant(data) => {
-                    let words = Vec::from_iter(steps::words(data).map(|word| self.word(word)));
+                    let words: Vec<_> = steps::words(data).map(|word| self.word(word)).collect();
                     let first = self.out.constant_composite(array, words);
                     let variable = self.global(array, class, Some(first));
                     self.out.decorate(variable, Decoration::Constant, []);
@@ -407,7 +409,9 @@ pub(super) fn print(kernel: &Kernel) -> Result<Vec<u32>> {
     use Capability::*;
     let mut out = Builder::new();
     out.set_version(1, 0);
-    [Addresses, Kernel, Int8, Int16, Int64].into_iter().for_each(|it| out.capability(it));
+    [Addresses, Kernel, Int8, Int16, Int64]
+        .into_iter()
+        .for_each(|capability| out.capability(capability));
     if kernel.uses(|ty| ty == Ty::F64) {
         out.capability(Float64);
     }
@@ -432,7 +436,7 @@ pub(super) fn print(kernel: &Kernel) -> Result<Vec<u32>> {
         ExecutionModel::Kernel,
         function,
         &kernel.name,
-        Vec::from_iter(built_ins.iter().map(|(_, id)| *id)),
+        built_ins.iter().map(|(_, id)| *id).collect::<Vec<_>>(),
     );
     out.execution_mode(function, ExecutionMode::LocalSize, kernel.size);
     Ok(out.module().assemble())

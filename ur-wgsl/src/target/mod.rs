@@ -1,4 +1,6 @@
-//! The forms of code that devices take.
+//! The code generators, one for each kernel format that devices take. `Shader` picks a target from
+//! a device's features. Each generator runs the passes for its own `Profile` on a copy of the
+//! kernel.
 
 pub(crate) mod host;
 mod kernel_spirv;
@@ -14,7 +16,14 @@ use ur_core::Features;
 use crate::ir::Kernel;
 use crate::pass::{self, Profile};
 
-/// A form of code that a [`Shader`](crate::Shader) can become.
+/// A kernel format that a [`Shader`](crate::Shader) can be compiled to.
+///
+/// ```
+/// let module = ur_wgsl::Module::new("@compute @workgroup_size(1) fn main() {}")?;
+/// let ptx = module.compile("main", &[])?.emit(ur_wgsl::Target::Ptx)?;
+/// assert!(ptx.starts_with(b".version"));
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
@@ -35,7 +44,7 @@ impl Target {
     pub const ALL: &'static [Self] =
         &[Self::Host, Self::Ptx, Self::VulkanSpirv, Self::OpenClC, Self::KernelSpirv];
 
-    /// Its name on a command line, such as `opencl-c`.
+    /// The target's name on a command line, such as `opencl-c`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Host => "host",
@@ -46,7 +55,7 @@ impl Target {
         }
     }
 
-    /// The one that a device with these features gets.
+    /// The target for a device with these features.
     pub(crate) fn of(features: Features) -> Option<Self> {
         Self::ALL.iter().copied().find(|target| {
             features.contains(match target {
@@ -66,7 +75,7 @@ impl fmt::Display for Target {
     }
 }
 
-/// The kernel as it is printed for a driver's compiler.
+/// Optimises a kernel, and guards it against the assumptions of a driver's compiler.
 fn for_driver(kernel: &Kernel, profile: Profile) -> Kernel {
     let mut kernel = pass::optimise(kernel, profile);
     pass::bound_loops(&mut kernel);
@@ -79,9 +88,9 @@ pub(crate) fn ptx(kernel: &Kernel) -> String {
 }
 
 pub(crate) fn opencl_c(kernel: &Kernel) -> String {
-    opencl::print(&for_driver(kernel, Profile { lacks_halves: true, ..Profile::default() }))
+    opencl::print(&for_driver(kernel, Profile { lacks_f16: true, ..Profile::default() }))
 }
 
 pub(crate) fn kernel_spirv(kernel: &Kernel) -> Result<Vec<u32>, rspirv::dr::Error> {
-    kernel_spirv::print(&for_driver(kernel, Profile { lacks_halves: true, ..Profile::default() }))
+    kernel_spirv::print(&for_driver(kernel, Profile { lacks_f16: true, ..Profile::default() }))
 }

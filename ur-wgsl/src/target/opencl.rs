@@ -1,13 +1,14 @@
-//! OpenCL C 1.2, or 2.0 for subgroups. Integers are held unsigned, as C leaves signed overflow undefined.
+//! Generates OpenCL C 1.2, or 2.0 where subgroups are used, for the `opencl` backend. All integers
+//! are kept in unsigned variables, as C leaves signed overflow undefined.
 
 use super::steps::{self, Step};
 use crate::ir::{Address, Atomic, Binary, Input, Kernel, Op, Space, Ty, Unary, Value};
 
-fn held_as(ty: Ty) -> &'static str {
-    if ty.is_signed() { proper(ty.unsigned()) } else { proper(ty) }
+fn storage_type(ty: Ty) -> &'static str {
+    if ty.is_signed() { type_name(ty.unsigned()) } else { type_name(ty) }
 }
 
-fn proper(ty: Ty) -> &'static str {
+fn type_name(ty: Ty) -> &'static str {
     match ty {
         Ty::Bool => "bool",
         Ty::U32 => "uint",
@@ -29,10 +30,10 @@ fn name(value: Value) -> String {
     }
 }
 
-/// The value with its sign, where that matters.
+/// The value as an expression of its own type, for the operations in which the sign matters.
 fn signed(value: Value) -> String {
     if value.ty().is_signed() {
-        format!("as_{}({})", proper(value.ty()), name(value))
+        format!("as_{}({})", type_name(value.ty()), name(value))
     } else {
         name(value)
     }
@@ -52,9 +53,11 @@ fn pointer(kernel: &Kernel, at: &Address, cell: &str) -> String {
     let space = &kernel.memories[at.memory].space;
     let (wide, qualifier) =
         (if let Space::Buffer { .. } = space { "(size_t)" } else { "" }, qualifier(space));
-    let indices = String::from_iter(
-        at.indices.iter().map(|&(index, stride)| format!(" + {wide}{} * {stride}u", name(index))),
-    );
+    let indices: String = at
+        .indices
+        .iter()
+        .map(|&(index, stride)| format!(" + {wide}{} * {stride}u", name(index)))
+        .collect();
     let offset = if at.offset == 0 { String::new() } else { format!(" + {}u", at.offset) };
     let volatile = if at.volatile { "volatile " } else { "" };
     format!(
@@ -63,13 +66,13 @@ fn pointer(kernel: &Kernel, at: &Address, cell: &str) -> String {
     )
 }
 
-/// The type that an access moves.
+/// The C type that a load or store moves.
 fn cell(at: &Address, values: &[Value]) -> String {
     match (at.bytes, values) {
         (1, _) => "uchar".into(),
         (2, _) => "ushort".into(),
-        (_, [one]) => held_as(one.ty()).into(),
-        _ => format!("{}{}", held_as(values[0].ty()), values.len()),
+        (_, [one]) => storage_type(one.ty()).into(),
+        _ => format!("{}{}", storage_type(values[0].ty()), values.len()),
     }
 }
 
@@ -91,8 +94,8 @@ fn unary(op: Unary, ty: Ty, x: Value) -> String {
         Unary::Cos => "cos",
         Unary::CountOnes => "popcount",
         Unary::LeadingZeros => "clz",
-        Unary::Convert => return format!("({})({})", proper(ty), signed(x)),
-        Unary::Bitcast => return format!("as_{}({})", held_as(ty), name(x)),
+        Unary::Convert => return format!("({})({})", type_name(ty), signed(x)),
+        Unary::Bitcast => return format!("as_{}({})", storage_type(ty), name(x)),
         Unary::ToHalf | Unary::FromHalf => unreachable!("the profile has no halves"),
     };
     format!("{function}({})", name(x))
@@ -145,7 +148,7 @@ fn operation(kernel: &Kernel, ty: Ty, op: &Op) -> String {
             };
             format!(
                 "atomic_{function}({}, {expected}{})",
-                pointer(kernel, at, proper(ty)),
+                pointer(kernel, at, type_name(ty)),
                 signed(value)
             )
         }
@@ -154,8 +157,9 @@ fn operation(kernel: &Kernel, ty: Ty, op: &Op) -> String {
 }
 
 fn line(kernel: &Kernel, step: &Step<'_>) -> String {
-    let define =
-        |value: Value, formula| format!("    {} {} = {formula};", held_as(value.ty()), name(value));
+    let define = |value: Value, formula| {
+        format!("    {} {} = {formula};", storage_type(value.ty()), name(value))
+    };
     match *step {
         Step::Let(value, op) => define(value, operation(kernel, value.ty(), op)),
         Step::Set(var, value) => format!("    v{} = {};", var.id, name(value)),
@@ -169,18 +173,18 @@ fn line(kernel: &Kernel, step: &Step<'_>) -> String {
                 .iter()
                 .enumerate()
                 .map(|(at, &value)| define(value, format!("{first}s.s{at}")));
-            format!("    {cell} {first}s = {load};\n{}", Vec::from_iter(parts).join("\n"))
+            format!("    {cell} {first}s = {load};\n{}", parts.collect::<Vec<_>>().join("\n"))
         }
         Step::Store(at, ref values) => {
             let (cell, values) =
-                (cell(at, values), Vec::from_iter(values.iter().copied().map(name)));
+                (cell(at, values), values.iter().copied().map(name).collect::<Vec<_>>());
             format!("    *{} = ({cell})({});", pointer(kernel, at, &cell), values.join(", "))
         }
         Step::Barrier { storage: false } => "    barrier(CLK_LOCAL_MEM_FENCE);".into(),
         Step::Barrier { storage: true } => {
             "    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into()
         }
-        Step::Mark(label) => format!("L{label}:;"),
+        Step::Label(label) => format!("L{label}:;"),
         Step::Jump(label) => format!("    goto L{label};"),
         Step::Branch(condition, holds, label) => {
             format!("    if ({}{}) goto L{label};", if holds { "" } else { "!" }, name(condition))
@@ -193,7 +197,7 @@ pub(super) fn print(kernel: &Kernel) -> String {
     if kernel.uses(|ty| ty == Ty::F64) {
         lines.push("#pragma OPENCL EXTENSION cl_khr_fp64 : enable".to_owned());
     }
-    for (id, memory) in kernel.own_memories() {
+    for (id, memory) in kernel.internal_memories() {
         let array = format!(
             "{} uint m{id}[{}] __attribute__((aligned(16)))",
             qualifier(&memory.space),
@@ -201,7 +205,7 @@ pub(super) fn print(kernel: &Kernel) -> String {
         );
         match &memory.space {
             Space::Constant(data) => {
-                let words = Vec::from_iter(steps::words(data).map(|word| format!("{word:#x}u")));
+                let words: Vec<_> = steps::words(data).map(|word| format!("{word:#x}u")).collect();
                 lines.push(format!("{array} = {{{}}};", words.join(", ")));
             }
             _ => locals.push(format!("    {array};")),
@@ -212,17 +216,19 @@ pub(super) fn print(kernel: &Kernel) -> String {
         format!(
             "{} uchar *{}m{id}",
             qualifier(&memory.space),
-            if memory.is_fixed() { "restrict " } else { "" }
+            if memory.is_read_only() { "restrict " } else { "" }
         )
     });
-    let parameters =
-        Vec::from_iter(buffers.chain((0..kernel.words).map(|word| format!("uint w{word}"))));
+    let parameters: Vec<_> =
+        buffers.chain((0..kernel.words).map(|word| format!("uint w{word}"))).collect();
     let [x, y, z] = kernel.size;
     lines.push(format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
     lines.push(format!("kernel void {}({}) {{", kernel.name, parameters.join(", ")));
     lines.append(&mut locals);
     lines.extend(
-        steps::vars(&steps).iter().map(|var| format!("    {} v{} = 0;", held_as(var.ty), var.id)),
+        steps::vars(&steps)
+            .iter()
+            .map(|var| format!("    {} v{} = 0;", storage_type(var.ty), var.id)),
     );
     lines.extend(steps.iter().map(|step| line(kernel, step)));
     lines.join("\n") + "\n}\n"

@@ -1,11 +1,12 @@
-//! PTX 6.0, for every GPU since Maxwell. The driver makes machine code of it.
+//! Generates PTX for the `cuda` backend, whose driver compiles it to machine code. It keeps to PTX
+//! 6.0, which every GPU since Maxwell runs.
 
 use std::collections::BTreeSet;
 
 use super::steps::{self, Step};
 use crate::ir::{Address, Atomic, Binary, Input, Kernel, Op, Space, Ty, Unary, Value, Var};
 
-/// The type of a register, and of the operations that see only bits.
+/// The untyped PTX type, for registers and bitwise operations.
 fn bits(ty: Ty) -> &'static str {
     match ty {
         Ty::Bool => "pred",
@@ -14,7 +15,7 @@ fn bits(ty: Ty) -> &'static str {
     }
 }
 
-fn proper(ty: Ty) -> &'static str {
+fn type_name(ty: Ty) -> &'static str {
     match ty {
         Ty::Bool => "pred",
         Ty::U32 => "u32",
@@ -43,7 +44,7 @@ fn space_name(space: &Space) -> &'static str {
     }
 }
 
-/// Shared memory has addresses of 32 bits, whose arithmetic is quicker.
+/// The width of an address. Shared memory has 32-bit addresses, whose arithmetic is faster.
 fn address_bits(space: &Space) -> u32 {
     if *space == Space::Workgroup { 32 } else { 64 }
 }
@@ -68,7 +69,7 @@ impl Printer<'_> {
         self.register(bits(var.ty), format!("%v{}", var.id))
     }
 
-    /// The operand for a cell.
+    /// Emits the arithmetic for an address, and returns its operand.
     fn address(&mut self, at: &Address) -> String {
         let width = address_bits(&self.kernel.memories[at.memory].space);
         let (mut base, multiply) =
@@ -80,25 +81,27 @@ impl Printer<'_> {
         format!("[{base}+{}]", at.offset)
     }
 
-    /// A load's or store's suffixes, and its operand for the values.
+    /// Returns the suffixes of a load or store, and the operand that holds its values.
     fn access(&self, at: &Address, values: &[Value]) -> (String, String) {
         let memory = &self.kernel.memories[at.memory];
         let (volatile, cached) = (
             if at.volatile { ".volatile" } else { "" },
-            if memory.is_fixed() { ".nc" } else { "" },
+            if memory.is_read_only() { ".nc" } else { "" },
         );
-        let list = Vec::from_iter(values.iter().copied().map(name)).join(", ");
+        let list = values.iter().copied().map(name).collect::<Vec<_>>().join(", ");
         let (shape, operand) = match (at.bytes, values.len()) {
             (bytes @ (1 | 2), _) => (format!("u{}", 8 * bytes), list),
-            (_, 1) => (proper(values[0].ty()).into(), list),
-            (_, count) => (format!("v{count}.{}", proper(values[0].ty())), format!("{{{list}}}")),
+            (_, 1) => (type_name(values[0].ty()).into(), list),
+            (_, count) => {
+                (format!("v{count}.{}", type_name(values[0].ty())), format!("{{{list}}}"))
+            }
         };
         (format!("{volatile}.{}{cached}.{shape}", space_name(&memory.space)), operand)
     }
 
     fn unary(&mut self, op: Unary, result: Value, operand: Value) {
         let (to, from, (out, x)) =
-            (proper(result.ty()), proper(operand.ty()), (name(result), name(operand)));
+            (type_name(result.ty()), type_name(operand.ty()), (name(result), name(operand)));
         let instruction = match op {
             Unary::Not => format!("not.{}", bits(result.ty())),
             Unary::Negate => format!("neg.{to}"),
@@ -137,8 +140,9 @@ impl Printer<'_> {
         let instruction = match *op {
             Op::Unary(op, operand) => return self.unary(op, result, operand),
             Op::Binary(op, a, b) => {
-                let (own, word) = (proper(a.ty()), format!("{op:?}").to_lowercase());
-                // With no rounding named, a product and a sum may fuse, as WGSL allows.
+                let (own, word) = (type_name(a.ty()), format!("{op:?}").to_lowercase());
+                // With no rounding modifier, a multiplication and an addition may be fused, as WGSL
+                // allows.
                 let instruction = match op {
                     Binary::Mul if !ty.is_float() => format!("mul.lo.{own}"),
                     Binary::Div if ty.is_float() => format!("div.rn.{own}"),
@@ -151,7 +155,13 @@ impl Printer<'_> {
                 format!("{instruction} {out}, {}, {}", name(a), name(b))
             }
             Op::Select(condition, a, b) => {
-                format!("selp.{} {out}, {}, {}, {}", proper(ty), name(a), name(b), name(condition))
+                format!(
+                    "selp.{} {out}, {}, {}, {}",
+                    type_name(ty),
+                    name(a),
+                    name(b),
+                    name(condition)
+                )
             }
             Op::Get(var) => format!("mov.{} {out}, {}", bits(ty), self.var(var)),
             Op::Input(Input::Word(word)) => format!("ld.param.u32 {out}, [w{word}]"),
@@ -163,7 +173,8 @@ impl Printer<'_> {
                 format!("mov.u32 {out}, %nctaid.{}", &"xyz"[axis..=axis])
             }
             Op::Input(Input::Lane) => format!("mov.u32 {out}, %laneid"),
-            // Lanes that a last warp lacks count as having ended, and are not waited for.
+            // The lanes that a partial warp lacks count as having exited, so the shuffle does not
+            // wait for them.
             Op::Shuffle(value, lane) => {
                 format!("shfl.sync.idx.b32 {out}, {}, {}, 31, -1", name(value), name(lane))
             }
@@ -174,7 +185,7 @@ impl Printer<'_> {
                     Atomic::And | Atomic::Or | Atomic::Xor => {
                         (format!("{kind:?}.b32").to_lowercase(), String::new())
                     }
-                    _ => (format!("{kind:?}.{}", proper(ty)).to_lowercase(), String::new()),
+                    _ => (format!("{kind:?}.{}", type_name(ty)).to_lowercase(), String::new()),
                 };
                 let space = space_name(&self.kernel.memories[at.memory].space);
                 format!(
@@ -183,7 +194,9 @@ impl Printer<'_> {
                     name(value)
                 )
             }
-            Op::Input(_) | Op::Load(_) => unreachable!("{op:?} is spelt out, or a step of its own"),
+            Op::Input(_) | Op::Load(_) => {
+                unreachable!("{op:?} is expanded, or is a step of its own")
+            }
         };
         self.line(instruction);
     }
@@ -191,7 +204,7 @@ impl Printer<'_> {
     fn step(&mut self, step: &Step<'_>) {
         let instruction = match *step {
             Step::Let(value, op) => return self.operation(value, op),
-            Step::Mark(label) => return self.lines.push(format!("L{label}:")),
+            Step::Label(label) => return self.lines.push(format!("L{label}:")),
             Step::Set(var, value) => {
                 format!("mov.{} {}, {}", bits(var.ty), self.var(var), name(value))
             }
@@ -223,12 +236,12 @@ pub(super) fn print(kernel: &Kernel) -> String {
         let base = printer.register("b64", format!("%m{id}"));
         printer.line(format!("ld.param.u64 {base}, [m{id}]; cvta.to.global.u64 {base}, {base}"));
     }
-    for (id, memory) in kernel.own_memories() {
+    for (id, memory) in kernel.internal_memories() {
         let array =
             format!(".{} .align 16 .b32 m{id}[{}]", space_name(&memory.space), memory.bytes / 4);
         match &memory.space {
             Space::Constant(data) => {
-                let words = Vec::from_iter(steps::words(data).map(|word| format!("{word:#x}")));
+                let words: Vec<_> = steps::words(data).map(|word| format!("{word:#x}")).collect();
                 head.push(format!("{array} = {{{}}};", words.join(", ")));
             }
             _ => printer.line(array),
@@ -239,8 +252,8 @@ pub(super) fn print(kernel: &Kernel) -> String {
     }
     steps::steps(kernel).iter().for_each(|step| printer.step(step));
     let buffers = (0..kernel.buffers()).map(|id| format!(".param .u64 m{id}"));
-    let parameters =
-        Vec::from_iter(buffers.chain((0..kernel.words).map(|word| format!(".param .u32 w{word}"))));
+    let parameters: Vec<_> =
+        buffers.chain((0..kernel.words).map(|word| format!(".param .u32 w{word}"))).collect();
     let [x, y, z] = kernel.size;
     head.push(format!(
         ".visible .entry {}({})\n.reqntid {x}, {y}, {z}\n{{",

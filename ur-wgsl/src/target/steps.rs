@@ -1,36 +1,38 @@
-//! A kernel as one row of steps with jumps, for the targets that have no need of structure.
+//! Flattens a kernel into a list of steps with labels and jumps. The PTX, OpenCL C and kernel
+//! SPIR-V generators use it, as they need no structured control flow. Adjacent loads or stores are
+//! merged only where the whole vector is aligned.
 
 use crate::ir::{Address, Kernel, Label, Op, Space, Stmt, Value, Var};
 
 pub(super) enum Step<'a> {
-    /// Anything but a load.
+    /// Any operation but a load.
     Let(Value, &'a Op),
     Set(Var, Value),
-    /// Of 1, 2 or 4 cells in a row, aligned as a whole.
+    /// A load of 1, 2 or 4 adjacent cells, which are aligned as a whole.
     Load(&'a Address, Vec<Value>),
     Store(&'a Address, Vec<Value>),
     Barrier {
         storage: bool,
     },
-    Mark(Label),
+    Label(Label),
     Jump(Label),
     /// Jumps if the condition has this value.
     Branch(Value, bool, Label),
 }
 
-struct Row<'a> {
+struct Flattener<'a> {
     kernel: &'a Kernel,
     steps: Vec<Step<'a>>,
     labels: usize,
 }
 
 pub(super) fn steps(kernel: &Kernel) -> Vec<Step<'_>> {
-    let mut row = Row { kernel, steps: Vec::new(), labels: kernel.counts.labels };
-    row.list(&kernel.body);
-    row.steps
+    let mut flattener = Flattener { kernel, steps: Vec::new(), labels: kernel.counts.labels };
+    flattener.list(&kernel.body);
+    flattener.steps
 }
 
-/// The cell that a load or store touches, its value, and whether it stores.
+/// The address and value of a load or store, and whether it is a store.
 fn access(statement: &Stmt) -> Option<(&Address, Value, bool)> {
     match statement {
         Stmt::Let(value, Op::Load(at)) => Some((at, *value, false)),
@@ -39,13 +41,13 @@ fn access(statement: &Stmt) -> Option<(&Address, Value, bool)> {
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> Flattener<'a> {
     fn label(&mut self) -> Label {
         self.labels += 1;
         self.labels - 1
     }
 
-    /// Whether the list starts with `count` accesses that can be one.
+    /// Whether the list starts with `count` accesses that can be merged into one vector access.
     fn is_vector(&self, list: &[Stmt], count: u32) -> bool {
         let Some((first, value, stores)) = access(&list[0]) else { return false };
         let (memory, bytes) = (&self.kernel.memories[first.memory], 4 * count);
@@ -53,14 +55,14 @@ impl<'a> Row<'a> {
             first.indices.iter().map(|(_, stride)| *stride).chain([first.offset, memory.alignment]);
         let follows = |at: u32| {
             let next = Address { offset: first.offset + 4 * at, ..first.clone() };
-            list.get(at as usize)
-                .and_then(access)
-                .is_some_and(|it| (it.0, it.1.ty(), it.2) == (&next, value.ty(), stores))
+            list.get(at as usize).and_then(access).is_some_and(|(address, other, is_store)| {
+                (address, other.ty(), is_store) == (&next, value.ty(), stores)
+            })
         };
         matches!(memory.space, Space::Buffer { .. } | Space::Workgroup)
             && first.bytes == 4
             && !first.volatile
-            && distances.all(|it| it.is_multiple_of(bytes))
+            && distances.all(|distance| distance.is_multiple_of(bytes))
             && (1..count).all(follows)
     }
 
@@ -68,7 +70,8 @@ impl<'a> Row<'a> {
         while let Some(statement) = list.first() {
             let count =
                 [4, 2].into_iter().find(|&count| self.is_vector(list, count)).unwrap_or(1) as usize;
-            let values = || list[..count].iter().filter_map(access).map(|it| it.1).collect();
+            let values =
+                || list[..count].iter().filter_map(access).map(|(_, value, _)| value).collect();
             match statement {
                 Stmt::Let(_, Op::Load(at)) => self.steps.push(Step::Load(at, values())),
                 Stmt::Store(at, _) => self.steps.push(Step::Store(at, values())),
@@ -81,13 +84,13 @@ impl<'a> Row<'a> {
                 Stmt::If(condition, then, otherwise) => self.branch(*condition, then, otherwise),
                 Stmt::Block(label, body) => {
                     self.list(body);
-                    self.steps.push(Step::Mark(*label));
+                    self.steps.push(Step::Label(*label));
                 }
                 Stmt::Loop(label, body) => {
                     let top = self.label();
-                    self.steps.push(Step::Mark(top));
+                    self.steps.push(Step::Label(top));
                     self.list(body);
-                    self.steps.extend([Step::Jump(top), Step::Mark(*label)]);
+                    self.steps.extend([Step::Jump(top), Step::Label(*label)]);
                 }
                 Stmt::Converged(..) => {}
             }
@@ -110,25 +113,25 @@ impl<'a> Row<'a> {
         ));
         self.list(first);
         if !second.is_empty() {
-            self.steps.extend([Step::Jump(end), Step::Mark(middle)]);
+            self.steps.extend([Step::Jump(end), Step::Label(middle)]);
             self.list(second);
         }
-        self.steps.push(Step::Mark(end));
+        self.steps.push(Step::Label(end));
     }
 }
 
-/// A constant memory's bytes, as words.
+/// The bytes of a constant memory, as 32-bit words.
 pub(super) fn words(data: &[u8]) -> impl Iterator<Item = u32> {
     data.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word))
 }
 
-/// Each variable that the steps use, once.
+/// The variables that the steps use, each once.
 pub(super) fn vars(steps: &[Step<'_>]) -> Vec<Var> {
     let used = steps.iter().filter_map(|step| match *step {
         Step::Set(var, _) | Step::Let(_, &Op::Get(var)) => Some(var),
         _ => None,
     });
-    let mut vars = Vec::from_iter(used);
+    let mut vars: Vec<_> = used.collect();
     vars.sort_unstable_by_key(|var| var.id);
     vars.dedup();
     vars

@@ -1,4 +1,5 @@
-//! Checks that no run can show: those that are proved away, and those kept from a driver's compiler.
+//! Properties of the generated code that no launch can show: which bounds checks are removed, and
+//! which are protected from a driver's compiler. The tests read the OpenCL C.
 
 use ur_wgsl::Target;
 

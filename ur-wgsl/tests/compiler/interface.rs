@@ -1,4 +1,5 @@
-//! What a shader says of itself, and its override constants.
+//! Reflection: the bindings, layouts and features that a shader reports, and its override
+//! constants.
 
 use ur_core::{Access, ErrorKind, Features};
 use ur_wgsl::{Module, Parts, Slot};
@@ -12,8 +13,12 @@ fn access_comes_from_use_and_unused_bindings_are_absent() {
         format!("@group(2) @binding({at}) var<storage, read_write> {name}: array<u32>;")
     });
     let body = "written[i] = read[i] + arrayLength(&counted); both[i]++;";
-    let shader = compile(&source(&String::from_iter(declared), body)).unwrap();
-    let found = shader.interface().bindings.iter().map(|it| (&*it.name, it.slot, it.access));
+    let shader = compile(&source(&declared.collect::<String>(), body)).unwrap();
+    let found = shader
+        .interface()
+        .bindings
+        .iter()
+        .map(|binding| (&*binding.name, binding.slot, binding.access));
     let wanted = [
         ("read", 0, Access::ReadOnly),
         ("written", 1, Access::WriteOnly),
@@ -21,7 +26,7 @@ fn access_comes_from_use_and_unused_bindings_are_absent() {
         ("counted", 3, Access::ReadOnly),
     ];
     let wanted = wanted.map(|(name, binding, access)| (name, Slot { group: 2, binding }, access));
-    assert_eq!(Vec::from_iter(found), wanted);
+    assert_eq!(found.collect::<Vec<_>>(), wanted);
 }
 
 #[test]
@@ -31,7 +36,10 @@ fn members_have_the_offsets_of_the_specification() {
     let shader = compile(&source(declarations, "out[0] = s.c;")).unwrap();
     let ty = &shader.interface().bindings[1].ty;
     let Parts::Members(members) = &ty.parts else { panic!("{ty:?}") };
-    assert_eq!(Vec::from_iter(members.iter().map(|it| it.offset)), [0, 16, 28, 32, 48, 96]);
+    assert_eq!(
+        members.iter().map(|member| member.offset).collect::<Vec<_>>(),
+        [0, 16, 28, 32, 48, 96]
+    );
     let array = ty.runtime_array().unwrap();
     assert_eq!((ty.alignment, array.offset, array.stride), (32, 96, 16));
 }
@@ -45,7 +53,7 @@ fn a_struct_is_as_aligned_as_its_members_attributes_say() {
     let shader = compile(&source(declarations, "out[0] = s.z;")).unwrap();
     let ty = &shader.interface().bindings[1].ty;
     let Parts::Members(members) = &ty.parts else { panic!("{ty:?}") };
-    assert_eq!(Vec::from_iter(members.iter().map(|it| it.offset)), [0, 32, 224]);
+    assert_eq!(members.iter().map(|member| member.offset).collect::<Vec<_>>(), [0, 32, 224]);
     assert_eq!((ty.alignment, ty.size), (32, 256));
 
     refused(&source(declarations, "out[0] = u32(sin(s));"), &["a.wgsl:7:"]);

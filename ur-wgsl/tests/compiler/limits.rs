@@ -20,7 +20,7 @@ fn source_size() {
 #[test]
 fn declarations_that_each_use_the_one_before() {
     ends_at(DECLARATIONS, DECLARATIONS, |n| {
-        let chain = String::from_iter((1..n - 2).map(|k| format!("const C{k} = C{} + 1;", k - 1)));
+        let chain: String = (1..n - 2).map(|k| format!("const C{k} = C{} + 1;", k - 1)).collect();
         source(&format!("const C0 = 0u; {chain}"), &format!("out[0] = C{};", n - 3))
     });
 }
@@ -42,7 +42,7 @@ fn nesting_of_every_sort() {
     ] {
         refused(&source("", &deep), &["a.wgsl:4:"]);
     }
-    let structs = String::from_iter((1..2000).map(|k| format!("struct S{k} {{ a: S{} }}", k - 1)));
+    let structs: String = (1..2000).map(|k| format!("struct S{k} {{ a: S{} }}", k - 1)).collect();
     let declarations = format!("struct S0 {{ a: u32 }} {structs} var<workgroup> w: S1999;");
     refused(&source(&declarations, "let x = w; w = x;"), &[&NESTING.to_string()]);
 }
@@ -63,7 +63,7 @@ fn chains_without_brackets() {
 #[test]
 fn calls_that_double_at_each_level() {
     let level = |k: u32| format!("fn f{k}(x: u32) -> u32 {{ return f{0}(f{0}(x)); }}", k - 1);
-    let all = String::from_iter((1..=60).map(level));
+    let all: String = (1..=60).map(level).collect();
     let declarations = format!("fn f0(x: u32) -> u32 {{ return x * x + 1; }} {all}");
     refused(&source(&declarations, "out[0] = f60(i);"), &[&OPERATIONS.to_string()]);
 }
@@ -83,7 +83,7 @@ fn memory_of_each_space() {
     let wide = array("var<private>", 2048).replace("size(8)", "size(65)");
     refused(&wide, &[&(GROUP_PRIVATE_BYTES / 65).to_string()]);
     ends_at(IMMEDIATE_BYTES as usize / 4, IMMEDIATE_BYTES, |n| {
-        let members = String::from_iter((0..n).map(|k| format!("m{k}: u32,")));
+        let members: String = (0..n).map(|k| format!("m{k}: u32,")).collect();
         source(&format!("struct S {{ {members} }} var<immediate> s: S;"), "out[0] = s.m0;")
     });
 }
@@ -91,7 +91,7 @@ fn memory_of_each_space() {
 #[test]
 fn constants_that_are_far_larger_than_their_source() {
     let level = |k: u32| format!("const C{k} = array(C{0}, C{0}, C{0}, C{0});", k - 1);
-    let grown = format!("const C0 = 1u; {}", String::from_iter((1..=14).map(level)));
+    let grown = format!("const C0 = 1u; {}", (1..=14).map(level).collect::<String>());
     refused(&source(&grown, &format!("out[0] = C14{};", "[i]".repeat(14))), &[]);
     refused(&source("const Z = array<u32, 500000000>();", "out[0] = Z[i];"), &[]);
     refused(&source("", "var a: array<u32, 500000000>; out[0] = a[i];"), &[]);
@@ -105,6 +105,6 @@ fn items_and_bindings() {
     ends_at(BINDINGS, BINDINGS, |n| {
         let declared = (1..n).map(|k| format!("@group(0) @binding({k}) var<storage> b{k}: u32;"));
         let used = (1..n).map(|k| format!("out[{k}] = b{k};"));
-        source(&String::from_iter(declared), &String::from_iter(used))
+        source(&declared.collect::<String>(), &used.collect::<String>())
     });
 }

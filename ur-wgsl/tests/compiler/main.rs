@@ -1,4 +1,5 @@
-//! The compiler alone, with no device: what it refuses and how, and what it reports of a shader.
+//! Tests of the compiler alone, with no device: what it refuses and how, and what it reports of a
+//! shader. The conformance suite's `wgsl/` cases run the generated code.
 
 mod guards;
 mod interface;
@@ -24,7 +25,7 @@ fn compile(source: &str) -> Result<Shader> {
     Ok(shader)
 }
 
-/// The error of a source, which must have each of these parts.
+/// Returns the error that a source is refused with, whose message must contain each of `parts`.
 #[track_caller]
 fn refused(source: &str, parts: &[&str]) -> Error {
     let start: String = source.chars().take(300).collect();

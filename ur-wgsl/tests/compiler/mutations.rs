@@ -1,5 +1,5 @@
-//! Sound shaders with a few words changed. Each must compile for every target, or be refused: none
-//! may panic, and no refusal may be the compiler's own fault.
+//! Mutation tests: a valid shader with a few words changed. Each result must compile for every
+//! target or be refused. None may cause a panic or an internal error of the compiler.
 
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -8,7 +8,7 @@ use crate::compile;
 
 const SHADER: &str = include_str!("mutations.wgsl");
 
-/// Words that can stand for each other, so that many of the results are still valid.
+/// Groups of words that can replace one another, so that many of the results are still valid.
 const KINDS: &[&str] = &[
     "u32 i32 f32 f16 f64 u64 i64 bool",
     "vec2 vec3 vec4",
@@ -28,14 +28,14 @@ const KINDS: &[&str] = &[
     "i a b v m limit",
 ];
 
-/// Each choice replaces one word by another of its kind, there or everywhere.
+/// Each choice replaces a word by another of its group, in one place or everywhere.
 fn mutate(choices: &[(Index, Index, bool)]) -> String {
-    let mut words = Vec::from_iter(SHADER.split_whitespace());
-    let kind_of = |word: &str| KINDS.iter().find(|kind| kind.split(' ').any(|it| it == word));
-    let places = Vec::from_iter((0..words.len()).filter(|&at| kind_of(words[at]).is_some()));
+    let mut words: Vec<_> = SHADER.split_whitespace().collect();
+    let kind_of = |word: &str| KINDS.iter().find(|kind| kind.split(' ').any(|known| known == word));
+    let places: Vec<_> = (0..words.len()).filter(|&at| kind_of(words[at]).is_some()).collect();
     for (place, other, everywhere) in choices {
         let (at, old) = (*place.get(&places), words[*place.get(&places)]);
-        let new = *other.get(&Vec::from_iter(kind_of(old).unwrap().split(' ')));
+        let new = *other.get(&kind_of(old).unwrap().split(' ').collect::<Vec<_>>());
         words[at] = new;
         words.iter_mut().filter(|word| *everywhere && **word == old).for_each(|word| *word = new);
     }

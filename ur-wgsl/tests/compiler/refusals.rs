@@ -1,4 +1,5 @@
-//! Sources that are wrong, or that use what is left out.
+//! Sources that are invalid, or that use what the compiler does not support. Each must be refused
+//! with its cause.
 
 use ur_core::ErrorKind;
 
@@ -47,7 +48,7 @@ fn what_is_left_out_is_refused_by_name() {
     ] {
         let error = refused(&source(declarations, body), &["a.wgsl:"]);
         let headline = error.message().lines().filter(|line| !line.contains(body));
-        assert!(String::from_iter(headline).contains(name), "{name} is not named by: {error}");
+        assert!(headline.collect::<String>().contains(name), "{name} is not named by: {error}");
     }
 }
 

@@ -1,4 +1,5 @@
-//! Control flow, functions, pointers, variables and constants.
+//! WGSL's control flow, functions, pointers, variables and constants. Each case runs a small
+//! shader, and compares its results with the same logic in Rust.
 
 use super::{build, each_item, kernel, launch, run};
 use crate::case::{Checked, named};
@@ -10,7 +11,7 @@ pub(super) fn cases() -> Vec<Case> {
         branches_and_early_returns,
         loops_with_break_continue_and_continuing,
         switches,
-        logical_operators_stop_short,
+        logical_operators_short_circuit,
         pointer_parameters,
         arrays_and_structs_are_values,
         variables_start_as_zeros_each_time,
@@ -101,7 +102,7 @@ fn switches(subject: &Subject) -> Checked {
     each_item(subject, source, |i| (0..3).map(|k| round(i, k)).sum())
 }
 
-fn logical_operators_stop_short(subject: &Subject) -> Checked {
+fn logical_operators_short_circuit(subject: &Subject) -> Checked {
     let source = "var<private> calls = 100u;
     fn counted(weight: u32, answer: bool) -> bool { calls += weight; return answer; }
     fn item(i: u32) -> u32 {
@@ -151,7 +152,7 @@ fn arrays_and_structs_are_values(subject: &Subject) -> Checked {
         for (var k = 0u; k < 100; k++) { many[k] = i * k; }
         return Outer(2, Inner(i % 2 == 0, array(array(i, 1, 2), array(3, 4, i + 5))), many);
     }
-    fn pick(it: Outer, i: u32) -> u32 { return it.inner.grid[i % 2][i % 3] + it.many[i % 100]; }
+    fn pick(source: Outer, i: u32) -> u32 { return source.inner.grid[i % 2][i % 3] + source.many[i % 100]; }
     fn item(i: u32) -> u32 {
         var own = made(i);
         let before = own;
@@ -213,7 +214,8 @@ fn private_arrays_of_one_repeated_byte(subject: &Subject) -> Checked {
 }
 
 fn constant_tables(subject: &Subject) -> Checked {
-    let squares = Vec::from_iter((0..300).map(|it| format!("{}u", it * it))).join(", ");
+    let squares =
+        (0..300).map(|index| format!("{}u", index * index)).collect::<Vec<_>>().join(", ");
     let source = format!(
         "struct Entry {{ on: bool, weights: vec3f }}
         const SQUARES = array({squares});
@@ -246,16 +248,18 @@ fn built_in_ids_in_three_dimensions(subject: &Subject) -> Checked {
             }}"
         );
         let [width, height, depth] = [2 * across, 3 * down, 4 * deep];
-        let expected = Vec::from_iter((0..width * height * depth).map(|at: u32| {
-            let id = [at % width, at / width % height, at / width / height];
-            let ([x, y, z], group) =
-                ([0, 1, 2].map(|at| id[at] % size[at]), [0, 1, 2].map(|at| id[at] / size[at]));
-            [
-                [x, y, z, x + across * (y + down * z)],
-                [group[0], group[1], group[2], 0],
-                [2, 3, 4, 0],
-            ]
-        }));
+        let expected: Vec<_> = (0..width * height * depth)
+            .map(|at: u32| {
+                let id = [at % width, at / width % height, at / width / height];
+                let ([x, y, z], group) =
+                    ([0, 1, 2].map(|at| id[at] % size[at]), [0, 1, 2].map(|at| id[at] / size[at]));
+                [
+                    [x, y, z, x + across * (y + down * z)],
+                    [group[0], group[1], group[2], 0],
+                    [2, 3, 4, 0],
+                ]
+            })
+            .collect();
         let (queue, kernel) = kernel(subject, &source)?;
         let [found] = launch(&queue, &kernel, [2, 3, 4], [&vec![[[9; 4]; 3]; expected.len()]])?;
         same(format!("groups of {size:?}"), &found, &expected)?;

@@ -43,40 +43,42 @@ const F16: Float = Float {
     directive: "enable f16;",
     digits: 11,
     least_normal: f16::MIN_POSITIVE.to_f64_const(),
-    encode: |it| f16::from_f64(it).to_le_bytes().into(),
-    decode: |it| f16::from_bits(bytemuck::pod_read_unaligned(it)).into(),
+    encode: |number| f16::from_f64(number).to_le_bytes().into(),
+    decode: |bytes| f16::from_bits(bytemuck::pod_read_unaligned(bytes)).into(),
 };
 const F32: Float = Float {
     name: "f32",
     directive: "",
     digits: 24,
     least_normal: f32::MIN_POSITIVE as f64,
-    encode: |it| (it as f32).to_le_bytes().into(),
-    decode: |it| bytemuck::pod_read_unaligned::<f32>(it).into(),
+    encode: |number| (number as f32).to_le_bytes().into(),
+    decode: |bytes| bytemuck::pod_read_unaligned::<f32>(bytes).into(),
 };
 const F64: Float = Float {
     name: "f64",
     directive: "enable wgpu_f64;",
     digits: 53,
     least_normal: f64::MIN_POSITIVE,
-    encode: |it| it.to_le_bytes().into(),
+    encode: |number| number.to_le_bytes().into(),
     decode: bytemuck::pod_read_unaligned,
 };
 
-/// How far a result may be off.
+/// The error that a result may have.
 #[derive(Clone, Copy)]
 enum Within {
     Exactly,
-    /// So many units in the result's last place.
-    Places(f64),
-    /// So many in the last place of this number, for a formula whose terms reach it and may cancel.
+    /// This many units in the last place (ULP) of the result.
+    Ulps(f64),
+    /// This many ULP of the second number, for a formula whose terms reach that size and may
+    /// cancel.
     Terms(f64, f64),
-    /// In f32, and in f16: the larger of so many places and this difference.
+    /// The bounds for f32 and for f16. Each is the larger of a count of ULP and an absolute
+    /// difference.
     Either([(f64, f64); 2]),
 }
 use Within::*;
 
-/// A formula, the range of its operands, its true value and its accuracy.
+/// A formula, the range of its operands, a function that gives its exact value, and its accuracy.
 type Row = (&'static str, [f64; 2], fn([f64; 4]) -> f64, Within);
 
 const WIDE: [f64; 2] = [-100.0, 100.0];
@@ -84,10 +86,10 @@ const UNIT: [f64; 2] = [-1.0, 1.0];
 const POSITIVE: [f64; 2] = [0.01, 100.0];
 
 const ARITHMETIC: &[Row] = &[
-    ("a + b", WIDE, |[a, b, ..]| a + b, Places(1.0)),
-    ("a - b", WIDE, |[a, b, ..]| a - b, Places(1.0)),
-    ("a * b", WIDE, |[a, b, ..]| a * b, Places(1.0)),
-    ("a / b", POSITIVE, |[a, b, ..]| a / b, Places(2.5)),
+    ("a + b", WIDE, |[a, b, ..]| a + b, Ulps(1.0)),
+    ("a - b", WIDE, |[a, b, ..]| a - b, Ulps(1.0)),
+    ("a * b", WIDE, |[a, b, ..]| a * b, Ulps(1.0)),
+    ("a / b", POSITIVE, |[a, b, ..]| a / b, Ulps(2.5)),
     (
         "(floor(a) + 0.5) % floor(abs(b) + 1)",
         WIDE,
@@ -123,12 +125,12 @@ const ARITHMETIC: &[Row] = &[
     ("ceil(a)", WIDE, |[a, ..]| a.ceil(), Exactly),
     ("trunc(a)", WIDE, |[a, ..]| a.trunc(), Exactly),
     ("round(a)", WIDE, |[a, ..]| a.round_ties_even(), Exactly),
-    ("fract(a)", WIDE, |[a, ..]| a - a.floor(), Places(1.0)),
+    ("fract(a)", WIDE, |[a, ..]| a - a.floor(), Ulps(1.0)),
     ("modf(a).fract", WIDE, |[a, ..]| a.fract(), Exactly),
     ("modf(a).whole", WIDE, |[a, ..]| a.trunc(), Exactly),
     ("ldexp(a, I(b))", [-8.0, 8.0], |[a, b, ..]| a * b.trunc().exp2(), Exactly),
-    ("sqrt(a)", POSITIVE, |[a, ..]| a.sqrt(), Places(7.0)),
-    ("inverseSqrt(a)", POSITIVE, |[a, ..]| a.sqrt().recip(), Places(2.0)),
+    ("sqrt(a)", POSITIVE, |[a, ..]| a.sqrt(), Ulps(7.0)),
+    ("inverseSqrt(a)", POSITIVE, |[a, ..]| a.sqrt().recip(), Ulps(2.0)),
     ("fma(a, b, c)", UNIT, |[a, b, c, _]| a.mul_add(b, c), Terms(2.0, 1.0)),
     ("mix(a, b, c)", UNIT, |[a, b, c, _]| a * (1.0 - c) + b * c, Terms(4.0, 2.0)),
     (
@@ -147,15 +149,15 @@ const FREXP: &[Row] = &[
 const SINE: Within = Either([(0.0, 1.0 / 2048.0), (0.0, 1.0 / 128.0)]);
 const ARC: Within = Either([(4096.0, 6.8e-5), (5.0, 3.91e-3)]);
 const ARC_TANGENT: Within = Either([(4096.0, 0.0), (5.0, 0.0)]);
-/// Two to the powers of -21 and -7.
+/// The absolute differences are 2⁻²¹ and 2⁻⁷.
 const LOGARITHM: Within = Either([(3.0, 4.77e-7), (3.0, 7.82e-3)]);
 
 const TRANSCENDENTAL: &[Row] = &[
-    ("radians(a)", WIDE, |[a, ..]| a.to_radians(), Places(2.0)),
-    ("degrees(a)", WIDE, |[a, ..]| a.to_degrees(), Places(2.0)),
+    ("radians(a)", WIDE, |[a, ..]| a.to_radians(), Ulps(2.0)),
+    ("degrees(a)", WIDE, |[a, ..]| a.to_degrees(), Ulps(2.0)),
     ("sin(a)", [-PI, PI], |[a, ..]| a.sin(), SINE),
     ("cos(a)", [-PI, PI], |[a, ..]| a.cos(), SINE),
-    // The sine's and the cosine's errors, over a cosine of at least 0.54.
+    // The bound is the errors of the sine and the cosine, divided by a cosine of at least 0.54.
     ("tan(a)", UNIT, |[a, ..]| a.tan(), Either([(0.0, 2.4e-3), (0.0, 3.8e-2)])),
     ("asin(a)", UNIT, |[a, ..]| a.asin(), ARC),
     ("acos(a)", UNIT, |[a, ..]| a.acos(), ARC),
@@ -163,17 +165,17 @@ const TRANSCENDENTAL: &[Row] = &[
     ("atan(a / 16)", WIDE, |[a, ..]| (a / 16.0).atan(), ARC_TANGENT),
     ("atan2(a, b)", POSITIVE, |[a, b, ..]| a.atan2(b), ARC_TANGENT),
     ("atan2(-a, -b)", POSITIVE, |[a, b, ..]| a.atan2(b) - PI, ARC_TANGENT),
-    ("exp(a)", UNIT, |[a, ..]| a.exp(), Places(5.0)),
-    ("exp(a)", [-8.0, 8.0], |[a, ..]| a.exp(), Places(19.0)),
-    ("exp2(a)", UNIT, |[a, ..]| a.exp2(), Places(5.0)),
-    ("exp2(a)", [-12.0, 12.0], |[a, ..]| a.exp2(), Places(27.0)),
+    ("exp(a)", UNIT, |[a, ..]| a.exp(), Ulps(5.0)),
+    ("exp(a)", [-8.0, 8.0], |[a, ..]| a.exp(), Ulps(19.0)),
+    ("exp2(a)", UNIT, |[a, ..]| a.exp2(), Ulps(5.0)),
+    ("exp2(a)", [-12.0, 12.0], |[a, ..]| a.exp2(), Ulps(27.0)),
     ("log(a)", [0.5, 2.0], |[a, ..]| a.ln(), LOGARITHM),
-    ("log(a)", [2.0, 60000.0], |[a, ..]| a.ln(), Places(3.0)),
+    ("log(a)", [2.0, 60000.0], |[a, ..]| a.ln(), Ulps(3.0)),
     ("log2(a)", [0.5, 2.0], |[a, ..]| a.log2(), LOGARITHM),
-    ("log2(a)", [0.001, 0.5], |[a, ..]| a.log2(), Places(3.0)),
-    ("pow(a, b)", [0.25, 4.0], |[a, b, ..]| a.powf(b), Places(64.0)),
+    ("log2(a)", [0.001, 0.5], |[a, ..]| a.log2(), Ulps(3.0)),
+    ("pow(a, b)", [0.25, 4.0], |[a, b, ..]| a.powf(b), Ulps(64.0)),
     ("sinh(a)", [-4.0, 4.0], |[a, ..]| a.sinh(), Terms(12.0, 32.0)),
-    ("cosh(a)", [-4.0, 4.0], |[a, ..]| a.cosh(), Places(24.0)),
+    ("cosh(a)", [-4.0, 4.0], |[a, ..]| a.cosh(), Ulps(24.0)),
     ("tanh(a)", [-4.0, 4.0], |[a, ..]| a.tanh(), Either([(0.0, 1e-5), (0.0, 2.4e-2)])),
     ("asinh(a)", [0.0, 100.0], |[a, ..]| a.asinh(), Terms(8.0, 4.0)),
     ("acosh(a)", [1.5, 100.0], |[a, ..]| a.acosh(), Terms(8.0, 4.0)),
@@ -190,13 +192,13 @@ fn smooth(along: f64) -> f64 {
 }
 
 impl Float {
-    fn slack(self, within: Within, expected: f64) -> f64 {
+    fn tolerance(self, within: Within, expected: f64) -> f64 {
         let place = |number: f64| {
             (exponent(number.abs().max(self.least_normal)) - f64::from(self.digits)).exp2()
         };
-        let slack = match within {
+        let tolerance = match within {
             Exactly => 0.0,
-            Places(places) => places * place(expected),
+            Ulps(places) => places * place(expected),
             Terms(places, size) => places * place(size),
             Either(bounds) => {
                 let (places, difference) = bounds[usize::from(self.digits < 24)];
@@ -204,7 +206,11 @@ impl Float {
             }
         };
         // A result below the normal numbers may be flushed to zero.
-        if expected.abs() < self.least_normal { slack.max(self.least_normal) } else { slack }
+        if expected.abs() < self.least_normal {
+            tolerance.max(self.least_normal)
+        } else {
+            tolerance
+        }
     }
 }
 
@@ -213,19 +219,19 @@ fn check(subject: &Subject, ty: Float, rows: &[Row], width: usize) -> Checked {
     let mut random = fastrand::Rng::with_seed(3);
     let mut operand = |[low, high]: [f64; 2], at: usize| {
         let any = low + (high - low) * random.f64();
-        // Halves bring ties, equal operands and zeros.
+        // Multiples of 0.5 bring ties, equal operands and zeros.
         let number =
             if at.is_multiple_of(2) { any } else { ((2.0 * any).round() / 2.0).clamp(low, high) };
         (ty.decode)(&(ty.encode)(if number.abs() < ty.least_normal { 0.0 } else { number }))
     };
-    let operands = Vec::from_iter(
-        rows.iter()
-            .map(|row| Vec::from_iter((0..COUNT).map(|at| [(); 4].map(|()| operand(row.1, at))))),
-    );
+    let operands: Vec<_> = rows
+        .iter()
+        .map(|row| (0..COUNT).map(|at| [(); 4].map(|()| operand(row.1, at))).collect::<Vec<_>>())
+        .collect();
     let head = format!("{} {}", ty.directive, aliases(ty.name, width));
     let source =
-        table(&Vec::from_iter(rows.iter().map(|row| row.0)), COUNT / width, ["T", "T"], &head);
-    let input = Vec::from_iter(columns(&operands).into_iter().flat_map(ty.encode));
+        table(&rows.iter().map(|row| row.0).collect::<Vec<_>>(), COUNT / width, ["T", "T"], &head);
+    let input: Vec<_> = columns(&operands).into_iter().flat_map(ty.encode).collect();
     let [_, output] =
         run(subject, &source, COUNT / width / 32, [&input, &vec![0; input.len() / 4]])?;
     let (size, mut faults) = ((ty.encode)(0.0).len(), Vec::new());
@@ -233,16 +239,16 @@ fn check(subject: &Subject, ty: Float, rows: &[Row], width: usize) -> Checked {
         rows.iter().zip(operands).zip(output.chunks(size * COUNT))
     {
         faults.extend(operands.into_iter().zip(results.chunks(size).map(ty.decode)).find_map(|(operands, found)| {
-            let (expected, slack) = (model(operands), ty.slack(within, model(operands)));
-            let is_near = (found - expected).abs() <= slack;
-            (!is_near).then(|| format!("`{formula}` of {operands:?}, {width} wide, is {found}, not within {slack:e} of {expected}"))
+            let (expected, tolerance) = (model(operands), ty.tolerance(within, model(operands)));
+            let is_near = (found - expected).abs() <= tolerance;
+            (!is_near).then(|| format!("`{formula}` of {operands:?}, {width} wide, is {found}, not within {tolerance:e} of {expected}"))
         }));
     }
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }
 
-/// A formula over bits, and the least and the most that it may give.
+/// A formula on bit patterns, and a function that gives the lowest and the highest result allowed.
 type Bits<T> = (&'static str, fn(T, T) -> [T; 2]);
 
 fn check_bits<T: ur_core::Pod + Ord + std::fmt::LowerHex>(
@@ -252,11 +258,10 @@ fn check_bits<T: ur_core::Pod + Ord + std::fmt::LowerHex>(
     values: &[T],
 ) -> Checked {
     let count = values.len().next_multiple_of(32);
-    let operands = Vec::from_iter(
-        (0..count).map(|at| [0, 1, 0, 0].map(|next| values[(at + next) % values.len()])),
-    );
+    let operands: Vec<_> =
+        (0..count).map(|at| [0, 1, 0, 0].map(|next| values[(at + next) % values.len()])).collect();
     let source = table(
-        &Vec::from_iter(rows.iter().map(|row| row.0)),
+        &rows.iter().map(|row| row.0).collect::<Vec<_>>(),
         count,
         [std::any::type_name::<T>(); 2],
         head,
@@ -291,7 +296,7 @@ const EDGES: [f64; 12] = [
 ];
 
 fn floats_saturate_as_integers(subject: &Subject) -> Checked {
-    // The ends are the last integers that an f32 has. A NaN gives the lower one.
+    // A conversion saturates at the last integers that an f32 can hold. A NaN gives the lower one.
     let rows: [Bits<u32>; 5] = [
         ("i32(bitcast<f32>(a))", |a, _| {
             [(f32::from_bits(a).max(f32::MIN) as i32).min(2147483520) as u32; 2]
@@ -305,9 +310,12 @@ fn floats_saturate_as_integers(subject: &Subject) -> Checked {
             [((a & 0xffff_ff00) as i32 as f32).to_bits(); 2]
         }),
     ];
-    let values =
-        EDGES.iter().flat_map(|&it| [it as f32, -it as f32]).chain([f32::NAN]).map(f32::to_bits);
-    check_bits(subject, "", &rows, &Vec::from_iter(values))
+    let values = EDGES
+        .iter()
+        .flat_map(|&edge| [edge as f32, -edge as f32])
+        .chain([f32::NAN])
+        .map(f32::to_bits);
+    check_bits(subject, "", &rows, &values.collect::<Vec<_>>())
 }
 
 fn wide_floats_saturate_as_wide_integers(subject: &Subject) -> Checked {
@@ -325,22 +333,23 @@ fn wide_floats_saturate_as_wide_integers(subject: &Subject) -> Checked {
         subject,
         "enable wgpu_f64;",
         &rows,
-        &Vec::from_iter(EDGES.iter().flat_map(|&it| [it, -it]).map(f64::to_bits)),
+        &EDGES.iter().flat_map(|&edge| [edge, -edge]).map(f64::to_bits).collect::<Vec<_>>(),
     )
 }
 
 fn packed_floats(subject: &Subject) -> Checked {
-    /// A tie may round either way. The result is biased, so that its order is that of the numbers.
+    /// The range of a packed value, as a tie may round either way. It is biased, so that it orders
+    /// as the numbers do.
     fn scaled(bits: u32, low: f32, scale: f64) -> [u32; 2] {
         let exact = f64::from(f32::from_bits(bits).clamp(low, 1.0)) * scale;
-        [-0.01, 0.01].map(|slack| ((exact + slack).round() + 32768.0) as u32)
+        [-0.01, 0.01].map(|tolerance| ((exact + tolerance).round() + 32768.0) as u32)
     }
-    /// Three units in the last place, of a number that has its sign taken off.
+    /// The range of three ULP around the magnitude of an unpacked value.
     fn fraction(number: f64, scale: f64) -> [u32; 2] {
         let bits = ((number / scale).abs().min(1.0) as f32).to_bits();
         [bits.saturating_sub(3), bits + 3]
     }
-    /// The two nearest halves, or zero for a subnormal one.
+    /// The two nearest f16 values. The lower is zero if the value is subnormal.
     fn halves(bits: u32) -> [f16; 2] {
         let number = f32::from_bits(bits).abs();
         let near = f16::from_f32(number);
@@ -360,9 +369,9 @@ fn packed_floats(subject: &Subject) -> Checked {
         ("(i32(pack2x16snorm(vec2(f(b), f(a)))) >> 16) + 32768", |a, _| scaled(a, -1.0, 32767.0)),
         ("(pack2x16unorm(vec2(f(a), f(b))) & 65535) + 32768", |a, _| scaled(a, 0.0, 65535.0)),
         ("pack2x16float(vec2(f(b), abs(f(a)))) >> 16", |a, _| {
-            halves(a).map(|it| it.to_bits().into())
+            halves(a).map(|half| half.to_bits().into())
         }),
-        ("size(quantizeToF16(f(a)))", |a, _| halves(a).map(|it| it.to_f32().to_bits())),
+        ("size(quantizeToF16(f(a)))", |a, _| halves(a).map(|half| half.to_f32().to_bits())),
         ("size(unpack4x8snorm(a).y)", |a, _| fraction(((a >> 8) as i8).into(), 127.0)),
         ("unpack4x8snorm(a).x < 0", |a, _| [((a as i8) < 0).into(); 2]),
         ("size(unpack4x8unorm(a).z)", |a, _| fraction(((a >> 16) as u8).into(), 255.0)),
@@ -375,7 +384,7 @@ fn packed_floats(subject: &Subject) -> Checked {
     let mut random = fastrand::Rng::with_seed(4);
     let values =
         (0..508).map(|_| 3.0 * random.f32() - 1.5).chain([0.0, 1.0, -1.0, 0.5]).map(f32::to_bits);
-    check_bits(subject, head, &rows, &Vec::from_iter(values))
+    check_bits(subject, head, &rows, &values.collect::<Vec<_>>())
 }
 
 fn every_f16_survives_a_round_trip(subject: &Subject) -> Checked {
@@ -388,7 +397,7 @@ fn every_f16_survives_a_round_trip(subject: &Subject) -> Checked {
         }),
         ("i32(bitcast<vec2h>(a).x)", |a, _| [f16::from_bits(a as u16).to_f32() as i32 as u32; 2]),
     ];
-    // A device may flush the subnormal ones.
+    // A device may flush subnormal values to zero.
     let values = (0..=u16::MAX).filter(|&bits| f16::from_bits(bits).is_normal()).map(u32::from);
-    check_bits(subject, "enable f16;", &rows, &Vec::from_iter(values))
+    check_bits(subject, "enable f16;", &rows, &values.collect::<Vec<_>>())
 }

@@ -1,4 +1,5 @@
-//! Gives the code that the cases' shaders become to NVIDIA's assembler and to Khronos's validator.
+//! Checks the code that is generated for every case's shader with NVIDIA's assembler and Khronos's
+//! SPIR-V validator. That covers the targets for which CI has no device.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,7 +13,7 @@ use ur_wgsl::{Shader, Target};
 use crate::reference::{Flavour, Reference};
 use crate::{Subject, Verdict};
 
-/// The device of this file's test. Other tests run the same cases meanwhile.
+/// The device whose shaders are checked. Other tests run the same cases on other devices meanwhile.
 static WATCHED: OnceLock<Device> = OnceLock::new();
 static CHECKED: AtomicUsize = AtomicUsize::new(0);
 
@@ -35,7 +36,7 @@ pub(super) fn check(subject: &Subject, shader: &Shader) {
     let checks = [
         (Target::Ptx, ptxas(), &["-arch=sm_52", "-O0", "-o", "/dev/null"][..]),
         (Target::Ptx, ptxas(), &["-arch=sm_90", "-o", "/dev/null"]),
-        // Every device of Vulkan 1.2 has that layout, and the adapter turns it on.
+        // Every Vulkan 1.2 device has that layout, and the adapter turns it on.
         (
             Target::VulkanSpirv,
             "spirv-val".into(),
@@ -69,9 +70,11 @@ fn the_code_of_every_case_passes_ptxas_and_spirv_val() {
         &[],
     );
     let cases = super::cases();
-    let failures = Vec::from_iter(
-        cases.iter().map(|it| (it.name(), it.run(&subject))).filter(|(_, it)| *it != Verdict::Pass),
-    );
+    let failures: Vec<_> = cases
+        .iter()
+        .map(|case| (case.name(), case.run(&subject)))
+        .filter(|(_, verdict)| *verdict != Verdict::Pass)
+        .collect();
     assert!(failures.is_empty(), "{failures:#?}");
     assert!(CHECKED.load(Relaxed) >= cases.len());
 }

@@ -1,4 +1,5 @@
-//! Integer operators and built-ins, on every pair of edge values. The model counts in 128 bits.
+//! Integer operators and built-ins, on every pair of edge values. The reference computes in 128
+//! bits, so it never overflows where the shader wraps.
 
 use super::{aliases, columns, run, table};
 use crate::case::{Checked, named};
@@ -130,24 +131,23 @@ fn check(subject: &Subject, ty: Integer, width: usize) -> Checked {
         0xffff,
     ];
     edges.extend((edges.len()..32).map(|_| i128::from(random.i64(..)) >> random.u32(..48)));
-    // A vector has one offset and one count.
-    let fields = Vec::from_iter(
-        (0..256)
-            .map(|_| [(); 2].map(|()| if random.u8(..8) == 0 { -1 } else { random.i128(0..36) })),
-    );
+    // All components of a vector share one offset and one count.
+    let fields: Vec<_> = (0..256)
+        .map(|_| [(); 2].map(|()| if random.u8(..8) == 0 { -1 } else { random.i128(0..36) }))
+        .collect();
     let operands =
         (0..1024).map(|at| [edges[at / 32], edges[at % 32], fields[at / 4][0], fields[at / 4][1]]);
-    let operands = Vec::from_iter(operands.map(|it| it.map(|it| ty.wrap(it))));
+    let operands: Vec<_> = operands.map(|set| set.map(|operand| ty.wrap(operand))).collect();
     let rows = [(true, OPERATORS), (ty.signed, OF_SIGNED), (ty.bits == 32, OF_32_BITS)];
-    let rows =
-        Vec::from_iter(rows.iter().filter(|(applies, _)| *applies).flat_map(|(_, rows)| *rows));
+    let rows: Vec<_> =
+        rows.iter().filter(|(applies, _)| *applies).flat_map(|(_, rows)| *rows).collect();
     let head = format!(
         "{} fn first(all: U) -> u32 {{ return all{}; }}",
         aliases(ty.name, width),
         if width > 1 { ".x" } else { "" }
     );
     let source = table(
-        &Vec::from_iter(rows.iter().map(|row| row.0)),
+        &rows.iter().map(|row| row.0).collect::<Vec<_>>(),
         operands.len() / width,
         ["T", "T"],
         &head,
@@ -155,8 +155,8 @@ fn check(subject: &Subject, ty: Integer, width: usize) -> Checked {
     let size = ty.bits as usize / 8;
     let input = columns(&vec![operands.clone(); rows.len()])
         .into_iter()
-        .flat_map(|it| it.to_le_bytes().into_iter().take(size));
-    let input = Vec::from_iter(input);
+        .flat_map(|operand| operand.to_le_bytes().into_iter().take(size));
+    let input: Vec<_> = input.collect();
     let [_, output] =
         run(subject, &source, operands.len() / width / 32, [&input, &vec![0; input.len() / 4]])?;
     for ((formula, model), results) in rows.iter().zip(output.chunks(size * operands.len())) {
@@ -191,16 +191,16 @@ fn packed_integers(subject: &Subject) -> Checked {
     }
     type Row = (&'static str, fn([u32; 4]) -> u32);
     let rows: [Row; 10] = [
-        ("pack4xU8(vec4(a, b, c, d))", |all| pack(all, |it| it as u8)),
-        ("pack4xI8(vec4i(vec4(a, b, c, d)))", |all| pack(all, |it| it as u8)),
-        ("pack4xU8Clamp(vec4(a, b, c, d))", |all| pack(all, |it| it.min(255) as u8)),
+        ("pack4xU8(vec4(a, b, c, d))", |all| pack(all, |word| word as u8)),
+        ("pack4xI8(vec4i(vec4(a, b, c, d)))", |all| pack(all, |word| word as u8)),
+        ("pack4xU8Clamp(vec4(a, b, c, d))", |all| pack(all, |word| word.min(255) as u8)),
         ("pack4xI8Clamp(vec4i(vec4(a, b, c, d)))", |all| {
-            pack(all, |it| (it as i32).clamp(-128, 127) as u8)
+            pack(all, |word| (word as i32).clamp(-128, 127) as u8)
         }),
         ("unpack4xU8(a)[b % 4]", |[a, b, ..]| a.to_le_bytes()[b as usize % 4].into()),
         ("unpack4xI8(a)[b % 4]", |[a, b, ..]| a.to_le_bytes()[b as usize % 4] as i8 as u32),
         ("dot4U8Packed(a, b)", |[a, b, ..]| dot(a, b, i32::from)),
-        ("dot4I8Packed(a, b)", |[a, b, ..]| dot(a, b, |it| (it as i8).into())),
+        ("dot4I8Packed(a, b)", |[a, b, ..]| dot(a, b, |byte| (byte as i8).into())),
         ("dot(vec2(a, b), vec2(c, d))", |[a, b, c, d]| {
             a.wrapping_mul(c).wrapping_add(b.wrapping_mul(d))
         }),
@@ -210,9 +210,9 @@ fn packed_integers(subject: &Subject) -> Checked {
         ),
     ];
     let mut random = fastrand::Rng::with_seed(2);
-    let operands = Vec::from_iter(
-        (0..256).map(|_| [(); 4].map(|()| (random.i32(..) >> (8 * random.u32(..4))) as u32)),
-    );
+    let operands: Vec<_> = (0..256)
+        .map(|_| [(); 4].map(|()| (random.i32(..) >> (8 * random.u32(..4))) as u32))
+        .collect();
     let (source, input) = (
         table(&rows.map(|row| row.0), 256, ["u32"; 2], ""),
         columns(&vec![operands.clone(); rows.len()]),
@@ -220,6 +220,6 @@ fn packed_integers(subject: &Subject) -> Checked {
     let [_, output] = run(subject, &source, 8, [&input, &vec![0; input.len() / 4]])?;
     let mut results = rows.iter().zip(output.chunks(256));
     results.try_for_each(|((formula, model), found)| {
-        same(formula, found, &Vec::from_iter(operands.iter().copied().map(model)))
+        same(formula, found, &operands.iter().copied().map(model).collect::<Vec<_>>())
     })
 }

@@ -1,4 +1,5 @@
-//! Binding and launching: what is checked, and how launches are ordered.
+//! Binding and launching WGSL kernels: what a launch refuses, and how launches are ordered. A
+//! refused launch must leave memory as it was.
 
 use ur_core::{Access, BufferOptions, Context, Features, Graph};
 use ur_wgsl::{Bind, Module};
@@ -111,7 +112,8 @@ fn wrong_bindings_are_refused(subject: &Subject) -> Checked {
         add.launch(&queue, [1, 1 << 32], &bind(first, second, third)),
     )?;
     same("the buffer", &queue.read_vec(&all)?, &vec![1; 4 * step])?;
-    // A variable that could be written but is not may be read-only, and may overlap another such.
+    // A `read_write` variable that the code never writes may be bound read-only, and may overlap
+    // another such variable.
     add.launch(&queue, [1], &bind(first, read_only.as_slice(), read_only.as_slice()))?;
     add.launch(&queue, add.groups([step]), &bind(first, second, second))?;
     same("the sums", &queue.read_vec(&all)?, &[vec![2; step], vec![1; 3 * step]].concat())
@@ -183,7 +185,7 @@ fn the_source_decides_what_a_launch_waits_for(subject: &Subject) -> Checked {
     held.finish()?;
     let gate = Gate::across(&held)?;
     add.launch(&held, [1], &bind(&first, &terms))?;
-    // Both only read the terms, so this one need not wait.
+    // Both launches only read `terms`, so the second need not wait for the first.
     add.launch(&free, [1], &bind(&second, &terms))?;
     same("beside the held launch", &free.read_vec(&second)?, &[9; 8])?;
     add.launch(&free, [1], &bind(&second, &first))?;
@@ -226,7 +228,7 @@ fn the_largest_workgroup(subject: &Subject) -> Checked {
     same(
         "the mirrored ids",
         &super::run(subject, &source, 1, [&vec![0; items as usize]])?[0],
-        &Vec::from_iter((0..items).rev()),
+        &(0..items).rev().collect::<Vec<_>>(),
     )
 }
 

@@ -1,4 +1,5 @@
-//! Layout, bounds, workgroup memory, barriers and atomics.
+//! Memory in WGSL kernels: layout, bounds checks, workgroup memory, barriers and atomics. Padding,
+//! and the bytes around a binding, must keep their values.
 
 use ur_core::ErrorKind;
 use ur_wgsl::{Module, limits};
@@ -23,7 +24,7 @@ pub(super) fn cases() -> Vec<Case> {
         workgroup_memory_starts_as_zeros,
         barriers_in_loops_branches_and_functions,
         a_storage_barrier_orders_a_group,
-        a_uniform_load_steers_barriers,
+        barriers_may_depend_on_a_uniform_load,
         atomics_in_storage_and_workgroup_memory,
         the_private_memory_that_wgsl_promises,
         the_most_private_memory,
@@ -45,70 +46,75 @@ fn storage_has_its_exact_layout(subject: &Subject) -> Checked {
         @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {
             between = input[id.x];
             copies[id.x] = between;
-            let it = &input[1];
-            let all = array(it.a, it.b.z, it.c, bitcast<u32>(it.m[1].y), it.inner[1].b.x, u32(it.d), it.e, bitcast<u32>(it.n[2].y), it.points[1].x);
+            let given = &input[1];
+            let all = array(given.a, given.b.z, given.c, bitcast<u32>(given.m[1].y), given.inner[1].b.x, u32(given.d), given.e, bitcast<u32>(given.n[2].y), given.points[1].x);
             for (var k = 0; k < 9 * i32(id.x); k++) { picked[k] = all[k]; }
         }";
-    // In words: the struct has 48, and these of them are not padding.
+    // The struct has 48 words, of which these ranges are not padding.
     let used = [0..1, 4..11, 12..15, 16..17, 18..21, 22..25, 27..34, 36..39, 40..43];
     let word = |at: u32| 1_f32.to_bits() + at;
-    let input = Vec::from_iter((0..96).map(word));
-    let expected = (0..96)
-        .map(|at| if used.iter().any(|it| it.contains(&(at % 48))) { word(at) } else { PADDING });
+    let input: Vec<_> = (0..96).map(word).collect();
+    let expected = (0..96).map(|at| {
+        if used.iter().any(|range| range.contains(&(at % 48))) { word(at) } else { PADDING }
+    });
     let [_, copies, picked] = run(subject, source, 2, [&input, &[PADDING; 96], &[0; 9]])?;
     same("the members", &picked, &[0, 6, 7, 13, 22, 24, 27, 33, 40].map(|at| word(48 + at)))?;
-    same("the copies", &copies, &Vec::from_iter(expected))
+    same("the copies", &copies, &expected.collect::<Vec<_>>())
 }
 
 fn uniforms_have_their_exact_layout(subject: &Subject) -> Checked {
     let source = "struct Inner { a: f32, @size(12) b: f32 }
         struct Whole { a: f32, m: mat3x2f, @align(16) inner: Inner, rows: array<vec4f, 3>, n: mat2x3f, v: vec3f, last: f32 }
-        @group(0) @binding(0) var<uniform> it: Whole;
+        @group(0) @binding(0) var<uniform> given: Whole;
         @group(0) @binding(1) var<uniform> lone: f32;
         @group(0) @binding(2) var<storage, read_write> out: array<array<f32, 8>>;
         @compute @workgroup_size(3) fn main(@builtin(local_invocation_index) i: u32) {
-            let copy = it;
-            out[i] = array(it.m[i].y, copy.m[i].x, it.inner.b, it.rows[i][i], (it.n * vec2(0, 1))[i], it.v[i], copy.last, lone);
+            let copy = given;
+            out[i] = array(given.m[i].y, copy.m[i].x, given.inner.b, given.rows[i][i], (given.n * vec2(0, 1))[i], given.v[i], copy.last, lone);
         }";
     let expected = (0..3_u8)
         .flat_map(|i| [3 + 2 * i, 2 + 2 * i, 9, 12 + 5 * i, 28 + i, 32 + i, 35, 77].map(f32::from));
-    let [.., found] =
-        run(subject, source, 1, [&Vec::from_iter((0..36_u8).map(f32::from)), &[77.0], &[0.0; 24]])?;
-    same("the members", &found, &Vec::from_iter(expected))
+    let [.., found] = run(
+        subject,
+        source,
+        1,
+        [&(0..36_u8).map(f32::from).collect::<Vec<_>>(), &[77.0], &[0.0; 24]],
+    )?;
+    same("the members", &found, &expected.collect::<Vec<_>>())
 }
 
 fn a_struct_within_another_keeps_its_alignment(subject: &Subject) -> Checked {
     let source = "struct Inner { @align(16) a: u32 }
         struct Whole { a: u32, inner: Inner, b: u32 }
-        @group(0) @binding(0) var<uniform> it: Whole;
+        @group(0) @binding(0) var<uniform> given: Whole;
         @group(0) @binding(1) var<storage, read_write> out: array<Whole>;
-        @compute @workgroup_size(1) fn main() { out[1] = it; }";
-    let [_, out] = run(subject, source, 1, [&Vec::from_iter(0..12), &[PADDING; 24]])?;
+        @compute @workgroup_size(1) fn main() { out[1] = given; }";
+    let [_, out] = run(subject, source, 1, [&(0..12).collect::<Vec<_>>(), &[PADDING; 24]])?;
     let expected = (0..24).map(|at| if [12, 16, 20].contains(&at) { at - 12 } else { PADDING });
-    same("the copy", &out, &Vec::from_iter(expected))
+    same("the copy", &out, &expected.collect::<Vec<_>>())
 }
 
 fn halves_have_their_exact_layout(subject: &Subject) -> Checked {
     let source = "enable f16;
         struct Whole { a: f16, v: vec3h, b: f16, m: mat2x3h }
         const TABLE = array(0.5h, 1.5h, 2.5h);
-        @group(0) @binding(0) var<uniform> it: Whole;
+        @group(0) @binding(0) var<uniform> given: Whole;
         @group(0) @binding(1) var<storage, read_write> copy: Whole;
         @group(0) @binding(2) var<storage, read_write> out: array<f16>;
         var<workgroup> between: array<f16, 3>;
         @compute @workgroup_size(3) fn main(@builtin(local_invocation_index) i: u32) {
-            if i == 0 { copy = it; }
-            between[i] = it.m[1][i] + TABLE[i];
+            if i == 0 { copy = given; }
+            between[i] = given.m[1][i] + TABLE[i];
             workgroupBarrier();
             out[2 * i] = between[2 - i] + f16(arrayLength(&out));
         }";
     let bits = |numbers: &[f32]| {
-        Vec::from_iter(numbers.iter().map(|&it| half::f16::from_f32(it).to_bits()))
+        numbers.iter().map(|&number| half::f16::from_f32(number).to_bits()).collect::<Vec<_>>()
     };
-    let input = bits(&Vec::from_iter((0..16_u8).map(f32::from)));
+    let input = bits(&(0..16_u8).map(f32::from).collect::<Vec<_>>());
     let [_, copy, out] = run(subject, source, 1, [&input, &[9; 16], &bits(&[-1.0; 6])])?;
     let expected = (0..16).map(|at| if [1, 2, 3, 11, 15].contains(&at) { 9 } else { input[at] });
-    same("the copy", &copy, &Vec::from_iter(expected))?;
+    same("the copy", &copy, &expected.collect::<Vec<_>>())?;
     same("the sums", &out, &bits(&[22.5, -1.0, 20.5, -1.0, 18.5, -1.0]))
 }
 
@@ -124,8 +130,8 @@ fn array_lengths_follow_the_bound_size(subject: &Subject) -> Checked {
     })
 }
 
-/// Indices from just inside an array of 10 to those whose offsets wrap.
-const WILD: [u32; 16] = [
+/// Indices for an array of 10, from just in bounds to those whose byte offsets wrap.
+const EDGE_INDICES: [u32; 16] = [
     0,
     9,
     10,
@@ -159,19 +165,23 @@ fn an_index_out_of_bounds_stays_in_its_binding(subject: &Subject) -> Checked {
             written[i + 5] = 1;
             atomicAdd(&counted[at], 1);
         }";
-    let numbers = Vec::from_iter(0..24);
-    let [.., read, written, counted] =
-        run(subject, source, 1, [&WILD, &numbers, &numbers[..12], &[0; 80], &[0; 10], &[0; 10]])?;
-    let expected = WILD.iter().enumerate().flat_map(|(i, &at)| {
+    let numbers: Vec<_> = (0..24).collect();
+    let [.., read, written, counted] = run(
+        subject,
+        source,
+        1,
+        [&EDGE_INDICES, &numbers, &numbers[..12], &[0; 80], &[0; 10], &[0; 10]],
+    )?;
+    let expected = EDGE_INDICES.iter().enumerate().flat_map(|(i, &at)| {
         [
             at.min(3),
             4 + 2 * at.min(9) + at.min(1),
             4 * at.min(2) + at.min(3),
             22,
-            WILD[i.checked_sub(3).unwrap_or(15)],
+            EDGE_INDICES[i.checked_sub(3).unwrap_or(15)],
         ]
     });
-    same("what was read", &read, &Vec::from_iter(expected))?;
+    same("what was read", &read, &expected.collect::<Vec<_>>())?;
     same("what was written", &written, &[1, 0, 0, 0, 0, 1, 1, 1, 1, 1])?;
     same("what was counted", &counted, &[1, 0, 0, 0, 0, 0, 0, 0, 0, 15])
 }
@@ -193,11 +203,11 @@ fn an_index_out_of_bounds_stays_in_its_variable(subject: &Subject) -> Checked {
             workgroupBarrier();
             return own[1][2] + before[2] + u32(matrix[1].y) + vec3(1u, 2, 3)[at] + WILD[at] + after[at] + atomicLoad(&together[1]);
         }}",
-        WILD.map(|it| it.to_string()).join(", ")
+        EDGE_INDICES.map(|index| index.to_string()).join(", ")
     );
-    each_item(subject, &source, |i| match WILD[i as usize % 16] {
+    each_item(subject, &source, |i| match EDGE_INDICES[i as usize % 16] {
         0 => 11,
-        at => WILD[at.min(15) as usize].wrapping_add(4119),
+        at => EDGE_INDICES[at.min(15) as usize].wrapping_add(4119),
     })
 }
 
@@ -233,7 +243,7 @@ fn a_race_for_an_index_stays_in_bounds(subject: &Subject) -> Checked {
             }
         }";
     let [raced, out] = run(subject, source, 64, [&[0_u32; 4], &[0; 4]])?;
-    ensure!(raced.iter().all(|it| [0, 20].contains(it)), "the raced cells hold {raced:?}");
+    ensure!(raced.iter().all(|value| [0, 20].contains(value)), "the raced cells hold {raced:?}");
     same("the cells between the two that can be written", &out[1..3], &[0; 2])
 }
 
@@ -249,7 +259,7 @@ fn items_beyond_the_end_write_nothing(subject: &Subject) -> Checked {
         same(
             format!("with {count}"),
             &out,
-            &Vec::from_iter((0..300).map(|i| if i < count && i % 37 != 5 { 7 + i } else { 7 })),
+            &(0..300).map(|i| if i < count && i % 37 != 5 { 7 + i } else { 7 }).collect::<Vec<_>>(),
         )
     })
 }
@@ -309,7 +319,7 @@ fn barriers_in_loops_branches_and_functions(subject: &Subject) -> Checked {
             if group == 4 || i == 3 { 0 } else { result }
         });
         let [_, out] = run(subject, &source, 6, [&[3], &vec![0; 6 * size as usize]])?;
-        same(format!("in groups of {size}"), &out, &Vec::from_iter(expected))?;
+        same(format!("in groups of {size}"), &out, &expected.collect::<Vec<_>>())?;
     }
     Ok(())
 }
@@ -326,11 +336,11 @@ fn a_storage_barrier_orders_a_group(subject: &Subject) -> Checked {
     same(
         "the cells",
         &run(subject, source, 50, [&[1; 6400]])?[0],
-        &Vec::from_iter((0..6400_u32).map(|i| (i ^ 127) + 1)),
+        &(0..6400_u32).map(|i| (i ^ 127) + 1).collect::<Vec<_>>(),
     )
 }
 
-fn a_uniform_load_steers_barriers(subject: &Subject) -> Checked {
+fn barriers_may_depend_on_a_uniform_load(subject: &Subject) -> Checked {
     let source = "struct Plan { rounds: u32, steps: array<u32, 3> }
         var<workgroup> plan: Plan;
         var<workgroup> total: u32;
@@ -411,14 +421,16 @@ fn atomics_in_storage_and_workgroup_memory(subject: &Subject) -> Checked {
             },
         )
     };
-    // Each value that was exchanged in has come out again, or is still there.
+    // Each value that an exchange stored was returned by a later one, or is still in memory.
     let settled = |cells: &[u32]| {
-        Vec::from_iter((0..12).map(|at| {
-            [cells[7].wrapping_add(cells[8]), 0]
-                .get(usize::wrapping_sub(at, 7))
-                .copied()
-                .unwrap_or(cells[at])
-        }))
+        (0..12)
+            .map(|at| {
+                [cells[7].wrapping_add(cells[8]), 0]
+                    .get(usize::wrapping_sub(at, 7))
+                    .copied()
+                    .unwrap_or(cells[at])
+            })
+            .collect::<Vec<_>>()
     };
     let [all, of_groups, tickets] =
         run(subject, &source, 200, [&first, &[0; 2400], &vec![0; 1 + ITEMS as usize]])?;
@@ -463,6 +475,6 @@ fn private_memory(subject: &Subject, bytes: u32) -> Checked {
     same(
         "the last cells",
         &run(subject, &source, 2, [&vec![0; 2 * items as usize]])?[0],
-        &Vec::from_iter(expected),
+        &expected.collect::<Vec<_>>(),
     )
 }

@@ -1,4 +1,6 @@
-//! WGSL kernels: each built-in and each construct against a reference on the host.
+//! The `wgsl/` cases, which compare each built-in and each construct with a reference on the host.
+//! This file has the helpers that build and launch their shaders. `launch` puts guard bytes around
+//! every binding, which no kernel may change.
 
 mod constructs;
 mod floats;
@@ -34,7 +36,7 @@ pub(super) fn cases() -> Vec<Case> {
     files.concat()
 }
 
-const FENCE: u8 = 0xa5;
+const GUARD_BYTE: u8 = 0xa5;
 
 /// Builds an entry point, or skips the case if the device lacks what that needs.
 fn build(
@@ -52,7 +54,7 @@ fn build(
     Ok(shader.build(context)?)
 }
 
-/// A queue, and the entry point `main` for it.
+/// Returns a queue, and the entry point `main` built for its context.
 fn kernel(subject: &Subject, source: &str) -> Checked<(Queue, Kernel)> {
     let queue = subject.queue()?;
     let kernel = build(subject, queue.context(), source, "main", &[])?;
@@ -65,36 +67,36 @@ fn filled<T: Pod>(queue: &Queue, elements: &[T]) -> Checked<Buffer<T>> {
     Ok(buffer)
 }
 
-/// Launches with these contents for the bindings of group 0, and gives what they hold afterwards. Each
-/// lies between bytes that must not change.
+/// Launches a kernel with these contents for the bindings of group 0, and returns what they hold
+/// afterwards. Each binding lies between guard bytes that must not change.
 fn launch<T: Pod, const N: usize>(
     queue: &Queue,
     kernel: &Kernel,
     groups: [usize; 3],
     contents: [&[T]; N],
 ) -> Checked<[Vec<T>; N]> {
-    let fence = vec![FENCE; queue.device().info().limits.slice_alignment.max(256) as usize];
+    let guard = vec![GUARD_BYTE; queue.device().info().limits.slice_alignment.max(256) as usize];
     let buffers = contents
         .iter()
-        .map(|it| filled(queue, &[&fence, bytemuck::cast_slice(it), &fence].concat()));
+        .map(|elements| filled(queue, &[&guard, bytemuck::cast_slice(elements), &guard].concat()));
     let buffers = buffers.collect::<Checked<Vec<_>>>()?;
     let bind = |(slot, buffer)| {
-        Ok(Bind::slot(0, slot, Buffer::slice(buffer, fence.len()..buffer.len() - fence.len())?))
+        Ok(Bind::slot(0, slot, Buffer::slice(buffer, guard.len()..buffer.len() - guard.len())?))
     };
     kernel.launch(queue, groups, &(0..).zip(&buffers).map(bind).collect::<Checked<Vec<_>>>()?)?;
     let mut results = contents.map(<[T]>::to_vec);
     for (slot, (buffer, result)) in buffers.iter().zip(&mut results).enumerate() {
         let (bytes, size) = (queue.read_vec(buffer)?, size_of_val(&result[..]));
-        let (before, rest) = bytes.split_at(fence.len());
-        same("the bytes before it", before, &fence)
-            .and(same("those after it", &rest[size..], &fence))
+        let (before, rest) = bytes.split_at(guard.len());
+        same("the bytes before it", before, &guard)
+            .and(same("those after it", &rest[size..], &guard))
             .during(format!("binding {slot}"))?;
         bytemuck::cast_slice_mut(result).copy_from_slice(&rest[..size]);
     }
     Ok(results)
 }
 
-/// Builds `main`, and [launches](launch) so many workgroups of it.
+/// Builds `main`, and [launches](launch) `groups` workgroups of it.
 fn run<T: Pod, const N: usize>(
     subject: &Subject,
     source: &str,
@@ -105,8 +107,9 @@ fn run<T: Pod, const N: usize>(
     launch(&queue, &kernel, [groups, 1, 1], contents)
 }
 
-/// Runs `fn item(i: u32) -> u32` of `source` for 192 items, and expects what `model` gives. With groups
-/// of 64 and of 6, as `host` has other ways for sizes that fill no vector.
+/// Runs `fn item(i: u32) -> u32` of `source` for 192 items, and expects the results of `model`. It
+/// uses workgroups of 64 and of 6, as `host` generates other code for sizes that do not fill a
+/// vector.
 fn each_item(subject: &Subject, source: &str, model: impl Fn(u32) -> u32) -> Checked {
     let source = format!(
         "{source}
@@ -114,7 +117,7 @@ fn each_item(subject: &Subject, source: &str, model: impl Fn(u32) -> u32) -> Che
         @group(0) @binding(0) var<storage, read_write> out: array<u32>;
         @compute @workgroup_size(SIZE) fn main(@builtin(global_invocation_id) id: vec3u) {{ out[id.x] = item(id.x); }}"
     );
-    let (queue, expected) = (subject.queue()?, Vec::from_iter((0..192).map(model)));
+    let (queue, expected) = (subject.queue()?, (0..192).map(model).collect::<Vec<_>>());
     [64, 6].into_iter().try_for_each(|size| {
         let kernel =
             build(subject, queue.context(), &source, "main", &[("SIZE", f64::from(size))])?;
@@ -123,15 +126,15 @@ fn each_item(subject: &Subject, source: &str, model: impl Fn(u32) -> u32) -> Che
     })
 }
 
-/// A shader that applies each formula to `count` values of each of `a`, `b`, `c` and `d`, in that order
-/// of nesting. The two types are the operands' and the results'.
+/// Returns a shader that applies each formula to `count` sets of the operands `a`, `b`, `c` and
+/// `d`. Its input is ordered by formula, then by operand. `operand` and `result` are the WGSL
+/// types.
 fn table(formulas: &[&str], count: usize, [operand, result]: [&str; 2], head: &str) -> String {
     let rows = formulas.iter().enumerate().map(|(row, formula)| {
         let operands = ["a", "b", "c", "d"].iter().enumerate();
-        let operands =
-            String::from_iter(operands.map(|(at, name)| {
-                format!("let {name} = operands[{} + i]; ", (4 * row + at) * count)
-            }));
+        let operands: String = operands
+            .map(|(at, name)| format!("let {name} = operands[{} + i]; ", (4 * row + at) * count))
+            .collect();
         format!("{{ {operands}results[{} + i] = {result}({formula}); }}\n", row * count)
     });
     format!(
@@ -142,18 +145,19 @@ fn table(formulas: &[&str], count: usize, [operand, result]: [&str; 2], head: &s
             let i = id.x;
             {}
         }}",
-        String::from_iter(rows)
+        rows.collect::<String>()
     )
 }
 
-/// The operands of each of a table's rows, as its shader takes them.
+/// Reorders the operands of each formula as the shader from [`table`] takes them.
 fn columns<T: Copy>(rows: &[Vec<[T; 4]>]) -> Vec<T> {
     rows.iter()
         .flat_map(|row| (0..4).flat_map(|at| row.iter().map(move |operands| operands[at])))
         .collect()
 }
 
-/// `T` as the scalar, or as a vector of so many. `U` is the same shape of `u32`.
+/// Declares `T` as the scalar, or as a vector of `width` of them. `U`, `I`, `F` and `B` have the
+/// same shape, of `u32`, `i32`, `f32` and `bool`.
 fn aliases(scalar: &str, width: usize) -> String {
     let shaped =
         |scalar: &str| if width == 1 { scalar.to_owned() } else { format!("vec{width}<{scalar}>") };

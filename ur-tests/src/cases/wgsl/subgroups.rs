@@ -1,4 +1,5 @@
-//! Subgroup and quad operations. Each item says which lane it is, and the model goes by that.
+//! Subgroup and quad operations. WGSL does not say which items share a subgroup, so each item
+//! reports its lane, and the reference uses that.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,8 @@ pub(super) fn cases() -> Vec<Case> {
     named!["wgsl": subgroup_operations, quad_operations, a_sum_through_the_first_subgroup]
 }
 
-/// A formula of `x`, and its value from all the lanes' `x` and the item's own lane.
+/// A formula of `x`, and a function that gives its value from every lane's `x` and the item's own
+/// lane.
 type Row = (&'static str, fn(&[u32], usize) -> u32);
 
 fn sum(all: &[u32]) -> u32 {
@@ -19,7 +21,7 @@ fn sum(all: &[u32]) -> u32 {
 }
 
 fn product(all: &[u32]) -> u32 {
-    all.iter().map(|it| it | 1).fold(1, u32::wrapping_mul)
+    all.iter().map(|x| x | 1).fold(1, u32::wrapping_mul)
 }
 
 fn subgroup_operations(subject: &Subject) -> Checked {
@@ -30,23 +32,23 @@ fn subgroup_operations(subject: &Subject) -> Checked {
         ("subgroupMul(x | 1)", |all, _| product(all)),
         ("subgroupInclusiveMul(x | 1)", |all, own| product(&all[..=own])),
         ("subgroupExclusiveMul(x | 1)", |all, own| product(&all[..own])),
-        ("subgroupAdd(f32(x % 100))", |all, _| all.iter().map(|it| it % 100).sum()),
+        ("subgroupAdd(f32(x % 100))", |all, _| all.iter().map(|x| x % 100).sum()),
         ("subgroupMin(x)", |all, _| all.iter().copied().fold(!0, u32::min)),
         ("subgroupMax(i32(x))", |all, _| {
-            all.iter().map(|&it| it as i32).fold(i32::MIN, i32::max) as u32
+            all.iter().map(|&x| x as i32).fold(i32::MIN, i32::max) as u32
         }),
         ("subgroupAnd(x | 0xff0f0f00)", |all, _| {
-            all.iter().fold(!0, |and, it| and & (it | 0xff0f_0f00))
+            all.iter().fold(!0, |and, x| and & (x | 0xff0f_0f00))
         }),
-        ("subgroupOr(1u << (x % 32))", |all, _| all.iter().fold(0, |or, it| or | 1 << (it % 32))),
-        ("subgroupXor(x)", |all, _| all.iter().fold(0, |xor, it| xor ^ it)),
-        ("subgroupAll(x % 23 != 0)", |all, _| all.iter().all(|it| it % 23 != 0).into()),
-        ("subgroupAny(x % 23 == 0)", |all, _| all.iter().any(|it| it % 23 == 0).into()),
+        ("subgroupOr(1u << (x % 32))", |all, _| all.iter().fold(0, |or, x| or | 1 << (x % 32))),
+        ("subgroupXor(x)", |all, _| all.iter().fold(0, |xor, x| xor ^ x)),
+        ("subgroupAll(x % 23 != 0)", |all, _| all.iter().all(|x| x % 23 != 0).into()),
+        ("subgroupAny(x % 23 == 0)", |all, _| all.iter().any(|x| x % 23 == 0).into()),
         ("subgroupBallot(x % 3 == 0)[lane / 32]", |all, own| {
             all[own / 32 * 32..]
                 .iter()
                 .take(32)
-                .rfold(0, |bits, it| bits << 1 | u32::from(it % 3 == 0))
+                .rfold(0, |bits, x| bits << 1 | u32::from(x % 3 == 0))
         }),
         ("subgroupBroadcast(x, 1u) - subgroupBroadcastFirst(x)", |all, _| {
             all[1].wrapping_sub(all[0])
@@ -61,7 +63,7 @@ fn subgroup_operations(subject: &Subject) -> Checked {
             |all, own| if own == 0 { all[1] } else { 0 },
         ),
     ];
-    // The second size leaves the last subgroup short.
+    // The second size leaves the last subgroup partly filled.
     [128, 42].into_iter().try_for_each(|size| check(subject, &rows, size))
 }
 
@@ -78,7 +80,7 @@ fn quad_operations(subject: &Subject) -> Checked {
 fn check(subject: &Subject, rows: &[Row], size: usize) -> Checked {
     let (width, results) = (
         rows.len() + 4,
-        String::from_iter(rows.iter().map(|(formula, _)| format!(", u32({formula})"))),
+        rows.iter().map(|(formula, _)| format!(", u32({formula})")).collect::<String>(),
     );
     let source = format!(
         "enable subgroups;
@@ -93,7 +95,7 @@ fn check(subject: &Subject, rows: &[Row], size: usize) -> Checked {
         }}"
     );
     let mut random = fastrand::Rng::with_seed(7);
-    let input = Vec::from_iter((0..2 * size).map(|_| random.u32(..)));
+    let input: Vec<_> = (0..2 * size).map(|_| random.u32(..)).collect();
     let [_, out] = run(subject, &source, 2, [&input, &vec![0; 2 * size * width]])?;
     for (input, out) in input.chunks(size).zip(out.chunks(size * width)) {
         let mut subgroups = BTreeMap::<u32, BTreeMap<u32, (u32, &[u32])>>::new();
@@ -105,7 +107,7 @@ fn check(subject: &Subject, rows: &[Row], size: usize) -> Checked {
             );
         }
         for lanes in subgroups.values() {
-            let all = Vec::from_iter(lanes.values().map(|(x, _)| *x));
+            let all: Vec<_> = lanes.values().map(|(x, _)| *x).collect();
             for (own, (_, record)) in lanes.values().enumerate() {
                 let &[subgroup, lane, lanes, count] = &record[..4] else { unreachable!() };
                 let is_placed = subgroup < count

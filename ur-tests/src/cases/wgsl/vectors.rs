@@ -1,4 +1,5 @@
-//! Vectors and matrices as wholes.
+//! The operations that take a vector or a matrix as a whole. Their results are compared with a
+//! reference in `f64`.
 
 use super::run;
 use crate::case::{Checked, named};
@@ -74,19 +75,18 @@ fn geometry(subject: &Subject) -> Checked {
             let a = operands[i][0]; let b = operands[i][1]; let c = operands[i][2];
             {}
         }}",
-        String::from_iter(lines)
+        lines.collect::<String>()
     );
     // With odd sixteenths, every sum of products is exact and no vector is zero.
     let mut random = fastrand::Rng::with_seed(5);
-    let operands = Vec::from_iter(
-        (0..3 * 64).map(|_| [(); 4].map(|()| f32::from(2 * random.i8(-8..8) + 1) / 16.0)),
-    );
+    let operands: Vec<_> =
+        (0..3 * 64).map(|_| [(); 4].map(|()| f32::from(2 * random.i8(-8..8) + 1) / 16.0)).collect();
     let [_, results] = run(subject, &source, 1, [&operands, &vec![[0.0; 4]; 64 * rows.len()]])?;
     for ((formula, model), results) in rows.iter().zip(results.chunks(64)) {
         for (operands, found) in operands.chunks(3).zip(results) {
             let [a, b, c] = [0, 1, 2].map(|at| operands[at].map(f64::from));
             let expected = model(a, b, c);
-            // That is 16 units in the last place of 8, which no term exceeds.
+            // The tolerance is 16 units in the last place of 8, which no term exceeds.
             let is_near =
                 (0..4).all(|at| (f64::from(found[at]) - expected[at]).abs() <= 1.0 / 65536.0);
             ensure!(is_near, "`{formula}` of {operands:?} is {found:?}, not {expected:?}");
@@ -95,7 +95,7 @@ fn geometry(subject: &Subject) -> Checked {
     Ok(())
 }
 
-/// Its columns.
+/// A matrix, as a list of its columns.
 type Matrix = Vec<Vec<f64>>;
 
 fn transpose(matrix: &Matrix) -> Matrix {
@@ -109,11 +109,11 @@ fn product(left: &Matrix, right: &Matrix) -> Matrix {
         .collect()
 }
 
-/// By the sum over all permutations.
+/// Computes a determinant as the sum over all permutations.
 fn determinant(matrix: &Matrix) -> f64 {
     let order = matrix.len();
     let choices = (0..order.pow(order as u32))
-        .map(|code| Vec::from_iter((0..order as u32).map(|at| code / order.pow(at) % order)));
+        .map(|code| (0..order as u32).map(|at| code / order.pow(at) % order).collect::<Vec<_>>());
     let term = |rows: Vec<usize>| {
         let pairs = (0..order).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
         let sign = pairs
@@ -126,19 +126,18 @@ fn determinant(matrix: &Matrix) -> f64 {
 
 fn matrices_of_every_shape(subject: &Subject) -> Checked {
     let mut random = fastrand::Rng::with_seed(6);
-    let input = Vec::from_iter((0..36).map(|_| f32::from(random.i8(-9..10))));
+    let input: Vec<_> = (0..36).map(|_| f32::from(random.i8(-9..10))).collect();
     let (mut lines, mut expected) = (String::new(), Vec::new());
     for (columns, rows) in crate::cases::pairs(2..=4_usize, 2..=4_usize) {
         let mut operand =
             |name: &str, ty: String, first: usize, columns: usize, rows: usize| -> Matrix {
-                let numbers = Vec::from_iter(
-                    (first..first + columns * rows).map(|at| format!("numbers[{at}]")),
-                );
+                let numbers: Vec<_> =
+                    (first..first + columns * rows).map(|at| format!("numbers[{at}]")).collect();
                 lines +=
                     &format!("let {name}{} = {ty}f({});\n", expected.len(), numbers.join(", "));
                 input[first..][..columns * rows]
                     .chunks(rows)
-                    .map(|it| it.iter().map(|&it| it.into()).collect())
+                    .map(|column| column.iter().map(|&number| number.into()).collect())
                     .collect()
             };
         let [m, n] = [("m", 0), ("n", 16)].map(|(name, first)| {

@@ -13,8 +13,8 @@ use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{CompiledCode, FinalizedMachReloc, FinalizedRelocTarget};
 use cranelift_jit::{BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider};
 
-use super::cranelift_fault;
-use crate::front::Checked;
+use super::cranelift_error;
+use crate::front::CompileResult;
 
 /// A function in executable memory.
 pub(super) struct Code {
@@ -24,25 +24,25 @@ pub(super) struct Code {
 }
 
 impl Code {
-    pub(super) fn load(compiled: &CompiledCode, isa: &dyn TargetIsa) -> Checked<Self> {
+    pub(super) fn load(compiled: &CompiledCode, isa: &dyn TargetIsa) -> CompileResult<Self> {
         let bytes = compiled.code_buffer();
         let alignment = compiled.buffer.alignment.max(isa.function_alignment().minimum);
         let mut code = Self { memory: Mutex::new(SystemMemoryProvider::new()), address: 0 };
-        let memory = code.memory.get_mut().map_err(cranelift_fault)?;
+        let memory = code.memory.get_mut().map_err(cranelift_error)?;
         let start = memory
             .allocate(bytes.len(), alignment.into(), JITMemoryKind::Executable)
-            .map_err(cranelift_fault)?;
+            .map_err(cranelift_error)?;
         // SAFETY: `start` points to `bytes.len()` newly mapped bytes, which are writable until
         // `finalize` and which nothing else refers to.
         let loaded = unsafe { slice::from_raw_parts_mut(start, bytes.len()) };
         loaded.copy_from_slice(bytes);
         for relocation in compiled.buffer.relocs() {
-            let address = resolve(relocation).ok_or_else(|| cranelift_fault(relocation))?;
+            let address = resolve(relocation).ok_or_else(|| cranelift_error(relocation))?;
             loaded[relocation.offset as usize..][..size_of::<usize>()]
                 .copy_from_slice(&address.to_ne_bytes());
         }
         // Cranelift marks branch targets only if its setting `use_bti` is on, which we leave off.
-        memory.finalize(BranchProtection::None).map_err(cranelift_fault)?;
+        memory.finalize(BranchProtection::None).map_err(cranelift_error)?;
         code.address = start.expose_provenance();
         Ok(code)
     }

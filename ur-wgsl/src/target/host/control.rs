@@ -1,4 +1,6 @@
-//! Statements: the loops over the batches, and branches under masks.
+//! Translates statements to Cranelift's IR: the loop over a workgroup's batches, and divergent
+//! control flow under masks. The code between two barriers is a segment, and every batch finishes
+//! one segment before any starts the next.
 
 use std::collections::HashMap;
 
@@ -8,26 +10,28 @@ use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch, Variable};
 use smallvec::SmallVec;
 
-use super::lanes::{Batch, FIXED, Held, PLAIN, Parts, part_type, scalar_type};
+use super::lanes::{Batch, LaneValues, NO_TRAP, READ_ONLY, Registers, part_type, scalar_type};
 use super::layout::{Layout, starts_epoch};
 use super::memory::{Access, Cells};
-use crate::front::{Checked, fail};
+use crate::front::{CompileResult, fail};
 use crate::ir::{
     Address, Atomic, Input, Kernel, Label, Level, Op, Space, Stmt, Ty, Value, Var, any, assigned,
 };
 use crate::pass::uniformity::{self, Levels, View};
 
-/// Before the buffers, a call's numbers have the group's id and the grid's size.
+/// The index of the first buffer among a call's arguments. The workgroup's id and the grid's size
+/// come before it.
 const FIRST_ARGUMENT: usize = 6;
 
 #[derive(Clone)]
 enum Known {
     Input(Input),
-    /// In registers during this epoch, and afterwards in the frame.
-    Computed(Held, usize),
+    /// A value that is in registers during the given epoch, and in the frame afterwards.
+    Computed(LaneValues, usize),
 }
 
-/// Where a break leads, and the lanes that wait there if some can leave before others.
+/// The target block of a break and, if lanes can leave at different times, the mask of the lanes
+/// that wait there.
 #[derive(Clone, Copy)]
 struct Exit(Block, Option<Variable>);
 
@@ -35,22 +39,26 @@ struct Translator<'a> {
     batch: Batch<'a>,
     kernel: &'a Kernel,
     layout: &'a Layout,
+    /// Uniformity by WGSL's rules, and for lanes in lockstep.
     levels: [&'a Levels; 2],
-    numbers: clif::Value,
+    arguments: clif::Value,
     table: clif::Value,
-    /// The batch's number, and its frame.
+    /// The index of the current batch.
     index: clif::Value,
+    /// The address of the current batch's frame.
     frame: clif::Value,
     epoch: usize,
     values: HashMap<usize, Known>,
     vars: HashMap<usize, SmallVec<[Variable; 4]>>,
-    /// The lanes that have left each label which they can leave apart.
+    /// For each label that lanes can leave at different times, the mask of the lanes that have
+    /// left.
     waiting: HashMap<Label, Variable>,
     exits: HashMap<Label, Exit>,
-    /// Where to go on when no lane is left, the nearest place last.
-    rejoins: Vec<Block>,
-    /// The start of each stretch between barriers, and the block that takes the number of the next.
-    stretches: Vec<Block>,
+    /// The blocks to jump to when no lane is active, with the innermost last.
+    reconvergence_blocks: Vec<Block>,
+    /// The first block of each segment.
+    segments: Vec<Block>,
+    /// The block that moves on to the next batch. Its parameter is the index of the next segment.
     next_batch: Block,
 }
 
@@ -59,18 +67,18 @@ pub(super) fn translate(
     layout: &Layout,
     function: &mut clif::Function,
     target: TargetFrontendConfig,
-) -> Checked {
+) -> CompileResult {
     let language = uniformity::analyse(kernel, View::Language);
     let lockstep = uniformity::analyse(kernel, View::Lanes(layout.lanes, &language));
-    if let Some((_, span)) = language.fault.or(lockstep.fault) {
+    if let Some((_, span)) = language.divergence.or(lockstep.divergence) {
         fail!(span, "on the host, this cannot be shown to be in uniform control flow");
     }
     let mut context = FunctionBuilderContext::new();
     let mut out = FunctionBuilder::new(function, &mut context);
     let [entry, top, dispatch, next_batch, start] = [(); 5].map(|()| out.create_block());
     out.append_block_params_for_function_params(entry);
-    let [numbers, table, scratch] = [0, 1, 2].map(|at| out.block_params(entry)[at]);
-    let [index, stretch] = [(); 2].map(|()| out.append_block_param(top, types::I64));
+    let [arguments, table, scratch] = [0, 1, 2].map(|at| out.block_params(entry)[at]);
+    let [index, segment] = [(); 2].map(|()| out.append_block_param(top, types::I64));
     out.switch_to_block(entry);
     let zero = out.ins().iconst(types::I64, 0);
     out.ins().jump(top, &[zero.into(), zero.into()]);
@@ -81,15 +89,15 @@ pub(super) fn translate(
     let frame = out.ins().iadd_imm_u(frame, layout.first_frame as i64);
     let (mask, is_full) =
         (out.declare_var(types::I32), kernel.items().is_multiple_of(layout.lanes));
-    let (values, vars, waiting, exits, rejoins) = Default::default();
+    let (values, vars, waiting, exits, reconvergence_blocks) = Default::default();
     let batch = Batch { out, lanes: layout.lanes, mask, is_full, scratch };
-    let (levels, stretches) = ([&language, &lockstep], vec![start]);
+    let (levels, segments) = ([&language, &lockstep], vec![start]);
     let mut translator = Translator {
         batch,
         kernel,
         layout,
         levels,
-        numbers,
+        arguments,
         table,
         index,
         frame,
@@ -98,40 +106,40 @@ pub(super) fn translate(
         vars,
         waiting,
         exits,
-        rejoins,
-        stretches,
+        reconvergence_blocks,
+        segments,
         next_batch,
     };
     translator.reset();
     translator.jump(dispatch, start);
     translator.list(&kernel.body);
-    let Translator { batch: Batch { mut out, .. }, stretches, .. } = translator;
-    let last = out.ins().iconst(types::I64, stretches.len() as i64);
+    let Translator { batch: Batch { mut out, .. }, segments, .. } = translator;
+    let last = out.ins().iconst(types::I64, segments.len() as i64);
     out.ins().jump(next_batch, &[last.into()]);
 
-    // All batches end a stretch at the same barrier, and the last one starts the next stretch.
+    // All batches end a segment at the same barrier. After the last batch, the next segment starts.
     let (following, wrap, end) =
         (out.append_block_param(next_batch, types::I64), out.create_block(), out.create_block());
     out.switch_to_block(next_batch);
     let index = out.ins().iadd_imm_u(index, 1);
     let more = out.ins().icmp_imm_u(IntCC::UnsignedLessThan, index, i64::from(layout.batches));
-    out.ins().brif(more, top, &[index.into(), stretch.into()], wrap, &[]);
+    out.ins().brif(more, top, &[index.into(), segment.into()], wrap, &[]);
     out.switch_to_block(wrap);
-    let more = out.ins().icmp_imm_u(IntCC::UnsignedLessThan, following, stretches.len() as i64);
+    let more = out.ins().icmp_imm_u(IntCC::UnsignedLessThan, following, segments.len() as i64);
     out.ins().brif(more, top, &[zero.into(), following.into()], end, &[]);
     out.switch_to_block(end);
     out.ins().return_(&[]);
     out.switch_to_block(dispatch);
     let mut switch = Switch::new();
-    (1..).zip(&stretches[1..]).for_each(|(number, &block)| switch.set_entry(number, block));
-    switch.emit(&mut out, stretch, start);
+    (1..).zip(&segments[1..]).for_each(|(number, &block)| switch.set_entry(number, block));
+    switch.emit(&mut out, segment, start);
     out.seal_all_blocks();
     out.finalize(target);
     Ok(())
 }
 
 impl Translator<'_> {
-    /// Ends the current block, and goes on writing in `next`.
+    /// Ends the current block with a jump to `to`, and continues in `next`.
     fn jump(&mut self, to: Block, next: Block) {
         self.batch.out.ins().jump(to, &[]);
         self.batch.out.switch_to_block(next);
@@ -150,11 +158,12 @@ impl Translator<'_> {
         self.batch.out.def_var(self.batch.mask, mask);
     }
 
-    /// Starts a batch's turn: all its items are active, and no register holds anything.
+    /// Starts a batch: all of its items are active, and no register holds a value.
     fn reset(&mut self) {
         let (batch, Layout { lanes, batches, .. }) = (&mut self.batch, self.layout);
         let in_last = self.kernel.items() - (batches - 1) * lanes;
-        let [all, some, none] = [batch.all_lanes(), (1 << in_last) - 1, 0].map(|it| batch.int(it));
+        let [all, some, none] =
+            [batch.all_lanes(), (1 << in_last) - 1, 0].map(|bits| batch.int(bits));
         let is_last = batch.out.ins().icmp_imm_u(IntCC::Equal, self.index, i64::from(batches - 1));
         let mask = batch.select(is_last, some, all);
         batch.out.def_var(batch.mask, mask);
@@ -171,8 +180,8 @@ impl Translator<'_> {
             let zero = batch.constant(var.ty, 0);
             let is_vector = self.levels[1].vars[var.id] == Level::Item;
             let (ty, zeros) = match is_vector {
-                true => (part_type(var.ty), batch.parts(&Held::Same(zero), var.ty)),
-                false => (scalar_type(var.ty), Parts::from_elem(zero, 1)),
+                true => (part_type(var.ty), batch.parts(&LaneValues::Uniform(zero), var.ty)),
+                false => (scalar_type(var.ty), Registers::from_elem(zero, 1)),
             };
             let variables = self.vars.entry(var.id).or_default();
             for zero in zeros {
@@ -182,101 +191,107 @@ impl Translator<'_> {
         }
     }
 
-    fn number(&mut self, ty: clif::Type, at: usize) -> clif::Value {
-        let number = self.batch.out.ins().load(types::I64, FIXED, self.numbers, 8 * at as i32);
+    fn argument(&mut self, ty: clif::Type, at: usize) -> clif::Value {
+        let number =
+            self.batch.out.ins().load(types::I64, READ_ONLY, self.arguments, 8 * at as i32);
         if ty == types::I64 { number } else { self.batch.out.ins().ireduce(ty, number) }
     }
 
-    fn input(&mut self, input: Input) -> Held {
+    fn input(&mut self, input: Input) -> LaneValues {
         let Layout { lanes, batches, .. } = *self.layout;
         match input {
-            Input::Group(axis) => Held::Same(self.number(types::I32, axis)),
-            Input::Groups(axis) => Held::Same(self.number(types::I32, 3 + axis)),
-            Input::Word(word) => {
-                Held::Same(self.number(types::I32, FIRST_ARGUMENT + self.kernel.buffers() + word))
-            }
-            Input::Lane => Held::Run(self.batch.int(0)),
+            Input::Group(axis) => LaneValues::Uniform(self.argument(types::I32, axis)),
+            Input::Groups(axis) => LaneValues::Uniform(self.argument(types::I32, 3 + axis)),
+            Input::Word(word) => LaneValues::Uniform(
+                self.argument(types::I32, FIRST_ARGUMENT + self.kernel.buffers() + word),
+            ),
+            Input::Lane => LaneValues::Linear(self.batch.int(0)),
             Input::Item(axis) => {
                 let (out, offset) = (&mut self.batch.out, 4 * axis * (lanes * batches) as usize);
                 let own = out.ins().imul_imm_u(self.index, i64::from(4 * lanes));
                 let ids = out.ins().iadd(self.table, own);
                 if !self.kernel.size[0].is_multiple_of(lanes) {
-                    return Held::Parts(self.batch.load_parts(Ty::U32, FIXED, ids, offset));
+                    return LaneValues::Varying(self.batch.load_parts(
+                        Ty::U32,
+                        READ_ONLY,
+                        ids,
+                        offset,
+                    ));
                 }
-                let first = out.ins().load(types::I32, FIXED, ids, offset as i32);
-                if axis == 0 { Held::Run(first) } else { Held::Same(first) }
+                let first = out.ins().load(types::I32, READ_ONLY, ids, offset as i32);
+                if axis == 0 { LaneValues::Linear(first) } else { LaneValues::Uniform(first) }
             }
             _ => unreachable!("the profile has no {input:?}"),
         }
     }
 
-    fn held(&mut self, value: Value) -> Held {
+    fn lane_values(&mut self, value: Value) -> LaneValues {
         let (ty, id) = match value {
-            Value::Constant(ty, bits) => return Held::Same(self.batch.constant(ty, bits)),
+            Value::Constant(ty, bits) => return LaneValues::Uniform(self.batch.constant(ty, bits)),
             Value::Computed(ty, id) => (ty, id),
         };
         match self.values[&id].clone() {
             Known::Input(input) => self.input(input),
-            Known::Computed(held, epoch) if epoch == self.epoch => held,
-            Known::Computed(held, _) => {
+            Known::Computed(lane_values, epoch) if epoch == self.epoch => lane_values,
+            Known::Computed(lane_values, _) => {
                 let offset = self.layout.values[&id];
                 let mut scalar = |at: usize| {
                     self.batch.out.ins().load(
                         scalar_type(ty),
-                        PLAIN,
+                        NO_TRAP,
                         self.frame,
                         (offset + 4 * at) as i32,
                     )
                 };
-                match held {
-                    Held::Same(_) => Held::Same(scalar(0)),
-                    Held::Run(_) => Held::Run(scalar(0)),
-                    Held::Clamped(..) => Held::Clamped(scalar(0), scalar(1)),
-                    Held::Parts(_) => {
-                        Held::Parts(self.batch.load_parts(ty, PLAIN, self.frame, offset))
+                match lane_values {
+                    LaneValues::Uniform(_) => LaneValues::Uniform(scalar(0)),
+                    LaneValues::Linear(_) => LaneValues::Linear(scalar(0)),
+                    LaneValues::Clamped(..) => LaneValues::Clamped(scalar(0), scalar(1)),
+                    LaneValues::Varying(_) => {
+                        LaneValues::Varying(self.batch.load_parts(ty, NO_TRAP, self.frame, offset))
                     }
                 }
             }
         }
     }
 
-    fn define(&mut self, id: usize, held: Held) {
+    fn define(&mut self, id: usize, lane_values: LaneValues) {
         if let Some(&offset) = self.layout.values.get(&id) {
-            let registers = match held {
-                Held::Same(one) | Held::Run(one) => &[one][..],
-                Held::Clamped(first, last) => &[first, last],
-                Held::Parts(ref parts) => parts,
+            let registers = match lane_values {
+                LaneValues::Uniform(one) | LaneValues::Linear(one) => &[one][..],
+                LaneValues::Clamped(first, last) => &[first, last],
+                LaneValues::Varying(ref parts) => parts,
             };
             self.batch.store_parts(registers, self.frame, offset);
         }
-        self.values.insert(id, Known::Computed(held, self.epoch));
+        self.values.insert(id, Known::Computed(lane_values, self.epoch));
     }
 
-    fn get(&mut self, var: Var) -> Held {
+    fn get(&mut self, var: Var) -> LaneValues {
         let (batch, is_vector) = (&mut self.batch, self.levels[1].vars[var.id] == Level::Item);
         match (self.layout.vars.get(&var.id), self.vars.get(&var.id)) {
             (Some(&offset), _) if is_vector => {
-                Held::Parts(batch.load_parts(var.ty, PLAIN, self.frame, offset))
+                LaneValues::Varying(batch.load_parts(var.ty, NO_TRAP, self.frame, offset))
             }
-            (Some(&offset), _) => Held::Same(batch.out.ins().load(
+            (Some(&offset), _) => LaneValues::Uniform(batch.out.ins().load(
                 scalar_type(var.ty),
-                PLAIN,
+                NO_TRAP,
                 self.frame,
                 offset as i32,
             )),
-            (_, Some(variables)) if is_vector => {
-                Held::Parts(variables.iter().map(|&it| batch.out.use_var(it)).collect())
-            }
-            (_, Some(variables)) => Held::Same(batch.out.use_var(variables[0])),
-            // The result of a function that never returns.
-            (None, None) => Held::Same(batch.constant(var.ty, 0)),
+            (_, Some(variables)) if is_vector => LaneValues::Varying(
+                variables.iter().map(|&variable| batch.out.use_var(variable)).collect(),
+            ),
+            (_, Some(variables)) => LaneValues::Uniform(batch.out.use_var(variables[0])),
+            // The variable is never set: it is the result of a function that never returns.
+            (None, None) => LaneValues::Uniform(batch.constant(var.ty, 0)),
         }
     }
 
     fn set(&mut self, var: Var, value: Value) {
-        let registers = match (self.held(value), self.get(var)) {
-            (Held::Same(new), Held::Same(_)) => Parts::from_elem(new, 1),
-            (new, Held::Parts(old)) => {
+        let registers = match (self.lane_values(value), self.get(var)) {
+            (LaneValues::Uniform(new), LaneValues::Uniform(_)) => Registers::from_elem(new, 1),
+            (new, LaneValues::Varying(old)) => {
                 let new = self.batch.parts(&new, var.ty);
                 self.batch.blend(new, var.ty, |_| old)
             }
@@ -287,7 +302,7 @@ impl Translator<'_> {
             None => self.vars[&var.id]
                 .iter()
                 .zip(registers)
-                .for_each(|(&own, it)| self.batch.out.def_var(own, it)),
+                .for_each(|(&own, register)| self.batch.out.def_var(own, register)),
         }
     }
 
@@ -296,21 +311,23 @@ impl Translator<'_> {
         let (is_private, is_buffer) =
             (memory.space == Space::Private, matches!(memory.space, Space::Buffer { .. }));
         let base = match memory.space {
-            Space::Buffer { .. } => self.number(types::I64, FIRST_ARGUMENT + at.memory),
+            Space::Buffer { .. } => self.argument(types::I64, FIRST_ARGUMENT + at.memory),
             Space::Constant(_) => self.table,
             Space::Workgroup => self.batch.scratch,
             Space::Private => self.frame,
         };
         let spread = if is_private { self.layout.lanes } else { 1 };
-        let mut indices = Vec::from_iter(
-            at.indices.iter().map(|&(index, stride)| (self.held(index), stride * spread)),
-        );
+        let mut indices: Vec<_> = at
+            .indices
+            .iter()
+            .map(|&(index, stride)| (self.lane_values(index), stride * spread))
+            .collect();
         if is_private {
             indices.push((self.input(Input::Lane), at.bytes));
         }
         let offset =
             self.layout.memories.get(&at.memory).unwrap_or(&0) + (at.offset * spread) as usize;
-        let flags = if memory.is_fixed() { FIXED } else { PLAIN };
+        let flags = if memory.is_read_only() { READ_ONLY } else { NO_TRAP };
         let access = Access {
             ty,
             bytes: at.bytes,
@@ -321,24 +338,24 @@ impl Translator<'_> {
         self.batch.cells(base, offset, indices, access)
     }
 
-    fn operation(&mut self, ty: Ty, op: &Op) -> Held {
+    fn operation(&mut self, ty: Ty, op: &Op) -> LaneValues {
         match *op {
             Op::Input(input) => self.input(input),
             Op::Get(var) => self.get(var),
             Op::Unary(op, x) => {
-                let held = self.held(x);
-                self.batch.unary(op, ty, &held, x.ty())
+                let lane_values = self.lane_values(x);
+                self.batch.unary(op, ty, &lane_values, x.ty())
             }
             Op::Binary(op, a, b) => {
-                let held = [a, b].map(|it| self.held(it));
-                self.batch.binary(op, ty, held.each_ref(), [a.ty(), b.ty()])
+                let lane_values = [a, b].map(|operand| self.lane_values(operand));
+                self.batch.binary(op, ty, lane_values.each_ref(), [a.ty(), b.ty()])
             }
             Op::Select(condition, a, b) => {
-                let held = [condition, a, b].map(|it| self.held(it));
-                self.batch.choose(ty, held.each_ref())
+                let lane_values = [condition, a, b].map(|operand| self.lane_values(operand));
+                self.batch.choose(ty, lane_values.each_ref())
             }
             Op::Shuffle(value, lane) => {
-                let [value, lane] = [value, lane].map(|it| self.held(it));
+                let [value, lane] = [value, lane].map(|operand| self.lane_values(operand));
                 self.batch.shuffle(&value, &lane)
             }
             Op::Load(ref at) => {
@@ -346,23 +363,26 @@ impl Translator<'_> {
                 self.batch.load(&cells)
             }
             Op::Atomic(kind, ref at, value) => {
-                let (cells, value) = (self.cells(at, ty, true), self.held(value));
-                let expected =
-                    if let Atomic::Compare(it) = kind { Some(self.held(it)) } else { None };
+                let (cells, value) = (self.cells(at, ty, true), self.lane_values(value));
+                let expected = if let Atomic::Compare(expected) = kind {
+                    Some(self.lane_values(expected))
+                } else {
+                    None
+                };
                 self.batch.atomic(
                     kind,
                     &cells,
-                    &Vec::from_iter([&value].into_iter().chain(&expected)),
+                    &[&value].into_iter().chain(&expected).collect::<Vec<_>>(),
                 )
             }
         }
     }
 
     /// Whether some lanes can leave `list` for a label outside it while others stay.
-    fn leaks(&self, list: &[Stmt]) -> bool {
+    fn has_divergent_exit(&self, list: &[Stmt]) -> bool {
         any(
             list,
-            |it| matches!(it, Stmt::Break(label) if matches!(self.exits.get(label), Some(Exit(_, Some(_))))),
+            |statement| matches!(statement, Stmt::Break(label) if matches!(self.exits.get(label), Some(Exit(_, Some(_))))),
         )
     }
 
@@ -374,23 +394,24 @@ impl Translator<'_> {
                     _ = self.values.insert(id, Known::Input(input))
                 }
                 Stmt::Let(Value::Computed(ty, id), ref op) => {
-                    let held = self.operation(ty, op);
-                    self.define(id, held);
+                    let lane_values = self.operation(ty, op);
+                    self.define(id, lane_values);
                 }
                 Stmt::Set(var, value) => self.set(var, value),
                 Stmt::Store(ref at, value) => {
-                    let (cells, value) = (self.cells(at, value.ty(), false), self.held(value));
+                    let (cells, value) =
+                        (self.cells(at, value.ty(), false), self.lane_values(value));
                     self.batch.store(&cells, &value);
                 }
                 Stmt::Break(label) => self.leave(self.exits[&label]),
                 Stmt::Barrier { .. } => {
                     let (number, resume) = (
-                        self.batch.out.ins().iconst(types::I64, self.stretches.len() as i64),
+                        self.batch.out.ins().iconst(types::I64, self.segments.len() as i64),
                         self.block(),
                     );
                     self.batch.out.ins().jump(self.next_batch, &[number.into()]);
                     self.batch.out.switch_to_block(resume);
-                    self.stretches.push(resume);
+                    self.segments.push(resume);
                 }
                 Stmt::If(..) | Stmt::Block(..) | Stmt::Loop(..) => self.compound(statement),
                 Stmt::Let(..) | Stmt::Converged(..) => {}
@@ -405,24 +426,25 @@ impl Translator<'_> {
             let all = self.batch.out.ins().bor(before, now);
             self.batch.out.def_var(waiting, all);
             self.set_mask(none);
-            to = self.rejoins[self.rejoins.len() - 1];
+            to = self.reconvergence_blocks[self.reconvergence_blocks.len() - 1];
         }
         let unreachable = self.block();
         self.jump(to, unreachable);
     }
 
     fn compound(&mut self, statement: &Stmt) {
-        let (was_full, leaks) = (self.batch.is_full, self.leaks(std::slice::from_ref(statement)));
+        let (was_full, has_divergent_exit) =
+            (self.batch.is_full, self.has_divergent_exit(std::slice::from_ref(statement)));
         match *statement {
             Stmt::If(condition, ref then, ref otherwise) => {
-                let (held, is_uniform) = (
-                    self.held(condition),
-                    self.levels.iter().any(|it| it.of(condition) < Level::Item),
+                let (lane_values, is_uniform) = (
+                    self.lane_values(condition),
+                    self.levels.iter().any(|levels| levels.of(condition) < Level::Item),
                 );
-                let taken = match held {
-                    Held::Same(holds) if is_uniform => holds,
+                let taken = match lane_values {
+                    LaneValues::Uniform(holds) if is_uniform => holds,
                     _ => {
-                        let (bits, mask) = (self.batch.bits(&held), self.batch.active());
+                        let (bits, mask) = (self.batch.bits(&lane_values), self.batch.active());
                         self.batch.out.ins().band(bits, mask)
                     }
                 };
@@ -437,10 +459,11 @@ impl Translator<'_> {
             }
             _ => {}
         }
-        self.batch.is_full = was_full && !leaks;
-        if let (true, Some(&rejoin)) = (leaks, self.rejoins.last()) {
+        self.batch.is_full = was_full && !has_divergent_exit;
+        if let (true, Some(&reconvergence)) = (has_divergent_exit, self.reconvergence_blocks.last())
+        {
             let (mask, next) = (self.batch.active(), self.block());
-            self.branch(mask, next, rejoin);
+            self.branch(mask, next, reconvergence);
         }
     }
 
@@ -454,7 +477,7 @@ impl Translator<'_> {
         self.jump(end, end);
     }
 
-    /// Runs each arm that has a lane.
+    /// Runs each arm of a divergent branch in which a lane is active.
     fn masked_if(&mut self, taken: clif::Value, then: &[Stmt], otherwise: &[Stmt]) {
         let before = self.batch.active();
         let (others, mut after) = (self.batch.out.ins().bxor(before, taken), self.batch.int(0));
@@ -464,11 +487,11 @@ impl Translator<'_> {
                 self.set_mask(mask);
                 self.branch(mask, start, end);
                 self.batch.is_full = false;
-                self.rejoins.push(end);
+                self.reconvergence_blocks.push(end);
                 self.list(arm);
-                self.rejoins.pop();
+                self.reconvergence_blocks.pop();
                 self.jump(end, end);
-                if self.leaks(arm) {
+                if self.has_divergent_exit(arm) {
                     mask = self.batch.out.use_var(self.batch.mask);
                 }
             }
@@ -482,17 +505,18 @@ impl Translator<'_> {
         if let Some(waiting) = waiting {
             let none = self.batch.int(0);
             self.batch.out.def_var(waiting, none);
-            self.rejoins.push(end);
+            self.reconvergence_blocks.push(end);
         }
         self.exits.insert(label, Exit(end, waiting));
-        self.batch.is_full &= !(repeats && self.leaks(body));
+        self.batch.is_full &= !(repeats && self.has_divergent_exit(body));
         self.jump(top, top);
         self.list(body);
         self.jump(if repeats { top } else { end }, end);
         self.exits.remove(&label);
         if let Some(waiting) = waiting {
-            self.rejoins.pop();
-            let [left, stayed] = [waiting, self.batch.mask].map(|it| self.batch.out.use_var(it));
+            self.reconvergence_blocks.pop();
+            let [left, stayed] =
+                [waiting, self.batch.mask].map(|mask| self.batch.out.use_var(mask));
             let all = self.batch.out.ins().bor(left, stayed);
             self.set_mask(all);
         }

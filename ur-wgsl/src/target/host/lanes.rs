@@ -1,31 +1,35 @@
-//! A batch's values in registers, and moving them between their forms.
+//! How a batch's values are held in registers, and conversions between those forms. The rest of the
+//! host target builds on these. Wherever a statement starts, at least one lane is active.
 
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, Type, types};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use smallvec::SmallVec;
 
-use super::VECTOR;
-use super::layout::{ROW_BYTES, ROWS};
+use super::VECTOR_LANES;
+use super::layout::{SPILL_ROW_BYTES, SPILL_ROWS};
 use crate::ir::Ty;
 
-/// Vectors of a narrow type, where a `Bool` is all ones or none. Of a wide type, a scalar for each lane.
-pub(super) type Parts = SmallVec<[clif::Value; 4]>;
+/// The registers of one value: vectors for a 32-bit type or a `Bool`, which is all ones or all
+/// zeros, and a scalar for each lane for a 64-bit type.
+pub(super) type Registers = SmallVec<[clif::Value; 4]>;
 
-/// One value of each of a batch's items.
+/// The value that one IR value has in each lane of a batch.
 #[derive(Clone)]
-pub(super) enum Held {
-    Same(clif::Value),
-    /// This integer of 32 bits, plus the lane's number.
-    Run(clif::Value),
-    /// The lesser of such a run and the second `U32`.
+pub(super) enum LaneValues {
+    /// One scalar for all lanes.
+    Uniform(clif::Value),
+    /// This 32-bit integer plus the lane's index.
+    Linear(clif::Value),
+    /// The minimum of the first `U32` plus the lane's index, and the second `U32`.
     Clamped(clif::Value, clif::Value),
-    Parts(Parts),
+    /// An unrelated value in each lane.
+    Varying(Registers),
 }
 
-/// For memory that is known to be there. It need not be aligned for a vector.
-pub(super) const PLAIN: MemFlagsData = MemFlagsData::new().with_notrap();
-/// For memory that does not change either.
-pub(super) const FIXED: MemFlagsData = PLAIN.with_readonly().with_can_move();
+/// Flags for memory that is known to be accessible. It need not be aligned for a vector.
+pub(super) const NO_TRAP: MemFlagsData = MemFlagsData::new().with_notrap();
+/// Flags for accessible memory that does not change.
+pub(super) const READ_ONLY: MemFlagsData = NO_TRAP.with_readonly().with_can_move();
 
 pub(super) fn scalar_type(ty: Ty) -> Type {
     match ty {
@@ -45,7 +49,7 @@ pub(super) fn part_type(ty: Ty) -> Type {
     }
 }
 
-/// The function in the making, at a place where some lanes of one batch are active.
+/// The function that is being built, at a point where some lanes of one batch are active.
 pub(super) struct Batch<'a> {
     pub(super) out: FunctionBuilder<'a>,
     pub(super) lanes: u32,
@@ -70,42 +74,42 @@ impl Batch<'_> {
     }
 
     pub(super) fn part_count(&self, ty: Ty) -> u32 {
-        if ty.is_wide() { self.lanes } else { self.lanes / VECTOR }
+        if ty.is_wide() { self.lanes } else { self.lanes / VECTOR_LANES }
     }
 
-    /// The vectors with `each` of the lanes' numbers.
-    fn by_lane(&mut self, each: impl Fn(u32) -> u32) -> Parts {
+    /// Constant vectors that hold `each(lane)` in each lane.
+    fn by_lane(&mut self, each: impl Fn(u32) -> u32) -> Registers {
         let part = |part| {
-            let bytes = Vec::from_iter(
-                (part * VECTOR..(part + 1) * VECTOR).flat_map(|lane| each(lane).to_le_bytes()),
-            );
+            let bytes: Vec<_> = (part * VECTOR_LANES..(part + 1) * VECTOR_LANES)
+                .flat_map(|lane| each(lane).to_le_bytes())
+                .collect();
             let constant = self.out.func.dfg.constants.insert(bytes.into());
             self.out.ins().vconst(types::I32X4, constant)
         };
-        (0..self.lanes / VECTOR).map(part).collect()
+        (0..self.lanes / VECTOR_LANES).map(part).collect()
     }
 
-    pub(super) fn parts(&mut self, held: &Held, ty: Ty) -> Parts {
-        match *held {
-            Held::Parts(ref parts) => parts.clone(),
-            Held::Same(mut scalar) => {
+    pub(super) fn parts(&mut self, lane_values: &LaneValues, ty: Ty) -> Registers {
+        match *lane_values {
+            LaneValues::Varying(ref parts) => parts.clone(),
+            LaneValues::Uniform(mut scalar) => {
                 if ty == Ty::Bool {
                     scalar = self.out.ins().bmask(types::I32, scalar);
                 }
                 let part =
                     if ty.is_wide() { scalar } else { self.out.ins().splat(part_type(ty), scalar) };
-                Parts::from_elem(part, self.part_count(ty) as usize)
+                Registers::from_elem(part, self.part_count(ty) as usize)
             }
-            Held::Run(first) => {
+            LaneValues::Linear(first) => {
                 let first = self.out.ins().splat(types::I32X4, first);
                 self.by_lane(|lane| lane)
                     .into_iter()
                     .map(|lanes| self.out.ins().iadd(first, lanes))
                     .collect()
             }
-            Held::Clamped(first, last) => {
+            LaneValues::Clamped(first, last) => {
                 let last = self.out.ins().splat(types::I32X4, last);
-                self.parts(&Held::Run(first), ty)
+                self.parts(&LaneValues::Linear(first), ty)
                     .into_iter()
                     .map(|run| self.out.ins().umin(run, last))
                     .collect()
@@ -113,20 +117,20 @@ impl Batch<'_> {
         }
     }
 
-    pub(super) fn lane(&mut self, held: &Held, ty: Ty, lane: u32) -> clif::Value {
-        match *held {
-            Held::Same(scalar) => scalar,
-            Held::Run(first) => self.out.ins().iadd_imm_u(first, i64::from(lane)),
-            Held::Clamped(first, last) => {
-                let index = self.lane(&Held::Run(first), ty, lane);
+    pub(super) fn lane(&mut self, lane_values: &LaneValues, ty: Ty, lane: u32) -> clif::Value {
+        match *lane_values {
+            LaneValues::Uniform(scalar) => scalar,
+            LaneValues::Linear(first) => self.out.ins().iadd_imm_u(first, i64::from(lane)),
+            LaneValues::Clamped(first, last) => {
+                let index = self.lane(&LaneValues::Linear(first), ty, lane);
                 self.out.ins().umin(index, last)
             }
-            Held::Parts(ref parts) if ty.is_wide() => parts[lane as usize],
-            Held::Parts(ref parts) => {
-                let scalar = self
-                    .out
-                    .ins()
-                    .extractlane(parts[(lane / VECTOR) as usize], (lane % VECTOR) as u8);
+            LaneValues::Varying(ref parts) if ty.is_wide() => parts[lane as usize],
+            LaneValues::Varying(ref parts) => {
+                let scalar = self.out.ins().extractlane(
+                    parts[(lane / VECTOR_LANES) as usize],
+                    (lane % VECTOR_LANES) as u8,
+                );
                 if ty == Ty::Bool {
                     self.out.ins().icmp_imm_u(clif::condcodes::IntCC::NotEqual, scalar, 0)
                 } else {
@@ -136,13 +140,13 @@ impl Batch<'_> {
         }
     }
 
-    /// Writes out `each` for every lane, active or not.
+    /// Emits `each` once for every lane, active or not, and gathers the results.
     pub(super) fn gather(
         &mut self,
         ty: Ty,
         mut each: impl FnMut(&mut Self, u32) -> clif::Value,
-    ) -> Parts {
-        let mut parts = Parts::new();
+    ) -> Registers {
+        let mut parts = Registers::new();
         for lane in 0..self.lanes {
             let mut scalar = each(self, lane);
             if ty == Ty::Bool {
@@ -150,8 +154,8 @@ impl Batch<'_> {
             }
             match parts.last_mut() {
                 _ if ty.is_wide() => parts.push(scalar),
-                Some(part) if lane % VECTOR != 0 => {
-                    *part = self.out.ins().insertlane(*part, scalar, (lane % VECTOR) as u8)
+                Some(part) if lane % VECTOR_LANES != 0 => {
+                    *part = self.out.ins().insertlane(*part, scalar, (lane % VECTOR_LANES) as u8)
                 }
                 _ => parts.push(self.out.ins().scalar_to_vector(part_type(ty), scalar)),
             }
@@ -159,17 +163,17 @@ impl Batch<'_> {
         parts
     }
 
-    /// A bit for each lane in which a `Bool` holds.
-    pub(super) fn bits(&mut self, held: &Held) -> clif::Value {
-        let (parts, none) = (self.parts(held, Ty::Bool), self.int(0));
+    /// A mask with a bit for each lane in which a `Bool` is true.
+    pub(super) fn bits(&mut self, lane_values: &LaneValues) -> clif::Value {
+        let (parts, none) = (self.parts(lane_values, Ty::Bool), self.int(0));
         (0..).zip(parts).fold(none, |all, (at, part)| {
             let bits = self.out.ins().vhigh_bits(types::I32, part);
-            let bits = self.out.ins().ishl_imm_u(bits, i64::from(at * VECTOR));
+            let bits = self.out.ins().ishl_imm_u(bits, i64::from(at * VECTOR_LANES));
             self.out.ins().bor(all, bits)
         })
     }
 
-    /// `condition` is a `Bool` in the same form as the others.
+    /// Selects between two scalars or two vectors. `condition` is a `Bool` in the same form.
     pub(super) fn select(
         &mut self,
         condition: clif::Value,
@@ -188,18 +192,18 @@ impl Batch<'_> {
         self.out.ins().bitselect(condition, then, otherwise)
     }
 
-    /// `new` in the active lanes, and what `old` gives in the others.
+    /// Returns `new` in the active lanes, and the result of `old` in the others.
     pub(super) fn blend(
         &mut self,
-        new: Parts,
+        new: Registers,
         ty: Ty,
-        old: impl FnOnce(&mut Self) -> Parts,
-    ) -> Parts {
+        old: impl FnOnce(&mut Self) -> Registers,
+    ) -> Registers {
         if self.is_full {
             return new;
         }
         let (mask, old) = (self.active(), old(self));
-        let conditions: Parts = if ty.is_wide() {
+        let conditions: Registers = if ty.is_wide() {
             (0..self.lanes).map(|lane| self.out.ins().band_imm_u(mask, 1 << lane)).collect()
         } else {
             let mask = self.out.ins().splat(types::I32X4, mask);
@@ -213,14 +217,14 @@ impl Batch<'_> {
         (0..new.len()).map(|at| self.select(conditions[at], new[at], old[at])).collect()
     }
 
-    /// The lanes' values, which lie side by side from `offset`.
+    /// Loads the values of all lanes, which are adjacent in memory from `offset` on.
     pub(super) fn load_parts(
         &mut self,
         ty: Ty,
         flags: MemFlagsData,
         base: clif::Value,
         offset: usize,
-    ) -> Parts {
+    ) -> Registers {
         let (part, count) = (part_type(ty), self.part_count(ty));
         (0..count)
             .map(|at| {
@@ -232,11 +236,12 @@ impl Batch<'_> {
     pub(super) fn store_parts(&mut self, parts: &[clif::Value], base: clif::Value, offset: usize) {
         for (at, &part) in (0..).zip(parts) {
             let bytes = self.out.func.dfg.value_type(part).bytes();
-            self.out.ins().store(PLAIN, part, base, offset as i32 + (at * bytes) as i32);
+            self.out.ins().store(NO_TRAP, part, base, offset as i32 + (at * bytes) as i32);
         }
     }
 
-    /// A lane's number that is known only when running picks from a row of the exchange.
+    /// The address, as a base and an offset, of a lane's cell in a spill row. The lane is known
+    /// only at run time.
     pub(super) fn cell_of_row(
         &mut self,
         row: usize,
@@ -245,32 +250,36 @@ impl Batch<'_> {
     ) -> (clif::Value, i32) {
         let lane = self.out.ins().uextend(types::I64, lane);
         let offset = self.out.ins().imul_imm_u(lane, i64::from(scalar_type(ty).bytes()));
-        (self.out.ins().iadd(self.scratch, offset), (row * ROW_BYTES) as i32)
+        (self.out.ins().iadd(self.scratch, offset), (row * SPILL_ROW_BYTES) as i32)
     }
 
-    /// Loops over the active lanes, in order. `each` gets the lane's operands, none of which is a `Bool`.
-    /// What it gives is in the last row of the exchange afterwards.
+    /// Emits a loop over the active lanes, in order. `each` is given the lane's operands, none of
+    /// which is a `Bool`. Its results are left in the last spill row.
     pub(super) fn for_active(
         &mut self,
-        operands: &[(Held, Ty)],
+        operands: &[(LaneValues, Ty)],
         each: impl FnOnce(&mut Self, &[clif::Value]) -> Option<(clif::Value, Ty)>,
     ) {
-        for (row, (held, ty)) in operands.iter().enumerate() {
-            let parts = self.parts(held, *ty);
-            self.store_parts(&parts, self.scratch, row * ROW_BYTES);
+        for (row, (lane_values, ty)) in operands.iter().enumerate() {
+            let parts = self.parts(lane_values, *ty);
+            self.store_parts(&parts, self.scratch, row * SPILL_ROW_BYTES);
         }
         let (body, end, mask) = (self.out.create_block(), self.out.create_block(), self.active());
         let left = self.out.append_block_param(body, types::I32);
         self.out.ins().jump(body, &[mask.into()]);
         self.out.switch_to_block(body);
         let lane = self.out.ins().ctz(left);
-        let scalars = Parts::from_iter(operands.iter().enumerate().map(|(row, &(_, ty))| {
-            let (base, offset) = self.cell_of_row(row, ty, lane);
-            self.out.ins().load(scalar_type(ty), PLAIN, base, offset)
-        }));
+        let scalars: Registers = operands
+            .iter()
+            .enumerate()
+            .map(|(row, &(_, ty))| {
+                let (base, offset) = self.cell_of_row(row, ty, lane);
+                self.out.ins().load(scalar_type(ty), NO_TRAP, base, offset)
+            })
+            .collect();
         if let Some((result, ty)) = each(self, &scalars) {
-            let (base, offset) = self.cell_of_row(ROWS - 1, ty, lane);
-            self.out.ins().store(PLAIN, result, base, offset);
+            let (base, offset) = self.cell_of_row(SPILL_ROWS - 1, ty, lane);
+            self.out.ins().store(NO_TRAP, result, base, offset);
         }
         let less = self.out.ins().iadd_imm_s(left, -1);
         let left = self.out.ins().band(left, less);
@@ -278,25 +287,27 @@ impl Batch<'_> {
         self.out.switch_to_block(end);
     }
 
-    pub(super) fn results(&mut self, ty: Ty) -> Parts {
-        self.load_parts(ty, PLAIN, self.scratch, (ROWS - 1) * ROW_BYTES)
+    pub(super) fn results(&mut self, ty: Ty) -> Registers {
+        self.load_parts(ty, NO_TRAP, self.scratch, (SPILL_ROWS - 1) * SPILL_ROW_BYTES)
     }
 
-    /// What `usual` gives if `test` holds or there is none, else what `rare` gives.
-    pub(super) fn either(
+    /// Runs `usual` if `test` is true or absent, and otherwise `rare`, and returns the result of
+    /// the one that ran.
+    pub(super) fn fast_or_slow(
         &mut self,
         test: Option<clif::Value>,
-        usual: impl FnOnce(&mut Self) -> Parts,
-        rare: impl FnOnce(&mut Self) -> Parts,
-    ) -> Parts {
+        usual: impl FnOnce(&mut Self) -> Registers,
+        rare: impl FnOnce(&mut Self) -> Registers,
+    ) -> Registers {
         let Some(test) = test else { return usual(self) };
         let [first, second, end] = [(); 3].map(|()| self.out.create_block());
         self.out.ins().brif(test, first, &[], second, &[]);
         self.out.set_cold_block(second);
-        let finish = |this: &mut Self, parts: &Parts| {
-            this.out
-                .ins()
-                .jump(end, &Vec::from_iter(parts.iter().map(|&it| clif::BlockArg::from(it))));
+        let finish = |this: &mut Self, parts: &Registers| {
+            this.out.ins().jump(
+                end,
+                &parts.iter().map(|&part| clif::BlockArg::from(part)).collect::<Vec<_>>(),
+            );
         };
         self.out.switch_to_block(first);
         let parts = usual(self);
@@ -307,7 +318,7 @@ impl Batch<'_> {
         self.out.switch_to_block(end);
         parts
             .iter()
-            .map(|&it| self.out.append_block_param(end, self.out.func.dfg.value_type(it)))
+            .map(|&part| self.out.append_block_param(end, self.out.func.dfg.value_type(part)))
             .collect()
     }
 }

@@ -1,35 +1,40 @@
-//! Where a workgroup keeps what is not in registers.
+//! The layout of the memory in which a workgroup keeps what is not in registers. `control` and
+//! `lanes` address it.
 //!
-//! Scratch memory holds the exchange, the workgroup's variables, and then the frames. A frame has a
-//! batch's private memories, with the lanes' cells side by side, and what lives across a barrier.
+//! Scratch memory holds the spill rows, the workgroup variables, and then the frames. A frame holds
+//! one batch's private memories, interleaved by lane, and its values that are live across a
+//! barrier.
 
 use std::collections::HashMap;
 
 use crate::ir::{Kernel, Op, Space, Stmt, Ty, Value};
 use crate::pass;
 
-/// A row of the exchange has room for any one value of a batch.
-pub(super) const ROW_BYTES: usize = 128;
-/// Rows through which a loop over the lanes takes its operands and gives its result.
-pub(super) const ROWS: usize = 5;
+/// The size of a spill row, which has room for any one value of a whole batch.
+pub(super) const SPILL_ROW_BYTES: usize = 128;
+/// The number of spill rows. A loop over the lanes reads its operands from them, and writes its
+/// result to the last.
+pub(super) const SPILL_ROWS: usize = 5;
 
 pub(super) struct Layout {
     pub(super) lanes: u32,
     pub(super) batches: u32,
-    /// Each item's id along each axis, in three runs of whole batches, and then the constant memories.
+    /// The local id of every lane along x, then y, then z, followed by the constant memories.
     pub(super) table: Vec<u8>,
     /// Each memory's offset: in the table, in scratch memory, or in the frame.
     pub(super) memories: HashMap<usize, usize>,
-    /// The offsets in the frame of the values and variables that live across a barrier.
+    /// The offset in the frame of each value that is live across a barrier.
     pub(super) values: HashMap<usize, usize>,
+    /// The offset in the frame of each variable that is live across a barrier.
     pub(super) vars: HashMap<usize, usize>,
     pub(super) first_frame: usize,
-    /// From one batch's frame to the next. With no barrier they all use the same.
+    /// Bytes from one batch's frame to the next. With no barrier it is 0, and all batches use one
+    /// frame.
     pub(super) frame_step: usize,
     pub(super) scratch_bytes: usize,
 }
 
-/// Takes room at the end of an area.
+/// Allocates `bytes` at the end of an area, and returns their offset.
 fn place(end: &mut usize, bytes: usize) -> usize {
     std::mem::replace(end, *end + bytes.next_multiple_of(16))
 }
@@ -39,35 +44,43 @@ impl Layout {
         let across = pass::prune(kernel);
         let (items, [x, y, _]) = (kernel.items(), kernel.size);
         let batches = items.div_ceil(lanes);
-        // Lanes beyond the last item repeat it, so that its proofs of bounds hold for them too.
+        // Lanes beyond the last item repeat its id, so that indices proved in bounds are in bounds
+        // for them too.
         let all = (0..batches * lanes).map(|lane| lane.min(items - 1));
         let ids = all
             .clone()
-            .map(|it| it % x)
-            .chain(all.clone().map(|it| it / x % y))
-            .chain(all.map(|it| it / x / y));
-        let mut table = Vec::from_iter(ids.flat_map(u32::to_ne_bytes));
-        let (mut first_frame, mut frame) = (ROWS * ROW_BYTES, 0);
-        let memories = HashMap::from_iter(kernel.own_memories().map(|(id, memory)| {
-            let offset = match &memory.space {
-                Space::Constant(data) => {
-                    table.extend_from_slice(data);
-                    table.len() - data.len()
-                }
-                Space::Private => place(&mut frame, (memory.bytes * lanes) as usize),
-                _ => place(&mut first_frame, memory.bytes as usize),
-            };
-            (id, offset)
-        }));
+            .map(|item| item % x)
+            .chain(all.clone().map(|item| item / x % y))
+            .chain(all.map(|item| item / x / y));
+        let mut table: Vec<_> = ids.flat_map(u32::to_ne_bytes).collect();
+        let (mut first_frame, mut frame) = (SPILL_ROWS * SPILL_ROW_BYTES, 0);
+        let memories: HashMap<_, _> = kernel
+            .internal_memories()
+            .map(|(id, memory)| {
+                let offset = match &memory.space {
+                    Space::Constant(data) => {
+                        table.extend_from_slice(data);
+                        table.len() - data.len()
+                    }
+                    Space::Private => place(&mut frame, (memory.bytes * lanes) as usize),
+                    _ => place(&mut first_frame, memory.bytes as usize),
+                };
+                (id, offset)
+            })
+            .collect();
         let mut room = |ty: Ty| place(&mut frame, (ty.unsigned().bits() / 8 * lanes) as usize);
-        let mut crossing =
-            Crossing { defined: vec![None; kernel.counts.values], ..Crossing::default() };
+        let mut crossing = EpochCrossings {
+            defined: vec![None; kernel.counts.values],
+            ..EpochCrossings::default()
+        };
         crossing.list(&kernel.body);
-        let values = HashMap::from_iter(
-            crossing.found.iter().filter_map(|it| Some((it.id()?, room(it.ty())))),
-        );
+        let values: HashMap<_, _> = crossing
+            .found
+            .iter()
+            .filter_map(|value| Some((value.id()?, room(value.ty()))))
+            .collect();
         let vars = crate::ir::assigned(&kernel.body).into_iter().filter(|var| across[var.id]);
-        let vars = HashMap::from_iter(vars.map(|var| (var.id, room(var.ty))));
+        let vars: HashMap<_, _> = vars.map(|var| (var.id, room(var.ty))).collect();
         let frame_step = if crossing.epoch > 0 { frame } else { 0 };
         let scratch_bytes = first_frame + frame + frame_step * (batches as usize - 1);
         Self {
@@ -84,22 +97,24 @@ impl Layout {
     }
 }
 
-/// Whether a register may not hold after this statement starts what it held before.
+/// Whether registers may lose their values at the start of this statement: it is a barrier, or a
+/// loop with one. The code from one such statement to the next is an epoch.
 pub(super) fn starts_epoch(statement: &Stmt) -> bool {
-    let is_barrier = |it: &Stmt| matches!(it, Stmt::Barrier { .. });
+    let is_barrier = |statement: &Stmt| matches!(statement, Stmt::Barrier { .. });
     matches!(statement, Stmt::Loop(_, body) if crate::ir::any(body, is_barrier))
         || is_barrier(statement)
 }
 
-/// Finds the values that are used in a later epoch than their own. Inputs are loaded anew instead.
+/// Finds the values that are used in a later epoch than the one that defines them. Inputs are left
+/// out, as they are loaded again.
 #[derive(Default)]
-struct Crossing {
+struct EpochCrossings {
     epoch: usize,
     defined: Vec<Option<usize>>,
     found: Vec<Value>,
 }
 
-impl Crossing {
+impl EpochCrossings {
     fn list(&mut self, list: &[Stmt]) {
         for statement in list {
             for value in statement.operands() {

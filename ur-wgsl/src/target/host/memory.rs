@@ -1,18 +1,19 @@
-//! Loads, stores and atomics. Indices are within bounds in every lane, so a load may take the inactive
-//! ones along. A store never does, as their cells may be another thread's.
+//! Loads, stores and atomics of a batch, for `control`. Indices are in bounds in every lane, so a
+//! load may include the inactive lanes. A store to shared memory never does, as another thread may
+//! own their cells.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, Type, types};
 use smallvec::SmallVec;
 
-use super::lanes::{Batch, Held, PLAIN, Parts, scalar_type};
+use super::lanes::{Batch, LaneValues, NO_TRAP, Registers, scalar_type};
 use crate::ir::{Atomic, Binary, Ty};
 
-/// The cell of each lane: at `base`, plus each index that the lanes differ in times its stride.
+/// The address of each lane's cell: `base`, plus each divergent index times its stride.
 pub(super) struct Cells {
     base: clif::Value,
-    /// At most two.
-    indices: SmallVec<[(Held, u32); 2]>,
+    /// The divergent indices with their strides. There are at most two.
+    indices: SmallVec<[(LaneValues, u32); 2]>,
     access: Access,
 }
 
@@ -21,15 +22,16 @@ pub(super) struct Access {
     pub(super) ty: Ty,
     pub(super) bytes: u32,
     pub(super) flags: MemFlagsData,
-    /// Other threads reach the memory too, and the source says that they may do so at once.
+    /// Whether other threads access this memory too, and the source allows them to do so at the
+    /// same time.
     pub(super) is_atomic: bool,
     pub(super) is_private: bool,
 }
 
 impl Cells {
-    fn operands(&self, values: &[&Held]) -> Vec<(Held, Ty)> {
+    fn operands(&self, values: &[&LaneValues]) -> Vec<(LaneValues, Ty)> {
         let indices = self.indices.iter().map(|(index, _)| (index.clone(), Ty::U32));
-        indices.chain(values.iter().map(|&it| (it.clone(), self.access.ty))).collect()
+        indices.chain(values.iter().map(|&value| (value.clone(), self.access.ty))).collect()
     }
 }
 
@@ -40,25 +42,26 @@ impl Batch<'_> {
         self.out.ins().iadd(base, offset)
     }
 
-    /// Only the first index can take an address beyond 32 bits.
+    /// Builds the lanes' addresses. Only the first index can take an offset beyond 32 bits, so the
+    /// others may be summed in 32 bits.
     pub(super) fn cells(
         &mut self,
         mut base: clif::Value,
         offset: usize,
-        indices: Vec<(Held, u32)>,
+        indices: Vec<(LaneValues, u32)>,
         access: Access,
     ) -> Cells {
         let mut varying = SmallVec::<[_; 2]>::new();
         for (index, stride) in indices {
             match index {
-                Held::Same(index) => base = self.advance(base, index, stride),
+                LaneValues::Uniform(index) => base = self.advance(base, index, stride),
                 _ => varying.push((index, stride)),
             }
         }
         if varying.len() > 2 {
-            let (mut sum, types) = (Held::Same(self.int(0)), [Ty::U32; 2]);
+            let (mut sum, types) = (LaneValues::Uniform(self.int(0)), [Ty::U32; 2]);
             for (index, stride) in varying.drain(1..) {
-                let stride = Held::Same(self.int(stride));
+                let stride = LaneValues::Uniform(self.int(stride));
                 let step = self.binary(Binary::Mul, Ty::U32, [&index, &stride], types);
                 sum = self.binary(Binary::Add, Ty::U32, [&sum, &step], types);
             }
@@ -76,30 +79,35 @@ impl Batch<'_> {
     }
 
     fn address_in(&mut self, cells: &Cells, lane: u32) -> clif::Value {
-        let indices = Parts::from_iter(
-            cells.indices.iter().map(|(index, _)| self.lane(index, Ty::U32, lane)),
-        );
+        let indices: Registers =
+            cells.indices.iter().map(|(index, _)| self.lane(index, Ty::U32, lane)).collect();
         self.address(cells, &indices)
     }
 
-    /// If the cells can lie side by side: the test that they do, unless that is known, and the first index.
-    fn run_of(&mut self, cells: &Cells) -> Option<(Option<clif::Value>, clif::Value)> {
+    /// If the lanes' cells may be contiguous, returns the run-time test that they are, unless that
+    /// is certain, and the first lane's index.
+    fn contiguous_run(&mut self, cells: &Cells) -> Option<(Option<clif::Value>, clif::Value)> {
         let ([(index, 4)], Access { bytes: 4, is_atomic: false, .. }) =
             (&cells.indices[..], cells.access)
         else {
             return None;
         };
         Some(match *index {
-            Held::Run(first) => (None, first),
-            Held::Clamped(first, last) => {
-                let [wide, last] = [first, last].map(|it| self.out.ins().uextend(types::I64, it));
+            LaneValues::Linear(first) => (None, first),
+            LaneValues::Clamped(first, last) => {
+                let [wide, last] =
+                    [first, last].map(|index| self.out.ins().uextend(types::I64, index));
                 let end = self.out.ins().iadd_imm_u(wide, i64::from(self.lanes - 1));
                 (Some(self.out.ins().icmp(IntCC::UnsignedLessThanOrEqual, end, last)), first)
             }
             _ => {
                 let first = self.lane(index, Ty::U32, 0);
-                let equal =
-                    self.binary(Binary::Eq, Ty::Bool, [index, &Held::Run(first)], [Ty::U32; 2]);
+                let equal = self.binary(
+                    Binary::Eq,
+                    Ty::Bool,
+                    [index, &LaneValues::Linear(first)],
+                    [Ty::U32; 2],
+                );
                 let all = self
                     .parts(&equal, Ty::Bool)
                     .into_iter()
@@ -114,7 +122,7 @@ impl Batch<'_> {
         match access.bytes {
             1 => ins.uload8(ty, access.flags, address, 0),
             2 => ins.uload16(ty, access.flags, address, 0),
-            _ if access.is_atomic => ins.atomic_load(ty, PLAIN, address),
+            _ if access.is_atomic => ins.atomic_load(ty, NO_TRAP, address),
             _ => ins.load(ty, access.flags, address, 0),
         }
     }
@@ -126,34 +134,34 @@ impl Batch<'_> {
             value = self.out.ins().ireduce(narrow, value);
         }
         match access.is_atomic {
-            true => self.out.ins().atomic_store(PLAIN, value, address),
-            false => self.out.ins().store(PLAIN, value, address, 0),
+            true => self.out.ins().atomic_store(NO_TRAP, value, address),
+            false => self.out.ins().store(NO_TRAP, value, address, 0),
         };
     }
 
-    pub(super) fn load(&mut self, cells: &Cells) -> Held {
+    pub(super) fn load(&mut self, cells: &Cells) -> LaneValues {
         let access @ Access { ty, .. } = cells.access;
         if cells.indices.is_empty() {
-            return Held::Same(self.load_one(access, cells.base));
+            return LaneValues::Uniform(self.load_one(access, cells.base));
         }
-        // Under a test, a load must stay where it is.
-        let tested = Access { flags: PLAIN, ..access };
+        // Cranelift must not move a load out from under its test.
+        let tested = Access { flags: NO_TRAP, ..access };
         let gathered = |this: &mut Self, access| {
             this.gather(ty, |this, lane| {
                 let address = this.address_in(cells, lane);
                 this.load_one(access, address)
             })
         };
-        let Some((test, first)) = self.run_of(cells) else {
-            return Held::Parts(gathered(self, access));
+        let Some((test, first)) = self.contiguous_run(cells) else {
+            return LaneValues::Varying(gathered(self, access));
         };
         let whole = |this: &mut Self| {
             let address = this.advance(cells.base, first, 4);
-            this.load_parts(ty, if test.is_some() { PLAIN } else { access.flags }, address, 0)
+            this.load_parts(ty, if test.is_some() { NO_TRAP } else { access.flags }, address, 0)
         };
-        Held::Parts(self.either(test, whole, |this| match cells.indices[0].0 {
-            // That happens only at the end of an array, so short code is better than quick code.
-            Held::Clamped(..) => {
+        LaneValues::Varying(self.fast_or_slow(test, whole, |this| match cells.indices[0].0 {
+            // This happens only at the end of an array, so short code matters more than fast code.
+            LaneValues::Clamped(..) => {
                 this.for_active(&cells.operands(&[]), |this, indices| {
                     let address = this.address(cells, indices);
                     Some((this.load_one(tested, address), ty))
@@ -164,14 +172,14 @@ impl Batch<'_> {
         }))
     }
 
-    pub(super) fn store(&mut self, cells: &Cells, value: &Held) {
+    pub(super) fn store(&mut self, cells: &Cells, value: &LaneValues) {
         let access @ Access { ty, .. } = cells.access;
-        if let ([], &Held::Same(value)) = (&cells.indices[..], value) {
+        if let ([], &LaneValues::Uniform(value)) = (&cells.indices[..], value) {
             return self.store_one(access, cells.base, value);
         }
-        let run = self.run_of(cells);
+        let run = self.contiguous_run(cells);
         let mut test = run.and_then(|(test, _)| test);
-        // Nobody else has a private cell, so it can be written back as it is.
+        // No other thread has a private cell, so an inactive lane can store its old value back.
         if !(self.is_full || access.is_private && run.is_some()) {
             let (mask, all) = (self.active(), self.all_lanes());
             let is_full = self.out.ins().icmp_imm_u(IntCC::Equal, mask, i64::from(all));
@@ -182,7 +190,7 @@ impl Batch<'_> {
                 let (address, mut parts) =
                     (this.advance(cells.base, first, 4), this.parts(value, ty));
                 if access.is_private {
-                    parts = this.blend(parts, ty, |this| this.load_parts(ty, PLAIN, address, 0));
+                    parts = this.blend(parts, ty, |this| this.load_parts(ty, NO_TRAP, address, 0));
                 }
                 this.store_parts(&parts, address, 0);
             } else {
@@ -192,20 +200,26 @@ impl Batch<'_> {
                     this.store_one(access, address, value);
                 }
             }
-            Parts::new()
+            Registers::new()
         };
-        self.either(test, every_lane, |this| {
+        self.fast_or_slow(test, every_lane, |this| {
             this.for_active(&cells.operands(&[value]), |this, scalars| {
                 let address = this.address(cells, scalars);
                 this.store_one(access, address, scalars[cells.indices.len()]);
                 None
             });
-            Parts::new()
+            Registers::new()
         });
     }
 
-    /// `values` has the operand, and then what a compare expects.
-    pub(super) fn atomic(&mut self, kind: Atomic, cells: &Cells, values: &[&Held]) -> Held {
+    /// Emits an atomic operation. `values` holds the operand, and for a compare-and-swap also the
+    /// expected value.
+    pub(super) fn atomic(
+        &mut self,
+        kind: Atomic,
+        cells: &Cells,
+        values: &[&LaneValues],
+    ) -> LaneValues {
         let Access { ty, is_atomic, .. } = cells.access;
         let (op, locked) = match (kind, ty.is_signed()) {
             (Atomic::Add, _) => (Some(Binary::Add), AtomicRmwOp::Add),
@@ -222,12 +236,13 @@ impl Batch<'_> {
             let (address, values) = (this.address(cells, scalars), &scalars[cells.indices.len()..]);
             let old = match (values, is_atomic) {
                 (&[value, expected], true) => {
-                    this.out.ins().atomic_cas(PLAIN, address, expected, value)
+                    this.out.ins().atomic_cas(NO_TRAP, address, expected, value)
                 }
                 (_, true) => {
-                    this.out.ins().atomic_rmw(types::I32, PLAIN, locked, address, values[0])
+                    this.out.ins().atomic_rmw(types::I32, NO_TRAP, locked, address, values[0])
                 }
-                // One thread runs the whole workgroup, so its own memory needs no lock.
+                // One thread runs the whole workgroup, so workgroup memory needs no atomic
+                // instruction.
                 (_, false) => {
                     let old = this.load_one(cells.access, address);
                     let mut new = op.map_or(values[0], |op| this.combine(op, ty, old, values[0]));
@@ -241,6 +256,6 @@ impl Batch<'_> {
             };
             Some((old, ty))
         });
-        Held::Parts(self.results(ty))
+        LaneValues::Varying(self.results(ty))
     }
 }

@@ -1,8 +1,8 @@
-//! Machine code for the CPU, by Cranelift.
+//! Generates machine code for the `host` backend, through Cranelift.
 //!
-//! One call runs one workgroup, as batches of 4, 8 or 16 items in vector lanes. What a batch agrees on
-//! stays scalar, and a branch that it does not agree on runs under a mask. A barrier ends a loop over
-//! the batches, and what lives across it waits in the batch's frame.
+//! One call runs one workgroup, as batches of 4, 8 or 16 items in vector lanes. A value that is
+//! uniform in a batch stays scalar, and a divergent branch runs under a mask. A barrier ends a loop
+//! over the batches, and values that are live across it are spilled to the batch's frame.
 
 mod code;
 mod control;
@@ -23,41 +23,44 @@ use ur_core::{Group, HostKernel};
 
 use self::code::Code;
 use self::layout::Layout;
-use crate::front::{Checked, Fault, fail};
+use crate::front::{CompileResult, Diagnostic, fail};
 use crate::ir::{Kernel, Ty, walk};
 use crate::pass::{self, Profile};
 
-/// The lanes of one of Cranelift's vectors.
-const VECTOR: u32 = 4;
-/// Beyond so many statements, wider batches cost more in compiling than they save.
-const MOST_FOR_WIDE_BATCHES: usize = 1500;
-/// A quarter of a thread's usual stack.
-const MOST_STACK_BYTES: u32 = 512 << 10;
+/// The number of lanes in one of Cranelift's vectors.
+const VECTOR_LANES: u32 = 4;
+/// Beyond this many statements, wider batches cost more compile time than they save.
+const MAX_WIDE_BATCH_STATEMENTS: usize = 1500;
+/// The most stack that a kernel may use: a quarter of a thread's usual stack.
+const MAX_STACK_BYTES: u32 = 512 << 10;
 
-/// Takes the call's numbers, the layout's table, and scratch memory of the layout's size.
+/// A compiled kernel. It takes the call's arguments, the layout's table, and scratch memory of the
+/// layout's size.
 type Entry = unsafe extern "C" fn(*const u64, *const u8, *mut u8);
 
-fn cranelift_fault(error: impl std::fmt::Debug) -> Fault {
-    Fault::new(Span::UNDEFINED, format!("Cranelift failed: {error:?}"))
+fn cranelift_error(error: impl std::fmt::Debug) -> Diagnostic {
+    Diagnostic::new(Span::UNDEFINED, format!("Cranelift failed: {error:?}"))
 }
 
 fn batch_lanes(kernel: &Kernel, uses_subgroups: bool) -> u32 {
     let mut statements = 0;
     walk(&kernel.body, &mut |_| statements += 1);
     let is_narrow =
-        uses_subgroups || statements > MOST_FOR_WIDE_BATCHES || kernel.uses(Ty::is_wide);
+        uses_subgroups || statements > MAX_WIDE_BATCH_STATEMENTS || kernel.uses(Ty::is_wide);
     [16, 8]
         .into_iter()
         .find(|&lanes| !is_narrow && kernel.size[0].is_multiple_of(lanes))
-        .unwrap_or(VECTOR)
+        .unwrap_or(VECTOR_LANES)
 }
 
 /// Translates a kernel to a Cranelift function for this processor, and lays out its memory.
-fn translate(source: &Kernel) -> Checked<(OwnedTargetIsa, cranelift_codegen::Context, Layout)> {
+fn translate(
+    source: &Kernel,
+) -> CompileResult<(OwnedTargetIsa, cranelift_codegen::Context, Layout)> {
     let profile = Profile {
-        lacks_halves: true,
-        lacks_functions: true,
-        subgroup_size: Some(VECTOR),
+        lacks_f16: true,
+        lacks_transcendentals: true,
+        subgroup_size: Some(VECTOR_LANES),
         is_masked: true,
     };
     let mut kernel = pass::optimise(source, profile);
@@ -72,13 +75,16 @@ fn translate(source: &Kernel) -> Checked<(OwnedTargetIsa, cranelift_codegen::Con
     chosen
         .into_iter()
         .try_for_each(|(name, value)| flags.set(name, value))
-        .map_err(cranelift_fault)?;
+        .map_err(cranelift_error)?;
     let isa = cranelift_native::builder()
-        .map_err(cranelift_fault)?
+        .map_err(cranelift_error)?
         .finish(settings::Flags::new(flags))
-        .map_err(cranelift_fault)?;
+        .map_err(cranelift_error)?;
     if isa.pointer_type() != types::I64 {
-        return Err(Fault::unsupported(Span::UNDEFINED, "a processor with 32-bit addresses is"));
+        return Err(Diagnostic::unsupported(
+            Span::UNDEFINED,
+            "a processor with 32-bit addresses is",
+        ));
     }
     let mut context = cranelift_codegen::Context::new();
     context.func.signature.call_conv = isa.default_call_conv();
@@ -89,21 +95,22 @@ fn translate(source: &Kernel) -> Checked<(OwnedTargetIsa, cranelift_codegen::Con
     Ok((isa, context, layout))
 }
 
-pub(crate) fn print(kernel: &Kernel) -> Checked<String> {
+pub(crate) fn print(kernel: &Kernel) -> CompileResult<String> {
     translate(kernel).map(|(_, context, _)| context.func.display().to_string())
 }
 
-/// The closure is sound to launch only with arguments that suit the kernel.
-pub(crate) fn compile(kernel: &Kernel) -> Checked<HostKernel> {
+/// Compiles a kernel to a closure. Launching that is sound only with arguments that
+/// `Kernel::launch` has checked.
+pub(crate) fn compile(kernel: &Kernel) -> CompileResult<HostKernel> {
     let (isa, mut context, Layout { table, scratch_bytes, .. }) = translate(kernel)?;
     let compiled = context
         .compile(&*isa, &mut Default::default())
-        .map_err(|error| cranelift_fault(error.inner))?;
+        .map_err(|error| cranelift_error(error.inner))?;
     let stack = compiled.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset);
-    if stack > MOST_STACK_BYTES {
+    if stack > MAX_STACK_BYTES {
         fail!(
             Span::UNDEFINED,
-            "on the host its values need {stack} bytes of stack, but may have {MOST_STACK_BYTES}"
+            "on the host its values need {stack} bytes of stack, but may have {MAX_STACK_BYTES}"
         );
     }
     let code = Code::load(compiled, &*isa)?;
@@ -112,15 +119,16 @@ pub(crate) fn compile(kernel: &Kernel) -> Checked<HostKernel> {
         thread_local!(static SCRATCH: RefCell<Vec<u128>> = const { RefCell::new(Vec::new()) });
         // SAFETY: `translate` gave the function this signature, in the platform's calling convention.
         let entry = unsafe { mem::transmute::<*const u8, Entry>(code.start()) };
-        let mut numbers = SmallVec::<[u64; 32]>::from_iter(group.id().map(|it| it as u64));
-        numbers.extend(group.grid().groups());
-        numbers.extend((0..buffers).map(|at| group.pointer(at).expose_provenance() as u64));
-        numbers.extend((buffers..buffers + words).map(|at| u64::from(group.value::<u32>(at))));
+        let mut arguments: SmallVec<[u64; 32]> =
+            group.id().into_iter().map(|id| id as u64).collect();
+        arguments.extend(group.grid().groups());
+        arguments.extend((0..buffers).map(|at| group.pointer(at).expose_provenance() as u64));
+        arguments.extend((buffers..buffers + words).map(|at| u64::from(group.value::<u32>(at))));
         SCRATCH.with_borrow_mut(|scratch| {
             scratch.resize(scratch.len().max(scratch_bytes.div_ceil(size_of::<u128>())), 0);
             // SAFETY: the code keeps within its scratch memory, its table, and the buffers by the lengths
             // that the launch has given it.
-            unsafe { entry(numbers.as_ptr(), table.as_ptr(), scratch.as_mut_ptr().cast()) }
+            unsafe { entry(arguments.as_ptr(), table.as_ptr(), scratch.as_mut_ptr().cast()) }
         });
     }))
 }

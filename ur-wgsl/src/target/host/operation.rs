@@ -1,9 +1,11 @@
-//! Arithmetic: once where the batch agrees, in vectors where Cranelift has them, else lane by lane.
+//! Arithmetic on a batch, for `control`. An operation runs once if its operands are uniform, on
+//! vectors where Cranelift has the instruction, and otherwise lane by lane. Inactive lanes compute
+//! too.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, Type};
 
-use super::lanes::{Batch, Held, PLAIN, Parts, part_type, scalar_type};
+use super::lanes::{Batch, LaneValues, NO_TRAP, Registers, part_type, scalar_type};
 use crate::ir::{Binary, Ty, Unary};
 
 impl Batch<'_> {
@@ -15,33 +17,40 @@ impl Batch<'_> {
         }
     }
 
-    /// `each` takes scalars or vectors, and the type that it is to give.
+    /// Applies an operation to all lanes. `each` is given scalars or vectors, and the type that it
+    /// must return.
     fn map<const N: usize>(
         &mut self,
         ty: Ty,
-        operands: [(&Held, Ty); N],
+        operands: [(&LaneValues, Ty); N],
         has_vectors: bool,
         each: impl Fn(&mut Self, [clif::Value; N], Type) -> clif::Value,
-    ) -> Held {
+    ) -> LaneValues {
         let scalar = |this: &mut Self, lane| {
-            let scalars = operands.map(|(held, ty)| this.lane(held, ty, lane));
+            let scalars = operands.map(|(lane_values, ty)| this.lane(lane_values, ty, lane));
             each(this, scalars, scalar_type(ty))
         };
-        if operands.iter().all(|(held, _)| matches!(held, Held::Same(_))) {
-            return Held::Same(scalar(self, 0));
+        if operands.iter().all(|(lane_values, _)| matches!(lane_values, LaneValues::Uniform(_))) {
+            return LaneValues::Uniform(scalar(self, 0));
         }
         if !has_vectors || ty.is_wide() || operands.iter().any(|(_, ty)| ty.is_wide()) {
-            return Held::Parts(self.gather(ty, scalar));
+            return LaneValues::Varying(self.gather(ty, scalar));
         }
-        let parts = operands.map(|(held, ty)| self.parts(held, ty));
-        Held::Parts(
+        let parts = operands.map(|(lane_values, ty)| self.parts(lane_values, ty));
+        LaneValues::Varying(
             (0..parts[0].len())
-                .map(|at| each(self, parts.each_ref().map(|it| it[at]), part_type(ty)))
+                .map(|at| each(self, parts.each_ref().map(|operand| operand[at]), part_type(ty)))
                 .collect(),
         )
     }
 
-    pub(super) fn unary(&mut self, op: Unary, to: Ty, operand: &Held, from: Ty) -> Held {
+    pub(super) fn unary(
+        &mut self,
+        op: Unary,
+        to: Ty,
+        operand: &LaneValues,
+        from: Ty,
+    ) -> LaneValues {
         if op == Unary::Bitcast && to.is_float() == from.is_float() {
             return operand.clone();
         }
@@ -81,21 +90,21 @@ impl Batch<'_> {
         &mut self,
         op: Binary,
         to: Ty,
-        [left, right]: [&Held; 2],
+        [left, right]: [&LaneValues; 2],
         types: [Ty; 2],
-    ) -> Held {
+    ) -> LaneValues {
         use Binary::*;
         let ty = types[0];
         match (op, left, right) {
-            (Add | Sub, &Held::Run(first), &Held::Same(step))
-            | (Add, &Held::Same(step), &Held::Run(first)) => {
-                Held::Run(self.combine(op, ty, first, step))
+            (Add | Sub, &LaneValues::Linear(first), &LaneValues::Uniform(step))
+            | (Add, &LaneValues::Uniform(step), &LaneValues::Linear(first)) => {
+                LaneValues::Linear(self.combine(op, ty, first, step))
             }
-            (Min, &Held::Run(first), &Held::Same(last)) if ty == Ty::U32 => {
-                Held::Clamped(first, last)
+            (Min, &LaneValues::Linear(first), &LaneValues::Uniform(last)) if ty == Ty::U32 => {
+                LaneValues::Clamped(first, last)
             }
-            // A vector is shifted by one scalar.
-            (Shl | Shr, _, &Held::Same(amount)) => {
+            // Cranelift shifts a vector only by one scalar amount.
+            (Shl | Shr, _, &LaneValues::Uniform(amount)) => {
                 self.map(to, [(left, ty)], true, |this, [x], _| this.combine(op, ty, x, amount))
             }
             _ => {
@@ -107,7 +116,7 @@ impl Batch<'_> {
         }
     }
 
-    /// Of two scalars or two vectors.
+    /// Emits a binary operation on two scalars or on two vectors.
     pub(super) fn combine(
         &mut self,
         op: Binary,
@@ -125,7 +134,7 @@ impl Batch<'_> {
             (Eq, true) => ins.fcmp(FloatCC::Equal, a, b),
             (Lt, true) => ins.fcmp(FloatCC::LessThan, a, b),
             (Le, _) => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
-            // Cranelift's own would give the NaN.
+            // Cranelift's `fmin` and `fmax` would return the NaN.
             (Min | Max, true) => {
                 let beats = if op == Min {
                     ins.fcmp(FloatCC::LessThan, b, a)
@@ -158,20 +167,24 @@ impl Batch<'_> {
         }
     }
 
-    pub(super) fn choose(&mut self, ty: Ty, [condition, then, otherwise]: [&Held; 3]) -> Held {
+    pub(super) fn choose(
+        &mut self,
+        ty: Ty,
+        [condition, then, otherwise]: [&LaneValues; 3],
+    ) -> LaneValues {
         let operands = [(condition, Ty::Bool), (then, ty), (otherwise, ty)];
         self.map(ty, operands, true, |this, [condition, a, b], _| this.select(condition, a, b))
     }
 
-    pub(super) fn shuffle(&mut self, value: &Held, lane: &Held) -> Held {
-        if let Held::Same(_) = value {
+    pub(super) fn shuffle(&mut self, value: &LaneValues, lane: &LaneValues) -> LaneValues {
+        if let LaneValues::Uniform(_) = value {
             return value.clone();
         }
-        let parts: Parts = self.parts(value, Ty::U32);
+        let parts: Registers = self.parts(value, Ty::U32);
         self.store_parts(&parts, self.scratch, 0);
         self.map(Ty::U32, [(lane, Ty::U32)], false, |this, [lane], ty| {
             let (base, offset) = this.cell_of_row(0, Ty::U32, lane);
-            this.out.ins().load(ty, PLAIN, base, offset)
+            this.out.ins().load(ty, NO_TRAP, base, offset)
         })
     }
 }

@@ -1,6 +1,8 @@
-//! naga's own SPIR-V, with its bounds checks on.
+//! Generates SPIR-V for the `vulkan` backend, through naga's own writer with its bounds checks on.
+//! `zero` rewrites naga's module before that, and `patch` the SPIR-V afterwards, so that the
+//! results match the other targets'.
 
-mod mend;
+mod patch;
 mod zero;
 
 use std::collections::HashSet;
@@ -12,12 +14,13 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{self, Operand};
 use rspirv::spirv::Op;
 
-use crate::front::{Checked, Fault, Valid};
+use crate::front::{CompileResult, Diagnostic, ValidModule};
 use crate::ir::Kernel;
 use crate::pass::{self, Profile};
 use crate::{Interface, Slot};
 
-/// What a device's features vouch for. naga would use more, such as 8-bit integers to pack bytes.
+/// The capabilities that a device's features guarantee. naga would use more, such as 8-bit integers
+/// to pack bytes.
 const CAPABILITIES: &[Capability] = &[
     Capability::Shader,
     Capability::Float16,
@@ -34,10 +37,15 @@ const CAPABILITIES: &[Capability] = &[
     Capability::GroupNonUniformVote,
 ];
 
-/// Its bindings are numbered from 0 in one set, so that any slots suit any device.
-pub(crate) fn print(valid: &Valid, interface: &Interface, kernel: &Kernel) -> Checked<Vec<u32>> {
-    let bindings = (0..).zip(&interface.bindings).map(|(number, it)| {
-        let Slot { group, binding } = it.slot;
+/// Generates the code. Its bindings are numbered from 0 in one descriptor set, so that any slots
+/// suit any device.
+pub(crate) fn print(
+    valid: &ValidModule,
+    interface: &Interface,
+    kernel: &Kernel,
+) -> CompileResult<Vec<u32>> {
+    let bindings = (0..).zip(&interface.bindings).map(|(number, used)| {
+        let Slot { group, binding } = used.slot;
         (
             naga::ResourceBinding { group, binding },
             BindingInfo { binding: number, ..BindingInfo::default() },
@@ -47,7 +55,7 @@ pub(crate) fn print(valid: &Valid, interface: &Interface, kernel: &Kernel) -> Ch
     let options = spv::Options {
         // From 1.4 on, an entry point lists the bindings that it uses.
         lang_version: (1, 5),
-        // For the names of variables, which go again below.
+        // `drop_initialisers` needs the names of variables, and then removes them.
         flags: WriterFlags::DEBUG,
         capabilities: Some(CAPABILITIES.iter().copied().collect()),
         use_storage_input_output_16: false,
@@ -59,7 +67,7 @@ pub(crate) fn print(valid: &Valid, interface: &Interface, kernel: &Kernel) -> Ch
             image_load: clamp,
             binding_array: clamp,
         },
-        // Its counters keep loops from being unrolled, so they go only where a loop may need one.
+        // naga's loop counters prevent unrolling, so they are added only if a loop may be endless.
         force_loop_bounding: !pass::loops_end(&pass::optimise(kernel, Profile::default())),
         ..spv::Options::default()
     };
@@ -70,23 +78,29 @@ pub(crate) fn print(valid: &Valid, interface: &Interface, kernel: &Kernel) -> Ch
     let mut module = valid.module.clone();
     zero::zero_large_variables(&mut module)?;
     zero::zero_workgroup_variables(&mut module)?;
-    let valid = Valid::resolved(module)?;
+    let valid = ValidModule::resolved(module)?;
     let words = spv::write_vec(&valid.module, &valid.info, &options, Some(&chosen));
-    let words = words.map_err(|error| Fault::of(Span::UNDEFINED, &error))?;
-    let mut module = dr::load_words(words).map_err(|error| Fault::of(Span::UNDEFINED, &error))?;
+    let words = words.map_err(|error| Diagnostic::from_error(Span::UNDEFINED, &error))?;
+    let mut module =
+        dr::load_words(words).map_err(|error| Diagnostic::from_error(Span::UNDEFINED, &error))?;
     module.entry_points[0].operands[2] = Operand::LiteralString(kernel.name.clone());
     drop_initialisers(&mut module);
-    Ok(mend::mend(module, kernel.items()).assemble())
+    Ok(patch::patch(module, kernel.items()).assemble())
 }
 
-/// naga gives every variable one, also those that a loop zeroes.
+/// Removes the initialiser of each variable that a loop zeroes. naga gives every variable one.
 fn drop_initialisers(module: &mut dr::Module) {
     let names = std::mem::take(&mut module.debug_names);
-    let zeroed = HashSet::<_>::from_iter(names.iter().filter_map(|it| match &it.operands[..] {
-        [Operand::IdRef(id), Operand::LiteralString(name)] if name == zero::ZEROED => Some(*id),
-        _ => None,
-    }));
-    for variable in module.all_inst_iter_mut().filter(|it| it.class.opcode == Op::Variable) {
+    let zeroed: HashSet<_> = names
+        .iter()
+        .filter_map(|debug_name| match &debug_name.operands[..] {
+            [Operand::IdRef(id), Operand::LiteralString(name)] if name == zero::ZEROED => Some(*id),
+            _ => None,
+        })
+        .collect();
+    for variable in
+        module.all_inst_iter_mut().filter(|instruction| instruction.class.opcode == Op::Variable)
+    {
         if variable.result_id.is_some_and(|id| zeroed.contains(&id)) {
             variable.operands.truncate(1);
         }

@@ -1,7 +1,8 @@
-//! Zeroing in loops: of workgroup variables by all the items together, and of an item's large ones.
+//! Rewrites naga's module to zero variables in loops: workgroup variables by all items together,
+//! and large private ones by their item.
 //!
-//! naga zeroes each variable in one store, by one item. Drivers write that store out element by
-//! element: a GPU waits for it, and Mesa takes minutes to compile one of a few thousand.
+//! naga zeroes each variable with one store, by one item. Drivers expand that store element by
+//! element: a GPU waits for it, and Mesa takes minutes to compile one of a few thousand elements.
 
 use std::collections::HashMap;
 
@@ -11,16 +12,17 @@ use naga::{
     TypeInner,
 };
 
-use crate::front::{Checked, length_of, size_of};
+use crate::front::{CompileResult, length_of, size_of};
 use crate::limits::PRIVATE_BYTES;
 
-const NOWHERE: Span = Span::UNDEFINED;
-/// An item's variables of up to this size keep naga's one store.
+const NO_SPAN: Span = Span::UNDEFINED;
+/// Private variables of up to this size keep naga's single store.
 const ONE_STORE_BYTES: u64 = 1024;
-/// The name, which no WGSL can have, of each variable whose initialiser is to be left out.
+/// The name given to each variable whose initialiser is to be removed. No WGSL source can use this
+/// name.
 pub(super) const ZEROED: &str = "zeroed in a loop";
 
-/// From a variable towards one of its numbers, vectors or matrices.
+/// One step on the path from a variable to a scalar, vector or matrix inside it.
 #[derive(Clone, Copy)]
 enum Step {
     Member(u32),
@@ -32,7 +34,7 @@ type Leaf = (Vec<Step>, Handle<Type>);
 /// The leaves of each type that is too large for one store.
 type Large = HashMap<Handle<Type>, Vec<Leaf>>;
 
-fn leaves(module: &Module, (path, ty): Leaf, found: &mut Vec<Leaf>) -> Checked {
+fn leaves(module: &Module, (path, ty): Leaf, found: &mut Vec<Leaf>) -> CompileResult {
     let mut below = |step, ty| leaves(module, ([&path[..], &[step]].concat(), ty), found);
     match module.types[ty].inner {
         TypeInner::Array { base, size, .. } => {
@@ -57,7 +59,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn add(&mut self, expression: Expression) -> Handle<Expression> {
         let is_emitted = !expression.needs_pre_emit();
-        let handle = self.function.expressions.append(expression, NOWHERE);
+        let handle = self.function.expressions.append(expression, NO_SPAN);
         if is_emitted {
             self.push(Statement::Emit(Range::new_from_bounds(handle, handle)));
         }
@@ -65,7 +67,7 @@ impl Writer<'_> {
     }
 
     fn push(&mut self, statement: Statement) {
-        self.block.push(statement, NOWHERE);
+        self.block.push(statement, NO_SPAN);
     }
 
     fn with(&mut self, left: Handle<Expression>, op: BinaryOperator, n: u32) -> Handle<Expression> {
@@ -79,7 +81,8 @@ impl Writer<'_> {
         std::mem::replace(&mut self.block, outer)
     }
 
-    /// The item's index in its workgroup, from an argument that is added if there is none.
+    /// Returns the item's index in its workgroup. The argument for it is added if the function has
+    /// none.
     fn item(&mut self, module: &Module) -> Handle<Expression> {
         let binding = Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex));
         for (at, argument) in (0..).zip(self.function.arguments.clone()) {
@@ -87,7 +90,7 @@ impl Writer<'_> {
                 return self.add(Expression::FunctionArgument(at));
             }
             if let TypeInner::Struct { members, .. } = &module.types[argument.ty].inner
-                && let Some(index) = members.iter().position(|it| it.binding == binding)
+                && let Some(index) = members.iter().position(|member| member.binding == binding)
             {
                 let base = self.add(Expression::FunctionArgument(at));
                 return self.add(Expression::AccessIndex { base, index: index as u32 });
@@ -97,7 +100,7 @@ impl Writer<'_> {
         self.add(Expression::FunctionArgument(self.function.arguments.len() as u32 - 1))
     }
 
-    /// Zeroes the leaf with this number among those that `path` leads to.
+    /// Zeroes the leaf with the index `at`, among those that `path` leads to.
     fn zero(&mut self, mut base: Handle<Expression>, (path, ty): &Leaf, at: Handle<Expression>) {
         let mut below = count(path);
         for &step in path {
@@ -116,7 +119,8 @@ impl Writer<'_> {
         self.push(Statement::Store { pointer: base, value });
     }
 
-    /// Zeroes each whole run of `items` leaves, in which this item has the one numbered `item`.
+    /// Zeroes the leaves in whole groups of `items`. In each group, this item zeroes the leaf with
+    /// the index `item`.
     fn zero_runs(
         &mut self,
         base: Handle<Expression>,
@@ -125,7 +129,7 @@ impl Writer<'_> {
         items: u32,
     ) {
         let counter = LocalVariable { name: None, ty: self.word, init: None };
-        let counter = self.function.local_variables.append(counter, NOWHERE);
+        let counter = self.function.local_variables.append(counter, NO_SPAN);
         let pointer = self.add(Expression::LocalVariable(counter));
         let zero = self.add(Expression::Literal(Literal::U32(0)));
         self.push(Statement::Store { pointer, value: zero });
@@ -149,7 +153,7 @@ impl Writer<'_> {
         leaves.iter().for_each(|leaf| self.zero_runs(base, leaf, item, 1));
     }
 
-    /// Copies `old` to the block, with loops in place of the stores of large zeros.
+    /// Copies `old` into the current block, and replaces each store of a large zero value by loops.
     fn copy(&mut self, large: &Large, old: Block) {
         for (mut statement, span) in old.span_into_iter() {
             let inner = match &mut statement {
@@ -157,7 +161,7 @@ impl Writer<'_> {
                 Statement::If { accept, reject, .. } => vec![accept, reject],
                 Statement::Loop { body, continuing, .. } => vec![body, continuing],
                 Statement::Switch { cases, .. } => {
-                    cases.iter_mut().map(|it| &mut it.body).collect()
+                    cases.iter_mut().map(|case| &mut case.body).collect()
                 }
                 _ => Vec::new(),
             };
@@ -180,13 +184,13 @@ fn count(path: &[Step]) -> u32 {
     path.iter().map(|step| if let Step::Each(length) = *step { length } else { 1 }).product()
 }
 
-fn scalar(it: Scalar) -> Type {
-    Type { name: None, inner: TypeInner::Scalar(it) }
+fn scalar(scalar: Scalar) -> Type {
+    Type { name: None, inner: TypeInner::Scalar(scalar) }
 }
 
-/// Zeroes the large variables of functions and of items, and names them [`ZEROED`].
-pub(super) fn zero_large_variables(module: &mut Module) -> Checked {
-    let word = module.types.insert(scalar(Scalar::U32), NOWHERE);
+/// Zeroes the large function and private variables in loops, and renames them to [`ZEROED`].
+pub(super) fn zero_large_variables(module: &mut Module) -> CompileResult {
+    let word = module.types.insert(scalar(Scalar::U32), NO_SPAN);
     let (mut large, most) = (Large::new(), ONE_STORE_BYTES + 1..=PRIVATE_BYTES.into());
     for (handle, ty) in module.types.iter() {
         if most.contains(&size_of(module, &ty.inner)?) {
@@ -194,25 +198,25 @@ pub(super) fn zero_large_variables(module: &mut Module) -> Checked {
         }
     }
     let is_zero = |init: Option<Handle<Expression>>, all: &naga::Arena<Expression>| {
-        init.is_none_or(|it| matches!(all[it], Expression::ZeroValue(_)))
+        init.is_none_or(|init| matches!(all[init], Expression::ZeroValue(_)))
     };
     let mut variables = Vec::new();
-    for (handle, it) in module.global_variables.iter_mut() {
-        let is_own =
-            it.space == AddressSpace::Private && is_zero(it.init, &module.global_expressions);
-        if let Some(leaves) = large.get(&it.ty).filter(|_| is_own) {
-            it.name = Some(ZEROED.into());
+    for (handle, variable) in module.global_variables.iter_mut() {
+        let is_own = variable.space == AddressSpace::Private
+            && is_zero(variable.init, &module.global_expressions);
+        if let Some(leaves) = large.get(&variable.ty).filter(|_| is_own) {
+            variable.name = Some(ZEROED.into());
             variables.push((Expression::GlobalVariable(handle), leaves));
         }
     }
-    let others = module.functions.iter_mut().map(|(_, it)| it);
-    // The entry point is first, and so takes the private variables.
+    let others = module.functions.iter_mut().map(|(_, function)| function);
+    // The entry point comes first, and so zeroes the private variables.
     for function in [&mut module.entry_points[0].function].into_iter().chain(others) {
-        for (handle, it) in function.local_variables.iter_mut() {
+        for (handle, variable) in function.local_variables.iter_mut() {
             if let Some(leaves) =
-                large.get(&it.ty).filter(|_| is_zero(it.init, &function.expressions))
+                large.get(&variable.ty).filter(|_| is_zero(variable.init, &function.expressions))
             {
-                it.name = Some(ZEROED.into());
+                variable.name = Some(ZEROED.into());
                 variables.push((Expression::LocalVariable(handle), leaves));
             }
         }
@@ -228,27 +232,28 @@ pub(super) fn zero_large_variables(module: &mut Module) -> Checked {
     Ok(())
 }
 
-/// Puts the zeroing at the start of the module's one entry point, which uses all its variables.
-pub(super) fn zero_workgroup_variables(module: &mut Module) -> Checked {
+/// Zeroes the workgroup variables at the start of the module's one entry point, which uses all of
+/// them.
+pub(super) fn zero_workgroup_variables(module: &mut Module) -> CompileResult {
     let mut all = Vec::new();
-    for (handle, it) in module.global_variables.iter() {
-        if it.space == AddressSpace::WorkGroup {
+    for (handle, variable) in module.global_variables.iter() {
+        if variable.space == AddressSpace::WorkGroup {
             let mut found = Vec::new();
-            leaves(module, (Vec::new(), it.ty), &mut found)?;
+            leaves(module, (Vec::new(), variable.ty), &mut found)?;
             all.extend(found.into_iter().map(|leaf| (handle, leaf)));
         }
     }
     if all.is_empty() {
         return Ok(());
     }
-    let word = module.types.insert(scalar(Scalar::U32), NOWHERE);
+    let word = module.types.insert(scalar(Scalar::U32), NO_SPAN);
     let items = module.entry_points[0].workgroup_size.iter().product::<u32>();
     let mut function = std::mem::take(&mut module.entry_points[0].function);
     let mut out = Writer { function: &mut function, block: Block::new(), word };
     let item = out.item(module);
     for (variable, (path, mut ty)) in all {
-        if let TypeInner::Atomic(it) = module.types[ty].inner {
-            ty = module.types.insert(scalar(it), NOWHERE);
+        if let TypeInner::Atomic(inner) = module.types[ty].inner {
+            ty = module.types.insert(scalar(inner), NO_SPAN);
         }
         let (base, count, leaf) =
             (out.add(Expression::GlobalVariable(variable)), count(&path), (path, ty));

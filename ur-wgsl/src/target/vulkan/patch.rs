@@ -1,4 +1,6 @@
-//! Mends naga's SPIR-V where it leaves undefined what WGSL defines, or differs from the other targets.
+//! Patches naga's SPIR-V where it leaves undefined what WGSL defines, or where it differs from the
+//! other targets. This is the last step for Vulkan. A replacement keeps the result id of the
+//! instruction that it replaces.
 
 use std::collections::HashMap;
 use std::mem;
@@ -6,43 +8,48 @@ use std::mem;
 use rspirv::dr::{Builder, Instruction, Module, Operand};
 use rspirv::spirv::{BuiltIn, Decoration, GlslStd450Op as Function, Op, StorageClass, Word};
 
-struct Mender {
+struct Patcher {
     builder: Builder,
     types: HashMap<Word, Instruction>,
     type_of: HashMap<Word, Word>,
-    /// The instructions of the block that is being mended.
+    /// The instructions so far of the block that is being patched.
     block: Vec<Instruction>,
     items: u32,
 }
 
-/// `items` are those of a workgroup.
-pub(super) fn mend(mut module: Module, items: u32) -> Module {
-    let types =
-        module.types_global_values.iter().filter_map(|it| Some((it.result_id?, it.clone())));
+/// Patches a module whose workgroups have `items` items.
+pub(super) fn patch(mut module: Module, items: u32) -> Module {
+    let types = module
+        .types_global_values
+        .iter()
+        .filter_map(|instruction| Some((instruction.result_id?, instruction.clone())));
     let types = types.collect();
-    let type_of =
-        module.all_inst_iter().filter_map(|it| it.result_id.zip(it.result_type)).collect();
+    let type_of = module
+        .all_inst_iter()
+        .filter_map(|instruction| instruction.result_id.zip(instruction.result_type))
+        .collect();
     let mut functions = mem::take(&mut module.functions);
     let builder = Builder::new_from_module(module);
-    let mut mender = Mender { builder, types, type_of, block: Vec::new(), items };
-    let subgroups = mender.built_in(BuiltIn::NumSubgroups);
+    let mut patcher = Patcher { builder, types, type_of, block: Vec::new(), items };
+    let subgroups = patcher.built_in(BuiltIn::NumSubgroups);
     for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
         for instruction in mem::take(&mut block.instructions) {
-            let mended = mender.mended(&instruction, subgroups);
-            mender.block.push(mended.unwrap_or(instruction));
+            let replacement = patcher.replacement(&instruction, subgroups);
+            patcher.block.push(replacement.unwrap_or(instruction));
         }
-        block.instructions = mem::take(&mut mender.block);
+        block.instructions = mem::take(&mut patcher.block);
     }
-    Module { functions, ..mender.builder.module() }
+    Module { functions, ..patcher.builder.module() }
 }
 
 fn ids(ids: &[Word]) -> Vec<Operand> {
     ids.iter().copied().map(Operand::IdRef).collect()
 }
 
-impl Mender {
-    /// What replaces an instruction, after those that it needs have been added to the block.
-    fn mended(&mut self, old: &Instruction, subgroups: Option<Word>) -> Option<Instruction> {
+impl Patcher {
+    /// Returns the replacement for an instruction, if it needs one, after adding to the block the
+    /// instructions that this uses.
+    fn replacement(&mut self, old: &Instruction, subgroups: Option<Word>) -> Option<Instruction> {
         let ty = old.result_type?;
         let (code, operands) = match (old.class.opcode, &old.operands[..]) {
             // WGSL takes the amount modulo the width.
@@ -58,7 +65,7 @@ impl Mender {
                 }
                 (code, ids(&[shifted, self.add(Op::BitwiseAnd, amounts, &[amount, mask])]))
             }
-            // An integer is widened by its own sign, and not by that of the result.
+            // An integer is extended by the signedness of its own type, not by that of the result.
             (Op::UConvert | Op::SConvert, &[Operand::IdRef(value)]) => {
                 let (_, is_signed, _) = self.integer(*self.type_of.get(&value)?)?;
                 match self.integer(ty)? {
@@ -70,7 +77,8 @@ impl Mender {
                     _ => return None,
                 }
             }
-            // Of a number and a NaN these give the number. A float that becomes an index passes one.
+            // Given a number and a NaN, the `N` variants return the number. Every float that
+            // becomes an index passes through one.
             (Op::ExtInst, &[_, Operand::LiteralExtInstInteger(function), ..]) => {
                 let mut operands = old.operands.clone();
                 operands[1] = Operand::LiteralExtInstInteger(match Function::from_u32(function)? {
@@ -81,13 +89,16 @@ impl Mender {
                 } as u32);
                 (Op::ExtInst, operands)
             }
-            // A NaN differs from everything.
+            // `!=` is true if either operand is a NaN.
             (Op::FOrdNotEqual, operands) => (Op::FUnordNotEqual, operands.to_vec()),
-            // lavapipe 22.3 does not count a short last subgroup. No driver can do with fewer than this.
+            // lavapipe 22.3 does not count a partial last subgroup. No driver can have fewer
+            // subgroups than it takes to cover the items.
             (Op::Load, &[Operand::IdRef(variable), ..]) if Some(variable) == subgroups => {
                 let size = self.subgroup_size(ty);
-                let [reported, size] = [variable, size].map(|it| self.add(Op::Load, ty, &[it]));
-                let [last, one] = [self.items - 1, 1].map(|it| self.builder.constant_bit32(ty, it));
+                let [reported, size] =
+                    [variable, size].map(|input| self.add(Op::Load, ty, &[input]));
+                let [last, one] =
+                    [self.items - 1, 1].map(|number| self.builder.constant_bit32(ty, number));
                 let full = self.add(Op::UDiv, ty, &[last, size]);
                 let fewest = self.add(Op::IAdd, ty, &[full, one]);
                 let flag = self.builder.type_bool();
@@ -105,7 +116,7 @@ impl Mender {
         id
     }
 
-    /// The width, the sign and the components of an integer type.
+    /// The width, signedness and component count of an integer type.
     fn integer(&self, ty: Word) -> Option<(u32, bool, u32)> {
         match self.types.get(&ty)?.operands[..] {
             [Operand::LiteralBit32(width), Operand::LiteralBit32(sign)] => {
@@ -124,13 +135,15 @@ impl Mender {
     }
 
     fn built_in(&self, wanted: BuiltIn) -> Option<Word> {
-        self.builder.module_ref().annotations.iter().find_map(|it| match it.operands[..] {
-            [Operand::IdRef(id), _, Operand::BuiltIn(own)] if own == wanted => Some(id),
-            _ => None,
+        self.builder.module_ref().annotations.iter().find_map(|annotation| {
+            match annotation.operands[..] {
+                [Operand::IdRef(id), _, Operand::BuiltIn(own)] if own == wanted => Some(id),
+                _ => None,
+            }
         })
     }
 
-    /// The input variable, which is declared if the shader has none.
+    /// The `SubgroupSize` input variable, which is declared here if the shader has none.
     fn subgroup_size(&mut self, word: Word) -> Word {
         self.built_in(BuiltIn::SubgroupSize).unwrap_or_else(|| {
             let pointer = self.builder.type_pointer(None, StorageClass::Input, word);

@@ -77,7 +77,7 @@ struct Emitted {
 pub(crate) fn run(source: &Source, emit: Option<Target>, json: bool) -> Result<()> {
     let module = source.module()?;
     let overrides = module.overrides();
-    let mut constants = source.constants(&overrides)?;
+    let mut constants = source.constants(&overrides);
     if let Some(target) = emit {
         return print_code(
             &module.compile(source.entry_point(&module)?, &constants)?,

@@ -8,7 +8,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use unified_runtime::wgsl::{Module, Override, Scalar, limits};
+use unified_runtime::wgsl::{Module, Override, limits};
 
 use crate::number;
 
@@ -32,7 +32,6 @@ pub(crate) struct Source {
 struct Constant {
     /// The constant's name, or its `@id`.
     key: String,
-    text: String,
     value: f64,
 }
 
@@ -44,27 +43,15 @@ impl Constant {
             "false" => 0.0,
             text => number::real(text).context("a constant is a number, true or false")?,
         };
-        Ok(Self { key: key.trim().to_owned(), text: text.trim().to_owned(), value })
+        Ok(Self { key: key.trim().to_owned(), value })
     }
 
     /// The name and value, as the compiler takes them. The compiler refuses an unknown name.
-    fn resolve<'a>(&'a self, overrides: &'a [Override]) -> Result<(&'a str, f64)> {
+    fn resolve<'a>(&'a self, overrides: &'a [Override]) -> (&'a str, f64) {
         let id = self.key.parse::<u16>().ok();
         let is_meant =
             |constant: &&Override| constant.name == self.key || id.is_some() && constant.id == id;
-        let Some(constant) = overrides.iter().find(is_meant) else {
-            return Ok((&self.key, self.value));
-        };
-        // The compiler takes each value as an `f64`, which would round a large integer.
-        let is_rounded = self.text.parse::<i128>().is_ok_and(|whole| whole != self.value as i128);
-        if is_rounded && matches!(constant.scalar, Scalar::U64 | Scalar::I64) {
-            bail!(
-                "the override constant {:?} cannot be set to {}: it takes at most 53 significant bits",
-                constant.name,
-                self.text
-            );
-        }
-        Ok((&constant.name, self.value))
+        (overrides.iter().find(is_meant).map_or(&self.key, |constant| &constant.name), self.value)
     }
 }
 
@@ -88,10 +75,7 @@ impl Source {
     }
 
     /// The values of `--set`, by the names of the module's `overrides`.
-    pub(crate) fn constants<'a>(
-        &'a self,
-        overrides: &'a [Override],
-    ) -> Result<Vec<(&'a str, f64)>> {
+    pub(crate) fn constants<'a>(&'a self, overrides: &'a [Override]) -> Vec<(&'a str, f64)> {
         self.set.iter().map(|constant| constant.resolve(overrides)).collect()
     }
 

@@ -249,7 +249,7 @@ pub(crate) fn run(selector: &Selector, arguments: &Run, json: bool) -> Result<()
     let destinations = arguments.destinations(json)?;
     let (source, module) = (&arguments.source, arguments.source.module()?);
     let overrides = module.overrides();
-    let shader = module.compile(source.entry_point(&module)?, &source.constants(&overrides)?)?;
+    let shader = module.compile(source.entry_point(&module)?, &source.constants(&overrides))?;
     let interface = shader.interface();
     let mut loaded = arguments.load(interface)?;
 

@@ -219,7 +219,7 @@ fn numbers_that_would_change_their_value_are_refused() {
 #[test]
 fn code_is_emitted_only_with_a_value_for_each_override_in_use() {
     let folder = Folder::new();
-    let source = "@id(7) override width: u32; override unused: u32; override seed: u64 = 0;
+    let source = "@id(7) override width: u32; override unused: u32;
         @compute @workgroup_size(width) fn main() {}";
     folder.put("open.wgsl", source);
     folder.fails("check open.wgsl --emit ptx", 1, "\"width\" needs a value");
@@ -228,5 +228,4 @@ fn code_is_emitted_only_with_a_value_for_each_override_in_use() {
     let report = folder.succeeds("check open.wgsl --json --set 7=8").json();
     assert_eq!(report["entry_points"][0]["workgroup_size"][0], 8);
     assert_eq!(report["assumed_constants"], serde_json::json!(["unused"]));
-    folder.fails("check open.wgsl --set seed=9007199254740993", 1, "53 significant bits");
 }

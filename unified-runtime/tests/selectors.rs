@@ -1,4 +1,5 @@
-//! Selectors from random text.
+//! Selectors from random text. No text may cause a panic, and the grammars of `UR_BACKEND` and of oneAPI
+//! must agree on what they select.
 
 use proptest::prelude::*;
 use unified_runtime::{ErrorKind, Selector};
@@ -21,7 +22,7 @@ proptest! {
     ) {
         let host = "host:0".parse::<Selector>().unwrap().device().unwrap();
         let named = terms.iter().any(|(backend, device)| backend != "cuda" && !["7", "gpu"].contains(&&**device));
-        let terms = Vec::from_iter(terms.iter().map(|(backend, device)| format!("{backend}:{device}")));
+        let terms: Vec<_> = terms.iter().map(|(backend, device)| format!("{backend}:{device}")).collect();
         let oneapi = |text: String| Selector::from_oneapi(&text).unwrap().selects(&host);
         prop_assert_eq!(terms.join(" ,").parse::<Selector>().unwrap().selects(&host), named);
         prop_assert_eq!(oneapi(terms.join(";")), named);

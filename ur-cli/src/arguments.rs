@@ -1,4 +1,5 @@
-//! The command line.
+//! The command line, as clap parses it. The doc comments here are the text of `--help`. A subcommand with
+//! many options declares them in its own module.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
@@ -11,7 +12,7 @@ use crate::run::Run;
 use crate::soak::Soak;
 use crate::source::Source;
 
-/// The subcommand with which `ur bench` starts itself anew.
+/// The subcommand with which `ur bench` starts a new process, to time its start-up.
 pub(crate) const START_UP: &str = "time-start-up";
 
 /// Lists, checks and benchmarks the devices of Unified Runtime for Rust, and runs WGSL kernels on them.
@@ -73,11 +74,12 @@ pub(crate) enum Command {
     StartUp { side: String, device: String },
 }
 
+/// A parser that takes the name of one of `all`, and lists the names in its errors and in `--help`.
 pub(crate) fn one_of<T: Copy + Send + Sync>(
     all: &'static [T],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(all.iter().copied().map(name)).try_map(move |given| {
-        all.iter().copied().find(|&it| name(it) == given).ok_or("no such name")
+        all.iter().copied().find(|&value| name(value) == given).ok_or("no such name")
     })
 }

@@ -1,4 +1,5 @@
-//! `ur bench`.
+//! `ur bench`. The crate `ur-bench` measures, and this module shows its progress and prints its report as
+//! a table for each benchmark and device.
 
 use std::env;
 
@@ -53,7 +54,7 @@ fn section(rows: &[Row]) -> String {
     let usual =
         [("case", Left), ("unit", Left), ("ours", Right), ("driver", Right), ("speedup", Right)];
     let further = names.iter().flat_map(|&name| [(name, Right), ("speedup", Right)]);
-    let columns = Vec::from_iter(usual.into_iter().chain(further));
+    let columns: Vec<_> = usual.into_iter().chain(further).collect();
     let absent = || "-".to_owned();
     let ratio = |speedup: f64| figure(speedup) + "x";
     let rows = rows.iter().map(|row| {
@@ -65,20 +66,23 @@ fn section(rows: &[Row]) -> String {
             row.speedup.map_or_else(absent, ratio),
         ];
         let further = names.iter().flat_map(|&name| {
-            let reference = row.references.iter().find(|it| it.name == name);
-            reference.map(|it| [figure(it.figure), ratio(it.speedup)]).unwrap_or_default()
+            let reference = row.references.iter().find(|reference| reference.name == name);
+            reference
+                .map(|reference| [figure(reference.figure), ratio(reference.speedup)])
+                .unwrap_or_default()
         });
-        Vec::from_iter(usual.into_iter().chain(further))
+        usual.into_iter().chain(further).collect::<Vec<_>>()
     });
     table(&columns, rows)
 }
 
-/// Three significant digits, or all of those before the point.
+/// The value with three significant digits, or with all of its digits before the point.
 fn figure(value: f64) -> String {
     let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
     format!("{value:.decimals$}")
 }
 
+/// A paragraph of the cells that have no figure, with their reasons.
 fn gaps(title: &str, gaps: &[Gap]) -> String {
     let name = |gap: &Gap| format!("{} {} on {}", gap.bench, gap.case, gap.device);
     output::reasons(title, gaps.iter().map(|gap| (name(gap), &*gap.reason)))

@@ -1,4 +1,5 @@
-//! `ur devices`.
+//! `ur devices`, which lists the selected devices and says why each other backend has none. The structs
+//! here are its JSON document, so their fields are never renamed or removed.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -50,16 +51,16 @@ pub(crate) fn run(selector: &Selector, json: bool) -> Result<()> {
     let listing = Listing {
         devices: selection.devices.iter().map(entry).collect(),
         unavailable: unavailable
-            .map(|gap| Missing { backend: gap.backend, reason: gap.reason })
+            .map(|missing| Missing { backend: missing.backend, reason: missing.reason })
             .collect(),
     };
     output::print(&listing, json, text)?;
-    // An empty selection is a failure, but only once the reasons are out.
+    // An empty selection is a failure, but only after the reasons have been printed.
     selector.devices()?;
     Ok(())
 }
 
-/// The devices to work on. A setting that would fail every case is reported here, once.
+/// The devices to work on. A setting that would fail every load or benchmark is reported here, once.
 pub(crate) fn usable(selector: &Selector) -> Result<Vec<Device>> {
     let devices = selector.devices()?;
     Context::new(&devices)?;
@@ -110,7 +111,7 @@ fn text(listing: &Listing) -> Vec<String> {
     let rows = listing.devices.iter().flat_map(|device| {
         let (memory, buffer) = (size(device.memory_bytes), size(device.limits.buffer_bytes));
         let first = [device.id.clone(), device.kind.clone(), memory, buffer, device.name.clone()];
-        let features = device.features.chunks(4).map(|some| some.join(", "));
+        let features = device.features.chunks(4).map(|names| names.join(", "));
         let details = [device.driver.clone()]
             .into_iter()
             .chain(features)
@@ -120,7 +121,8 @@ fn text(listing: &Listing) -> Vec<String> {
             });
         [first].into_iter().chain(details)
     });
-    let missing = listing.unavailable.iter().map(|gap| (gap.backend.to_owned(), &*gap.reason));
+    let missing =
+        listing.unavailable.iter().map(|missing| (missing.backend.to_owned(), &*missing.reason));
     vec![table(&columns, rows), output::reasons("Unavailable", missing)]
 }
 

@@ -1,7 +1,7 @@
 //! The `ur` program: lists devices, runs the conformance suite and benchmarks on them, and checks and
 //! runs WGSL kernels.
 //!
-//! Each subcommand has a module, whose findings `output` prints as text or as JSON.
+//! Each subcommand has a module, whose results `output` prints as text or as JSON.
 
 mod arguments;
 mod bench;
@@ -40,6 +40,7 @@ fn misuse(message: String) -> anyhow::Error {
     Error::new(ErrorKind::InvalidValue, message).into()
 }
 
+/// Runs the subcommand. Only a worker of `ur conform` has a status of its own.
 fn run(Arguments { backend, json, command }: Arguments) -> Result<ExitCode> {
     let selector = || backend.clone().map_or_else(Selector::from_env, Ok);
     let outcome = match command {

@@ -1,20 +1,21 @@
-//! Standard output.
+//! Writing to standard output and standard error. Every subcommand prints through here, so `--json` always
+//! gives one document, and a closed stream never causes a panic.
 
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-/// Prints `findings` as one JSON document, or as the paragraphs that `text` makes of them.
+/// Prints `report` as one JSON document, or as the paragraphs that `text` makes of it.
 pub(crate) fn print<T: Serialize>(
-    findings: &T,
+    report: &T,
     json: bool,
     text: impl FnOnce(&T) -> Vec<String>,
 ) -> Result<()> {
     if json {
-        write(serde_json::to_string_pretty(findings)? + "\n")
+        write(serde_json::to_string_pretty(report)? + "\n")
     } else {
-        write(join_paragraphs(text(findings)))
+        write(join_paragraphs(text(report)))
     }
 }
 
@@ -24,7 +25,7 @@ pub(crate) fn join_paragraphs(mut paragraphs: Vec<String>) -> String {
     paragraphs.join("\n")
 }
 
-/// A reader that has seen enough, such as `head`, is no failure.
+/// Writes to standard output. A reader that closes the pipe early, as `head` does, is not a failure.
 pub(crate) fn write(text: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
@@ -33,7 +34,7 @@ pub(crate) fn write(text: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// A line on standard error. `eprintln` would panic if that is closed.
+/// Writes a line to standard error. `eprintln` would panic if that is closed.
 pub(crate) fn remark(line: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }

@@ -1,4 +1,5 @@
-//! `ur soak`.
+//! `ur soak`, which runs the loads of `ur-tests` on each selected device. It works in rounds, each with a new
+//! seed, and stops after the first round in which a load fails.
 
 use std::time::{Duration, Instant};
 
@@ -30,16 +31,16 @@ pub(crate) struct Soak {
 }
 
 #[derive(Serialize)]
-struct Findings {
-    loads: Vec<Finding>,
+struct Report {
+    loads: Vec<LoadReport>,
 }
 
 #[derive(Serialize)]
-struct Finding {
+struct LoadReport {
     device: String,
     load: &'static str,
     rounds: u64,
-    /// That of the last round.
+    /// The seed of the last round.
     seed: u64,
     growth_bytes: u64,
     outcome: Outcome,
@@ -49,10 +50,11 @@ struct Finding {
 pub(crate) fn run(selector: &Selector, soak: &Soak, json: bool) -> Result<()> {
     let loads = if soak.loads.is_empty() { Load::ALL } else { &soak.loads };
     let devices = devices::usable(selector)?;
-    let (mut plan, mut findings) = (Vec::new(), Vec::new());
-    for (device, &load) in devices.iter().flat_map(|it| loads.iter().map(move |load| (it, load))) {
+    let (mut plan, mut entries) = (Vec::new(), Vec::new());
+    let pairs = devices.iter().flat_map(|device| loads.iter().map(move |load| (device, load)));
+    for (device, &load) in pairs {
         plan.push((Subject::new(device, &devices), load));
-        findings.push(Finding {
+        entries.push(LoadReport {
             device: device.id().to_string(),
             load: load.name(),
             rounds: 0,
@@ -65,47 +67,47 @@ pub(crate) fn run(selector: &Selector, soak: &Soak, json: bool) -> Result<()> {
 
     let (progress, start) = (Progress::new(), Instant::now());
     for round in 0.. {
-        for (done, ((subject, load), finding)) in plan.iter().zip(&mut findings).enumerate() {
+        for (done, ((subject, load), entry)) in plan.iter().zip(&mut entries).enumerate() {
             progress.show(
-                format!("round {} on {}", round + 1, finding.device),
+                format!("round {} on {}", round + 1, entry.device),
                 load.name(),
                 done,
                 plan.len(),
             );
-            (finding.rounds, finding.seed) = (round + 1, soak.seed.wrapping_add(round));
-            let endurance = load.run(subject, finding.seed);
-            finding.growth_bytes = finding.growth_bytes.max(endurance.growth_bytes);
-            (finding.outcome, finding.reason) = Outcome::of(endurance.verdict);
+            (entry.rounds, entry.seed) = (round + 1, soak.seed.wrapping_add(round));
+            let result = load.run(subject, entry.seed);
+            entry.growth_bytes = entry.growth_bytes.max(result.growth_bytes);
+            (entry.outcome, entry.reason) = Outcome::of(result.verdict);
         }
-        let has_failed = findings.iter().any(|it| it.outcome == Outcome::Fail);
+        let has_failed = entries.iter().any(|entry| entry.outcome == Outcome::Fail);
         if has_failed || start.elapsed() >= Duration::from_secs(soak.seconds) {
             break;
         }
     }
     drop(progress);
 
-    let findings = Findings { loads: findings };
-    output::print(&findings, json, text)?;
-    match findings.loads.iter().find(|it| it.outcome == Outcome::Fail) {
-        Some(Finding { device, load, seed, .. }) => {
+    let report = Report { loads: entries };
+    output::print(&report, json, text)?;
+    match report.loads.iter().find(|entry| entry.outcome == Outcome::Fail) {
+        Some(LoadReport { device, load, seed, .. }) => {
             bail!("{load} failed on {device} with --seed {seed}")
         }
         None => Ok(()),
     }
 }
 
-fn text(findings: &Findings) -> Vec<String> {
-    let columns = [("device", Left), ("load", Left), ("rounds", Right), ("most growth", Right)];
-    let rows = findings.loads.iter().map(|it| {
-        let growth = format!("{:.1} MiB", it.growth_bytes as f64 / f64::from(1 << 20));
-        [it.device.clone(), it.load.into(), it.rounds.to_string(), growth]
+fn text(report: &Report) -> Vec<String> {
+    let columns = [("device", Left), ("load", Left), ("rounds", Right), ("peak growth", Right)];
+    let rows = report.loads.iter().map(|entry| {
+        let growth = format!("{:.1} MiB", entry.growth_bytes as f64 / f64::from(1 << 20));
+        [entry.device.clone(), entry.load.into(), entry.rounds.to_string(), growth]
     });
     let list = |title, outcome| {
-        let loads = findings.loads.iter().filter(|it| it.outcome == outcome);
-        let named = |it: &Finding| format!("{} on {}", it.load, it.device);
+        let loads = report.loads.iter().filter(|entry| entry.outcome == outcome);
+        let named = |entry: &LoadReport| format!("{} on {}", entry.load, entry.device);
         output::reasons(
             title,
-            loads.map(|it| (named(it), it.reason.as_deref().unwrap_or_default())),
+            loads.map(|entry| (named(entry), entry.reason.as_deref().unwrap_or_default())),
         )
     };
     vec![table(&columns, rows), list("Skipped", Outcome::Skip), list("Failed", Outcome::Fail)]

@@ -49,9 +49,9 @@ struct Block {
     layout: Layout,
 }
 
-// SAFETY: a block never touches its bytes, and the core orders those who do.
+// SAFETY: a block never touches its bytes, and the core orders the commands that do.
 unsafe impl Send for Block {}
-// SAFETY: as above.
+// SAFETY: a shared block gives out only its pointer, and the core orders the uses of that.
 unsafe impl Sync for Block {}
 
 // SAFETY: the pointer is the aligned block itself.
@@ -81,12 +81,12 @@ unsafe impl adapter::Queue for Heap {
         match &**command {
             Command::Fill(fill) => {
                 let start = start_of(Memory::Mem(fill.target))?.wrapping_add(fill.offset as usize);
-                // SAFETY: a valid fill is in bounds, and has its bytes to itself.
+                // SAFETY: a valid fill is in bounds, and nothing else uses its bytes meanwhile.
                 let bytes = unsafe { slice::from_raw_parts_mut(start, fill.size as usize) };
                 bytes
                     .iter_mut()
                     .zip(fill.pattern.iter().cycle())
-                    .for_each(|(to, from)| *to = *from);
+                    .for_each(|(byte, value)| *byte = *value);
             }
             Command::Copy(copy) => {
                 let (source, target) = (start_of(copy.source)?, start_of(copy.target)?);

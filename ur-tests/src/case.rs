@@ -1,4 +1,5 @@
-//! One case, and running it so that it always comes to a verdict.
+//! One case of the suite, and how it is run. A case always gives a verdict: an error, a panic and a
+//! hang are all failures. Surviving a crash takes a child process, which `process` provides.
 
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
@@ -12,14 +13,25 @@ use crate::Subject;
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// How a case ended.
+///
+/// ```
+/// use ur_tests::{Subject, Verdict};
+///
+/// let subject = Subject::new(&unified_runtime::default_device()?, &[]);
+/// match ur_tests::cases()[0].run(&subject) {
+///     Verdict::Fail(reason) => panic!("{reason}"),
+///     other => println!("{other:?}"),
+/// }
+/// # Ok::<(), unified_runtime::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
     /// The device behaved as it must.
     Pass,
-    /// It did not, and this is how.
+    /// The device misbehaved. The text says how.
     Fail(String),
-    /// The device lacks what the case needs, and this is what.
+    /// The device lacks what the case needs. The text says what.
     Skip(String),
 }
 
@@ -30,6 +42,7 @@ pub(crate) enum Stop {
     Skip(String),
 }
 
+/// The result of a case, or of a step of one.
 pub(crate) type Checked<T = ()> = Result<T, Stop>;
 
 impl From<ur_core::Error> for Stop {
@@ -53,9 +66,15 @@ impl From<Stop> for Verdict {
     }
 }
 
+/// The code of a case.
 type Body = dyn Fn(&Subject) -> Checked + Send + Sync;
 
-/// One behaviour that every device must have.
+/// One behaviour that every device must have. [`cases`](crate::cases()) lists them all.
+///
+/// ```
+/// let cases = ur_tests::cases();
+/// assert!(cases.iter().any(|case| case.name() == "copy_rect/3d_with_offsets"));
+/// ```
 #[derive(Clone)]
 pub struct Case {
     name: String,
@@ -70,13 +89,13 @@ impl Case {
         Self { name: name.into(), body: Arc::new(body) }
     }
 
-    /// Its group and behaviour, such as `copy_rect/3d_with_offsets`.
+    /// The case's group and behaviour, such as `copy_rect/3d_with_offsets`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Runs it on a thread of its own. A panic is a failure, and so is a case that has not ended
-    /// after five minutes, whose thread is left behind.
+    /// Runs the case in this process, on a thread of its own. A panic is a failure, and so is a case
+    /// that has not ended after five minutes, whose thread is left behind.
     pub fn run(&self, subject: &Subject) -> Verdict {
         self.run_within(subject, TIME_LIMIT)
     }
@@ -92,7 +111,7 @@ impl Case {
                     Verdict::Fail(format!("panicked: {}", ur_core::adapter::panic_text(&*payload)))
                 }
             };
-            // Nobody listens once the time is up.
+            // The receiver is gone once the time limit has passed.
             let _ = sender.send(verdict);
         });
         match spawned {

@@ -1,4 +1,5 @@
-//! A copy between two shared allocations, as a piece for tests and benchmarks to build on.
+//! A copy between two shared allocations, for tests and benchmarks to build on. The `shared_memory/`
+//! cases and `ur bench copy-workload` use it, so both exercise the same commands.
 
 use std::ops::Range;
 
@@ -30,6 +31,13 @@ pub struct CopyWorkload {
 }
 
 /// The settings of a [`CopyWorkload`].
+///
+/// ```
+/// let queue = unified_runtime::default_context()?.queue()?;
+/// let workload = ur_tests::CopyWorkload::builder().by_kernel(false).build(&queue)?;
+/// assert!(!workload.is_by_kernel());
+/// # Ok::<(), unified_runtime::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct CopyWorkloadBuilder {
@@ -46,7 +54,7 @@ impl CopyWorkloadBuilder {
         Self { size, ..self }
     }
 
-    /// The caller's own source, which is left as it is. By default it is a new one that holds 55s.
+    /// The caller's own source, which is left as it is. By default it is a new one in which each byte is 55.
     pub fn source(self, source: &Buffer<u8>) -> Self {
         Self { source: Some(source.clone()), ..self }
     }
@@ -68,6 +76,10 @@ impl CopyWorkloadBuilder {
     }
 
     /// Allocates what the caller has not supplied, and builds the kernel.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the size is zero or beyond a supplied buffer, or if an allocation or the build fails.
     pub fn build(self, queue: &Queue) -> Result<CopyWorkload> {
         let Self { size, compares, .. } = self;
         let side = |supplied: Option<Buffer<u8>>, value| match supplied {
@@ -107,22 +119,26 @@ impl CopyWorkload {
         }
     }
 
-    /// Whether it copies with a kernel.
+    /// Whether the copy is a kernel, and not a copy command.
     pub fn is_by_kernel(&self) -> bool {
         self.kernel.is_some()
     }
 
-    /// What it writes.
+    /// The buffer that the copy writes.
     pub fn target(&self) -> &Buffer<u8> {
         &self.target
     }
 
     /// Enqueues the copy.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the queue refuses the command, as it does while one of the buffers is mapped.
     pub fn enqueue(&self) -> Result<()> {
         let (source, target) = (self.source.slice(..self.size)?, self.target.slice(..self.size)?);
         let Some((kernel, grid)) = &self.kernel else { return self.queue.copy(source, target) };
         let count = self.size as u32;
-        // SAFETY: the kernel keeps to `count` bytes, and each item has its own.
+        // SAFETY: the kernel touches only `count` bytes of each slice, and each item a different one.
         unsafe {
             self.queue.launch(
                 kernel,
@@ -132,7 +148,11 @@ impl CopyWorkload {
         }
     }
 
-    /// The runs of bytes in which the two differ, once pending work on them has ended.
+    /// The runs of bytes in which source and target differ, once pending work on them has ended.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a buffer cannot be mapped, or if a command that wrote it failed.
     pub fn differences(&self) -> Result<Vec<Range<usize>>> {
         let source = self.queue.map(self.source.slice(..self.size)?)?;
         let target = self.queue.map(self.target.slice(..self.size)?)?;
@@ -146,7 +166,11 @@ impl CopyWorkload {
         Ok(runs)
     }
 
-    /// Copies and waits. Returns the [differences](Self::differences), unless it does not compare.
+    /// Copies and waits. Returns the [differences](Self::differences), or none if comparing is off.
+    ///
+    /// # Errors
+    ///
+    /// As for [`enqueue`](Self::enqueue) and [`differences`](Self::differences).
     pub fn run(&self) -> Result<Vec<Range<usize>>> {
         self.enqueue()?;
         if self.compares { self.differences() } else { self.queue.finish().map(|()| Vec::new()) }

@@ -1,4 +1,5 @@
-//! Comparisons whose failures say what differs.
+//! The checks that cases make. Each returns a failure that says what differs and does not panic, so a
+//! report has the first wrong byte or the wrong error code.
 
 use std::fmt::{Debug, Display};
 
@@ -30,11 +31,13 @@ impl<T, E: Into<Stop>> During<T> for Result<T, E> {
     }
 }
 
+/// The index of the first element that differs, if any does.
 pub(crate) fn first_difference<T: PartialEq>(found: &[T], expected: &[T]) -> Option<usize> {
     // Comparing whole slices first is many times faster.
     (found != expected).then(|| found.iter().zip(expected).take_while(|(a, b)| a == b).count())
 }
 
+/// Fails unless the slices are equal. The message begins with `what`.
 pub(crate) fn same<T: PartialEq + Debug>(
     what: impl Display,
     found: &[T],
@@ -48,7 +51,7 @@ pub(crate) fn same<T: PartialEq + Debug>(
     Err(Stop::Fail(format!("{what}: {unit} {at} of {length} is {found:?}, not {expected:?}")))
 }
 
-/// Expects a refusal with this oneAPI result code.
+/// Expects an error with this oneAPI result code, and returns it.
 pub(crate) fn refused<T>(
     what: impl Display,
     code: u32,

@@ -1,4 +1,5 @@
-//! The suite must pass a sound adapter, and fail each of these that are broken on purpose.
+//! Tests of the suite itself. It must pass a correct adapter, and fail each of these, which are the
+//! reference adapter with one deliberate bug.
 
 use crate::reference::{Flavour, Reference, Work};
 use crate::{Subject, Verdict, cases};
@@ -25,7 +26,7 @@ fn caught(filters: &[&str], fault: impl Fn(&mut Work) + Send + Sync + 'static) {
 #[test]
 fn a_sound_adapter_of_each_flavour_passes() {
     for flavour in Flavour::ALL {
-        assert_eq!(Vec::from_iter(failures(&Reference::new(flavour), "")), [], "{flavour:?}");
+        assert_eq!(failures(&Reference::new(flavour), "").collect::<Vec<_>>(), [], "{flavour:?}");
     }
 }
 

@@ -15,11 +15,11 @@
 //! | Module | Job |
 //! |---|---|
 //! | `cases` | the cases, a file for each operation |
-//! | `model`, `mirror` | what commands should do, and buffers that are compared with that |
-//! | `kernels`, `copy_workload` | the cases' kernels in every form; a reusable copy on shared memory |
+//! | `model`, `mirror` | the expected result of each command, and buffers that are compared with it |
+//! | `kernels`, `copy_workload` | the cases' kernels in each backend's source form; a reusable copy on shared memory |
 //! | `expect` | comparisons that say what differs |
-//! | `delay` | holding a queue back, by a gate or by slow work |
-//! | `reference` | a plain adapter, which serves as the gate and as every device's peer |
+//! | `delay` | holding a queue back, by an event that the case completes or by slow work |
+//! | `reference` | a plain adapter, which provides those events and is every device's peer |
 //! | `faults` | tests that the suite fails adapters which are broken on purpose |
 //! | `soak` | long loads, which show leaks and races |
 //! | `process` | running cases in a child process, which a driver may crash or hang |
@@ -48,5 +48,5 @@ pub use cases::cases;
 pub use copy_workload::{CopyWorkload, CopyWorkloadBuilder};
 #[cfg(feature = "runner")]
 pub use harness::{alone, if_installed, main, main_with};
-pub use soak::{Endurance, Load};
+pub use soak::{Load, LoadResult};
 pub use subject::Subject;

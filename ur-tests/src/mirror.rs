@@ -1,4 +1,5 @@
-//! A buffer together with the bytes that it should hold.
+//! A buffer together with the bytes that it should hold. Most cases enqueue their commands through a
+//! `Mirror`, and read the buffer back at the end. A difference names the command that wrote the byte.
 
 use std::cell::RefCell;
 use std::fmt::Display;
@@ -22,16 +23,18 @@ pub(crate) struct Mirror {
 }
 
 impl Mirror {
+    /// A new buffer of `size` bytes, which should read as zeros.
     pub(crate) fn zeroed(context: &Context, size: usize) -> Checked<Self> {
         let buffer = context.buffer(size)?;
         Ok(Self::of(buffer))
     }
 
-    /// `buffer` is new.
+    /// A mirror of a buffer that has not been written yet.
     pub(crate) fn of(buffer: Buffer<u8>) -> Self {
         Self { model: vec![0; buffer.len()].into(), buffer, history: RefCell::default() }
     }
 
+    /// A new buffer to which `bytes` have been written.
     pub(crate) fn holding(queue: &Queue, bytes: &[u8]) -> Checked<Self> {
         let mirror = Self::zeroed(queue.context(), bytes.len())?;
         mirror.write(queue, 0, bytes)?;
@@ -39,6 +42,7 @@ impl Mirror {
         Ok(mirror)
     }
 
+    /// A new buffer of random bytes.
     pub(crate) fn noisy(queue: &Queue, size: usize, seed: usize) -> Checked<Self> {
         Self::holding(queue, &noise(size, seed))
     }
@@ -51,7 +55,7 @@ impl Mirror {
         Ok(self.buffer.slice(range)?)
     }
 
-    /// Notes in the model alone that `command` puts `bytes` at `offset`.
+    /// Records in the model, without enqueuing anything, that `command` puts `bytes` at `offset`.
     pub(crate) fn expect(&self, offset: usize, bytes: &[u8], command: impl Display) {
         let range = offset..offset + bytes.len();
         self.model.borrow_mut()[range.clone()].copy_from_slice(bytes);
@@ -64,6 +68,7 @@ impl Mirror {
         self.history.borrow_mut().push((shape.target.span(shape.region), command.to_string()));
     }
 
+    /// The bytes that the model has in `range`.
     pub(crate) fn expected(&self, range: Range<usize>) -> Vec<u8> {
         self.model.borrow()[range].to_vec()
     }
@@ -118,7 +123,7 @@ impl Mirror {
         Ok(())
     }
 
-    /// Maps `range` for writing, checks the old bytes, and replaces them with `bytes`.
+    /// Maps the range at `offset` for writing, checks the old bytes, and replaces them with `bytes`.
     pub(crate) fn update_mapped(&self, queue: &Queue, offset: usize, bytes: &[u8]) -> Checked {
         let range = offset..offset + bytes.len();
         let command = format!("a writing map of {range:?}");
@@ -129,6 +134,7 @@ impl Mirror {
         Ok(queue.unmap(map)?)
     }
 
+    /// Maps the range at `offset` for overwriting, and puts `bytes` there.
     pub(crate) fn overwrite_mapped(&self, queue: &Queue, offset: usize, bytes: &[u8]) -> Checked {
         let range = offset..offset + bytes.len();
         let command = format!("an overwriting map of {range:?}");
@@ -144,18 +150,19 @@ impl Mirror {
 
     /// Reads `range` into the middle of other bytes, and compares all of them.
     pub(crate) fn check_range(&self, queue: &Queue, range: Range<usize>) -> Checked {
-        const AROUND: u8 = 0xc3;
+        const GUARD_BYTE: u8 = 0xc3;
         let command = format!("a read of {range:?}");
-        // The size moves the host's alignment against the buffer's.
+        // This varies the host memory's alignment relative to the buffer's.
         let start = GUARD + range.len() % 16;
         let end = start + range.len();
-        let mut host = vec![AROUND; end + GUARD];
+        let mut host = vec![GUARD_BYTE; end + GUARD];
         queue.read(self.slice(range.clone())?, &mut host[start..end]).during(&command)?;
-        let spared = host[..start].iter().chain(&host[end..]).all(|&byte| byte == AROUND);
-        ensure!(spared, "{command} changed host memory around its target");
+        let is_untouched = host[..start].iter().chain(&host[end..]).all(|&byte| byte == GUARD_BYTE);
+        ensure!(is_untouched, "{command} changed host memory around its target");
         self.compare(range.start, &host[start..end]).during(command)
     }
 
+    /// Reads a rect into random host bytes, and compares all of those.
     pub(crate) fn check_rect(&self, queue: &Queue, shape: Shape) -> Checked {
         let command = format!("a rect read of {shape}");
         let mut host = noise(shape.target.span(shape.region).end + GUARD, 99);
@@ -166,6 +173,7 @@ impl Mirror {
         same(command, &host, &expected)
     }
 
+    /// Maps `range` for reading, and compares it.
     pub(crate) fn check_mapped(&self, queue: &Queue, range: Range<usize>) -> Checked {
         let command = format!("a reading map of {range:?}");
         let map = queue.map(self.slice(range.clone())?).during(&command)?;
@@ -183,18 +191,18 @@ impl Mirror {
         let distance = |range: &Range<usize>| {
             range.start.saturating_sub(at).max((at + 1).saturating_sub(range.end))
         };
-        let blame = match history.iter().rev().min_by_key(|(range, _)| distance(range)) {
+        let origin = match history.iter().rev().min_by_key(|(range, _)| distance(range)) {
             Some((range, command)) if range.contains(&at) => format!(", within {command}"),
             Some((_, command)) => format!(", outside every target and nearest to {command}"),
             None => String::new(),
         };
         let (size, found, expected) = (model.len(), found[index], model[at]);
-        Err(Stop::Fail(format!("byte {at} of {size} is {found}, not {expected}{blame}")))
+        Err(Stop::Fail(format!("byte {at} of {size} is {found}, not {expected}{origin}")))
     }
 }
 
-/// Lays out targets of these `(skew, size)` in one buffer, each that far past a multiple of 64 and
-/// with guards around it. Returns them and the buffer's size.
+/// Lays out targets of these `(skew, size)` in one buffer, each `skew` bytes past a multiple of 64 and
+/// with guard bytes around it. Returns their ranges and the buffer's size.
 pub(crate) fn lay_out(
     targets: impl IntoIterator<Item = (usize, usize)>,
 ) -> (Vec<Range<usize>>, usize) {

@@ -1,4 +1,5 @@
-//! What rect commands should do, by plain loops that share no code with the runtime.
+//! The expected results of rect commands, and random test data. The model is plain loops that share no
+//! code with the runtime, so a bug in the runtime's arithmetic cannot hide in both.
 
 use std::fmt;
 use std::ops::Range;
@@ -8,7 +9,7 @@ use ur_core::Rect;
 pub(crate) const KIB: usize = 1 << 10;
 pub(crate) const MIB: usize = 1 << 20;
 
-/// Bytes in which a shifted, missing or repeated run shows.
+/// Random bytes, in which a shifted, missing or repeated run shows.
 pub(crate) fn noise(size: usize, seed: usize) -> Vec<u8> {
     let mut bytes = vec![0; size];
     fastrand::Rng::with_seed(seed as u64).fill(&mut bytes);
@@ -18,7 +19,7 @@ pub(crate) fn noise(size: usize, seed: usize) -> Vec<u8> {
 /// A width in bytes, a height and a depth.
 pub(crate) type Region = [usize; 3];
 
-/// One side of a rect, in bytes. A pitch of zero means tightly packed.
+/// The source or the target of a rect, in bytes. A pitch of zero means tightly packed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Side {
     pub(crate) origin: [usize; 3],
@@ -33,12 +34,13 @@ pub(crate) const fn side(origin: [usize; 3], row: usize, slice: usize) -> Side {
 impl Side {
     pub(crate) const PACKED: Self = side([0; 3], 0, 0);
 
-    /// The row pitch and slice pitch in force.
+    /// The row pitch and slice pitch, with zeros replaced by the packed values.
     pub(crate) fn pitches(self, [width, height, _]: Region) -> (usize, usize) {
         let row = if self.row == 0 { width } else { self.row };
         (row, if self.slice == 0 { row * height } else { self.slice })
     }
 
+    /// The byte range of each row, in order.
     pub(crate) fn rows(self, region: Region) -> impl DoubleEndedIterator<Item = Range<usize>> {
         let ([x, y, z], [width, height, depth]) = (self.origin, region);
         let (row, slice) = self.pitches(region);
@@ -47,24 +49,26 @@ impl Side {
         })
     }
 
-    /// From the first byte to just after the last.
+    /// The byte range from the start of the first row to the end of the last.
     pub(crate) fn span(self, region: Region) -> Range<usize> {
         let (first, last) = (self.rows(region).next(), self.rows(region).next_back());
         first.map_or(0, |row| row.start)..last.map_or(0, |row| row.end)
     }
 
+    /// The same side, this many bytes further on.
     pub(crate) fn moved(mut self, bytes: usize) -> Self {
         self.origin[0] += bytes;
         self
     }
 
+    /// This side as the runtime's `Rect` over `memory`.
     pub(crate) fn of<M>(self, memory: M) -> Rect<M> {
         let [x, y, z] = self.origin;
         Rect::new(memory).at(x, y, z).row_pitch(self.row).slice_pitch(self.slice)
     }
 }
 
-/// The numbers of a rect command.
+/// The geometry of a rect command.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
     pub(crate) source: Side,
@@ -84,6 +88,7 @@ impl Shape {
         packed
     }
 
+    /// Writes packed rows to the target's rows.
     pub(crate) fn scatter(self, packed: &[u8], target: &mut [u8]) {
         for (row, bytes) in self.target.rows(self.region).zip(packed.chunks(self.region[0])) {
             target[row].copy_from_slice(bytes);
@@ -102,7 +107,7 @@ impl Shape {
         self.source.span(self.region).end.max(self.target.span(self.region).end)
     }
 
-    /// Small numbers of every kind: pitches of zero, gaps, and origins beyond their pitches.
+    /// A small random shape. These occur too: pitches of zero, gaps, and origins beyond their pitches.
     pub(crate) fn random(rng: &mut fastrand::Rng, widest: usize) -> Self {
         let region = [rng.usize(1..=widest), rng.usize(1..6), rng.usize(1..4)];
         let mut random_side = || {

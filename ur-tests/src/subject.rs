@@ -1,4 +1,5 @@
-//! The device under test, and its peers.
+//! The device under test, and its peers. Each case gets a `Subject`, makes its contexts and queues from
+//! it, and asks it for the features that the case needs.
 
 use ur_core::{Context, Device, Features, Queue};
 
@@ -7,6 +8,13 @@ use crate::kernels;
 use crate::reference::{Flavour, Reference};
 
 /// The device that cases test, and the others with which it shares buffers and events.
+///
+/// ```
+/// let devices = unified_runtime::devices()?;
+/// let subject = ur_tests::Subject::new(&devices[0], &devices);
+/// println!("{:?}", ur_tests::cases()[0].run(&subject));
+/// # Ok::<(), unified_runtime::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Subject {
     device: Device,
@@ -33,6 +41,7 @@ impl Subject {
         }
     }
 
+    /// Skips the case unless the device can build the suite's kernels.
     pub(crate) fn needs_kernels(&self) -> Checked {
         let runs = kernels::run_on(self.device.info().features);
         if runs { Ok(()) } else { Err(Stop::Skip("the device takes no form of kernel".into())) }
@@ -44,15 +53,15 @@ impl Subject {
         self.others.iter().cloned().map(Ok).chain(references).collect()
     }
 
-    /// A queue of a new context of the device alone.
+    /// A queue in a new context that has only this device.
     pub(crate) fn queue(&self) -> Checked<Queue> {
         Ok(Context::new([&self.device])?.queue()?)
     }
 
-    /// Several queues of one new context of the device alone.
+    /// Several queues in one new context that has only this device.
     pub(crate) fn queues<const N: usize>(&self) -> Checked<[Queue; N]> {
         let context = Context::new([&self.device])?;
         let queues = (0..N).map(|_| context.queue()).collect::<Result<Vec<_>, _>>()?;
-        Ok(queues.try_into().expect("there are N of them"))
+        Ok(queues.try_into().expect("there are N queues"))
     }
 }

@@ -1,4 +1,5 @@
-//! Futures, callbacks, time-outs, and transfers that do not block.
+//! Cases for futures, callbacks, time-outs, and transfers that do not block. Most hold a queue behind a
+//! closed gate, so a call that wrongly blocks never returns.
 
 use std::pin::pin;
 use std::sync::{Arc, mpsc};
@@ -28,6 +29,7 @@ pub(super) fn cases() -> Vec<Case> {
     [events, transfers, named!["queue": room_can_be_awaited]].concat()
 }
 
+/// A waker that sends a message.
 struct Signal(mpsc::Sender<()>);
 
 impl Wake for Signal {
@@ -96,17 +98,17 @@ fn callbacks_run_once_and_in_order(subject: &Subject) -> Checked {
     drop((gate, sender));
     same(
         "the callbacks",
-        &Vec::from_iter(receiver),
-        &Vec::from_iter((0..200).map(|index| (index, true))),
+        &receiver.iter().collect::<Vec<_>>(),
+        &(0..200).map(|index| (index, true)).collect::<Vec<_>>(),
     )
 }
 
 fn a_late_callback_may_release_the_last_reference(subject: &Subject) -> Checked {
     let (event, (sender, receiver)) = (subject.queue()?.marker()?, mpsc::channel());
     event.wait()?;
-    let (last, (dropped, gone)) = (event.clone(), mpsc::channel::<()>());
+    let (last, (dropped, wait_for_drop)) = (event.clone(), mpsc::channel::<()>());
     event.on_complete(move |outcome| {
-        let _ = gone.recv();
+        let _ = wait_for_drop.recv();
         drop(last);
         let _ = sender.send((outcome, thread::current().id()));
     });
@@ -117,7 +119,7 @@ fn a_late_callback_may_release_the_last_reference(subject: &Subject) -> Checked 
     Ok(outcome?)
 }
 
-/// Waiting for room behind the gate would never end.
+/// A callback must not wait for room in the queue: behind the gate, that would never end.
 fn callbacks_may_enqueue_wait_and_drop(subject: &Subject) -> Checked {
     let (queue, (sender, receiver)) = (subject.queue()?, mpsc::channel());
     let buffer = queue.context().buffer::<u32>(1)?;
@@ -133,8 +135,8 @@ fn callbacks_may_enqueue_wait_and_drop(subject: &Subject) -> Checked {
     same("what the callback read", &received(&receiver)??, &[3000])
 }
 
-/// Expects an error with this oneAPI result code, which has the vector whole.
-fn given_back<T>(
+/// Expects an error with this oneAPI result code, which gives the vector back unchanged.
+fn refused_with_data<T>(
     what: &str,
     code: u32,
     outcome: Result<T, TransferError<u8>>,
@@ -152,7 +154,7 @@ fn callbacks_and_futures_get_a_failure(subject: &Subject) -> Checked {
     let transfer = queue.write_async(&queue.context().buffer::<u8>(4)?, vec![1, 2, 3, 4])?;
     let read = queue.read_async(&queue.context().buffer::<u8>(4)?, vec![0; 4])?;
     transfer.event().on_complete(move |outcome| _ = sender.send(outcome));
-    given_back(
+    refused_with_data(
         "the transfer",
         code::FAILED_EVENT,
         block_on(transfer, || gate.fail()),
@@ -168,13 +170,13 @@ fn owned_vectors_do_not_block(subject: &Subject) -> Checked {
     for size in [1, 100 * KIB, 9 * MIB] {
         let (buffer, bytes) = (upload.context().buffer::<u8>(size)?, noise(size, size));
         let longer = noise(size + 1, 1);
-        given_back(
+        refused_with_data(
             "a longer write",
             code::SIZE,
             upload.write_async(&buffer, longer.clone()),
             &longer,
         )?;
-        given_back(
+        refused_with_data(
             "a longer read",
             code::SIZE,
             upload.read_async(&buffer, longer.clone()),
@@ -199,10 +201,10 @@ fn a_dropped_or_forgotten_one_still_ends(subject: &Subject) -> Checked {
     mem::forget(queue.write_async(buffer.slice(4 * KIB..)?, bytes[4 * KIB..].into())?);
     drop(queue.read_async(buffer.slice(..4 * KIB)?, vec![0; 4 * KIB])?);
     // These would get the vectors' memory if it had been freed.
-    let heirs = [(); 4].map(|()| vec![0xee_u8; 4 * KIB]);
+    let new_vectors = [(); 4].map(|()| vec![0xee_u8; 4 * KIB]);
     gate.open();
     same("the buffer", &queue.read_vec(&buffer)?, &bytes)?;
-    same("other vectors", &heirs.concat(), &[0xee; 16 * KIB])
+    same("other vectors", &new_vectors.concat(), &[0xee; 16 * KIB])
 }
 
 fn room_can_be_awaited(subject: &Subject) -> Checked {

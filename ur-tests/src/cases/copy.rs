@@ -1,4 +1,5 @@
-//! Copies of one run of bytes.
+//! Cases for copies of one contiguous range, at many sizes and alignments. Each also checks the bytes
+//! around its target.
 
 use super::{around_powers, pairs};
 use crate::case::{Checked, named};
@@ -22,7 +23,7 @@ pub(super) fn cases() -> Vec<Case> {
 
 /// Runs copies of `(source offset, target skew, size)` into one buffer, then compares both.
 fn check(subject: &Subject, copies: impl IntoIterator<Item = (usize, usize, usize)>) -> Checked {
-    let (queue, copies) = (subject.queue()?, Vec::from_iter(copies));
+    let (queue, copies) = (subject.queue()?, copies.into_iter().collect::<Vec<_>>());
     let (targets, size) = lay_out(copies.iter().map(|&(_, skew, size)| (skew, size)));
     let longest = copies.iter().map(|(from, _, size)| from + size).max().unwrap_or(1);
     let (source, target) = (Mirror::noisy(&queue, longest, 1)?, Mirror::noisy(&queue, size, 2)?);
@@ -83,7 +84,7 @@ fn a_chain_sees_each_link(subject: &Subject) -> Checked {
 
 fn slices_of_slices_count_elements(subject: &Subject) -> Checked {
     let queue = subject.queue()?;
-    let mut expected = Vec::from_iter(0..100_u32);
+    let mut expected: Vec<_> = (0..100_u32).collect();
     let buffer = queue.context().buffer(100)?;
     queue.write(&buffer, &expected)?;
     queue.copy(buffer.slice(10..50)?.slice(5..=14)?, buffer.slice(60..)?.slice(30..)?)?;

@@ -1,4 +1,5 @@
-//! oneAPI's nine rect copies, and rects within one buffer.
+//! Cases for rect copies: the nine of oneAPI's own suite, and rects within one buffer. Rows may interleave
+//! there, but a copy whose sides share a byte must be refused.
 
 use super::pairs;
 use crate::case::{Checked, named};
@@ -8,10 +9,10 @@ use crate::model::{Region, Shape, Side, shape, side};
 use crate::{Case, Subject};
 
 /// A buffer's size, and where the rect lies in it.
-type End = (usize, Side);
+type Operand = (usize, Side);
 
 #[rustfmt::skip]
-const ONEAPI: [(&str, End, End, Region); 9] = [
+const ONEAPI: [(&str, Operand, Operand, Region); 9] = [
     ("whole_2d",        (256, side([0, 0, 0], 16, 256)),  (256, side([0, 0, 0], 16, 256)),  [16, 16, 1]),
     ("2d_with_offsets", (16, side([2, 2, 0], 4, 16)),     (32, side([4, 2, 0], 8, 32)),     [2, 2, 1]),
     ("different_sizes", (256, side([0, 0, 0], 4, 16)),    (512, side([4, 0, 0], 8, 32)),    [4, 4, 1]),
@@ -42,7 +43,7 @@ fn counting(size: usize) -> Vec<u8> {
     (0..size).map(|index| index as u8).collect()
 }
 
-fn oneapi(subject: &Subject, from: End, to: End, region: Region) -> Checked {
+fn oneapi(subject: &Subject, from: Operand, to: Operand, region: Region) -> Checked {
     let queue = subject.queue()?;
     let source = Mirror::holding(&queue, &counting(from.0))?;
     let target = Mirror::zeroed(queue.context(), to.0)?;
@@ -51,18 +52,18 @@ fn oneapi(subject: &Subject, from: End, to: End, region: Region) -> Checked {
     target.check(&queue)
 }
 
-/// The bytes are spelled out, so this holds the model to account too.
+/// The bytes are spelled out, so this checks the model too.
 fn default_pitches_give_the_documented_bytes(subject: &Subject) -> Checked {
     let queue = subject.queue()?;
     let source = Mirror::holding(&queue, &counting(28))?;
     for (from, region, expected) in [
-        (Side::PACKED, [4, 2, 2], Vec::from_iter(0..16)),
+        (Side::PACKED, [4, 2, 2], (0..16).collect::<Vec<_>>()),
         (
             side([0; 3], 8, 0),
             [4, 2, 2],
             [0..4, 8..12, 16..20, 24..28].into_iter().flatten().collect(),
         ),
-        (side([2, 1, 0], 0, 0), [4, 2, 1], Vec::from_iter(6..14)),
+        (side([2, 1, 0], 0, 0), [4, 2, 1], (6..14).collect::<Vec<_>>()),
     ] {
         let target = Mirror::zeroed(queue.context(), expected.len())?;
         target.copy_rect(&queue, &source, shape(from, Side::PACKED, region))?;
@@ -140,7 +141,7 @@ fn one_buffer_is_refused_exactly_on_overlap(subject: &Subject) -> Checked {
 fn numbers_count_elements_from_the_slice(subject: &Subject) -> Checked {
     let queue = subject.queue()?;
     let (image, tile) = (queue.context().buffer::<u32>(100)?, queue.context().buffer::<u32>(9)?);
-    queue.write(&image, &Vec::from_iter(0..100))?;
+    queue.write(&image, &(0..100).collect::<Vec<_>>())?;
     let source = image.slice(20..)?.rect().at(3, 1, 0).row_pitch(10).slice_pitch(30);
     queue.copy_rect(source, tile.slice(1..)?.rect(), [2, 2, 2])?;
     same("the tile", &queue.read_vec(&tile)?, &[0, 33, 34, 43, 44, 63, 64, 73, 74])

@@ -1,4 +1,5 @@
-//! Kernels that launch kernels.
+//! Cases for kernels that launch kernels. A launch is complete only when all of its children are, and a
+//! device without the feature must refuse such a program.
 
 use ur_core::{Arg, Features, Grid};
 
@@ -20,7 +21,7 @@ fn levels_0_to_9(subject: &Subject) -> Checked {
         (0..10).try_for_each(|level| {
             queue.fill(&counter, -7)?;
             let arguments = [Arg::read_write(&counter), Arg::value(&level)];
-            // SAFETY: the kernels touch the one counter, each after the one before.
+            // SAFETY: the kernels touch only the counter, and each runs after its parent.
             let event =
                 unsafe { queue.with_event().launch(kernel, Grid::new([1], [1]), &arguments) }?;
             same("the counter", &queue.read_vec(&counter)?, &[level])?;

@@ -1,4 +1,5 @@
-//! Events and wait lists.
+//! Cases for events and wait lists. A command must not start before its wait list is complete, an event
+//! stays complete once it is, and a failure reaches the commands that depend on it.
 
 use std::thread;
 
@@ -117,7 +118,7 @@ fn long_wait_lists(subject: &Subject) -> Checked {
     slow.enqueue(&others[11])?;
     let events = others.iter().map(|queue| queue.marker()).collect::<Result<Vec<_>, _>>()?;
     let own = last.marker()?;
-    let list = Vec::from_iter(events.iter().cycle().take(100).chain([&own]));
+    let list: Vec<_> = events.iter().cycle().take(100).chain([&own]).collect();
     last.after(&list).with_event().barrier()?.wait()?;
     events.iter().try_for_each(|event| complete("an event of the list", event))
 }
@@ -185,7 +186,7 @@ fn old_events_stay_complete(subject: &Subject) -> Checked {
     let _new = (0..50).map(|_| queue.marker()).collect::<Result<Vec<_>, _>>()?;
     let _gate = Gate::across(&queue)?;
     old.iter().try_for_each(|event| complete("an old event", event))?;
-    Ok(other.after(&Vec::from_iter(&old)).with_event().barrier()?.wait()?)
+    Ok(other.after(&old.iter().collect::<Vec<_>>()).with_event().barrier()?.wait()?)
 }
 
 fn many_threads_wait_for_one_event(subject: &Subject) -> Checked {
@@ -200,7 +201,7 @@ fn many_threads_wait_for_one_event(subject: &Subject) -> Checked {
 
 fn a_failure_reaches_what_depends_on_it(subject: &Subject) -> Checked {
     let [queue, reader] = subject.queues()?;
-    let (mirror, bystander) = (Mirror::noisy(&queue, 64, 1)?, Mirror::noisy(&queue, 64, 2)?);
+    let (mirror, unrelated) = (Mirror::noisy(&queue, 64, 1)?, Mirror::noisy(&queue, 64, 2)?);
     let gate = Gate::closed()?;
     let fill = queue.after(&[&gate.event]).with_event().fill(mirror.slice(0..32)?, 7)?;
     gate.fail();
@@ -210,7 +211,7 @@ fn a_failure_reaches_what_depends_on_it(subject: &Subject) -> Checked {
     refused("a read of the fill's target", code::FAILED_EVENT, reader.read_vec(&mirror.buffer))?;
     refused("the first finish", code::FAILED_EVENT, queue.finish())?;
     queue.finish().during("the second finish")?;
-    bystander.check(&queue)?;
+    unrelated.check(&queue)?;
     mirror.fill(&queue, 0..64, &[8])?;
     mirror.check(&reader)
 }

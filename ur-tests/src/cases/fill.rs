@@ -1,4 +1,5 @@
-//! Fills of every pattern length, at every alignment.
+//! Cases for fills of every pattern length, at every alignment. Many fills share one buffer, with guard
+//! bytes between them, so one read checks them all.
 
 use super::{around_powers, pairs};
 use crate::case::{Checked, named};

@@ -1,4 +1,5 @@
-//! Recording and replaying.
+//! Cases for recording and replaying graphs. A replay must give the same bytes, and keep the same order
+//! with other queues, as enqueuing its commands one by one.
 
 use ur_core::{Arg, Buffer, Context, Graph, GraphBuilder, Kernel, Queue, Result};
 
@@ -34,7 +35,7 @@ fn add(
     amount: u32,
 ) -> Result<()> {
     let (grid, count) = (kernel.grid(queue.device(), [buffer.len()])?, buffer.len() as u32);
-    // SAFETY: the kernel keeps to `count` numbers.
+    // SAFETY: the kernel touches only the first `count` numbers.
     unsafe {
         builder.launch(
             kernel,
@@ -171,14 +172,14 @@ fn it_outlives_what_it_was_made_of(subject: &Subject) -> Checked {
         builder.build()?
     };
     let other = queue.context().queue()?;
-    let heir = numbers(&other, 1000)?;
+    let newer = numbers(&other, 1000)?;
     slow.enqueue(&queue)?;
     queue.replay(&graph)?;
     queue.replay(&graph)?;
     drop(graph);
-    let late_heir = numbers(&other, 1000)?;
+    let newest = numbers(&other, 1000)?;
     counts_from(&queue, &result, 10)?;
-    [heir, late_heir].iter().try_for_each(|heir| counts_from(&queue, heir, 0))
+    [newer, newest].iter().try_for_each(|newer| counts_from(&queue, newer, 0))
 }
 
 fn each_replay_checks_maps(subject: &Subject) -> Checked {

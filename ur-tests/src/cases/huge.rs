@@ -1,5 +1,5 @@
-//! Work beyond a driver's limits: numbers that 32 bits cannot hold, where only windows of each buffer
-//! are compared, and more than one binding or one dimension of a grid covers.
+//! Cases with offsets and sizes that 32 bits cannot hold, and with more rows than one binding or one
+//! dimension of a grid covers. In buffers of over 4 GiB, only a few windows are compared.
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,8 +14,8 @@ use crate::{Case, Subject};
 
 const TWO_GIB: u64 = 1 << 31;
 const SIZE: u64 = 2 * TWO_GIB + 4 * MIB as u64;
-/// The reach of a window to either side of its centre.
-const REACH: usize = MIB;
+/// The bytes of a window on either side of its centre.
+const WINDOW_RADIUS: usize = MIB;
 
 pub(super) fn cases() -> Vec<Case> {
     let groups = [
@@ -33,9 +33,9 @@ pub(crate) fn needs_gigabytes(case: &Case) -> bool {
 }
 
 /// Skips unless the device holds this many buffers of this size. Devices may share the host's memory, so
-/// only one case at a time gets room.
-fn room(subject: &Subject, buffers: u64, size: u64) -> Checked<MutexGuard<'static, ()>> {
-    static TURN: Mutex<()> = Mutex::new(());
+/// only one such case of a process runs at a time.
+fn reserve_memory(subject: &Subject, buffers: u64, size: u64) -> Checked<MutexGuard<'static, ()>> {
+    static LARGE_CASE: Mutex<()> = Mutex::new(());
     let info = subject.device().info();
     let largest = info.limits.buffer_bytes.min(isize::MAX as u64);
     if largest < size {
@@ -45,14 +45,14 @@ fn room(subject: &Subject, buffers: u64, size: u64) -> Checked<MutexGuard<'stati
     if memory < needed {
         return Err(Stop::Skip(format!("needs {needed} bytes of memory; the device has {memory}")));
     }
-    Ok(TURN.lock().unwrap_or_else(PoisonError::into_inner))
+    Ok(LARGE_CASE.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-/// Both ends, and the places where signed and unsigned 32-bit numbers wrap. The model's other
-/// pages are never touched, so they cost no memory.
+/// The ranges that are compared: both ends, and the places where signed and unsigned 32-bit numbers
+/// wrap. The model's other pages are never touched, so they cost no memory.
 fn windows() -> [Range<usize>; 6] {
-    let around = |centre: u64| centre as usize - REACH..centre as usize + REACH;
-    let (start, end) = (REACH as u64, SIZE - REACH as u64);
+    let around = |centre: u64| centre as usize - WINDOW_RADIUS..centre as usize + WINDOW_RADIUS;
+    let (start, end) = (WINDOW_RADIUS as u64, SIZE - WINDOW_RADIUS as u64);
     [start, TWO_GIB / 2, TWO_GIB, TWO_GIB / 2 * 3, 2 * TWO_GIB, end].map(around)
 }
 
@@ -65,7 +65,8 @@ fn fill_all_from(queue: &Queue, mirror: &Mirror, offset: usize, pattern: &[u8]) 
     queue.fill_pattern(mirror.slice(offset..end)?, pattern)?;
     for window in windows() {
         let filled = window.start.max(offset)..window.end.min(end);
-        let bytes = Vec::from_iter(filled.clone().map(|at| pattern[(at - offset) % pattern.len()]));
+        let bytes: Vec<_> =
+            filled.clone().map(|at| pattern[(at - offset) % pattern.len()]).collect();
         let command = format!("a fill of {offset}..{end} with a {}-byte pattern", pattern.len());
         mirror.expect(filled.start, &bytes, command);
     }
@@ -73,14 +74,14 @@ fn fill_all_from(queue: &Queue, mirror: &Mirror, offset: usize, pattern: &[u8]) 
 }
 
 fn every_command_crosses_4_gib(subject: &Subject) -> Checked {
-    let _turn = room(subject, 1, SIZE)?;
+    let _reservation = reserve_memory(subject, 1, SIZE)?;
     let queue = subject.queue()?;
     let mirror = Mirror::zeroed(queue.context(), SIZE as usize)?;
     let (half, edge) = (TWO_GIB as usize, 2 * TWO_GIB as usize);
     fill_all_from(&queue, &mirror, 0, &noise(4, 1))?;
     // 2^32 is no multiple of 7, so a wrapped offset shifts the pattern.
     fill_all_from(&queue, &mirror, 3, &noise(7, 2))?;
-    mirror.write(&queue, 0, &noise(REACH, 3))?;
+    mirror.write(&queue, 0, &noise(WINDOW_RADIUS, 3))?;
 
     let near = side([1, 0, 0], 1500, 0);
     let across = side([edge - 5000, 0, 0], 1024, 0);
@@ -112,7 +113,7 @@ fn every_command_crosses_4_gib(subject: &Subject) -> Checked {
         let near = near.moved(100 * KIB * (index + 1));
         mirror.copy_rect(&queue, &mirror, shape(near, far, region))?;
         check(&queue, &mirror)?;
-        mirror.write_rect(&queue, &noise(REACH, index), shape(near, far, region))?;
+        mirror.write_rect(&queue, &noise(WINDOW_RADIUS, index), shape(near, far, region))?;
         mirror.check_rect(&queue, shape(far, near, region))?;
         mirror.copy_rect(&queue, &mirror, shape(far, near.moved(50 * KIB), region))?;
         check(&queue, &mirror)?;
@@ -121,7 +122,7 @@ fn every_command_crosses_4_gib(subject: &Subject) -> Checked {
 }
 
 fn more_than_4_gib_at_once(subject: &Subject) -> Checked {
-    let _turn = room(subject, 2, SIZE)?;
+    let _reservation = reserve_memory(subject, 2, SIZE)?;
     let (queue, size) = (subject.queue()?, SIZE as usize);
     let source = Mirror::zeroed(queue.context(), size)?;
     let target = Mirror::zeroed(queue.context(), size)?;
@@ -150,7 +151,7 @@ fn more_than_4_gib_at_once(subject: &Subject) -> Checked {
 /// The odd bytes of the target get the even ones of the source, which repeats every 7.
 fn seventy_million_rows(subject: &Subject) -> Checked {
     const ROWS: usize = 70_000_000;
-    let _turn = room(subject, 2, 2 * ROWS as u64)?;
+    let _reservation = reserve_memory(subject, 2, 2 * ROWS as u64)?;
     let queue = subject.queue()?;
     let (source, target) = (queue.context().buffer(2 * ROWS)?, queue.context().buffer(2 * ROWS)?);
     queue.fill_pattern(&source, &[1_u8, 2, 3, 4, 5, 6, 7])?;

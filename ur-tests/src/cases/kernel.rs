@@ -1,8 +1,9 @@
-//! Programs and launches.
+//! Cases for programs and launches: grids, arguments, local memory, order, and what must be refused.
+//! They use the kernels of `crate::kernels`, in each source form that the device takes.
 
 #![expect(
     clippy::undocumented_unsafe_blocks,
-    reason = "each kernel keeps to its grid, or is refused"
+    reason = "each launch touches only its arguments, within their lengths, or is refused"
 )]
 
 use ur_core::{Access, Arg, Buffer, BufferOptions, Context, Features, Grid, Kernel, Queue, Source};
@@ -38,17 +39,19 @@ pub(super) fn cases() -> Vec<Case> {
     [own, across].concat()
 }
 
+/// A new buffer that holds 0, 1, 2 and so on.
 pub(super) fn numbers(queue: &Queue, count: usize) -> Checked<Buffer<u32>> {
     let buffer = queue.context().buffer(count)?;
-    queue.write(&buffer, &Vec::from_iter(0..count as u32))?;
+    queue.write(&buffer, &(0..count as u32).collect::<Vec<_>>())?;
     Ok(buffer)
 }
 
+/// Checks that the buffer holds `first`, `first + 1` and so on.
 pub(super) fn counts_from(queue: &Queue, buffer: &Buffer<u32>, first: u32) -> Checked {
     same(
         "the numbers",
         &queue.read_vec(buffer)?,
-        &Vec::from_iter(first..first + buffer.len() as u32),
+        &(first..first + buffer.len() as u32).collect::<Vec<_>>(),
     )
 }
 
@@ -93,7 +96,11 @@ fn suggested_groups_cover_any_count(subject: &Subject) -> Checked {
                     &[Arg::read_write(&buffer), Arg::value(&1), Arg::value(&limit)],
                 )
             }?;
-            same(count, &queue.read_vec(&buffer)?, &Vec::from_iter((1..=limit).chain([limit])))?;
+            same(
+                count,
+                &queue.read_vec(&buffer)?,
+                &(1..=limit).chain([limit]).collect::<Vec<_>>(),
+            )?;
         }
         Ok(())
     })
@@ -109,8 +116,10 @@ fn grids_of_one_to_three_dimensions(subject: &Subject) -> Checked {
             Grid::new([2, 3, 4], [5, 2, 3]),
             suggested,
         ] {
-            let (groups, size) =
-                (grid.groups().map(|it| it as u32), grid.group_size().map(|it| it as u32));
+            let (groups, size) = (
+                grid.groups().map(|count| count as u32),
+                grid.group_size().map(|count| count as u32),
+            );
             let [width, height, depth] = [0, 1, 2].map(|at| groups[at] * size[at]);
             let places = queue.context().buffer::<u32>((width * height * depth) as usize)?;
             unsafe {
@@ -126,7 +135,11 @@ fn grids_of_one_to_three_dimensions(subject: &Subject) -> Checked {
                     .map(|d| (at[d] / size[d] + ((at[d] % size[d]) << 15)) << (5 * d))
                     .sum::<u32>()
             });
-            same(format_args!("{grid:?}"), &queue.read_vec(&places)?, &Vec::from_iter(expected))?;
+            same(
+                format_args!("{grid:?}"),
+                &queue.read_vec(&places)?,
+                &expected.collect::<Vec<_>>(),
+            )?;
         }
         Ok(())
     })
@@ -154,7 +167,7 @@ fn local_memory_of_the_source(subject: &Subject) -> Checked {
         let buffer = numbers(&queue, 6400)?;
         unsafe { queue.launch(kernel, Grid::new([100], [64]), &[Arg::read_write(&buffer)]) }?;
         let expected = (0..6400).map(|at| at / 64 * 64 + (at + 1) % 64);
-        same("the numbers", &queue.read_vec(&buffer)?, &Vec::from_iter(expected))
+        same("the numbers", &queue.read_vec(&buffer)?, &expected.collect::<Vec<_>>())
     })
 }
 
@@ -174,7 +187,7 @@ fn local_memory_as_arguments(subject: &Subject) -> Checked {
         refused("no local memory", code::SIZE, launch(0, 37))?;
         launch(37, most.min(1 << 15) / 2)?;
         let expected = (0..50 * 37).map(|at| at + 2 * (at / 37 * 37 + 36 - at % 37));
-        same("the numbers", &queue.read_vec(&buffer)?, &Vec::from_iter(expected))
+        same("the numbers", &queue.read_vec(&buffer)?, &expected.collect::<Vec<_>>())
     })
 }
 
@@ -197,7 +210,7 @@ fn slices_at_the_devices_alignment(subject: &Subject) -> Checked {
     }
     let expected = (0..buffer.len())
         .map(|at| at as u32 + 1000 * u32::from((3 * step..3 * step + 10).contains(&at)));
-    same("the numbers", &queue.read_vec(&buffer)?, &Vec::from_iter(expected))
+    same("the numbers", &queue.read_vec(&buffer)?, &expected.collect::<Vec<_>>())
 }
 
 fn one_without_arguments(subject: &Subject) -> Checked {
@@ -225,14 +238,14 @@ fn launches_follow_what_their_arguments_conflict_with(subject: &Subject) -> Chec
     let (busy, kernel) = adder(subject)?;
     let (context, count) = (busy.context(), 100_000);
     let (copier, slow) = (kernels::kernel(context, "copy_bytes")?, SlowWork::new(&busy)?);
-    let (eager, source, target) =
+    let (other_queue, source, target) =
         (context.queue()?, numbers(&busy, count)?, numbers(&busy, count)?);
     let (grid, bytes) = (copier.grid(busy.device(), [4 * count])?, 4 * count as u32);
     for round in 0..3 {
         slow.enqueue(&busy)?;
         (0..10).try_for_each(|_| add(&busy, &kernel, &source, 1))?;
         unsafe {
-            eager.launch(
+            other_queue.launch(
                 &copier,
                 grid,
                 &[Arg::write(&target), Arg::read(&source), Arg::value(&bytes)],
@@ -241,7 +254,7 @@ fn launches_follow_what_their_arguments_conflict_with(subject: &Subject) -> Chec
         add(&context.queue()?, &kernel, &source, 100)?;
         counts_from(&context.queue()?, &target, 110 * round + 10)?;
     }
-    counts_from(&eager, &source, 330)
+    counts_from(&other_queue, &source, 330)
 }
 
 fn a_held_launch_keeps_its_values_and_its_kernel(subject: &Subject) -> Checked {
@@ -414,8 +427,8 @@ fn absent_forms_and_entry_points_are_refused(subject: &Subject) -> Checked {
     for name in ["subtract", "", "add\0"] {
         refused(format_args!("the kernel {name:?}"), code::KERNEL_NAME, program.kernel(name))?;
     }
-    let stranger = Context::new(subject.peers()?.last())?;
-    let foreign = kernels::kernel(&stranger, "add")?;
+    let other_context = Context::new(subject.peers()?.last())?;
+    let foreign = kernels::kernel(&other_context, "add")?;
     refused("another device's kernel", code::DEVICE, unsafe {
         queue.launch(&foreign, Grid::new([1], [1]), &[])
     })

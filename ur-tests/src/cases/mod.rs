@@ -1,4 +1,5 @@
-//! The cases, a file for each operation.
+//! The cases, a file for each operation. Each file's `cases` function lists its own, which are named
+//! after their functions. A case makes its own contexts, so it can run alone or in any order.
 
 mod asynchronous;
 mod copy;
@@ -77,7 +78,7 @@ fn around_powers(exponents: std::ops::RangeInclusive<u32>) -> impl Iterator<Item
 fn on_threads(count: usize, body: impl Fn(usize) -> Checked + Sync) -> Checked {
     thread::scope(|scope| {
         let body = &body;
-        let threads = Vec::from_iter((0..count).map(|number| scope.spawn(move || body(number))));
+        let threads: Vec<_> = (0..count).map(|number| scope.spawn(move || body(number))).collect();
         let join = |thread: ScopedJoinHandle<'_, _>| {
             thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
         };

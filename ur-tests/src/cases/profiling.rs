@@ -1,4 +1,5 @@
-//! The times of commands.
+//! Cases for the timestamps of commands. They check order, and that the device's clock agrees with the
+//! host's. None depends on how fast a device is.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -28,6 +29,7 @@ pub(super) fn profiling_queue(subject: &Subject) -> Checked<Queue> {
     Ok(Context::new([device])?.queue_with(device, QueueOptions::new().profiling(true))?)
 }
 
+/// Checks that the five timestamps are set and in order.
 pub(super) fn ordered(profile: Profile) -> Checked {
     let Profile { queued, submitted, start, end, complete, .. } = profile;
     ensure!(
@@ -37,7 +39,8 @@ pub(super) fn ordered(profile: Profile) -> Checked {
     Ok(())
 }
 
-/// Two clocks may differ by 2%, and a reading by a few microseconds.
+/// Checks a time of the device against bounds from the host. The clocks may differ by 2%, and a
+/// reading by a few microseconds.
 fn within(nanoseconds: u64, least: Duration, most: Duration) -> Checked {
     let (found, slack) = (Duration::from_nanos(nanoseconds), Duration::from_micros(5));
     let agrees = least.mul_f64(0.98) <= found + slack && found <= most.mul_f64(1.02) + slack;
@@ -56,11 +59,11 @@ fn every_command_has_five_ordered_times(subject: &Subject) -> Checked {
     let arguments = [Arg::read_write(&a), Arg::value(&1), Arg::value(&64)];
     let mut events = vec![
         queue.with_event().fill(&a, 1)?,
-        queue.with_event().fill_pattern(a.slice(..3000)?, &Vec::from_iter(0..1000))?,
+        queue.with_event().fill_pattern(a.slice(..3000)?, &(0..1000).collect::<Vec<_>>())?,
         queue.with_event().copy(&a, &b)?,
         queue.with_event().copy_rect(a.rect().row_pitch(9), b.rect(), [5, 5, 1])?,
         queue.marker()?,
-        // SAFETY: the kernel keeps to 64 numbers.
+        // SAFETY: the kernel touches only the first 64 numbers.
         unsafe { queue.with_event().launch(&kernel, Grid::new([1], [64]), &arguments) }?,
         queue.with_event().replay(&builder.build()?)?,
         queue.with_event().write(&a, &host)?,

@@ -1,4 +1,5 @@
-//! Order within and between queues, threads, back-pressure, and dropping things early.
+//! Cases for order within and between queues, for threads and back-pressure, and for dropping objects
+//! that are in use. They use no events where the runtime must find a hazard by itself.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
@@ -75,18 +76,18 @@ const READS: [Command; 5] = [
 const ROWS: crate::model::Shape =
     shape(side([1, 0, 0], 100, 0), side([2, 0, 0], 90, 0), [50, 99, 1]);
 
-/// Runs each of `early` behind slow work and each of `late` on another queue, with no event. Those
-/// that block cannot be overtaken, so `early` leaves them out.
+/// Runs each of `early` behind slow work and each of `late` on another queue, with no event. A
+/// blocking command cannot be overtaken, so `early` has none.
 fn conflict(subject: &Subject, early: &[Command], late: &[Command]) -> Checked {
-    let [busy, eager] = subject.queues()?;
+    let [busy, other] = subject.queues()?;
     let slow = SlowWork::new(&busy)?;
     for (first, second) in super::pairs(0..early.len(), 0..late.len()) {
         let [shared, a, b] = [1, 2, 3].map(|seed| Mirror::noisy(&busy, SIZE, seed));
         let (shared, a, b) = (shared?, a?, b?);
         slow.enqueue(&busy)?;
         early[first](&busy, &shared, &a)
-            .and_then(|()| late[second](&eager, &shared, &b))
-            .and_then(|()| [&b, &a, &shared].iter().try_for_each(|mirror| mirror.check(&eager)))
+            .and_then(|()| late[second](&other, &shared, &b))
+            .and_then(|()| [&b, &a, &shared].iter().try_for_each(|mirror| mirror.check(&other)))
             .during(format_args!("command {first}, then command {second}"))?;
     }
     Ok(())
@@ -132,15 +133,16 @@ fn order_passes_along_a_chain_of_queues(subject: &Subject) -> Checked {
 /// Any call here that blocked on the gate would never return.
 fn a_held_queue_blocks_neither_callers_nor_other_queues(subject: &Subject) -> Checked {
     let [held, follower, free] = subject.queues()?;
-    let [input, output, copy, apart] = [1, 2, 3, 4].map(|seed| Mirror::noisy(&free, SIZE, seed));
-    let (input, output, copy, apart) = (input?, output?, copy?, apart?);
+    let [input, output, copy, unrelated] =
+        [1, 2, 3, 4].map(|seed| Mirror::noisy(&free, SIZE, seed));
+    let (input, output, copy, unrelated) = (input?, output?, copy?, unrelated?);
     let gate = Gate::across(&held)?;
     output.copy(&held, &input, 0..SIZE, 0)?;
     copy.copy(&follower, &output, 0..SIZE, 0)?;
     let copied = follower.marker()?;
     held.flush()?;
-    apart.fill(&free, 0..SIZE, &[1, 2, 3])?;
-    apart.check(&free)?;
+    unrelated.fill(&free, 0..SIZE, &[1, 2, 3])?;
+    unrelated.check(&free)?;
     input.check(&free).during("a read beside a held read")?;
     free.finish()?;
     ensure!(!copied.is_complete()?, "a copy ended before the one that writes its source");
@@ -199,7 +201,7 @@ fn a_dropped_queue_ends_its_work(subject: &Subject) -> Checked {
 }
 
 fn dropped_buffers_keep_their_memory_until_their_work_ends(subject: &Subject) -> Checked {
-    let [held, eager] = subject.queues()?;
+    let [held, other] = subject.queues()?;
     let (slow, result) = (SlowWork::new(&held)?, Mirror::noisy(&held, SIZE, 1)?);
     for gated in [false, true] {
         let (source, between) = (Mirror::noisy(&held, SIZE, 2)?, Mirror::noisy(&held, SIZE, 3)?);
@@ -208,11 +210,11 @@ fn dropped_buffers_keep_their_memory_until_their_work_ends(subject: &Subject) ->
         between.copy(&held, &source, 0..SIZE / 2, usize::from(gated))?;
         result.copy(&held, &between, 0..SIZE, 0)?;
         drop((source, between));
-        let heirs = (4..8).map(|seed| Mirror::noisy(&eager, SIZE, seed));
-        let heirs = heirs.collect::<Checked<Vec<_>>>()?;
+        let new_buffers = (4..8).map(|seed| Mirror::noisy(&other, SIZE, seed));
+        let new_buffers = new_buffers.collect::<Checked<Vec<_>>>()?;
         drop(gate);
-        result.check(&eager)?;
-        heirs.iter().try_for_each(|heir| heir.check(&eager))?;
+        result.check(&other)?;
+        new_buffers.iter().try_for_each(|new_buffer| new_buffer.check(&other))?;
     }
     Ok(())
 }
@@ -240,7 +242,7 @@ fn a_producer_waits_for_its_device(subject: &Subject) -> Checked {
         ensure!(seen < COMMANDS, "a queue behind a closed gate took all {COMMANDS} commands");
         Ok(())
     })?;
-    same("the fills", &queue.read_vec(&buffer)?, &Vec::from_iter(0..COMMANDS as u32))
+    same("the fills", &queue.read_vec(&buffer)?, &(0..COMMANDS as u32).collect::<Vec<_>>())
 }
 
 fn threads_share_a_queue(subject: &Subject) -> Checked {

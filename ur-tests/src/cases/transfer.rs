@@ -1,4 +1,5 @@
-//! Reads and writes of one run of bytes, and what new buffers hold.
+//! Cases for reads and writes of one contiguous range, at sizes on both sides of each staging threshold.
+//! They also check that a new buffer reads as zeros, whatever its memory held before.
 
 use ur_core::{Access, BufferOptions, Context, ContextOptions};
 

@@ -1,4 +1,5 @@
-//! The suite's kernels as closures. kernels.c describes them.
+//! The suite's kernels as closures, for `host` and the reference adapter. `kernels.c` describes what each
+//! does, and these must give the same bytes.
 
 use ur_core::{Grid, Group, HostKernel};
 
@@ -10,19 +11,19 @@ fn step_down(group: &Group<'_>, level: i32) {
 }
 
 pub(super) fn all() -> Vec<HostKernel> {
-    let below = |group: &Group<'_>, count: u32| {
+    let items_below = |group: &Group<'_>, count: u32| {
         group.range(0).start..group.range(0).end.min(count as usize)
     };
     vec![
         HostKernel::new("nothing", 0, |_| ()),
         HostKernel::new("add", 3, move |group| {
             let (numbers, amount) = (group.cells::<u32>(0), group.value::<u32>(1));
-            below(group, group.value(2))
-                .for_each(|at| numbers[at].update(|it| it.wrapping_add(amount)));
+            items_below(group, group.value(2))
+                .for_each(|at| numbers[at].update(|number| number.wrapping_add(amount)));
         }),
         HostKernel::new("copy_bytes", 3, move |group| {
             let (target, source) = (group.cells::<u8>(0), group.slice::<u8>(1));
-            below(group, group.value(2)).for_each(|at| target[at].set(source[at]));
+            items_below(group, group.value(2)).for_each(|at| target[at].set(source[at]));
         }),
         HostKernel::new("locate", 3, |group| {
             let [width, height] = [1, 2].map(|index| group.value::<u32>(index) as usize);
@@ -60,10 +61,11 @@ pub(super) fn all() -> Vec<HostKernel> {
             }
         }),
         HostKernel::new("follow", 2, |group| {
-            let far = std::ptr::with_exposed_provenance_mut::<u32>(group.value::<u64>(1) as usize);
+            let array =
+                std::ptr::with_exposed_provenance_mut::<u32>(group.value::<u64>(1) as usize);
             for at in group.range(0) {
-                // SAFETY: the launch has a number behind the address for each item.
-                group.cells::<u32>(0)[at].set(unsafe { far.add(at).replace(at as u32) });
+                // SAFETY: the case passes the address of an array with one `u32` for each item.
+                group.cells::<u32>(0)[at].set(unsafe { array.add(at).replace(at as u32) });
             }
         }),
         HostKernel::new("descend", 2, |group| {

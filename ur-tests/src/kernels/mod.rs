@@ -1,4 +1,5 @@
-//! The suite's kernels, each in every backend's own forms.
+//! The kernels that the cases launch. Each exists in every source form that some backend takes: closures,
+//! PTX, SPIR-V, OpenCL C and CUDA C. All the forms of one kernel give the same bytes.
 
 mod closures;
 
@@ -7,6 +8,7 @@ use std::sync::LazyLock;
 use ur_core::{Arg, Buffer, Context, Features, Kernel, Queue, Result, Source};
 
 static CLOSURES: LazyLock<Vec<ur_core::HostKernel>> = LazyLock::new(closures::all);
+/// The source in OpenCL C, and in CUDA C.
 static TEXTS: LazyLock<[String; 2]> = LazyLock::new(|| {
     let dialects = [include_str!("kernels.cl"), include_str!("kernels.cu")];
     dialects.map(|dialect| dialect.replace("#include \"kernels.c\"", include_str!("kernels.c")))
@@ -36,7 +38,7 @@ pub(crate) fn sources(name: &str) -> Vec<Source<'static>> {
     // SAFETY: `scripts/make-spirv` has validated each module.
     let (shader, kernels) = unsafe {
         (
-            shader.map(|it| Source::vulkan_spirv(it)),
+            shader.map(|bytes| Source::vulkan_spirv(bytes)),
             Source::kernel_spirv(include_bytes!("kernels.spv")),
         )
     };
@@ -63,7 +65,7 @@ pub(crate) fn run_on(features: Features) -> bool {
 /// Launches `add` over all of `numbers`.
 pub(crate) fn add(queue: &Queue, add: &Kernel, numbers: &Buffer<u32>, amount: u32) -> Result<()> {
     let (grid, count) = (add.grid(queue.device(), [numbers.len()])?, numbers.len() as u32);
-    // SAFETY: the kernel keeps to `count` numbers.
+    // SAFETY: the kernel touches only the first `count` numbers.
     unsafe {
         queue.launch(
             add,

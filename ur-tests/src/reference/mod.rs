@@ -1,4 +1,5 @@
-//! A plain asynchronous adapter, written straight from the traits, with a thread for each queue.
+//! A plain asynchronous adapter, written straight from the traits, with a thread for each queue. Its
+//! devices are the peers of every device under test. A hook lets tests delay its work or add bugs to it.
 
 mod queue;
 
@@ -19,7 +20,7 @@ pub(crate) enum Flavour {
     Unified,
     /// Has host pointers, through which the core makes transfers.
     Mapped,
-    /// Has none of those, like a GPU behind a bus.
+    /// Has no host pointers, like a GPU behind a bus.
     Discrete,
 }
 
@@ -65,7 +66,7 @@ impl adapter::Adapter for Reference {
     }
 }
 
-// SAFETY: each allocation is a heap block of its own, which shows its pointer where it must.
+// SAFETY: each allocation is a heap block of its own, and staging memory gives its host pointer.
 unsafe impl adapter::Device for Reference {
     fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new(format!("{:?}", self.flavour), DeviceKind::Cpu, 2 << 30);
@@ -83,7 +84,8 @@ unsafe impl adapter::Device for Reference {
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
         let bytes = Memory::new(size)
             .ok_or_else(|| Error::new(ErrorKind::OutOfDeviceMemory, "the host has no room"))?;
-        // SAFETY: they are ours. New memory is dirty, so that a missing zeroing or migration shows.
+        // New memory is not zero, so that a missing zeroing or migration shows.
+        // SAFETY: the block was just allocated with `size` bytes, and nothing else refers to it.
         unsafe { bytes.start().write_bytes(0xa5, size as usize) };
         let visible = kind.staging || self.flavour != Flavour::Discrete;
         Ok(Arc::new(Mem { bytes, visible }))

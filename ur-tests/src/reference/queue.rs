@@ -1,4 +1,5 @@
-//! The reference adapter's queues and events.
+//! The reference adapter's queues and events. A queue sends each command to its own thread, which runs
+//! them in order with plain loops.
 
 use std::sync::{Arc, OnceLock, mpsc};
 use std::{ptr, thread};
@@ -8,6 +9,7 @@ use ur_core::{Error, ErrorKind, Result};
 
 use super::{Hook, Mem};
 
+/// Set once, with the outcome of the work before it.
 type Signal = Arc<OnceLock<Result<()>>>;
 
 /// What a queue's thread does next.
@@ -23,19 +25,21 @@ pub(crate) enum Work {
         shape: Shape,
     },
     Launch(HostLaunch),
+    /// Blocks until the signal is set.
     Wait(Signal),
+    /// Sets the signal to the outcome of the work so far.
     Raise(Signal),
     /// Makes this the outcome of the signals from here on.
     Report(Result<()>),
 }
 
-// SAFETY: whoever submits a command gives its memory up to it until it completes.
+// SAFETY: the core keeps a command's memory alive, and free of conflicting use, until it completes.
 unsafe impl Send for Work {}
 
 impl Work {
     /// # Safety
     ///
-    /// The memory is valid and free of conflicting use.
+    /// The memory that the work points to is valid and free of conflicting use.
     unsafe fn run(self, outcome: &mut Result<()>) {
         match self {
             Self::Fill { start, size, pattern } => {
@@ -54,7 +58,7 @@ impl Work {
                 }
             }
             Self::Launch(launch) => {
-                // SAFETY: these are all of its groups.
+                // SAFETY: the memory is valid, and this one call runs each group once.
                 let ran = unsafe { launch.run(0..launch.groups()) };
                 *outcome = outcome.clone().and(ran);
             }
@@ -74,7 +78,8 @@ impl Queue {
             let mut outcome = Ok(());
             for mut work in receiver {
                 hook(&mut work);
-                // SAFETY: the caller of `submit` vouches for the memory.
+                // SAFETY: the caller of `submit` keeps the memory valid and free of conflicting use
+                // until the command completes.
                 unsafe { work.run(&mut outcome) };
             }
         };

@@ -1,7 +1,7 @@
 //! One thread's random commands on queues and buffers that other threads use too.
 //!
 //! An actor owns a range of each shared buffer, and some buffers whole, so its model needs no lock.
-//! The runtime orders by buffer, so actors still meet in every zeroing, migration and wait.
+//! Actors still share the buffers' state and the queues, so they race in zeroing, migration and waits.
 //! `ur-model` compiles this file too.
 
 use std::ops::Range;
@@ -11,6 +11,7 @@ use ur_core::{Buffer, Context, Error, Event, Graph, Queue, Rect, Slice};
 
 /// The bytes that an actor has in each buffer.
 pub(crate) const SHARE: usize = 64;
+/// The row pitch of rect commands, in bytes.
 const ROW: usize = 8;
 
 /// What an actor can do.
@@ -87,7 +88,7 @@ impl Part {
         self.buffer.slice(self.start + range.start..self.start + range.end)
     }
 
-    /// The rows of its model, from this column on.
+    /// The part as a rect of `ROW` bytes a row, from this column on.
     fn columns(&self, first: usize) -> Result<Rect<Slice<'_, u8>>, Error> {
         Ok(self.slice(0..SHARE)?.rect().at(first, 0, 0).row_pitch(ROW))
     }
@@ -104,12 +105,13 @@ fn same(found: &[u8], expected: &[u8]) -> Result<(), Trouble> {
     Err(Trouble::WrongBytes(format!("the bytes are {found:?}, not {expected:?}")))
 }
 
+/// One thread's queues, buffer ranges and random choices.
 pub(crate) struct Actor {
     rng: Rng,
     context: Context,
     queues: Vec<Queue>,
     parts: Vec<Part>,
-    /// That of its last fill.
+    /// The event of its last fill.
     event: Option<Event>,
 }
 
@@ -127,7 +129,7 @@ impl Actor {
         Ok(Self { rng: Rng::with_seed(seed), context, queues: queues.into(), parts, event: None })
     }
 
-    /// Half of them are commands that do not block, so that work piles up.
+    /// A random act. Half of the choices are commands that do not block, so that work piles up.
     pub(crate) fn choose(&mut self) -> Act {
         let choices = if self.rng.bool() { 4 } else { Act::ALL.len() };
         Act::ALL[self.rng.usize(..choices)]
@@ -141,13 +143,13 @@ impl Actor {
         let [target, source] = parts.get_disjoint_mut([to, from]).expect("they differ");
         let (queue, start) = (&queues[on], rng.usize(..SHARE));
         let range = if rng.bool() { 0..SHARE } else { start..rng.usize(start..SHARE) + 1 };
-        let bytes = Vec::from_iter(range.clone().map(|_| rng.u8(1..)));
+        let bytes: Vec<_> = range.clone().map(|_| rng.u8(1..)).collect();
         let (column, rows) = (rng.usize(..ROW - 2), SHARE / ROW);
         let columns = || (0..rows).map(|row| row * ROW + column).map(|at| at..at + 3);
         let slice = target.slice(range.clone())?;
         let written = match act {
             Act::Fill => {
-                let period = (1..=5).rfind(|it| range.len() % it == 0).unwrap_or(1);
+                let period = (1..=5).rfind(|period| range.len() % period == 0).unwrap_or(1);
                 *event = Some(queue.with_event().fill_pattern(slice, &bytes[..period])?);
                 bytes[..period].repeat(range.len() / period)
             }
@@ -186,22 +188,24 @@ impl Actor {
                 queue.read_rect(target.columns(column)?, Rect::new(&mut found), [3, rows, 1])?;
                 return same(
                     &found,
-                    &Vec::from_iter(columns().flat_map(|at| target.model[at].to_vec())),
+                    &columns().flat_map(|at| target.model[at].to_vec()).collect::<Vec<_>>(),
                 );
             }
             Act::Map => return target.check(range, &queue.map(slice)?),
-            Act::Wait => return Ok(queue.after(&Vec::from_iter(&*event)).barrier()?),
-            Act::Poll => return Ok(event.iter().try_for_each(|it| it.is_complete().map(drop))?),
+            Act::Wait => return Ok(queue.after(&event.iter().collect::<Vec<_>>()).barrier()?),
+            Act::Poll => {
+                return Ok(event.iter().try_for_each(|event| event.is_complete().map(drop))?);
+            }
             Act::Finish => return Ok(queue.finish()?),
             Act::Trim => {
                 queue.device().trim();
                 return Ok(());
             }
             Act::NewQueue => {
-                return Ok(context.queue_on(queue.device()).map(|it| queues[on] = it)?);
+                return Ok(context.queue_on(queue.device()).map(|new| queues[on] = new)?);
             }
             Act::NewBuffer => {
-                return Ok(context.buffer(SHARE).map(|it| parts[0] = Part::new(it, 0))?);
+                return Ok(context.buffer(SHARE).map(|new| parts[0] = Part::new(new, 0))?);
             }
         };
         target.model[range].copy_from_slice(&written);

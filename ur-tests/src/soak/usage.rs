@@ -1,4 +1,5 @@
-//! The memory and CPU time of the whole process.
+//! Measures the memory and the CPU time of the whole process during a load. Where the system does not
+//! report one, the load is skipped.
 
 use std::time::Duration;
 
@@ -8,14 +9,15 @@ use super::Load;
 use crate::case::{Checked, Stop};
 use crate::expect::ensure;
 
-/// The times that memory is measured during one load.
+/// How many times memory is measured during one load.
 const SAMPLES: usize = 100;
 
+/// The largest growth of resident memory that has been seen, in bytes.
 #[derive(Default)]
 pub(super) struct Growth(u64);
 
 impl Growth {
-    pub(super) fn most(&self) -> u64 {
+    pub(super) fn peak_bytes(&self) -> u64 {
         self.0
     }
 
@@ -33,10 +35,10 @@ impl Growth {
             let end = steps.min(first + stride);
             (first..end).try_for_each(&mut step)?;
             self.0 = self.0.max(resident_bytes()?.saturating_sub(start));
-            let (grown, most) = (self.0 >> 20, Load::MOST_GROWTH >> 20);
+            let (grown, limit) = (self.0 >> 20, Load::MAX_GROWTH >> 20);
             ensure!(
-                self.0 <= Load::MOST_GROWTH,
-                "after {end} steps it had grown by {grown} MiB, not at most {most}"
+                self.0 <= Load::MAX_GROWTH,
+                "after {end} steps it had grown by {grown} MiB, over the limit of {limit}"
             );
         }
         Ok(())
@@ -48,6 +50,7 @@ fn resident_bytes() -> Checked<u64> {
     memory_stats::memory_stats().map(|stats| stats.physical_mem as u64).ok_or_else(unknown)
 }
 
+/// The CPU time that all threads use while `body` runs.
 pub(super) fn cpu_time_of(body: impl FnOnce()) -> Checked<Duration> {
     let unknown = |error| Stop::Skip(format!("this system does not tell CPU time: {error}"));
     let start = ProcessTime::try_now().map_err(unknown)?;

@@ -1,5 +1,5 @@
-//! `ur soak`, which runs the loads of `ur-tests` on each selected device. It works in rounds, each with a new
-//! seed, and stops after the first round in which a load fails.
+//! `ur soak`, which runs the loads of `ur-tests` on each selected device. It works in rounds, each
+//! with a new seed, and stops after the first round in which a load fails.
 
 use std::time::{Duration, Instant};
 

@@ -54,7 +54,7 @@ impl CopyWorkloadBuilder {
         Self { size, ..self }
     }
 
-    /// The caller's own source, which is left as it is. By default it is a new one in which each byte is 55.
+    /// The caller's own source, which is left as it is. By default a new one, with 55 in each byte.
     pub fn source(self, source: &Buffer<u8>) -> Self {
         Self { source: Some(source.clone()), ..self }
     }

@@ -10,7 +10,7 @@ use crate::case::Checked;
 use crate::model::MIB;
 use crate::reference::{Flavour, Reference, Work};
 
-/// An event of another device that completes when the case opens the gate, or when the gate is dropped. The
+/// An event of another device that completes when the case opens or drops the gate. The
 /// core holds back whatever waits for it, so it shows what the core orders.
 pub(crate) struct Gate {
     result: Arc<OnceLock<ur_core::Result<()>>>,

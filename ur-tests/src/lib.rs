@@ -16,7 +16,7 @@
 //! |---|---|
 //! | `cases` | the cases, a file for each operation |
 //! | `model`, `mirror` | the expected result of each command, and buffers that are compared with it |
-//! | `kernels`, `copy_workload` | the cases' kernels in each backend's source form; a reusable copy on shared memory |
+//! | `kernels`, `copy_workload` | the cases' kernels in each source form; a reusable copy on shared memory |
 //! | `expect` | comparisons that say what differs |
 //! | `delay` | holding a queue back, by an event that the case completes or by slow work |
 //! | `reference` | a plain adapter, which provides those events and is every device's peer |

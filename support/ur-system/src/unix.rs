@@ -14,7 +14,17 @@ fn map(length: usize, access: i32) -> Option<*mut u8> {
 ///
 /// As for [`std::alloc::alloc`], with at most a page's alignment.
 pub(crate) unsafe fn allocate(layout: Layout) -> *mut u8 {
-    map(layout.size(), libc::PROT_READ | libc::PROT_WRITE).unwrap_or_default()
+    let Some(start) = map(layout.size(), libc::PROT_READ | libc::PROT_WRITE) else {
+        return ptr::null_mut();
+    };
+    // With small pages, the first write to a large buffer is mostly page faults. A small buffer that is
+    // partly used would only waste huge ones.
+    #[cfg(target_os = "linux")]
+    if layout.size() >= 64 << 20 {
+        // SAFETY: the range was just mapped, and this advice does not change its contents.
+        unsafe { libc::madvise(start.cast(), layout.size(), libc::MADV_HUGEPAGE) };
+    }
+    start
 }
 
 /// # Safety

@@ -33,65 +33,65 @@ static void require(bool holds, const char *what) {
 #define CALL(name, ...) require(name##_(__VA_ARGS__) == UR_RESULT_SUCCESS, #name)
 #define ONCE(side, name, ...) ({ FIND(side, name); CALL(name, __VA_ARGS__); })
 
-static void open_side(struct side *it, const char *path) {
+static void open_side(struct side *side, const char *path) {
     ur_adapter_handle_t adapters[8];
     ur_platform_handle_t platform;
     ur_backend_t backend = UR_BACKEND_UNKNOWN;
     uint32_t count, at;
-    require((it->library = dlopen(path, RTLD_NOW)), path);
-    ONCE(it, urLoaderInit, 0, NULL);
-    ONCE(it, urAdapterGet, 0, NULL, &count);
-    ONCE(it, urAdapterGet, count, adapters, NULL);
+    require((side->library = dlopen(path, RTLD_NOW)), path);
+    ONCE(side, urLoaderInit, 0, NULL);
+    ONCE(side, urAdapterGet, 0, NULL, &count);
+    ONCE(side, urAdapterGet, count, adapters, NULL);
     for (at = 0; at < count && backend != UR_BACKEND_OPENCL; at++)
-        ONCE(it, urAdapterGetInfo, adapters[at], UR_ADAPTER_INFO_BACKEND, sizeof backend, &backend, NULL);
+        ONCE(side, urAdapterGetInfo, adapters[at], UR_ADAPTER_INFO_BACKEND, sizeof backend, &backend, NULL);
     require(backend == UR_BACKEND_OPENCL, "finding OpenCL");
-    ONCE(it, urPlatformGet, adapters[at - 1], 1, &platform, NULL);
-    ONCE(it, urDeviceGet, platform, UR_DEVICE_TYPE_ALL, 1, &it->device, NULL);
-    ONCE(it, urDeviceGetInfo, it->device, UR_DEVICE_INFO_NAME, sizeof it->name, it->name, NULL);
-    ONCE(it, urContextCreate, 1, &it->device, NULL, &it->context);
-    ONCE(it, urQueueCreate, it->context, it->device, NULL, &it->queue);
-    ONCE(it, urMemBufferCreate, it->context, UR_MEM_FLAG_READ_WRITE, 64 << 10, NULL, &it->buffer);
+    ONCE(side, urPlatformGet, adapters[at - 1], 1, &platform, NULL);
+    ONCE(side, urDeviceGet, platform, UR_DEVICE_TYPE_ALL, 1, &side->device, NULL);
+    ONCE(side, urDeviceGetInfo, side->device, UR_DEVICE_INFO_NAME, sizeof side->name, side->name, NULL);
+    ONCE(side, urContextCreate, 1, &side->device, NULL, &side->context);
+    ONCE(side, urQueueCreate, side->context, side->device, NULL, &side->queue);
+    ONCE(side, urMemBufferCreate, side->context, UR_MEM_FLAG_READ_WRITE, 64 << 10, NULL, &side->buffer);
 }
 
-static void check_last(struct side *it) {
+static void check_last(struct side *side) {
     uint32_t got = 0;
-    ONCE(it, urEnqueueMemBufferRead, it->queue, it->buffer, true, 0, sizeof got, &got, 0, NULL, NULL);
+    ONCE(side, urEnqueueMemBufferRead, side->queue, side->buffer, true, 0, sizeof got, &got, 0, NULL, NULL);
     require(got == CALLS, "reading the last value back");
 }
 
-static void fill(struct side *it, bool each_waits) {
-    FIND(it, urEnqueueMemBufferFill);
-    FIND(it, urQueueFinish);
+static void fill(struct side *side, bool each_waits) {
+    FIND(side, urEnqueueMemBufferFill);
+    FIND(side, urQueueFinish);
     for (uint32_t value = 1; value <= CALLS; value++) {
-        CALL(urEnqueueMemBufferFill, it->queue, it->buffer, &value, 4, 0, 4, 0, NULL, NULL);
-        if (each_waits) CALL(urQueueFinish, it->queue);
+        CALL(urEnqueueMemBufferFill, side->queue, side->buffer, &value, 4, 0, 4, 0, NULL, NULL);
+        if (each_waits) CALL(urQueueFinish, side->queue);
     }
-    check_last(it);
+    check_last(side);
 }
 
-static void fill_in_a_row(struct side *it) { fill(it, false); }
+static void fill_in_a_row(struct side *side) { fill(side, false); }
 
-/* The first is too large for our library to do itself, so all of them go to the driver. */
-static void fill_behind_work(struct side *it) {
-    ONCE(it, urEnqueueMemBufferFill, it->queue, it->buffer, "", 1, 0, 64 << 10, 0, NULL, NULL);
-    fill(it, false);
+/* The first fill is too large for our library to do itself, so all of them go to the driver. */
+static void fill_behind_work(struct side *side) {
+    ONCE(side, urEnqueueMemBufferFill, side->queue, side->buffer, "", 1, 0, 64 << 10, 0, NULL, NULL);
+    fill(side, false);
 }
 
-static void fill_and_finish(struct side *it) { fill(it, true); }
+static void fill_and_finish(struct side *side) { fill(side, true); }
 
-static void write_blocking(struct side *it) {
-    FIND(it, urEnqueueMemBufferWrite);
+static void write_blocking(struct side *side) {
+    FIND(side, urEnqueueMemBufferWrite);
     for (uint32_t values[4] = {1}; values[0] <= CALLS; values[0]++)
-        CALL(urEnqueueMemBufferWrite, it->queue, it->buffer, true, 0, sizeof values, values, 0, NULL, NULL);
-    check_last(it);
+        CALL(urEnqueueMemBufferWrite, side->queue, side->buffer, true, 0, sizeof values, values, 0, NULL, NULL);
+    check_last(side);
 }
 
-static void create_and_release(struct side *it) {
-    FIND(it, urQueueCreate);
-    FIND(it, urQueueRelease);
+static void create_and_release(struct side *side) {
+    FIND(side, urQueueCreate);
+    FIND(side, urQueueRelease);
     for (int call = 0; call < CALLS; call++) {
         ur_queue_handle_t queue;
-        CALL(urQueueCreate, it->context, it->device, NULL, &queue);
+        CALL(urQueueCreate, side->context, side->device, NULL, &queue);
         CALL(urQueueRelease, queue);
     }
 }

@@ -52,6 +52,8 @@ typedef uint32_t ur_memory_order_capability_flags_t;
 typedef uint32_t ur_memory_scope_capability_flags_t;
 typedef uint32_t ur_queue_flags_t;
 typedef uint32_t ur_usm_advice_flags_t;
+typedef uint32_t ur_usm_device_mem_flags_t;
+typedef uint32_t ur_usm_host_mem_flags_t;
 typedef uint32_t ur_usm_migration_flags_t;
 
 typedef enum ur_result_t {
@@ -98,14 +100,18 @@ typedef enum ur_result_t {
 
 typedef enum ur_structure_type_t {
     UR_STRUCTURE_TYPE_CONTEXT_PROPERTIES = 0, UR_STRUCTURE_TYPE_BUFFER_PROPERTIES = 2,
-    UR_STRUCTURE_TYPE_BUFFER_REGION = 3, UR_STRUCTURE_TYPE_PROGRAM_PROPERTIES = 6,
-    UR_STRUCTURE_TYPE_USM_DESC = 7, UR_STRUCTURE_TYPE_DEVICE_BINARY = 12,
-    UR_STRUCTURE_TYPE_QUEUE_PROPERTIES = 14, UR_STRUCTURE_TYPE_CONTEXT_NATIVE_PROPERTIES = 16,
+    UR_STRUCTURE_TYPE_BUFFER_REGION = 3, UR_STRUCTURE_TYPE_BUFFER_CHANNEL_PROPERTIES = 4,
+    UR_STRUCTURE_TYPE_BUFFER_ALLOC_LOCATION_PROPERTIES = 5,
+    UR_STRUCTURE_TYPE_PROGRAM_PROPERTIES = 6, UR_STRUCTURE_TYPE_USM_DESC = 7,
+    UR_STRUCTURE_TYPE_USM_HOST_DESC = 8, UR_STRUCTURE_TYPE_USM_DEVICE_DESC = 9,
+    UR_STRUCTURE_TYPE_DEVICE_BINARY = 12, UR_STRUCTURE_TYPE_QUEUE_PROPERTIES = 14,
+    UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES = 15, UR_STRUCTURE_TYPE_CONTEXT_NATIVE_PROPERTIES = 16,
     UR_STRUCTURE_TYPE_QUEUE_NATIVE_PROPERTIES = 18, UR_STRUCTURE_TYPE_MEM_NATIVE_PROPERTIES = 19,
     UR_STRUCTURE_TYPE_EVENT_NATIVE_PROPERTIES = 20,
     UR_STRUCTURE_TYPE_PLATFORM_NATIVE_PROPERTIES = 21,
     UR_STRUCTURE_TYPE_DEVICE_NATIVE_PROPERTIES = 22, UR_STRUCTURE_TYPE_QUEUE_NATIVE_DESC = 25,
     UR_STRUCTURE_TYPE_DEVICE_PARTITION_PROPERTIES = 26,
+    UR_STRUCTURE_TYPE_USM_ALLOC_LOCATION_DESC = 35,
     UR_STRUCTURE_TYPE_KERNEL_LAUNCH_EXT_PROPERTIES = 38,
     UR_STRUCTURE_TYPE_KERNEL_LAUNCH_CLUSTER_PROPERTY = 40,
     UR_STRUCTURE_TYPE_KERNEL_LAUNCH_WORKGROUP_PROPERTY = 41,
@@ -188,6 +194,15 @@ typedef enum ur_usm_alloc_info_t {
     UR_USM_ALLOC_INFO_TYPE = 0, UR_USM_ALLOC_INFO_BASE_PTR = 1, UR_USM_ALLOC_INFO_SIZE = 2,
     UR_USM_ALLOC_INFO_DEVICE = 3, UR_USM_ALLOC_INFO_POOL = 4
 } ur_usm_alloc_info_t;
+
+typedef enum ur_usm_host_mem_flag_t {
+    UR_USM_HOST_MEM_FLAG_INITIAL_PLACEMENT = 1
+} ur_usm_host_mem_flag_t;
+
+typedef enum ur_usm_device_mem_flag_t {
+    UR_USM_DEVICE_MEM_FLAG_WRITE_COMBINED = 1, UR_USM_DEVICE_MEM_FLAG_INITIAL_PLACEMENT = 2,
+    UR_USM_DEVICE_MEM_FLAG_DEVICE_READ_ONLY = 4
+} ur_usm_device_mem_flag_t;
 
 typedef enum ur_usm_advice_flag_t {
     UR_USM_ADVICE_FLAG_DEFAULT = 1, UR_USM_ADVICE_FLAG_SET_READ_MOSTLY = 2,
@@ -536,11 +551,29 @@ typedef struct ur_queue_properties_t {
     ur_queue_flags_t flags;
 } ur_queue_properties_t;
 
+typedef struct ur_queue_index_properties_t {
+    ur_structure_type_t stype;
+    void *pNext;
+    uint32_t computeIndex;
+} ur_queue_index_properties_t;
+
 typedef struct ur_buffer_properties_t {
     ur_structure_type_t stype;
     void *pNext;
     void *pHost;
 } ur_buffer_properties_t;
+
+typedef struct ur_buffer_channel_properties_t {
+    ur_structure_type_t stype;
+    void *pNext;
+    uint32_t channel;
+} ur_buffer_channel_properties_t;
+
+typedef struct ur_buffer_alloc_location_properties_t {
+    ur_structure_type_t stype;
+    void *pNext;
+    uint32_t location;
+} ur_buffer_alloc_location_properties_t;
 
 typedef struct ur_buffer_region_t {
     ur_structure_type_t stype;
@@ -555,6 +588,24 @@ typedef struct ur_usm_desc_t {
     ur_usm_advice_flags_t hints;
     uint32_t align;
 } ur_usm_desc_t;
+
+typedef struct ur_usm_host_desc_t {
+    ur_structure_type_t stype;
+    const void *pNext;
+    ur_usm_host_mem_flags_t flags;
+} ur_usm_host_desc_t;
+
+typedef struct ur_usm_device_desc_t {
+    ur_structure_type_t stype;
+    const void *pNext;
+    ur_usm_device_mem_flags_t flags;
+} ur_usm_device_desc_t;
+
+typedef struct ur_usm_alloc_location_desc_t {
+    ur_structure_type_t stype;
+    const void *pNext;
+    uint32_t location;
+} ur_usm_alloc_location_desc_t;
 
 typedef struct ur_exp_enqueue_ext_properties_t {
     ur_structure_type_t stype;
@@ -730,7 +781,7 @@ ur_result_t urQueueGetInfo(ur_queue_handle_t queue, ur_queue_info_t name, size_t
     size_t *size);
 ur_result_t urQueueFinish(ur_queue_handle_t queue);
 ur_result_t urQueueFlush(ur_queue_handle_t queue);
-ur_result_t urQueueGetNativeHandle(ur_queue_handle_t queue, ur_queue_native_desc_t *_description,
+ur_result_t urQueueGetNativeHandle(ur_queue_handle_t queue, ur_queue_native_desc_t *description,
     ur_native_handle_t *native);
 ur_result_t urQueueCreateWithNativeHandle(ur_native_handle_t native, ur_context_handle_t context,
     ur_device_handle_t device, const ur_queue_native_properties_t *properties,

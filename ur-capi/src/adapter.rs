@@ -1,4 +1,5 @@
-//! `urAdapter`: one for each backend that has a device. They are found once, and last.
+//! `urAdapter`: one for each backend that has a device. The adapters are found at the first
+//! `urAdapterGet`, and last as long as the process, whatever their reference counts.
 
 use std::env;
 use std::ffi::{c_char, c_void};
@@ -11,6 +12,7 @@ use crate::abi::*;
 use crate::call::{Out, check_room, export, list};
 use crate::device::Device;
 use crate::error::{self, Failure, Result};
+use crate::loader;
 use crate::object::{Handle, Object, kind};
 use crate::platform::Platform;
 use crate::query::Query;
@@ -23,7 +25,7 @@ pub(crate) struct Adapter {
 kind!(Adapter, ur_adapter_handle_t, "adapter", UR_RESULT_ERROR_INVALID_NULL_HANDLE);
 
 impl Adapter {
-    /// `devices` are all of one backend.
+    /// The adapter of `devices`, which are all of one backend.
     fn new(devices: Vec<unified_runtime::Device>) -> Result<&'static Object<Self>> {
         let backend = match devices[0].id().backend {
             "level_zero" => UR_BACKEND_LEVEL_ZERO,
@@ -50,7 +52,7 @@ impl Adapter {
     }
 }
 
-/// The items that have the same key, in the order of each group's first.
+/// Groups the items that have the same key. The groups are in the order of their first items.
 fn grouped<T, K: PartialEq>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
     let mut groups = Vec::<Vec<T>>::new();
     for item in items {
@@ -66,30 +68,38 @@ fn grouped<T, K: PartialEq>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>>
 fn adapters() -> Result<&'static [&'static Object<Adapter>]> {
     static ALL: OnceLock<Result<Vec<&'static Object<Adapter>>>> = OnceLock::new();
     // Without an adapter, a client has no way to ask for the reason.
-    let complain = |reason: &str| {
+    let print_reason = |reason: &str| {
         let _ = writeln!(io::stderr(), "libur_loader: no adapter (see UR_BACKEND): {reason}");
     };
     let find = || -> Result<_> {
         let choice = env::var_os("UR_BACKEND").unwrap_or_default();
-        let devices = match choice.to_string_lossy().parse().and_then(|it: Selector| it.devices()) {
+        let devices = match choice
+            .to_string_lossy()
+            .parse()
+            .and_then(|selector: Selector| selector.devices())
+        {
             Err(error) if error.kind() == ErrorKind::DeviceNotFound => {
-                complain(error.message());
+                print_reason(error.message());
                 Vec::new()
             }
             devices => devices?,
         };
         grouped(devices, |device| device.id().backend).into_iter().map(Adapter::new).collect()
     };
-    let found = ALL.get_or_init(|| find().inspect_err(|it: &Failure| complain(it.message())));
+    let found =
+        ALL.get_or_init(|| find().inspect_err(|failure: &Failure| print_reason(failure.message())));
     found.as_deref().map_err(Failure::clone)
 }
 
 export!(
     fn urAdapterGet(room: u32, array: *mut ur_adapter_handle_t, count: *mut u32) {
         check_room(room, array)?;
-        let handles = Vec::from_iter(adapters()?.iter().map(|it| it.handle()));
+        let wanted = adapters()?
+            .iter()
+            .filter(|adapter| adapter.devices().any(|device| loader::wants(device.kind())));
+        let handles: Vec<_> = wanted.map(|adapter| adapter.handle()).collect();
         if !array.is_null() {
-            handles.iter().take(room as usize).try_for_each(|it| it.retain())?;
+            handles.iter().take(room as usize).try_for_each(|adapter| adapter.retain())?;
         }
         list(&handles, room, array, count)
     }

@@ -1,9 +1,8 @@
 //! The boundary with C: exported functions, and the pointers that they are given.
 //!
-//! The caller of an entry point vouches for what oneAPI's header asks: a handle is null or one of
-//! this library's that is still alive, of any kind, and a pointer is null or valid for its count.
-//! That is what "the caller's promise" means in this crate, and an entry point's body is one
-//! `unsafe` block that rests on it.
+//! An entry point's body is one `unsafe` block, which relies on what oneAPI's header asks of the
+//! client: a handle is null or one of this library's that is still alive, of any kind, and a
+//! pointer is null or valid for its count.
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
@@ -21,7 +20,8 @@ macro_rules! symbol {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($parameter: $type),*) -> $crate::abi::ur_result_t {
             #[allow(unused_unsafe, reason = "not every body has a pointer")]
-            // SAFETY: the caller's promise.
+            // SAFETY: the client passes handles that are null or alive, and pointers that are null
+            // or valid for their counts.
             $crate::call::run(stringify!($name), || unsafe { $body })
         }
 
@@ -46,7 +46,7 @@ macro_rules! export {
 }
 pub(crate) use export;
 
-/// Runs an entry point's body, if the loader has been started or it is one of the loader's own.
+/// Runs an entry point's body, unless it needs `urLoaderInit` and that has not been called.
 #[inline(always)]
 pub(crate) fn run(function: &str, body: impl FnOnce() -> Result<()>) -> ur_result_t {
     let guarded = || {
@@ -74,7 +74,7 @@ pub(crate) struct Out<T>(NonNull<T>);
 impl<T> Out<T> {
     /// # Safety
     ///
-    /// The caller's promise.
+    /// `pointer` is null, or valid for writing a `T` while the result lives.
     #[inline]
     pub(crate) unsafe fn new(pointer: *mut T) -> Result<Self> {
         not_null("result pointer", pointer).map(Self)
@@ -82,7 +82,7 @@ impl<T> Out<T> {
 
     /// # Safety
     ///
-    /// The caller's promise.
+    /// `pointer` is null, or valid for writing a `T` while the result lives.
     #[inline]
     pub(crate) unsafe fn optional(pointer: *mut T) -> Option<Self> {
         NonNull::new(pointer).map(Self)
@@ -90,7 +90,7 @@ impl<T> Out<T> {
 
     #[inline]
     pub(crate) fn set(self, value: T) -> Result<()> {
-        // SAFETY: the constructor's caller has vouched for the pointer.
+        // SAFETY: both constructors require a pointer that is valid for this write.
         unsafe { self.0.write(value) };
         Ok(())
     }
@@ -108,9 +108,9 @@ pub(crate) fn not_null<T>(name: &str, pointer: *const T) -> Result<NonNull<T>> {
 ///
 /// # Safety
 ///
-/// The caller's promise.
+/// `start` is null, or points to `count` elements that outlive `'a`.
 pub(crate) unsafe fn array<'a, T>(name: &str, start: *const T, count: usize) -> Result<&'a [T]> {
-    // SAFETY: the same promise.
+    // SAFETY: the pointer is not null, so the caller guarantees `count` elements.
     Ok(unsafe { slice::from_raw_parts(not_null(name, start)?.as_ptr(), count) })
 }
 
@@ -118,9 +118,9 @@ pub(crate) unsafe fn array<'a, T>(name: &str, start: *const T, count: usize) -> 
 ///
 /// # Safety
 ///
-/// The caller's promise.
+/// `start` is null, or points to a string that ends in a zero byte and outlives `'a`.
 pub(crate) unsafe fn text<'a>(name: &str, start: *const c_char) -> Result<Cow<'a, str>> {
-    // SAFETY: the same promise.
+    // SAFETY: the pointer is not null, so the caller guarantees a string.
     Ok(unsafe { CStr::from_ptr(not_null(name, start)?.as_ptr()) }.to_string_lossy())
 }
 
@@ -132,18 +132,19 @@ pub(crate) fn check_room<T>(room: u32, array: *mut T) -> Result<()> {
     Ok(())
 }
 
-/// Gives the first of `handles` that fit in `array`, and the number of all. Either pointer may be null.
+/// Gives the first of `handles` that fit in `array`, and the number of all. Either pointer may be
+/// null.
 ///
 /// # Safety
 ///
-/// The caller's promise.
+/// `array` is null or has room for `room` handles, and `count` is null or writable.
 pub(crate) unsafe fn list<T: Copy>(
     handles: &[T],
     room: u32,
     array: *mut T,
     count: *mut u32,
 ) -> Result<()> {
-    // SAFETY: the same promise.
+    // SAFETY: no more than `room` handles are written, and only through pointers that are not null.
     unsafe {
         if !array.is_null() {
             array.copy_from(handles.as_ptr(), handles.len().min(room as usize));

@@ -1,4 +1,5 @@
-//! `urContext`.
+//! `urContext`: a set of devices that share buffers and USM. Its queues, buffers and programs keep
+//! it alive. When the last has gone, it frees the USM that is left and calls the client's deleters.
 
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, Weak};
@@ -36,7 +37,7 @@ struct Deleter(unsafe extern "C" fn(*mut c_void), usize);
 
 impl Drop for Deleter {
     fn drop(&mut self) {
-        // SAFETY: the client has asked for this call.
+        // SAFETY: the client has registered the function to be called once, with this data.
         unsafe { self.0(std::ptr::with_exposed_provenance_mut(self.1)) }
     }
 }
@@ -103,7 +104,7 @@ export!(
     ) {
         let (devices, out) =
             (array("array of devices", devices, count as usize)?, Out::new(context)?);
-        ur_context_flag_t.check_flags(properties.as_ref().map_or(0, |it| it.flags))?;
+        ur_context_flag_t.check_flags(properties.as_ref().map_or(0, |given| given.flags))?;
         out.set(Context::create(&device::all_of(devices)?)?)
     }
 
@@ -167,12 +168,20 @@ export!(
         context: *mut ur_context_handle_t,
     ) {
         let (adapter, out) = (adapter.get()?, Out::new(context)?);
-        let candidates = match count == 0 || devices.is_null() {
-            true => adapter.devices().collect(),
+        let named = match count == 0 || devices.is_null() {
+            true => Vec::new(),
             false => device::all_of(array("array of devices", devices, count as usize)?)?,
         };
+        let candidates = if named.is_empty() { adapter.devices().collect() } else { named.clone() };
         for device in candidates {
             if device.core.native()?.context as usize == native {
+                if let Some(other) = named.iter().find(|&&other| other != device) {
+                    refuse!(
+                        UR_RESULT_ERROR_INVALID_DEVICE,
+                        "the native context does not hold {}",
+                        other.core.id()
+                    );
+                }
                 return out.set(Context::create(&[device])?);
             }
         }

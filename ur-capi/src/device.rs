@@ -1,4 +1,5 @@
-//! `urDevice`. There are only root devices, which have no count.
+//! `urDevice`. There are only root devices, which have no reference count and last as long as the
+//! process. `device_info` answers their queries.
 
 use std::env;
 use std::ffi::c_void;
@@ -15,7 +16,8 @@ use crate::object::{Handle, Object, kind};
 use crate::platform::Platform;
 use crate::query::Query;
 
-/// The least that a sub-buffer is aligned to: the widest scalar or short vector that a kernel loads.
+/// The smallest alignment of a sub-buffer, in bytes: the widest scalar or short vector that a
+/// kernel loads.
 const LEAST_ALIGNMENT: u64 = 16;
 
 pub(crate) struct Device {
@@ -63,11 +65,11 @@ impl Device {
 ///
 /// # Safety
 ///
-/// The caller's promise.
+/// Each handle is null, or points to a live object of any kind.
 pub(crate) unsafe fn all_of(
     handles: &[ur_device_handle_t],
 ) -> Result<Vec<&'static Object<Device>>> {
-    // SAFETY: the same promise, and devices last.
+    // SAFETY: each handle is null or alive, and a device is never destroyed.
     handles.iter().map(|handle| unsafe { handle.get() }).collect()
 }
 
@@ -81,9 +83,9 @@ fn of_kind(
     platform: &Platform,
     kind: ur_device_type_t,
 ) -> impl Iterator<Item = &'static Object<Device>> {
-    let wanted = move |(at, device): &(usize, &Object<Device>)| match kind {
+    let wanted = move |(index, device): &(usize, &Object<Device>)| match kind {
         UR_DEVICE_TYPE_ALL => true,
-        UR_DEVICE_TYPE_DEFAULT => *at == 0,
+        UR_DEVICE_TYPE_DEFAULT => *index == 0,
         _ => device.kind() == kind,
     };
     platform.devices().iter().copied().enumerate().filter(wanted).map(|(_, device)| device)
@@ -126,7 +128,8 @@ export!(
         } else if count.is_null() {
             refuse!(UR_RESULT_ERROR_INVALID_SIZE, "the count is 0, and its pointer is null");
         }
-        check_room(room, array).map_err(|it| it.with_code(UR_RESULT_ERROR_INVALID_VALUE))?;
+        check_room(room, array)
+            .map_err(|failure| failure.with_code(UR_RESULT_ERROR_INVALID_VALUE))?;
         let choice = env::var_os("ONEAPI_DEVICE_SELECTOR").unwrap_or_default();
         let choice = choice.to_string_lossy();
         let selector =
@@ -183,7 +186,7 @@ export!(
         if binaries.is_empty() {
             refuse!(UR_RESULT_ERROR_INVALID_SIZE, "there are no binaries");
         }
-        // The best first.
+        // The device's targets, in order of preference.
         let targets: &[&str] = match (device.backend(), device.kind()) {
             (UR_BACKEND_OPENCL, UR_DEVICE_TYPE_CPU) => &["spir64_x86_64", "spir64"],
             (UR_BACKEND_OPENCL | UR_BACKEND_LEVEL_ZERO, UR_DEVICE_TYPE_GPU)
@@ -196,9 +199,12 @@ export!(
             _ => &[],
         };
         let is_for = |binary: &ur_device_binary_t, target| {
-            text("target", binary.pDeviceTargetSpec).is_ok_and(|it| it == target)
+            text("target", binary.pDeviceTargetSpec).is_ok_and(|named| named == target)
         };
-        match targets.iter().find_map(|&target| binaries.iter().position(|it| is_for(it, target))) {
+        match targets
+            .iter()
+            .find_map(|&target| binaries.iter().position(|binary| is_for(binary, target)))
+        {
             Some(index) => out.set(index as u32),
             None => refuse!(
                 UR_RESULT_ERROR_INVALID_BINARY,

@@ -1,4 +1,5 @@
-//! The answers of `urDeviceGetInfo`.
+//! The answers of `urDeviceGetInfo`, grouped by their C type. Every query that oneAPI does not mark
+//! as optional has one, and a feature that this library lacks reads as false, 0 or empty.
 
 use std::ops::BitAnd;
 
@@ -12,14 +13,14 @@ use crate::query::Query;
 use crate::{program, queue};
 
 pub(crate) fn answer(device: &Device, name: ur_device_info_t, query: Query) -> Result<()> {
-    if let Some(truth) = truth(device, name) {
-        return query.value(truth);
+    if let Some(boolean) = boolean(device, name) {
+        return query.value(boolean);
     }
     if let Some(number) = number(device, name).or_else(|| flags(device, name)) {
         return query.value(number);
     }
     let (info, details) = (device.core.info(), &device.details);
-    let (limits, sizes) = (&info.limits, |sizes: [u32; 3]| sizes.map(|it| it as usize));
+    let (limits, sizes) = (&info.limits, |sizes: [u32; 3]| sizes.map(|size| size as usize));
     match name {
         UR_DEVICE_INFO_NAME => query.text(&info.name),
         UR_DEVICE_INFO_VENDOR => query.text(&details.vendor),
@@ -129,7 +130,7 @@ fn flags(device: &Device, name: ur_device_info_t) -> Option<u32> {
         UR_DEVICE_INFO_SINGLE_FP_CONFIG => translate(details.floats[1], &FLOATS),
         UR_DEVICE_INFO_DOUBLE_FP_CONFIG => translate(details.floats[2], &FLOATS),
         UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => {
-            queue::HINTS
+            queue::COMMON_FLAGS
                 | only_if(features.contains(Features::PROFILING), UR_QUEUE_FLAG_PROFILING_ENABLE)
         }
         UR_DEVICE_INFO_QUEUE_ON_DEVICE_PROPERTIES => only_if(
@@ -191,7 +192,7 @@ fn translate<T: Copy + PartialEq + BitAnd<Output = T>>(has: T, table: &[(T, u32)
     table.iter().filter(|&&(ours, _)| has & ours == ours).map(|(_, flag)| flag).sum()
 }
 
-fn truth(device: &Device, name: ur_device_info_t) -> Option<bool> {
+fn boolean(device: &Device, name: ur_device_info_t) -> Option<bool> {
     let (info, details) = (device.core.info(), &device.details);
     let unified = info.features.contains(Features::UNIFIED_MEMORY);
     Some(match name {

@@ -1,4 +1,5 @@
-//! Result codes with their reasons, and each thread's last.
+//! Result codes with their messages. An entry point that fails returns the code, and keeps the
+//! message as its thread's last error for `urAdapterGetLastError`.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
@@ -46,14 +47,14 @@ impl Failure {
         &self.0.message
     }
 
-    /// Makes it the thread's last error, and gives its code.
+    /// Makes the failure the thread's last error, and gives its code.
     #[cold]
     pub(crate) fn report(self, function: &str) -> ur_result_t {
         let text = format!("{function}: {}", self.0.message).replace('\0', " ");
         unified_runtime::adapter::log(&text);
         let last = (CString::new(text).unwrap_or_default(), self.0.native);
         // A thread that is ending has nowhere to keep it.
-        let _ = LAST.try_with(|it| it.replace(last));
+        let _ = LAST.try_with(|slot| slot.replace(last));
         self.0.code
     }
 }
@@ -70,10 +71,10 @@ impl From<Error> for Failure {
     }
 }
 
-/// The thread's last message, which lasts until its next, and the driver's code.
+/// The thread's last message, which is valid until its next error, and the driver's code.
 pub(crate) fn last() -> (*const c_char, i32) {
     let read = |(message, native): &(CString, i32)| (message.as_ptr(), *native);
-    LAST.try_with(|it| read(&it.borrow())).unwrap_or((c"".as_ptr(), 0))
+    LAST.try_with(|slot| read(&slot.borrow())).unwrap_or((c"".as_ptr(), 0))
 }
 
 /// Returns a failure with this code and a formatted message.

@@ -1,4 +1,5 @@
-//! `urEvent`.
+//! `urEvent`: the end of a command, or a native event that has been adopted. An event keeps its
+//! queue and its context alive, so that queries can still name them.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -30,7 +31,7 @@ pub(crate) struct Event {
 enum Origin {
     Command(Shared<Queue>),
     Adopted(Shared<Context>),
-    /// It was made from this one's native handle.
+    /// It was made from the native handle of this other event.
     Alias(Shared<Event>, Shared<Context>),
 }
 
@@ -94,7 +95,7 @@ impl Event {
             return first.native();
         }
         check_has_native_events(
-            self.queue().map_or(self.context().devices[0], |it| it.device).backend(),
+            self.queue().map_or(self.context().devices[0], |queue| queue.device).backend(),
         )?;
         let native = match self.native.get() {
             Some(native) => native,
@@ -125,7 +126,9 @@ export!(
         for event in list {
             outcome = outcome.and(event.get()?.core.wait());
         }
-        outcome.map_err(|it| Failure::from(it).with_code(UR_RESULT_ERROR_IN_EVENT_LIST_EXEC_STATUS))
+        outcome.map_err(|error| {
+            Failure::from(error).with_code(UR_RESULT_ERROR_IN_EVENT_LIST_EXEC_STATUS)
+        })
     }
 
     fn urEventRetain(event: ur_event_handle_t) {
@@ -236,7 +239,8 @@ export!(
             handle::complete_event(&device.core)?
         } else {
             check_has_native_events(device.backend())?;
-            let owned = ownership(properties.as_ref().is_some_and(|it| it.isNativeHandleOwned));
+            let owned =
+                ownership(properties.as_ref().is_some_and(|given| given.isNativeHandleOwned));
             device.core.adopt_event(native as u64, 0, owned)?
         };
         out.set(Event::create(core, UR_COMMAND_EVENTS_WAIT, Origin::Adopted(context)))

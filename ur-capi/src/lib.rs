@@ -1,7 +1,8 @@
 //! `libur_loader.so`: the runtime behind the C interface of oneAPI Unified Runtime 0.12.
 //!
 //! The core validates and orders every command, through [`unified_runtime::handle`]. This crate
-//! converts types, and keeps what only C has: reference counts, queries and the loader's state.
+//! converts types, and keeps what only oneAPI has: reference counts, queries, USM pointers and the
+//! loader's state.
 //!
 //! ```c
 //! urLoaderInit(0, NULL);
@@ -14,20 +15,25 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`abi`] | the types and constants, from which `include/ur_api.h` is made |
-//! | `call`, `error` | the boundary: exports, pointers, panics, the last error |
-//! | `object`, `query`, `native` | handles and their counts; the protocol of queries; handles given out |
-//! | `loader` to `program` | the entry points, by the kind of their object |
+//! | `call`, `chain`, `error` | the boundary with C: exports, pointers, `pNext` chains, panics, the last error |
+//! | `object`, `query`, `native` | handles and their reference counts; the protocol of queries; exported native handles |
+//! | `layers` | leak checking and lifetime validation |
+//! | `loader` to `program` | the entry points of each kind of object |
+//! | `usm` | USM allocations, their pools, and the lookup of a pointer |
+//! | `enqueue` | the commands |
 //! | `unsupported` | the exports that only refuse |
 
 pub mod abi;
 mod adapter;
 mod call;
+mod chain;
 mod context;
 mod device;
 mod device_info;
 mod enqueue;
 mod error;
 mod event;
+mod layers;
 mod loader;
 mod memory;
 mod native;

@@ -1,4 +1,5 @@
-//! `urMem`: buffers and sub-buffers.
+//! `urMem`: buffers and sub-buffers. Each is a range of one of the core's buffers, and keeps alive
+//! whatever holds that range: a parent, another handle's buffer or a USM allocation.
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
@@ -10,6 +11,7 @@ use unified_runtime::{Access, Buffer, BufferOptions, Placement, Slice, handle};
 
 use crate::abi::*;
 use crate::call::{Out, export, not_null};
+use crate::chain::{check_is_first, extensions};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, refuse};
@@ -39,7 +41,7 @@ enum Base {
     Parent {
         _parent: Shared<Mem>,
     },
-    /// It was made from this one's native handle.
+    /// It was made from the native handle of this other buffer.
     Alias {
         _first: Shared<Mem>,
     },
@@ -74,7 +76,7 @@ impl Mem {
     }
 
     /// The same bytes and access, under another handle.
-    fn again(&self, base: Base, context: Shared<Context>) -> Self {
+    fn alias(&self, base: Base, context: Shared<Context>) -> Self {
         let Self { offset, size, access, .. } = *self;
         Self { offset, size, access, base, ..Self::whole(self.buffer.clone(), context) }
     }
@@ -84,7 +86,7 @@ impl Mem {
     /// # Safety
     ///
     /// While the buffer lives, the host reaches those bytes only through its maps.
-    unsafe fn within(view: View, start: usize, context: Shared<Context>) -> Result<Self> {
+    unsafe fn in_usm(view: View, start: usize, context: Shared<Context>) -> Result<Self> {
         let (region, size) = (view.allocation.region(), view.allocation.pointers.end - start);
         let is_buffer = context.devices.iter().all(|device| region.is_buffer_on(&device.core));
         let (buffer, offset) = if is_buffer {
@@ -103,7 +105,8 @@ impl Mem {
         self.buffer.slice(self.offset..self.offset + self.size).expect("it lies in its buffer")
     }
 
-    /// A release cannot fail: if a map cannot be ended, its device is lost.
+    /// Ends the maps that are live at the last release, which cannot fail: if a map
+    /// cannot be ended, its device is lost.
     fn end_maps(&self) {
         for (pointer, device) in std::mem::take(&mut *lock(&self.maps)) {
             let _ = self.context.core.queue_on(&device.core).and_then(|queue| {
@@ -147,7 +150,7 @@ export!(
         if size == 0 {
             refuse!(UR_RESULT_ERROR_INVALID_BUFFER_SIZE, "a buffer cannot be empty");
         }
-        let host = properties.as_ref().map_or(ptr::null_mut(), |it| it.pHost);
+        let host = properties.as_ref().map_or(ptr::null_mut(), |given| given.pHost);
         let (wraps, copies) =
             (has(UR_MEM_FLAG_USE_HOST_POINTER), has(UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER));
         if (wraps || copies) == host.is_null() {
@@ -162,6 +165,19 @@ export!(
                 UR_RESULT_ERROR_INVALID_VALUE,
                 "the flags {flags:#x} both use and allocate host memory"
             );
+        }
+        for extension in extensions(properties.as_ref().map_or(ptr::null(), |given| given.pNext)) {
+            match extension.stype {
+                UR_STRUCTURE_TYPE_BUFFER_CHANNEL_PROPERTIES => {
+                    let given: &ur_buffer_channel_properties_t = extension.cast();
+                    check_is_first("memory channel", given.channel)?;
+                }
+                UR_STRUCTURE_TYPE_BUFFER_ALLOC_LOCATION_PROPERTIES => {
+                    let given: &ur_buffer_alloc_location_properties_t = extension.cast();
+                    check_is_first("memory location", given.location)?;
+                }
+                _ => extension.refuse()?,
+            }
         }
         if has(UR_MEM_FLAG_ALLOC_HOST_POINTER) {
             options = options.placement(Placement::Host);
@@ -206,14 +222,15 @@ export!(
                 parent.size
             );
         }
-        let alignment = parent.context.devices.iter().map(|it| it.alignment()).min().unwrap_or(1);
+        let alignment =
+            parent.context.devices.iter().map(|device| device.alignment()).min().unwrap_or(1);
         if !(origin as u64).is_multiple_of(alignment) {
             refuse!(
                 UR_RESULT_ERROR_MISALIGNED_SUB_BUFFER_OFFSET,
                 "the origin {origin} is no multiple of {alignment}"
             );
         }
-        let whole = parent.again(Base::Parent { _parent: parent.clone() }, parent.context.clone());
+        let whole = parent.alias(Base::Parent { _parent: parent.clone() }, parent.context.clone());
         out.set(Object::create(Mem { offset: parent.offset + origin, size, access, ..whole }))
     }
 
@@ -253,7 +270,10 @@ export!(
         let offset = native.offset as usize + mem.offset;
         let is_part = mem.size != mem.buffer.len();
         if !device.has_pointers_for_buffers() && (offset != 0 || is_part) {
-            refuse!(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "it is only a part of a native buffer");
+            refuse!(
+                UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                "the buffer is only a part of a native buffer"
+            );
         }
         handle::make_current(&mem.buffer, &device.core)?;
         EXPORTS.add(native.handle as usize + offset, &mem);
@@ -267,11 +287,11 @@ export!(
         buffer: *mut ur_mem_handle_t,
     ) {
         let (context, out) = (context.share()?, Out::new(buffer)?);
-        let owns = properties.as_ref().is_some_and(|it| it.isNativeHandleOwned);
+        let owns = properties.as_ref().is_some_and(|given| given.isNativeHandleOwned);
         let mem = if let Some(first) = EXPORTS.find(native) {
-            first.again(Base::Alias { _first: first.clone() }, context)
+            first.alias(Base::Alias { _first: first.clone() }, context)
         } else if let Some(allocation) = context.find_usm(native) {
-            Mem::within(View { allocation, is_owned: owns }, native, context)?
+            Mem::in_usm(View { allocation, is_owned: owns }, native, context)?
         } else if native == 0 {
             refuse!(UR_RESULT_ERROR_INVALID_MEM_OBJECT, "the native buffer is null");
         } else {

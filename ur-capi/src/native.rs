@@ -12,7 +12,8 @@ use crate::object::{Object, Shared};
 pub(crate) struct Exports<T>(Mutex<Table<T>>);
 
 struct Table<T> {
-    /// Vulkan's queues share handles, and so does a sub-buffer at 0 with its parent.
+    /// The objects that gave each handle out. Vulkan's queues share handles, and so does a
+    /// sub-buffer at 0 with its parent.
     objects: BTreeMap<usize, Vec<Weak<Object<T>>>>,
     /// The length at which handles of dead objects are next looked for.
     limit: usize,
@@ -26,11 +27,11 @@ impl<T> Exports<T> {
     pub(crate) fn add(&self, handle: usize, object: &Shared<T>) {
         let (table, object) = (&mut *lock(&self.0), Arc::downgrade(object));
         if table.objects.len() >= table.limit {
-            table.objects.retain(|_, all| all.iter().any(|it| it.strong_count() > 0));
+            table.objects.retain(|_, all| all.iter().any(|known| known.strong_count() > 0));
             table.limit = 2 * table.objects.len() + 16;
         }
         let all = table.objects.entry(handle).or_default();
-        all.retain(|it| it.strong_count() > 0 && !it.ptr_eq(&object));
+        all.retain(|known| known.strong_count() > 0 && !known.ptr_eq(&object));
         all.push(object);
     }
 

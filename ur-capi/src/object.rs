@@ -1,7 +1,7 @@
-//! What a handle points at.
+//! The objects behind handles, and their reference counts.
 //!
-//! An object is in an `Arc`. The count that clients see is kept apart from that one's, which also has
-//! the references of children, so a parent may be released first and still be named by them.
+//! An object is in an `Arc`. The count that clients see is kept apart from the `Arc`'s, which also
+//! has the references of children, so a parent may be released first and still be named by them.
 
 use std::ffi::c_void;
 use std::ops::Deref;
@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::abi::{UR_RESULT_ERROR_INVALID_NULL_HANDLE, ur_result_t};
 use crate::error::{Failure, Result};
+use crate::layers;
 
 pub(crate) type Shared<T> = Arc<Object<T>>;
 
@@ -29,7 +30,7 @@ pub(crate) trait Kind: Send + Sync + Sized + 'static {
     const NAME: &str;
     /// The code for a handle that is not of this kind.
     const INVALID: ur_result_t;
-    /// The start of its name, which no other kind shares.
+    /// Marks an object of this kind. It holds the start of `NAME`, which no other kind shares.
     const TAG: u64 = {
         let (name, mut tag) = (Self::NAME.as_bytes(), *b"\xfe\xedur....");
         tag.split_at_mut(4).1.copy_from_slice(name.split_at(4).0);
@@ -44,42 +45,58 @@ pub(crate) trait Handle: Copy + Default {
 
     fn pointer(self) -> *const c_void;
 
+    /// The object, unless the handle is null or of another kind.
+    ///
     /// # Safety
     ///
-    /// The caller's promise.
+    /// The handle is null, or points to an object of any kind that outlives `'a`.
     #[inline]
     unsafe fn get<'a>(self) -> Result<&'a Object<Self::Kind>> {
         let (pointer, name) = (self.pointer(), Self::Kind::NAME);
         if pointer.is_null() {
-            return Err(wrong(UR_RESULT_ERROR_INVALID_NULL_HANDLE, name, "is null"));
+            return Err(invalid_handle(UR_RESULT_ERROR_INVALID_NULL_HANDLE, name, "is null"));
+        }
+        if layers::is_destroyed(pointer.addr()) {
+            return Err(invalid_handle(
+                Self::Kind::INVALID,
+                name,
+                "has been released and destroyed",
+            ));
         }
         let tag = pointer.cast::<AtomicU64>();
         // SAFETY: every object starts with its tag, and one with this tag is of this kind.
         unsafe {
             if !tag.is_aligned() || (*tag).load(Relaxed) != Self::Kind::TAG {
-                return Err(wrong(Self::Kind::INVALID, name, "is a handle of something else"));
+                return Err(invalid_handle(
+                    Self::Kind::INVALID,
+                    name,
+                    "is a handle of something else",
+                ));
             }
             Ok(&*pointer.cast())
         }
     }
 
-    /// For a handle that may be null.
+    /// The object, or `None` for a null handle.
     ///
     /// # Safety
     ///
-    /// The caller's promise.
+    /// The handle is null, or points to an object of any kind that outlives `'a`.
     #[inline]
     unsafe fn optional<'a>(self) -> Result<Option<&'a Object<Self::Kind>>> {
-        // SAFETY: the same promise.
+        // SAFETY: the handle is not null, so its object outlives `'a`.
         if self.pointer().is_null() { Ok(None) } else { unsafe { self.get() }.map(Some) }
     }
 
+    /// Adds one reference.
+    ///
     /// # Safety
     ///
-    /// The caller's promise.
+    /// The handle is null, or points to a live object of any kind.
     #[inline]
     unsafe fn retain(self) -> Result<()> {
-        // SAFETY: the same promise, and the handle came from an `Arc`.
+        // SAFETY: the handle is null or alive, and one that `get` accepts came from an `Arc` of
+        // this type.
         unsafe {
             self.get()?.count.fetch_add(1, Relaxed);
             Arc::increment_strong_count(self.pointer().cast::<Object<Self::Kind>>());
@@ -91,16 +108,21 @@ pub(crate) trait Handle: Copy + Default {
     ///
     /// # Safety
     ///
-    /// The caller's promise.
+    /// The handle is null, or points to a live object of any kind to which the caller has a
+    /// reference.
     #[inline]
     unsafe fn release(self, last: impl FnOnce(&Self::Kind)) -> Result<()> {
-        // SAFETY: the same promise.
+        // SAFETY: the caller's reference keeps the object alive until it is given up below.
         let object = unsafe { self.get() }?;
         match object.count.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)) {
             Ok(1) => last(object),
             Ok(_) => {}
             Err(_) => {
-                return Err(wrong(Self::Kind::INVALID, Self::Kind::NAME, "has no reference left"));
+                return Err(invalid_handle(
+                    Self::Kind::INVALID,
+                    Self::Kind::NAME,
+                    "has no reference left",
+                ));
             }
         }
         // SAFETY: the handle came from an `Arc`, of which each visible reference holds one.
@@ -112,10 +134,11 @@ pub(crate) trait Handle: Copy + Default {
     ///
     /// # Safety
     ///
-    /// The caller's promise.
+    /// The handle is null, or points to a live object of any kind.
     #[inline]
     unsafe fn share(self) -> Result<Shared<Self::Kind>> {
-        // SAFETY: the same promise, and the handle came from an `Arc`.
+        // SAFETY: the handle is null or alive, and one that `get` accepts came from an `Arc` of
+        // this type.
         unsafe {
             self.get()?;
             let pointer = self.pointer().cast::<Object<Self::Kind>>();
@@ -126,7 +149,7 @@ pub(crate) trait Handle: Copy + Default {
 }
 
 #[cold]
-fn wrong(code: ur_result_t, name: &str, fault: &str) -> Failure {
+fn invalid_handle(code: ur_result_t, name: &str, fault: &str) -> Failure {
     Failure::new(code, format!("the {name} {fault}"))
 }
 
@@ -134,18 +157,21 @@ impl<T: Kind> Object<T> {
     /// The handle of a new object, with a count of 1.
     #[inline]
     pub(crate) fn create(value: T) -> T::Handle {
-        T::Handle::from_pointer(Arc::into_raw(Self::counting(1, value)).cast())
+        T::Handle::from_pointer(Arc::into_raw(Self::with_count(1, value)).cast())
     }
 
     /// An object that lasts as long as the process.
     pub(crate) fn permanent(value: T) -> &'static Self {
         // SAFETY: nothing gives this reference up, as it is not among the visible ones.
-        unsafe { &*Arc::into_raw(Self::counting(0, value)) }
+        unsafe { &*Arc::into_raw(Self::with_count(0, value)) }
     }
 
     #[inline]
-    fn counting(count: u32, value: T) -> Shared<T> {
-        Arc::new(Self { tag: T::TAG.into(), count: count.into(), value })
+    fn with_count(count: u32, value: T) -> Shared<T> {
+        let object = Arc::new(Self { tag: T::TAG.into(), count: count.into(), value });
+        // SAFETY: the object stays in its `Arc`, and notes its destruction when it is dropped.
+        unsafe { layers::note_created(Arc::as_ptr(&object).addr(), T::NAME, &object.count) };
+        object
     }
 
     pub(crate) fn handle(&self) -> T::Handle {
@@ -174,7 +200,9 @@ impl<T> PartialEq for Object<T> {
 
 impl<T> Drop for Object<T> {
     fn drop(&mut self) {
-        // A handle that is used too late is then likely to be refused, though nothing promises it.
+        layers::note_destroyed(ptr::from_mut(self).addr());
+        // Even without lifetime validation, a handle that is used too late is then likely to be
+        // refused.
         self.tag.store(0, Relaxed);
     }
 }

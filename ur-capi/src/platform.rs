@@ -1,4 +1,5 @@
-//! `urPlatform`: the devices of one driver.
+//! `urPlatform`: the devices of one driver. A platform has no reference count, and lasts as long as
+//! the process.
 
 use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
@@ -60,7 +61,9 @@ export!(
                 "the array and the count's pointer are both null"
             );
         }
-        list(&Vec::from_iter(adapter.platforms().iter().map(|it| it.handle())), room, array, count)
+        let handles: Vec<_> =
+            adapter.platforms().iter().map(|platform| platform.handle()).collect();
+        list(&handles, room, array, count)
     }
 
     fn urPlatformGetInfo(

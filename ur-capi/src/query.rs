@@ -1,4 +1,5 @@
-//! The protocol that all `GetInfo` calls share.
+//! The protocol that all `GetInfo` calls share: a buffer with its size, and a place for the
+//! answer's size. An answer is written only after all of them have been checked.
 
 use std::ffi::c_void;
 use std::slice;
@@ -30,7 +31,7 @@ impl<T: Handle> Plain for T {}
 impl Query {
     /// # Safety
     ///
-    /// The caller's promise.
+    /// `value` is null or has room for `room` bytes, and `size` is null or writable.
     pub(crate) unsafe fn new(
         names: Enumeration,
         name: u32,
@@ -38,7 +39,7 @@ impl Query {
         value: *mut c_void,
         size: *mut usize,
     ) -> Result<Self> {
-        // SAFETY: the same promise.
+        // SAFETY: the caller guarantees that `size` is null or writable.
         let size = unsafe { Out::optional(size) };
         Ok(Self { name: names.member(name)?, room, value: value.cast(), size })
     }
@@ -75,19 +76,21 @@ impl Query {
     ///
     /// # Safety
     ///
-    /// The caller's promise, that each has room.
+    /// The answer's buffer is an array of pointers, each of which is null or has room for its part.
     pub(crate) unsafe fn scatter(self, parts: &[&[u8]]) -> Result<()> {
-        // SAFETY: the same promise.
+        // SAFETY: the array has a pointer for each part, and the caller guarantees the room behind
+        // each.
         self.answer(parts.len() * size_of::<*mut u8>(), |start| unsafe {
             let targets = slice::from_raw_parts(start.cast::<*mut u8>(), parts.len());
-            for (target, part) in targets.iter().zip(parts).filter(|(it, _)| !it.is_null()) {
+            for (target, part) in targets.iter().zip(parts).filter(|(target, _)| !target.is_null())
+            {
                 target.copy_from(part.as_ptr(), part.len());
             }
             Ok(())
         })
     }
 
-    /// A value that is worked out only if the caller has room for it.
+    /// Answers with a value that is worked out only if the caller has room for it.
     pub(crate) fn lazily<T: Plain>(self, value: impl FnOnce() -> Result<T>) -> Result<()> {
         self.answer(size_of::<T>(), |start| {
             let value = value()?;

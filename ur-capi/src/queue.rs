@@ -1,15 +1,20 @@
 //! `urQueue`. Every queue runs in order, which is a valid schedule for one that need not.
+//! On CUDA, a queue with either default-stream flag runs on the default stream itself; oneAPI lets
+//! the other backends ignore those flags.
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use unified_runtime::adapter::lock;
+use unified_runtime::native::Ownership;
 use unified_runtime::{QueueOptions, handle};
 
 use crate::abi::*;
 use crate::call::{Out, export};
+use crate::chain::{check_is_first, extensions};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, refuse};
@@ -19,14 +24,20 @@ use crate::query::Query;
 
 const PRIORITIES: u32 = UR_QUEUE_FLAG_PRIORITY_LOW | UR_QUEUE_FLAG_PRIORITY_HIGH;
 const SUBMISSIONS: u32 = UR_QUEUE_FLAG_SUBMISSION_BATCHED | UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE;
-/// The flags that every queue takes, and that change nothing.
-pub(crate) const HINTS: ur_queue_flags_t = PRIORITIES
+const DEFAULT_STREAM: u32 =
+    UR_QUEUE_FLAG_USE_DEFAULT_STREAM | UR_QUEUE_FLAG_SYNC_WITH_DEFAULT_STREAM;
+/// The flags that every device takes. All but those for the default stream are hints.
+pub(crate) const COMMON_FLAGS: ur_queue_flags_t = PRIORITIES
     | SUBMISSIONS
     | UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE
     | UR_QUEUE_FLAG_DISCARD_EVENTS
-    | UR_QUEUE_FLAG_USE_DEFAULT_STREAM
-    | UR_QUEUE_FLAG_SYNC_WITH_DEFAULT_STREAM
+    | DEFAULT_STREAM
     | UR_QUEUE_FLAG_LOW_POWER_EVENTS_SUPPORT_EXP;
+
+/// CUDA's handle for the legacy default stream of the current context.
+const CU_STREAM_LEGACY: u64 = 1;
+/// The native data that says of a Level Zero queue that it is an immediate command list.
+const IMMEDIATE_LIST: i32 = 1;
 
 static EXPORTS: Exports<Queue> = Exports::new();
 
@@ -43,13 +54,26 @@ pub(crate) struct Queue {
 enum Origin {
     Own,
     Adopted,
-    /// It was made from this one's native handle.
+    /// It is CUDA's default stream.
+    DefaultStream,
+    /// It was made from the native handle of this other queue.
     Alias(Shared<Queue>),
 }
 
 kind!(Queue, ur_queue_handle_t, "queue", UR_RESULT_ERROR_INVALID_QUEUE);
 
 impl Queue {
+    /// On the default stream, where other code may put work at any time, orders the queue's
+    /// commands with that work. It is called before and after each command, and blocks until the
+    /// driver has it.
+    #[inline]
+    pub(crate) fn order_with_default_stream(&self) -> Result<()> {
+        if let Origin::DefaultStream = self.origin {
+            self.core.share(&[])?;
+        }
+        Ok(())
+    }
+
     fn finish(&self) -> Result<()> {
         // A command of our own behind the other code's gives the core something to wait for.
         let shared = if self.is_shared.load(Relaxed) { self.core.share(&[]) } else { Ok(()) };
@@ -63,7 +87,7 @@ impl Queue {
         }
     }
 
-    /// A release cannot fail: the commands' events report what went wrong with them.
+    /// Runs at the last release, which cannot fail: the commands' events report their errors.
     fn close(&self) {
         if self.is_adopted() {
             // The client may now destroy the native queue, which its events would otherwise need.
@@ -104,6 +128,41 @@ fn check_flags(flags: ur_queue_flags_t, device: &Device) -> Result<()> {
     refuse!(UR_RESULT_ERROR_INVALID_QUEUE_PROPERTIES, "the flags {flags:#x} have {fault}")
 }
 
+/// The flags in the chain of a native queue's properties. Refuses a Level Zero handle that the
+/// chain calls a command queue.
+///
+/// # Safety
+///
+/// `first` starts a valid `pNext` chain, or is null. On Level Zero, native data is an `int32_t`.
+unsafe fn flags_of_native(first: *const c_void, device: &Device) -> Result<ur_queue_flags_t> {
+    let mut flags = 0;
+    // SAFETY: the caller guarantees the chain, and each structure is read as the type that it
+    // names.
+    unsafe {
+        for extension in extensions(first) {
+            match extension.stype {
+                UR_STRUCTURE_TYPE_QUEUE_PROPERTIES => {
+                    flags = ur_queue_flag_t
+                        .check_flags(extension.cast::<ur_queue_properties_t>().flags)?;
+                }
+                UR_STRUCTURE_TYPE_QUEUE_NATIVE_DESC => {
+                    let data = extension.cast::<ur_queue_native_desc_t>().pNativeData.cast::<i32>();
+                    if device.backend() == UR_BACKEND_LEVEL_ZERO
+                        && data.as_ref().is_some_and(|&kind| kind != IMMEDIATE_LIST)
+                    {
+                        refuse!(
+                            UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                            "only an immediate command list can be adopted, not a command queue"
+                        );
+                    }
+                }
+                _ => extension.refuse()?,
+            }
+        }
+    }
+    check_flags(flags, device).map(|()| flags)
+}
+
 export!(
     fn urQueueCreate(
         context: ur_context_handle_t,
@@ -112,18 +171,38 @@ export!(
         queue: *mut ur_queue_handle_t,
     ) {
         let (context, device) = (context.share()?, device.get()?);
-        let flags = ur_queue_flag_t.check_flags(properties.as_ref().map_or(0, |it| it.flags))?;
+        let flags =
+            ur_queue_flag_t.check_flags(properties.as_ref().map_or(0, |given| given.flags))?;
         let out = Out::new(queue)?;
         context.check_holds(device)?;
         check_flags(flags, device)?;
-        let options = QueueOptions::new().profiling(flags & UR_QUEUE_FLAG_PROFILING_ENABLE != 0);
-        let core = context.core.queue_with(&device.core, options)?;
-        let (is_shared, origin) = (false.into(), Origin::Own);
+        for extension in extensions(properties.as_ref().map_or(ptr::null(), |given| given.pNext)) {
+            match extension.stype {
+                UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES => {
+                    let given: &ur_queue_index_properties_t = extension.cast();
+                    check_is_first("compute index", given.computeIndex)?;
+                }
+                _ => extension.refuse()?,
+            }
+        }
+        let profiling = flags & UR_QUEUE_FLAG_PROFILING_ENABLE != 0;
+        let on_default_stream = flags & DEFAULT_STREAM != 0 && device.backend() == UR_BACKEND_CUDA;
+        let (core, origin) = if !on_default_stream {
+            let options = QueueOptions::new().profiling(profiling);
+            (context.core.queue_with(&device.core, options)?, Origin::Own)
+        } else if profiling {
+            refuse!(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "the default stream cannot be profiled");
+        } else {
+            let core =
+                context.core.adopt_queue(&device.core, CU_STREAM_LEGACY, Ownership::Borrowed)?;
+            (core, Origin::DefaultStream)
+        };
+        let is_shared = on_default_stream.into();
         let handle = Object::create(Queue { core, device, flags, is_shared, origin, context });
         if flags & UR_QUEUE_FLAG_ON_DEVICE_DEFAULT != 0 {
             let queue = handle.share()?;
             let mut all = lock(&queue.context.device_queues);
-            all.retain(|it| it.strong_count() > 0);
+            all.retain(|known| known.strong_count() > 0);
             all.push(Arc::downgrade(&queue));
         }
         out.set(handle)
@@ -150,7 +229,11 @@ export!(
             UR_QUEUE_INFO_CONTEXT => query.value(queue.context.handle()),
             UR_QUEUE_INFO_DEVICE => query.value(queue.device.handle()),
             UR_QUEUE_INFO_DEVICE_DEFAULT => query.value(
-                queue.context.device_queue(queue.device).map(|it| it.handle()).unwrap_or_default(),
+                queue
+                    .context
+                    .device_queue(queue.device)
+                    .map(|default| default.handle())
+                    .unwrap_or_default(),
             ),
             UR_QUEUE_INFO_FLAGS => query.value(queue.flags),
             UR_QUEUE_INFO_REFERENCE_COUNT => query.value(queue.count()),
@@ -172,13 +255,22 @@ export!(
 
     fn urQueueGetNativeHandle(
         queue: ur_queue_handle_t,
-        _description: *mut ur_queue_native_desc_t,
+        description: *mut ur_queue_native_desc_t,
         native: *mut ur_native_handle_t,
     ) {
         let (queue, out) = (queue.share()?, Out::new(native)?);
         let native = queue.core.native()? as usize;
         queue.is_shared.store(true, Relaxed);
-        EXPORTS.add(native, &queue);
+        // The default streams of all devices have one handle, so that names no particular queue.
+        if !matches!(queue.origin, Origin::DefaultStream) {
+            EXPORTS.add(native, &queue);
+        }
+        if queue.device.backend() == UR_BACKEND_LEVEL_ZERO
+            && let Some(data) =
+                description.as_ref().and_then(|given| Out::optional(given.pNativeData.cast()))
+        {
+            data.set(IMMEDIATE_LIST)?;
+        }
         out.set(native)
     }
 
@@ -191,13 +283,32 @@ export!(
     ) {
         let (context, device, out) = (context.share()?, device.optional()?, Out::new(queue)?);
         let first = EXPORTS.find(native);
-        let device = first.as_ref().map(|it| it.device).or(device).unwrap_or(context.devices[0]);
+        let own_device = first.as_ref().map(|first| first.device);
+        let device = device.or(own_device).unwrap_or(context.devices[0]);
         context.check_holds(device)?;
+        if own_device.is_some_and(|own| own != device) {
+            refuse!(UR_RESULT_ERROR_INVALID_DEVICE, "the native queue is another device's");
+        }
+        let properties = properties.as_ref();
+        let asked = flags_of_native(properties.map_or(ptr::null(), |given| given.pNext), device)?;
+        let has = first.as_ref().map_or(0, |first| first.flags);
+        let on_cuda = if device.backend() == UR_BACKEND_CUDA { DEFAULT_STREAM } else { 0 };
+        let lacking = asked & !has & (!COMMON_FLAGS | on_cuda);
+        if lacking != 0 {
+            refuse!(
+                UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                "a native queue cannot be given the flags {lacking:#x}"
+            );
+        }
         let (core, flags, origin) = match first {
-            Some(first) => (first.core.clone(), first.flags, Origin::Alias(first)),
+            Some(first) => (first.core.clone(), has, Origin::Alias(first)),
             None => {
-                let owned = ownership(properties.as_ref().is_some_and(|it| it.isNativeHandleOwned));
-                (context.core.adopt_queue(&device.core, native as u64, owned)?, 0, Origin::Adopted)
+                let owned = ownership(properties.is_some_and(|given| given.isNativeHandleOwned));
+                (
+                    context.core.adopt_queue(&device.core, native as u64, owned)?,
+                    asked,
+                    Origin::Adopted,
+                )
             }
         };
         out.set(Object::create(Queue {

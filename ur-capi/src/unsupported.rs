@@ -1,6 +1,8 @@
 //! The rest of what Intel's library exports, so that a client which only names it still starts.
+//! Each of these functions returns `UR_RESULT_ERROR_UNSUPPORTED_FEATURE`.
 
-/// C's calling conventions let a function pass over its arguments.
+/// Exports functions without parameters, as C's calling conventions let a function ignore its
+/// arguments.
 macro_rules! unsupported {
     ($($name:ident)*) => {$(
         crate::call::symbol!(fn $name() { refuse() });
@@ -8,7 +10,10 @@ macro_rules! unsupported {
 }
 
 fn refuse() -> crate::error::Result<()> {
-    crate::error::refuse!(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "this library does not have it")
+    crate::error::refuse!(
+        UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+        "this library does not have this function"
+    )
 }
 
 // From `ur_api.h`.

@@ -1,4 +1,5 @@
-//! Declarations that also note, for the tests, what they are in C.
+//! The macros that declare oneAPI's types and constants. In a test build each also records its
+//! declarations as data, from which `header` makes the C header.
 
 macro_rules! enums {
     ($($name:ident { $($member:ident = $value:expr,)* })*) => {

@@ -1,4 +1,5 @@
-//! The names and the values of a device's queries.
+//! The names of a device's queries and the enumerations of their answers, with the values of
+//! oneAPI's header. `device_info` answers them.
 
 super::declare::enums! {
     ur_device_type_t {

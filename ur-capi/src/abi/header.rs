@@ -1,5 +1,5 @@
 //! Makes `include/ur_api.h` from the declarations, and has a C compiler compare each of them with
-//! that header and with Intel's.
+//! that header and with Intel's. It is compiled only for the tests.
 
 use std::alloc::Layout;
 use std::io::Write;
@@ -17,7 +17,7 @@ pub(super) struct Record {
     pub(super) keyword: &'static str,
     pub(super) name: &'static str,
     pub(super) layout: Layout,
-    /// Each one's name, type and offset.
+    /// Each field's name, type and offset.
     pub(super) fields: &'static [(&'static str, &'static str, usize)],
 }
 
@@ -89,7 +89,7 @@ fn declare(rust: &str, name: &str) -> String {
 }
 
 fn parameters(list: &[(&str, &str)]) -> Vec<String> {
-    let declared = Vec::from_iter(list.iter().map(|(name, rust)| declare(rust, name)));
+    let declared: Vec<_> = list.iter().map(|(name, rust)| declare(rust, name)).collect();
     if declared.is_empty() { vec!["void".into()] } else { declared }
 }
 
@@ -118,14 +118,14 @@ fn header() -> String {
             0x100.. => format!("{name} = {value:#x}"),
             _ => format!("{name} = {value}"),
         };
-        let members = Vec::from_iter(members.iter().map(member));
+        let members: Vec<_> = members.iter().map(member).collect();
         text += &wrapped(&format!("\ntypedef enum {name} {{"), &members, "");
         text += &format!("}} {name};\n");
     }
     for Record { keyword, name, fields, .. } in RECORDS {
         let fields = fields.iter().map(|(name, rust, _)| format!("    {};\n", declare(rust, name)));
         text +=
-            &format!("\ntypedef {keyword} {name} {{\n{}}} {name};\n", String::from_iter(fields));
+            &format!("\ntypedef {keyword} {name} {{\n{}}} {name};\n", fields.collect::<String>());
     }
     text.push('\n');
     for (name, list) in CALLBACKS {
@@ -143,8 +143,8 @@ fn header() -> String {
 /// What must hold in C for every constant, size, alignment, offset, field type and signature.
 fn conditions() -> Vec<String> {
     let same = |a: &str, b: &str| format!("__builtin_types_compatible_p({a}, {b})");
-    let mut all =
-        Vec::from_iter(HANDLES.iter().map(|it| format!("sizeof({it}) == sizeof(void *)")));
+    let mut all: Vec<_> =
+        HANDLES.iter().map(|name| format!("sizeof({name}) == sizeof(void *)")).collect();
     all.extend(ALIASES.iter().map(|(name, rust)| same(name, &declare(rust, ""))));
     for Enumeration(name, members) in enumerations() {
         all.push(format!("sizeof({name}) == 4"));
@@ -177,14 +177,14 @@ fn compare_with(folder: &Path) {
         command.arg(folder.join("ur_api.h")).args(["-x", "c", "-"]);
         let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut input, mut text) = (child.stdin.take().unwrap(), String::new());
-        text.extend(conditions.iter().map(|it| format!("_Static_assert({it}, \"{it}\");\n")));
-        let feeder = std::thread::spawn(move || input.write_all(text.as_bytes()));
-        let complaints = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
-        assert!(feeder.join().unwrap().is_ok(), "{complaints}");
-        complaints
+        text.extend(conditions.iter().map(|test| format!("_Static_assert({test}, \"{test}\");\n")));
+        let writer = std::thread::spawn(move || input.write_all(text.as_bytes()));
+        let errors = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+        assert!(writer.join().unwrap().is_ok(), "{errors}");
+        errors
     };
-    let complaints = compile(&conditions());
-    assert!(complaints.is_empty(), "{complaints}");
+    let errors = compile(&conditions());
+    assert!(errors.is_empty(), "{errors}");
     assert!(compile(&["UR_RESULT_SUCCESS == 1".into()]).contains("static assert"));
 }
 

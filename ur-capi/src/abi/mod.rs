@@ -17,20 +17,20 @@ pub use types::*;
 
 use crate::error::{Result, refuse};
 
-/// An enumeration's name and members. Each is a constant with the name of its type.
+/// An enumeration's name and members. Each enumeration has one such constant, named as its type.
 #[derive(Clone, Copy, Debug)]
 pub struct Enumeration(&'static str, &'static [(&'static str, u32)]);
 
 impl Enumeration {
-    /// The member that has this value, which must be one of them.
+    /// The name of the member that has this value. Any other value is refused.
     pub(crate) fn member(self, value: u32) -> Result<&'static str> {
-        match self.1.iter().find(|(_, it)| *it == value) {
+        match self.1.iter().find(|(_, member)| *member == value) {
             Some((name, _)) => Ok(name),
             None => refuse!(UR_RESULT_ERROR_INVALID_ENUMERATION, "{value} is no {}", self.0),
         }
     }
 
-    /// Refuses a set of flags that has more than the members.
+    /// Refuses a set of flags that has a bit which is no member.
     #[inline]
     pub(crate) fn check_flags(self, flags: u32) -> Result<u32> {
         match self.1.iter().fold(flags, |rest, (_, flag)| rest & !flag) {

@@ -1,4 +1,5 @@
-//! Handles, callbacks and structures.
+//! oneAPI's handles, callbacks and structures. The tests in `header` hold each size, offset and
+//! field type to Intel's header.
 
 use std::ffi::{c_char, c_void};
 
@@ -29,6 +30,8 @@ aliases! {
     ur_memory_scope_capability_flags_t = u32;
     ur_queue_flags_t = u32;
     ur_usm_advice_flags_t = u32;
+    ur_usm_device_mem_flags_t = u32;
+    ur_usm_host_mem_flags_t = u32;
     ur_usm_migration_flags_t = u32;
 }
 
@@ -62,14 +65,32 @@ records! {
     struct ur_queue_properties_t {
         stype: ur_structure_type_t, pNext: *mut c_void, flags: ur_queue_flags_t,
     }
+    struct ur_queue_index_properties_t {
+        stype: ur_structure_type_t, pNext: *mut c_void, computeIndex: u32,
+    }
     struct ur_buffer_properties_t {
         stype: ur_structure_type_t, pNext: *mut c_void, pHost: *mut c_void,
+    }
+    struct ur_buffer_channel_properties_t {
+        stype: ur_structure_type_t, pNext: *mut c_void, channel: u32,
+    }
+    struct ur_buffer_alloc_location_properties_t {
+        stype: ur_structure_type_t, pNext: *mut c_void, location: u32,
     }
     struct ur_buffer_region_t {
         stype: ur_structure_type_t, pNext: *const c_void, origin: usize, size: usize,
     }
     struct ur_usm_desc_t {
         stype: ur_structure_type_t, pNext: *const c_void, hints: ur_usm_advice_flags_t, align: u32,
+    }
+    struct ur_usm_host_desc_t {
+        stype: ur_structure_type_t, pNext: *const c_void, flags: ur_usm_host_mem_flags_t,
+    }
+    struct ur_usm_device_desc_t {
+        stype: ur_structure_type_t, pNext: *const c_void, flags: ur_usm_device_mem_flags_t,
+    }
+    struct ur_usm_alloc_location_desc_t {
+        stype: ur_structure_type_t, pNext: *const c_void, location: u32,
     }
     struct ur_exp_enqueue_ext_properties_t {
         stype: ur_structure_type_t, pNext: *mut c_void, flags: ur_exp_enqueue_ext_flags_t,

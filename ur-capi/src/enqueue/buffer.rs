@@ -16,12 +16,14 @@ use crate::memory::Mem;
 use crate::object::Handle;
 use crate::usm::Pointer;
 
+/// The bytes of a buffer, or `None` for a null handle, which the core refuses.
+///
 /// # Safety
 ///
-/// The caller's promise.
+/// The handle is null, or points to an object of any kind that outlives `'a`.
 #[inline]
 unsafe fn bytes<'a>(buffer: ur_mem_handle_t) -> Result<MemHandle<'a>> {
-    // SAFETY: the same promise.
+    // SAFETY: the caller guarantees that the handle is null or alive.
     Ok(unsafe { buffer.optional() }?.map(|mem| mem.bytes()))
 }
 
@@ -71,7 +73,8 @@ fn transfer(
         Direction::Read => (in_buffer, in_usm, order_only(device, None, Some(usm))),
         Direction::Write => (in_usm, in_buffer, order_only(device, Some(usm), None)),
     };
-    // SAFETY: a command's wait list has its count of entries, and freeing USM waits for its commands.
+    // SAFETY: a command's wait list has its count of entries, and freeing USM waits for its
+    // commands.
     Ok(unsafe { handle::copy_memory(command.request(blocking, &order), source, target) }?)
 }
 

@@ -1,4 +1,5 @@
-//! The launch of a kernel.
+//! `urEnqueueKernelLaunchWithArgsExp`, oneAPI's only launch. This module checks the call and
+//! converts its arguments; `grid` works out the groups, and `pointers` resolves USM and enqueues.
 
 use std::slice;
 
@@ -10,6 +11,7 @@ use super::grid::Items;
 use super::pointers::{self, Argument};
 use crate::abi::*;
 use crate::call::{array, export, not_null};
+use crate::chain::extensions;
 use crate::error::{Result, refuse};
 use crate::memory::access_of;
 use crate::object::Handle;
@@ -18,31 +20,34 @@ use crate::object::Handle;
 ///
 /// # Safety
 ///
-/// The caller's promise.
+/// Each argument meets the conditions of [`convert`].
 unsafe fn in_order<'a>(
     given: &[ur_exp_kernel_arg_properties_t],
 ) -> Result<SmallVec<[Argument<'a>; 16]>> {
     let mut places = SmallVec::<[_; 16]>::from_elem(None, given.len());
-    let count = given.iter().map(|it| it.index as usize + 1).max().unwrap_or(0);
+    let count = given.iter().map(|argument| argument.index as usize + 1).max().unwrap_or(0);
     for argument in given {
         if let Some(place) = places.get_mut(argument.index as usize) {
             *place = Some(argument);
         }
     }
     let one = |index: usize| match places.get(index).copied().flatten() {
-        // SAFETY: the same promise.
+        // SAFETY: the caller guarantees each argument's value.
         Some(argument) => unsafe { convert(argument) },
         _ => refuse!(UR_RESULT_ERROR_INVALID_KERNEL_ARGS, "argument {index} is missing"),
     };
     (0..count).map(one).collect()
 }
 
+/// Converts one argument.
+///
 /// # Safety
 ///
-/// The caller's promise, by which the type says what the value is.
+/// The value is the member of the union that the type names. Its bytes or its buffer outlive `'a`.
 unsafe fn convert<'a>(argument: &ur_exp_kernel_arg_properties_t) -> Result<Argument<'a>> {
     let ur_exp_kernel_arg_properties_t { r#type, index, size, ref value, .. } = *argument;
-    // SAFETY: the same promise.
+    // SAFETY: only the member that the type names is read, and the caller guarantees what it points
+    // to.
     unsafe {
         Ok(match r#type {
             UR_EXP_KERNEL_ARG_TYPE_VALUE => {
@@ -56,7 +61,8 @@ unsafe fn convert<'a>(argument: &ur_exp_kernel_arg_properties_t) -> Result<Argum
                 };
                 // Clients pass READ_WRITE for any buffer, so that asks for no more than it allows.
                 let asked = access_of(ur_mem_flag_t.check_flags(value.memObjTuple.flags)?)?;
-                let access = asked.filter(|&it| it != Access::ReadWrite).unwrap_or(mem.access);
+                let access =
+                    asked.filter(|&access| access != Access::ReadWrite).unwrap_or(mem.access);
                 Argument::Memory(match access {
                     _ if ![access, Access::ReadWrite].contains(&mem.access) => {
                         refuse!(
@@ -75,35 +81,31 @@ unsafe fn convert<'a>(argument: &ur_exp_kernel_arg_properties_t) -> Result<Argum
     }
 }
 
-/// Refuses the properties that would change what a launch means.
+/// Refuses the properties that would change what a launch means. Serialising is only a hint.
 ///
 /// # Safety
 ///
-/// The caller's promise.
+/// The properties have a valid `pNext` chain.
 unsafe fn check_properties(properties: &ur_kernel_launch_ext_properties_t) -> Result<()> {
-    let mut wanted = (properties.flags & UR_KERNEL_LAUNCH_FLAG_COOPERATIVE != 0)
-        .then_some("cooperative launches");
-    let mut next = properties.pNext;
-    // SAFETY: the same promise, by which each link starts with its type and the next.
-    unsafe {
-        while let Some(link) = next.cast::<ur_base_properties_t>().as_ref() {
-            match link.stype {
-                UR_STRUCTURE_TYPE_KERNEL_LAUNCH_CLUSTER_PROPERTY => wanted = Some("clusters"),
-                UR_STRUCTURE_TYPE_KERNEL_LAUNCH_WORKGROUP_PROPERTY
-                    if (*next.cast::<ur_kernel_launch_workgroup_property_t>())
-                        .workgroup_mem_size
-                        > 0 =>
-                {
-                    wanted = Some("work-group memory but local arguments")
-                }
-                _ => {}
-            }
-            next = link.pNext;
-        }
+    let lacks = |feature| refuse!(UR_RESULT_ERROR_INVALID_OPERATION, "the device has no {feature}");
+    if properties.flags & UR_KERNEL_LAUNCH_FLAG_COOPERATIVE != 0 {
+        return lacks("cooperative launches");
     }
-    match wanted {
-        Some(wanted) => refuse!(UR_RESULT_ERROR_INVALID_OPERATION, "the device has no {wanted}"),
-        None => Ok(()),
+    // SAFETY: the caller guarantees the chain, and each structure is read as the type that it
+    // names.
+    unsafe {
+        extensions(properties.pNext).try_for_each(|extension| match extension.stype {
+            UR_STRUCTURE_TYPE_KERNEL_LAUNCH_CLUSTER_PROPERTY => lacks("clusters"),
+            UR_STRUCTURE_TYPE_KERNEL_LAUNCH_WORKGROUP_PROPERTY => {
+                match extension.cast::<ur_kernel_launch_workgroup_property_t>().workgroup_mem_size {
+                    0 => Ok(()),
+                    _ => lacks("work-group memory but local arguments"),
+                }
+            }
+            _ => extension
+                .refuse()
+                .map_err(|failure| failure.with_code(UR_RESULT_ERROR_INVALID_OPERATION)),
+        })
     }
 }
 
@@ -129,8 +131,10 @@ export!(
             0 => &[],
             _ => array("array of arguments", arguments, argument_count as usize)?,
         };
-        given.iter().try_for_each(|it| ur_exp_kernel_arg_type_t.member(it.r#type).map(drop))?;
-        ur_kernel_launch_flag_t.check_flags(properties.map_or(0, |it| it.flags))?;
+        given
+            .iter()
+            .try_for_each(|argument| ur_exp_kernel_arg_type_t.member(argument.r#type).map(drop))?;
+        ur_kernel_launch_flag_t.check_flags(properties.map_or(0, |given| given.flags))?;
         enqueue(UR_COMMAND_KERNEL_LAUNCH, queue, (count, list, event), |command| {
             command.check_wait_list()?;
             if !(1..=3).contains(&dimensions) {
@@ -146,14 +150,14 @@ export!(
                 local: optional(local_size),
                 offset: optional(offset),
             };
-            let kernel = kernel.on(device)?;
+            let (stated, kernel) = (kernel.group_limits, kernel.on(device)?);
             let info = handle::kernel_info(kernel, &device.core)?;
             let (grid, arguments) =
-                (items.grid(info, &device.core.info().limits)?, in_order(given)?);
-            if let Some(Err(failure)) = properties.map(|it| check_properties(it)) {
+                (items.grid(info, stated, &device.core.info().limits)?, in_order(given)?);
+            if let Some(Err(failure)) = properties.map(|given| check_properties(given)) {
                 // A missing argument comes first.
                 let takes = info.parameters.as_ref();
-                if takes.is_none_or(|it| it.len() == arguments.len()) {
+                if takes.is_none_or(|parameters| parameters.len() == arguments.len()) {
                     return Err(failure);
                 }
             }

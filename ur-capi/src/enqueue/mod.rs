@@ -19,7 +19,8 @@ use crate::event::Event;
 use crate::object::Handle;
 use crate::queue::Queue;
 
-/// A call's last three arguments: the wait list's count, the wait list, and the place for its event.
+/// A call's last three arguments: the wait list's count, the wait list, and the place for its
+/// event.
 type Events = (u32, *const ur_event_handle_t, *mut ur_event_handle_t);
 
 /// One call of an entry point, on its way to the core.
@@ -111,7 +112,9 @@ unsafe fn enqueue(
         let out = Out::optional(event);
         let (list, wants_event) = (translated, out.is_some());
         let mut command = Command { queue, count, list, wants_event, event: None, profiled: None };
+        queue.order_with_default_stream()?;
         submit(&mut command)?;
+        queue.order_with_default_stream()?;
         match out.zip(command.event) {
             Some((out, event)) => {
                 out.set(Event::of_command(event, command.profiled, kind, handle.share()?))
@@ -150,7 +153,8 @@ export!(
         event: *mut ur_event_handle_t,
     ) {
         queue.get()?;
-        ur_exp_enqueue_ext_flag_t.check_flags(properties.as_ref().map_or(0, |it| it.flags))?;
+        ur_exp_enqueue_ext_flag_t
+            .check_flags(properties.as_ref().map_or(0, |given| given.flags))?;
         enqueue(UR_COMMAND_EVENTS_WAIT_WITH_BARRIER, queue, (count, list, event), |command| {
             command.wait()
         })

@@ -28,17 +28,28 @@ pub(super) enum Argument<'a> {
     Pointer(usize),
 }
 
-impl Argument<'_> {
-    fn may_point(&self) -> bool {
-        match self {
-            Self::Memory(_) => false,
-            Self::Value(bytes) => {
-                let mut words = bytes.as_chunks().0.iter();
-                words.any(|&word| Allocation::find(usize::from_ne_bytes(word)).is_some())
+type Allocations = SmallVec<[Arc<Allocation>; 4]>;
+
+/// The allocations that the aligned words of value arguments point into. A value reaches the kernel
+/// as it is, so a pointer in it that means nothing on `device` is refused.
+fn pointed_to_by_values(given: &[Argument<'_>], device: &Device) -> Result<Allocations> {
+    let mut found = Allocations::new();
+    for (index, argument) in given.iter().enumerate() {
+        let Argument::Value(bytes) = argument else { continue };
+        for pointer in bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)) {
+            let Some(allocation) = Allocation::find(pointer) else { continue };
+            if !allocation.has_own_address_on(device)? {
+                refuse!(
+                    UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                    "argument {index} holds the USM pointer {pointer:#x}, which kernels on {} cannot \
+                     follow: give it as a pointer argument, which is translated",
+                    device.id()
+                );
             }
-            Self::Pointer(pointer) => *pointer != 0,
+            found.push(allocation);
         }
     }
+    Ok(found)
 }
 
 /// What a pointer argument means on the queue's device.
@@ -121,8 +132,9 @@ pub(super) unsafe fn launch(
             targets.push(Target::new(pointer, device)?);
         }
     }
+    let in_values = pointed_to_by_values(given, device)?;
     let mut regions = SmallVec::new();
-    if given.iter().any(Argument::may_point) {
+    if !in_values.is_empty() || targets.iter().any(|target| target.pointer != 0) {
         regions = queue.context.heap(queue.device).reachable();
     }
 
@@ -139,6 +151,15 @@ pub(super) unsafe fn launch(
     }
     let mut others: SmallVec<[&Arc<Allocation>; 8]> =
         targets.iter().filter_map(|target| target.allocation.as_ref()).collect();
+    // Where a pointer in a value leads to another device's host memory, the kernel uses that
+    // directly.
+    let mut order = SmallVec::<[_; 4]>::new();
+    for allocation in &in_values {
+        match allocation.region().is_buffer_on(device) {
+            true => others.push(allocation),
+            false => order.push(OrderOnly::Write(allocation.slice())),
+        }
+    }
     for region in &regions {
         if add_region(&mut arguments, region) {
             others.retain(|allocation| !Arc::ptr_eq(allocation.region(), region));
@@ -150,14 +171,22 @@ pub(super) unsafe fn launch(
         arguments.push(indirect(allocation.slice_on(device)?));
     }
     others.retain(|allocation| !allocation.region().is_buffer_on(device));
+    if others.iter().any(|mirrored| in_values.iter().any(|direct| Arc::ptr_eq(direct, mirrored))) {
+        refuse!(
+            UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "a pointer argument and a value lead into one allocation, of which {} gets a copy",
+            device.id()
+        );
+    }
 
-    // SAFETY: a command's wait list has its count of entries. The caller vouches for the kernel, and
-    // the USM that it may reach is among the arguments.
+    // SAFETY: a command's wait list has its count of entries. The kernel touches only its arguments
+    // and the USM that they lead to, which is among the indirect ones or orders the launch.
     unsafe {
         if others.is_empty() {
-            return Ok(handle::launch(command.request(false, &[]), kernel, grid, &arguments)?);
+            return Ok(handle::launch(command.request(false, &order), kernel, grid, &arguments)?);
         }
-        launch_on_mirrors(command, kernel, grid, &arguments, &others)
+        order.extend(others.iter().map(|allocation| OrderOnly::Write(allocation.slice())));
+        launch_on_mirrors(command, kernel, grid, &arguments, &others, &order)
     }
 }
 
@@ -165,38 +194,38 @@ pub(super) unsafe fn launch(
 ///
 /// # Safety
 ///
-/// The launch meets the conditions of [`unified_runtime::Queue::launch`].
+/// The launch meets the conditions of [`unified_runtime::Queue::launch`], and `order` writes each
+/// of `mirrored`.
 unsafe fn launch_on_mirrors(
     command: &mut Command<'_>,
     kernel: &Kernel,
     grid: Grid,
     arguments: &[Arg<'_>],
     mirrored: &[&Arc<Allocation>],
+    order: &[OrderOnly<'_>],
 ) -> Result<()> {
     // Two launches whose copies interleaved would undo each other's writes.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     handle::check_launch(command.queue.core.device(), kernel, grid, arguments)?;
-    let order: Vec<_> =
-        mirrored.iter().map(|allocation| OrderOnly::Write(allocation.slice())).collect();
     let mut copies = Vec::new();
     for allocation in mirrored {
         let (start, size) = (allocation.start().cast(), allocation.pointers.len() as u64);
         copies.push((Memory::Host { start, size }, Memory::Slice(allocation.mirror()?.as_slice())));
     }
     let _guard = lock(&ONE_AT_A_TIME);
-    // SAFETY: a command's wait list has its count of entries, freeing USM waits for the commands that
-    // it orders, and the caller vouches for the launch.
+    // SAFETY: a command's wait list has its count of entries, freeing USM waits for the commands
+    // that it orders, and the kernel touches only the launch's arguments.
     unsafe {
         for &(host, mirror) in &copies {
-            handle::copy_memory(command.step(&order), host, mirror)?;
+            handle::copy_memory(command.step(order), host, mirror)?;
         }
         let mut launched: Option<Event> = None;
         let event = command.wants_event.then_some(&mut launched);
-        handle::launch(Request { event, ..command.step(&order) }, kernel, grid, arguments)?;
+        handle::launch(Request { event, ..command.step(order) }, kernel, grid, arguments)?;
         command.profiled = launched;
         // Each copy's event replaces the one before, so the client gets the last.
         for &(host, mirror) in &copies {
-            handle::copy_memory(command.request(false, &order), mirror, host)?;
+            handle::copy_memory(command.request(false, order), mirror, host)?;
         }
     }
     Ok(())

@@ -47,8 +47,9 @@ fn check_pattern(length: usize, size: usize) -> Result<()> {
     Ok(())
 }
 
-/// Fills `height` rows of `width` bytes, which lie in `area` and together hold whole patterns. Unless
-/// they are one range of a buffer, they are copied from a buffer that is filled for the purpose.
+/// Fills `height` rows of `width` bytes, which lie in `area` and together hold whole patterns.
+/// Unless they are one range of a buffer, they are copied from a buffer that is filled for the
+/// purpose.
 ///
 /// # Safety
 ///
@@ -67,7 +68,8 @@ unsafe fn fill_rows(
         return Ok(unsafe { handle::fill_pattern(command.request(false, &[]), slice, pattern) }?);
     }
     command.check_wait_list()?;
-    // The rows after which the pattern starts a row again. Its length is the width or a power of two.
+    // The rows after which the pattern starts a row again. Its length is the width or a power of
+    // two.
     let length = pattern.len();
     let period = if width == length { 1 } else { (length >> width.trailing_zeros()).max(1) };
     let step = ((FILL_STEP / width / period).max(1) * period).min(height);
@@ -82,7 +84,8 @@ unsafe fn fill_rows(
         let request = if is_last { command.request(false, &order) } else { command.step(&order) };
         let area = MemoryRect { origin: [0, row as u64, 0], ..area };
         let region = [width as u64, step.min(height - row) as u64, 1];
-        // SAFETY: a command's wait list has its count of entries, and the caller keeps `area` valid.
+        // SAFETY: a command's wait list has its count of entries, and the caller keeps `area`
+        // valid.
         unsafe { handle::copy_memory_rect(request, source, area, region) }?;
     }
     Ok(())

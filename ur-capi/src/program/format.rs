@@ -1,4 +1,5 @@
-//! Telling the forms of code apart, as oneAPI passes only bytes.
+//! Telling the forms of code apart, as oneAPI passes only bytes. `program` uses the form to choose
+//! the devices that take the code. Nothing here reads beyond the bytes that it is given.
 
 use unified_runtime::{Features, Source};
 
@@ -21,7 +22,7 @@ pub(super) enum Form {
     VulkanSpirv,
     Ptx,
     Cubin,
-    /// What only the driver can judge.
+    /// A binary that only its driver can validate.
     DriverBinary,
 }
 
@@ -41,7 +42,7 @@ impl Code {
         Self::spirv(bytes).or_else(|| Self::ptx(bytes))
     }
 
-    /// Whatever of `device`'s forms the bytes can be.
+    /// The bytes as whichever form of `device`'s they can be.
     pub(super) fn binary(bytes: &[u8], device: &Device) -> Option<Self> {
         let form = match Self::intermediate(bytes) {
             Some(code) if code.suits(device) => return Some(code),
@@ -53,14 +54,14 @@ impl Code {
             _ => return None,
         };
         Some(Self { bytes: bytes.into(), form, names: None, enqueues: false })
-            .filter(|it| it.suits(device))
+            .filter(|code| code.suits(device))
     }
 
-    /// A module whose instructions end with it, and which has a memory model.
+    /// The bytes as SPIR-V, if they are whole instructions with a memory model among them.
     fn spirv(bytes: &[u8]) -> Option<Self> {
         let (words, []) = bytes.as_chunks::<4>() else { return None };
-        let word = |at: usize| words.get(at).map(|&it| u32::from_ne_bytes(it));
-        word(0).filter(|&it| it == SPIRV_MAGIC)?;
+        let word = |at: usize| words.get(at).map(|&bytes| u32::from_ne_bytes(bytes));
+        word(0).filter(|&first| first == SPIRV_MAGIC)?;
         let (mut at, mut form, mut names, mut enqueues) = (5, None, Vec::new(), false);
         while let Some(first) = word(at) {
             let length = (first >> 16) as usize;
@@ -82,12 +83,13 @@ impl Code {
         Some(Self { bytes: bytes.into(), form: form?, names: Some(names), enqueues })
     }
 
-    /// Text that starts with `.version`, but for comments.
+    /// The bytes as PTX, if they are text whose first word outside comments is `.version`.
     fn ptx(bytes: &[u8]) -> Option<Self> {
         let text = without_comments(text_of(bytes)?);
-        let mut words =
-            text.split(|it: char| it.is_whitespace() || it == '(').filter(|it| !it.is_empty());
-        words.next().filter(|&it| it == ".version")?;
+        let mut words = text
+            .split(|letter: char| letter.is_whitespace() || letter == '(')
+            .filter(|word| !word.is_empty());
+        words.next().filter(|&word| word == ".version")?;
         let mut names = Vec::new();
         while words.any(|word| word == ".entry") {
             names.extend(words.next().map(String::from));
@@ -107,9 +109,9 @@ impl Code {
 
     /// # Safety
     ///
-    /// The caller's promise, that the code is valid as far as its driver does not check.
+    /// The code is valid as far as its driver does not check.
     pub(super) unsafe fn source(&self) -> Source<'_> {
-        // SAFETY: the same promise.
+        // SAFETY: the caller guarantees that the code is valid, and its form has been recognised.
         let source = unsafe {
             match self.form {
                 Form::KernelSpirv => Source::kernel_spirv(&self.bytes),
@@ -123,7 +125,7 @@ impl Code {
     }
 }
 
-/// A C caller may count a string's zero byte or not.
+/// The text up to the first zero byte, which a C caller may count in the length or not.
 fn text_of(bytes: &[u8]) -> Option<&str> {
     str::from_utf8(bytes.split(|&byte| byte == 0).next()?).ok()
 }
@@ -142,13 +144,14 @@ fn without_comments(mut rest: &str) -> String {
     kept + rest
 }
 
-/// The driver is given no length, so the one in the header must be true.
+/// Whether the bytes hold all that their cubin header counts. The driver is given no length.
 fn is_whole_cubin(bytes: &[u8]) -> bool {
     let number = |at: usize, size: usize| {
         bytes[at..at + size].iter().rev().fold(0_u128, |all, &byte| all << 8 | u128::from(byte))
     };
     let end = match bytes.get(..64).map(|header| &header[..4]) {
-        // The later end of its two tables, each of which has an offset, an entry's size and a count.
+        // The later end of its two tables, each of which has an offset, an entry's size and a
+        // count.
         Some(ELF_MAGIC) => [(32, 54), (40, 58)]
             .map(|(offset, size)| number(offset, 8) + number(size, 2) * number(size + 2, 2))
             .into_iter()
@@ -175,7 +178,9 @@ mod tests {
     fn spirv_that_is_cut_short_or_never_ends_is_refused() {
         let module = |body: &[u32]| {
             let words = [&[SPIRV_MAGIC, 0x1_0000, 0, 9, 0], body].concat();
-            Code::intermediate(&Vec::from_iter(words.iter().flat_map(|it| it.to_ne_bytes())))
+            Code::intermediate(
+                &words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>(),
+            )
         };
         let model = 3 << 16 | OP_MEMORY_MODEL;
         assert_eq!(module(&[model, 2, 2]).unwrap().form, Form::KernelSpirv);

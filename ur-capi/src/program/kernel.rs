@@ -1,10 +1,11 @@
-//! `urKernel`.
+//! `urKernel`: one entry point of a program, on each device that the program had been built for. A
+//! kernel holds no arguments, as each launch brings all of its own.
 
 use std::ffi::{c_char, c_void};
 
 use unified_runtime::handle;
 
-use super::Program;
+use super::{GroupLimits, Program};
 use crate::abi::*;
 use crate::call::{Out, export, text};
 use crate::device::Device;
@@ -15,6 +16,7 @@ use crate::query::Query;
 pub(crate) struct Kernel {
     /// One for each device that the program had been built for, of which there is at least one.
     entries: Vec<(&'static Object<Device>, unified_runtime::Kernel)>,
+    pub(crate) group_limits: GroupLimits,
     program: Shared<Program>,
 }
 
@@ -23,7 +25,7 @@ kind!(Kernel, ur_kernel_handle_t, "kernel", UR_RESULT_ERROR_INVALID_KERNEL);
 impl Kernel {
     #[inline]
     pub(crate) fn on(&self, device: &Object<Device>) -> Result<&unified_runtime::Kernel> {
-        match self.entries.iter().find(|(it, _)| *it == device) {
+        match self.entries.iter().find(|(built_for, _)| *built_for == device) {
             Some((_, kernel)) => Ok(kernel),
             None => refuse!(
                 UR_RESULT_ERROR_INVALID_DEVICE,
@@ -45,7 +47,8 @@ export!(
         for (target, built) in program.executables()? {
             entries.push((target.device, built.kernel(&name)?));
         }
-        out.set(Object::create(Kernel { entries, program }))
+        let group_limits = program.group_limits.get(&*name).copied().unwrap_or_default();
+        out.set(Object::create(Kernel { entries, group_limits, program }))
     }
 
     fn urKernelRetain(kernel: ur_kernel_handle_t) {
@@ -70,14 +73,21 @@ export!(
         match name {
             UR_KERNEL_INFO_FUNCTION_NAME => query.text(first.name()),
             UR_KERNEL_INFO_NUM_ARGS => {
-                query.optional(info.parameters.as_ref().map(|it| it.len() as u32))
+                query.optional(info.parameters.as_ref().map(|parameters| parameters.len() as u32))
             }
             UR_KERNEL_INFO_REFERENCE_COUNT => query.value(kernel.count()),
             UR_KERNEL_INFO_CONTEXT => query.value(kernel.program.context.handle()),
             UR_KERNEL_INFO_PROGRAM => query.value(kernel.program.handle()),
             UR_KERNEL_INFO_ATTRIBUTES => {
                 let attribute = |[x, y, z]: [u32; 3]| format!("reqd_work_group_size({x},{y},{z})");
-                query.text(&info.required_group.map(attribute).unwrap_or_default())
+                query.text(
+                    &kernel
+                        .group_limits
+                        .required
+                        .or(info.required_group)
+                        .map(attribute)
+                        .unwrap_or_default(),
+                )
             }
             _ => query.unanswered(),
         }
@@ -94,10 +104,13 @@ export!(
         let (kernel, device) = (kernel.get()?, device.get()?);
         let query = Query::new(ur_kernel_group_info_t, name, room, value, size)?;
         let info = handle::kernel_info(kernel.on(device)?, &device.core)?;
+        let limits = kernel.group_limits;
         match name {
-            UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => query.value(info.largest_group as usize),
+            UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE => query
+                .value(limits.items.unwrap_or(u64::MAX).min(info.largest_group.into()) as usize),
             UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE => {
-                query.values(&info.required_group.unwrap_or_default().map(|it| it as usize))
+                let required = limits.required.or(info.required_group);
+                query.values(&required.unwrap_or_default().map(|size| size as usize))
             }
             UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE => query.value(info.local_bytes as usize),
             UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE => query.value(info.private_bytes as usize),

@@ -1,8 +1,11 @@
-//! `urProgram`: code, and its build for each device.
+//! `urProgram`: code, and its build for each device. A program keeps a copy of its code and the
+//! outcome of each device's last build, from which `kernel` makes kernels.
 
 mod format;
 pub(crate) mod kernel;
+mod metadata;
 
+use std::collections::HashMap;
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
@@ -10,8 +13,9 @@ use unified_runtime::adapter::lock;
 use unified_runtime::{ErrorKind, Features, handle};
 
 use self::format::{Code, Form};
+pub(crate) use self::metadata::GroupLimits;
 use crate::abi::*;
-use crate::call::{Out, array, export, not_null, text};
+use crate::call::{Out, array, export, text};
 use crate::context::Context;
 use crate::device::{self, Device};
 use crate::error::{Failure, Result, refuse};
@@ -21,6 +25,8 @@ use crate::query::Query;
 pub(crate) struct Program {
     targets: Vec<Target>,
     is_intermediate: bool,
+    /// What the metadata says of each kernel's work-groups.
+    group_limits: HashMap<String, GroupLimits>,
     context: Shared<Context>,
 }
 
@@ -32,7 +38,7 @@ struct Target {
     code: Arc<Code>,
     /// The last build that the client asked for.
     build: Mutex<Option<Build>>,
-    /// What judging a driver's binary has built, which serves a build without options.
+    /// The build that validated a driver's binary, which is reused for a build without options.
     trial: Option<unified_runtime::Program>,
 }
 
@@ -55,13 +61,13 @@ impl Target {
 
     /// # Safety
     ///
-    /// The caller's promise, that the code is valid as far as its driver does not check.
+    /// The code is valid as far as its driver does not check.
     unsafe fn compile(
         &self,
         options: &str,
         context: &Context,
     ) -> unified_runtime::Result<unified_runtime::Program> {
-        // SAFETY: the same promise.
+        // SAFETY: the caller guarantees that the code is valid.
         let mut source = unsafe { self.code.source() }.with_options(options);
         // A driver's binary does not tell whether it needs the queue that the client has asked for.
         if context.device_queue(self.device).is_some() {
@@ -93,17 +99,17 @@ impl Program {
     ///
     /// # Safety
     ///
-    /// The caller's promise.
+    /// `options` is null or a string, and the code is valid as far as its driver does not check.
     unsafe fn build<'a>(
         &self,
         targets: impl IntoIterator<Item = &'a Target>,
         options: *const c_char,
     ) -> Result<()> {
-        // SAFETY: the same promise.
+        // SAFETY: the caller guarantees that `options` is null or a string.
         let options = unsafe { text("options", options) }.unwrap_or_default();
         let mut all = Ok(());
         for target in targets {
-            // SAFETY: the same promise.
+            // SAFETY: the caller guarantees that the code is valid.
             let outcome = unsafe { target.compile(&options, &self.context) };
             all = all.and(outcome.clone().map(drop));
             *lock(&target.build) = Some(Build { options: options.to_string(), outcome });
@@ -113,7 +119,8 @@ impl Program {
 
     /// Each device that has an executable, of which there must be one.
     fn executables(&self) -> Result<Vec<(&Target, unified_runtime::Program)>> {
-        let all = Vec::from_iter(self.targets.iter().filter_map(|it| Some((it, it.built()?))));
+        let all: Vec<_> =
+            self.targets.iter().filter_map(|target| Some((target, target.built()?))).collect();
         if all.is_empty() {
             refuse!(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program has not been built");
         }
@@ -123,17 +130,6 @@ impl Program {
     fn kernel_names(&self) -> Result<Option<Vec<String>>> {
         let (target, built) = self.executables()?.swap_remove(0);
         Ok(target.code.names.clone().or_else(|| handle::kernel_names(&built)))
-    }
-}
-
-/// Metadata serves only SYCL's conventions, and is passed over.
-fn check_metadata(properties: Option<&ur_program_properties_t>) -> Result<()> {
-    match properties {
-        Some(it) if it.count > 0 => not_null("array of metadata", it.pMetadatas).map(drop),
-        Some(it) if !it.pMetadatas.is_null() => {
-            refuse!(UR_RESULT_ERROR_INVALID_SIZE, "the metadata is not null, but its count is 0")
-        }
-        _ => Ok(()),
     }
 }
 
@@ -147,7 +143,7 @@ export!(
     ) {
         let context = context.share()?;
         let (bytes, out) = (array("code", code.cast::<u8>(), length)?, Out::new(program)?);
-        check_metadata(properties.as_ref())?;
+        metadata::check(properties.as_ref())?;
         if bytes.is_empty() {
             refuse!(UR_RESULT_ERROR_INVALID_SIZE, "the code's length is 0");
         }
@@ -163,8 +159,8 @@ export!(
                 "no device of the context takes SPIR-V or PTX"
             );
         }
-        let takers = context.devices.iter().filter(|device| code.suits(device));
-        let targets = Vec::from_iter(takers.map(|device| Target::new(device, code.clone())));
+        let suitable = context.devices.iter().filter(|device| code.suits(device));
+        let targets: Vec<_> = suitable.map(|device| Target::new(device, code.clone())).collect();
         if targets.is_empty() {
             refuse!(
                 UR_RESULT_ERROR_INVALID_BINARY,
@@ -172,7 +168,8 @@ export!(
                 code.form
             );
         }
-        out.set(Object::create(Program { targets, is_intermediate: true, context }))
+        let group_limits = metadata::group_limits(properties.as_ref())?;
+        out.set(Object::create(Program { targets, is_intermediate: true, group_limits, context }))
     }
 
     fn urProgramCreateWithBinary(
@@ -190,7 +187,7 @@ export!(
             array("array of lengths", lengths, count)?,
         );
         let (binaries, out) = (array("array of binaries", binaries, count)?, Out::new(program)?);
-        check_metadata(properties.as_ref())?;
+        metadata::check(properties.as_ref())?;
         if count == 0 {
             refuse!(UR_RESULT_ERROR_INVALID_SIZE, "there are no devices");
         }
@@ -218,7 +215,8 @@ export!(
             }
             targets.push(target);
         }
-        out.set(Object::create(Program { targets, is_intermediate: false, context }))
+        let group_limits = metadata::group_limits(properties.as_ref())?;
+        out.set(Object::create(Program { targets, is_intermediate: false, group_limits, context }))
     }
 
     fn urProgramBuild(
@@ -264,24 +262,24 @@ export!(
     ) {
         let program = program.get()?;
         let query = Query::new(ur_program_info_t, name, room, value, size)?;
-        // A program's binary is the code that it was made of, which makes it again.
-        let codes = Vec::from_iter(program.targets.iter().map(|it| &it.code.bytes[..]));
+        // A program's binary is the code that it was made of, from which it can be made again.
+        let codes: Vec<_> = program.targets.iter().map(|target| &target.code.bytes[..]).collect();
         match name {
             UR_PROGRAM_INFO_REFERENCE_COUNT => query.value(program.count()),
             UR_PROGRAM_INFO_CONTEXT => query.value(program.context.handle()),
             UR_PROGRAM_INFO_NUM_DEVICES => query.value(program.targets.len() as u32),
             UR_PROGRAM_INFO_DEVICES => {
-                query.values(&device::handles(program.targets.iter().map(|it| it.device)))
+                query.values(&device::handles(program.targets.iter().map(|target| target.device)))
             }
             UR_PROGRAM_INFO_IL => {
                 query.values(if program.is_intermediate { codes[0] } else { &[] })
             }
             UR_PROGRAM_INFO_BINARY_SIZES => {
-                query.values(&Vec::from_iter(codes.iter().map(|it| it.len())))
+                query.values(&codes.iter().map(|code| code.len()).collect::<Vec<_>>())
             }
             UR_PROGRAM_INFO_BINARIES => query.scatter(&codes),
             UR_PROGRAM_INFO_NUM_KERNELS => {
-                query.optional(program.kernel_names()?.map(|it| it.len()))
+                query.optional(program.kernel_names()?.map(|names| names.len()))
             }
             _ => match program.kernel_names()? {
                 Some(names) => query.text(&names.join(";")),
@@ -301,7 +299,7 @@ export!(
         let (program, device) = (program.get()?, device.get()?);
         let query = Query::new(ur_program_build_info_t, name, room, value, size)?;
         let build = lock(&program.target(device)?.build).clone();
-        let outcome = build.as_ref().map(|it| it.outcome.as_ref());
+        let outcome = build.as_ref().map(|build| build.outcome.as_ref());
         match name {
             UR_PROGRAM_BUILD_INFO_STATUS => query.value(match outcome {
                 None => UR_PROGRAM_BUILD_STATUS_NONE,
@@ -309,11 +307,11 @@ export!(
                 Some(Err(_)) => UR_PROGRAM_BUILD_STATUS_ERROR,
             }),
             UR_PROGRAM_BUILD_INFO_OPTIONS => {
-                query.text(build.as_ref().map_or("", |it| &it.options))
+                query.text(build.as_ref().map_or("", |build| &build.options))
             }
-            UR_PROGRAM_BUILD_INFO_LOG => {
-                query.text(outcome.and_then(|it| it.err()).map_or("", |it| it.message()))
-            }
+            UR_PROGRAM_BUILD_INFO_LOG => query.text(
+                outcome.and_then(|outcome| outcome.err()).map_or("", |error| error.message()),
+            ),
             _ => query.value(match outcome {
                 Some(Ok(_)) => UR_PROGRAM_BINARY_TYPE_EXECUTABLE,
                 _ if program.is_intermediate => UR_PROGRAM_BINARY_TYPE_NONE,

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
-use unified_runtime::{Buffer, BufferOptions, Device, Slice, handle};
+use unified_runtime::{Buffer, BufferOptions, Device, DeviceKind, Slice, handle};
 
 use super::heap::{Block, Heap};
 use super::region::{MemoryType, Region, address_of, addressable_buffer};
@@ -121,6 +121,19 @@ impl Allocation {
         Ok(())
     }
 
+    /// Whether kernels on `device` reach the allocation through the client's own pointers.
+    pub(crate) fn has_own_address_on(&self, device: &Device) -> Result<bool> {
+        let (region, start) = (self.region(), self.pointers.start);
+        if region.is_buffer_on(device) {
+            return Ok(
+                region.owner == *device && region.address_on(device, start)? == Some(start as u64)
+            );
+        }
+        let both_cuda = [device, &region.owner].iter().all(|device| device.id().backend == "cuda");
+        let is_cpu = device.info().kind == DeviceKind::Cpu;
+        Ok((is_cpu || both_cuda) && handle::details(device)?.has_process_addresses)
+    }
+
     pub(crate) fn mirror(&self) -> Result<&Buffer<u8>> {
         if let Some(mirror) = self.mirror.get() {
             return Ok(mirror);
@@ -153,8 +166,8 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: the allocation has left the table, and freeing it, like releasing a buffer that is
-        // stored in it, has waited for its commands.
+        // SAFETY: the allocation has left the table, and freeing it, like releasing a buffer that
+        // is stored in it, has waited for its commands.
         unsafe { self.heap.release(&self.block) }
     }
 }

@@ -1,6 +1,6 @@
-//! The USM that one device owns in one context. Small allocations share slabs, each as large as all
-//! earlier ones together, and the others have a region each. So the regions stay few, and a launch
-//! can name all of them however many allocations are alive.
+//! The USM that one device owns in one context. Small allocations share slabs, each of which
+//! quadruples the room, and the others have a region each. So the regions stay few, and a launch
+//! can name all of them however many small allocations are alive.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -60,8 +60,8 @@ impl Regions {
         })
     }
 
-    /// Removes the empty slabs that `unwanted` selects. The caller drops them outside the lock, as a
-    /// driver may wait for its device when it frees memory.
+    /// Removes the empty slabs that `unwanted` selects. The caller drops them outside the lock, as
+    /// a driver may wait for its device when it frees memory.
     fn remove_empty(&mut self, unwanted: impl Fn(&Arc<Region>) -> bool) -> Vec<Arc<Region>> {
         let empty = self.slabs.extract_if(.., |(region, slab)| slab.is_empty() && unwanted(region));
         empty.map(|(region, _)| region).collect()
@@ -125,7 +125,7 @@ impl Heap {
         drop(regions);
         drop(replaced);
 
-        let slab_size = total.clamp(SMALLEST_SLAB, self.largest_slab);
+        let slab_size = (3 * total).clamp(SMALLEST_SLAB, self.largest_slab);
         let region = Arc::new(Region::new(&self.devices, &self.owner, memory_type, slab_size)?);
         let mut slab = Slab::new(region.pointers.clone());
         let start = slab.take(size).expect("a new slab has room for the largest block");
@@ -178,7 +178,8 @@ impl Heap {
         }
     }
 
-    /// Forgets all regions, so that each goes with its last allocation and nothing is zeroed for reuse.
+    /// Forgets all regions, so that each goes with its last allocation and nothing is zeroed for
+    /// reuse.
     pub(super) fn close(&self) {
         let regions = std::mem::take(&mut *lock(&self.regions));
         drop(regions);

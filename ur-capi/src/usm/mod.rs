@@ -22,6 +22,7 @@ use self::region::MemoryType;
 pub(crate) use self::region::Region;
 use crate::abi::*;
 use crate::call::{Out, export, not_null};
+use crate::chain::{check_is_first, extensions};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, refuse};
@@ -38,9 +39,41 @@ fn owner_of_host_memory(context: &Context) -> &Object<Device> {
     sharing.min_by_key(|device| has(device, Features::CLOSURES)).unwrap_or(&context.devices[0])
 }
 
+/// Checks the extensions of a USM descriptor. The flags of the host's and the device's are hints.
+///
 /// # Safety
 ///
-/// The caller's promise.
+/// `first` starts a valid `pNext` chain, or is null.
+unsafe fn check_extensions(first: *const c_void) -> Result<()> {
+    // SAFETY: the caller guarantees the chain, and each structure is read as the type that it
+    // names.
+    unsafe {
+        for extension in extensions(first) {
+            match extension.stype {
+                UR_STRUCTURE_TYPE_USM_HOST_DESC => {
+                    ur_usm_host_mem_flag_t
+                        .check_flags(extension.cast::<ur_usm_host_desc_t>().flags)?;
+                }
+                UR_STRUCTURE_TYPE_USM_DEVICE_DESC => {
+                    ur_usm_device_mem_flag_t
+                        .check_flags(extension.cast::<ur_usm_device_desc_t>().flags)?;
+                }
+                UR_STRUCTURE_TYPE_USM_ALLOC_LOCATION_DESC => {
+                    let given: &ur_usm_alloc_location_desc_t = extension.cast();
+                    check_is_first("memory location", given.location)?;
+                }
+                _ => extension.refuse()?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Allocates on `device` or, without one, for all the devices of the context.
+///
+/// # Safety
+///
+/// `description` is null or a descriptor with a valid chain, and `memory` is null or writable.
 unsafe fn allocate(
     (context, device): (&Context, Option<&Object<Device>>),
     placement: Placement,
@@ -49,7 +82,7 @@ unsafe fn allocate(
     size: usize,
     memory: *mut *mut c_void,
 ) -> Result<()> {
-    // SAFETY: the same promise.
+    // SAFETY: the caller guarantees that both pointers are null or valid.
     let (description, out) = unsafe { (description.as_ref(), Out::new(memory)) };
     let (hints, align) = description.map_or((0, 0), |given| (given.hints, given.align as usize));
     let (_, out) = (ur_usm_advice_flag_t.check_flags(hints)?, out?);
@@ -60,14 +93,17 @@ unsafe fn allocate(
             "the alignment {align} is no power of two up to {LARGEST_ALIGNMENT}"
         );
     }
-    let users = context.devices.iter().filter(|it| device.is_none_or(|device| **it == device));
-    let limit = users.map(|it| it.core.info().limits.buffer_bytes).min().unwrap_or(0);
+    let users =
+        context.devices.iter().filter(|member| device.is_none_or(|device| **member == device));
+    let limit = users.map(|user| user.core.info().limits.buffer_bytes).min().unwrap_or(0);
     if size == 0 || size as u64 > limit {
         refuse!(UR_RESULT_ERROR_INVALID_USM_SIZE, "the size {size} is not between 1 and {limit}");
     }
     if !pool.0.is_null() {
         refuse!(UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "there are no pools to name");
     }
+    // SAFETY: the caller guarantees the descriptor's chain.
+    unsafe { check_extensions(description.map_or(ptr::null(), |given| given.pNext)) }?;
     let uncached = hints & UR_USM_ADVICE_FLAG_BIAS_UNCACHED != 0;
     let heap = context.heap(device.unwrap_or_else(|| owner_of_host_memory(context)));
     out.set(Allocation::create(heap, MemoryType { placement, uncached }, size, align)?)

@@ -32,8 +32,8 @@ impl Pointer {
         Some(Self { start: pointer.cast_mut().cast(), role, allocation })
     }
 
-    /// The number of bytes from here on. The only known bound of plain host memory is the end of the
-    /// address space.
+    /// The number of bytes from here on. The only known bound of plain host memory is the end of
+    /// the address space.
     #[inline]
     fn room(&self) -> usize {
         match &self.allocation {

@@ -77,7 +77,8 @@ impl Drop for HostMemory {
     }
 }
 
-/// A buffer of `owner`'s that kernels can reach by address, on those of `devices` that take its size.
+/// A buffer of `owner`'s that kernels can reach by address, on those of `devices` that take its
+/// size.
 pub(super) fn addressable_buffer(
     devices: &[Device],
     owner: &Device,
@@ -155,7 +156,8 @@ impl Region {
             || (self.owner == *device && !matches!(self.backing, Backing::Host { .. }))
     }
 
-    /// The part of the buffer that holds, or orders, the bytes at `pointers`, which are the region's.
+    /// The part of the buffer that holds, or orders, the bytes at `pointers`, which are the
+    /// region's.
     #[inline]
     pub(crate) fn slice(&self, pointers: Range<usize>) -> Slice<'_, u8> {
         let (start, end) =

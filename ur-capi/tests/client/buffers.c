@@ -24,33 +24,33 @@ static const struct rect {
     {{512, {7, 3, 3}, 8, 128}, {16, {1, 3, 0}, 2, 16}, {1, 4, 1}},
 };
 
-static size_t place(struct side it, size_t x, size_t y, size_t z) {
-    return (it.origin.z + z) * it.slice + (it.origin.y + y) * it.row + it.origin.x + x;
+static size_t place(struct side side, size_t x, size_t y, size_t z) {
+    return (side.origin.z + z) * side.slice + (side.origin.y + y) * side.row + side.origin.x + x;
 }
 
 CASE(rects_are_copied_read_and_written_as_by_a_loop) {
-    for (const struct rect *it = rects; it < rects + COUNT(rects); it++) {
+    for (const struct rect *rect = rects; rect < rects + COUNT(rects); rect++) {
         uint8_t source[1024], wanted[1024] = {0}, read[1024] = {0};
         for (size_t at = 0; at < sizeof source; at++) source[at] = at;
-        for (size_t z = 0; z < it->region.depth; z++)
-            for (size_t y = 0; y < it->region.height; y++)
-                for (size_t x = 0; x < it->region.width; x++)
-                    wanted[place(it->to, x, y, z)] = source[place(it->from, x, y, z)];
-        ur_mem_handle_t from = new_buffer(context, 0, it->from.size, NULL);
-        ur_mem_handle_t to = new_buffer(context, 0, it->to.size, NULL);
-        OK(urEnqueueMemBufferWrite(queue, from, true, 0, it->from.size, source, ALONE));
+        for (size_t z = 0; z < rect->region.depth; z++)
+            for (size_t y = 0; y < rect->region.height; y++)
+                for (size_t x = 0; x < rect->region.width; x++)
+                    wanted[place(rect->to, x, y, z)] = source[place(rect->from, x, y, z)];
+        ur_mem_handle_t from = new_buffer(context, 0, rect->from.size, NULL);
+        ur_mem_handle_t to = new_buffer(context, 0, rect->to.size, NULL);
+        OK(urEnqueueMemBufferWrite(queue, from, true, 0, rect->from.size, source, ALONE));
 
-        OK(urEnqueueMemBufferFill(queue, to, "", 1, 0, it->to.size, ALONE));
-        OK(urEnqueueMemBufferCopyRect(queue, from, to, it->from.origin, it->to.origin, it->region,
-                                      it->from.row, it->from.slice, it->to.row, it->to.slice, ALONE));
-        CHECK(holds(queue, to, wanted, it->to.size));
+        OK(urEnqueueMemBufferFill(queue, to, "", 1, 0, rect->to.size, ALONE));
+        OK(urEnqueueMemBufferCopyRect(queue, from, to, rect->from.origin, rect->to.origin, rect->region,
+                                      rect->from.row, rect->from.slice, rect->to.row, rect->to.slice, ALONE));
+        CHECK(holds(queue, to, wanted, rect->to.size));
 
-        OK(urEnqueueMemBufferFill(queue, to, "", 1, 0, it->to.size, ALONE));
-        OK(urEnqueueMemBufferWriteRect(queue, to, false, it->to.origin, it->from.origin, it->region,
-                                       it->to.row, it->to.slice, it->from.row, it->from.slice, source, ALONE));
-        OK(urEnqueueMemBufferReadRect(queue, from, false, it->from.origin, it->to.origin, it->region,
-                                      it->from.row, it->from.slice, it->to.row, it->to.slice, read, ALONE));
-        CHECK(holds(queue, to, wanted, it->to.size));
+        OK(urEnqueueMemBufferFill(queue, to, "", 1, 0, rect->to.size, ALONE));
+        OK(urEnqueueMemBufferWriteRect(queue, to, false, rect->to.origin, rect->from.origin, rect->region,
+                                       rect->to.row, rect->to.slice, rect->from.row, rect->from.slice, source, ALONE));
+        OK(urEnqueueMemBufferReadRect(queue, from, false, rect->from.origin, rect->to.origin, rect->region,
+                                      rect->from.row, rect->from.slice, rect->to.row, rect->to.slice, read, ALONE));
+        CHECK(holds(queue, to, wanted, rect->to.size));
         CHECK(!memcmp(read, wanted, sizeof read));
     }
 }
@@ -85,50 +85,50 @@ CASE(transfers_that_do_not_block_follow_their_wait_lists) {
 CASE(several_maps_are_live_at_once) {
     const ur_mem_flags_t kinds[] = {0, UR_MEM_FLAG_ALLOC_HOST_POINTER};
     for (size_t kind = 0; kind < COUNT(kinds); kind++) {
-        ur_mem_handle_t it = new_buffer(context, kinds[kind], SIZE, NULL);
+        ur_mem_handle_t memory = new_buffer(context, kinds[kind], SIZE, NULL);
         uint8_t *wanted = new_bytes(SIZE, 3), *read, *again, *update, *replace;
         ur_event_handle_t *mapped = new_event();
         delay(queue);
-        OK(urEnqueueMemBufferWrite(queue, it, false, 0, SIZE, wanted, ALONE));
-        OK(urEnqueueMemBufferMap(queue, it, false, UR_MAP_FLAG_READ, 1, 100, ALONE, (void **)&read));
-        OK(urEnqueueMemBufferMap(queue, it, false, UR_MAP_FLAG_READ, 1, 50, ALONE, (void **)&again));
-        OK(urEnqueueMemBufferMap(queue, it, false, 0, 101, 100, ALONE, (void **)&update));
-        OK(urEnqueueMemBufferMap(queue, it, false, UR_MAP_FLAG_WRITE_INVALIDATE_REGION, 300, 9, 0, NULL, mapped, (void **)&replace));
+        OK(urEnqueueMemBufferWrite(queue, memory, false, 0, SIZE, wanted, ALONE));
+        OK(urEnqueueMemBufferMap(queue, memory, false, UR_MAP_FLAG_READ, 1, 100, ALONE, (void **)&read));
+        OK(urEnqueueMemBufferMap(queue, memory, false, UR_MAP_FLAG_READ, 1, 50, ALONE, (void **)&again));
+        OK(urEnqueueMemBufferMap(queue, memory, false, 0, 101, 100, ALONE, (void **)&update));
+        OK(urEnqueueMemBufferMap(queue, memory, false, UR_MAP_FLAG_WRITE_INVALIDATE_REGION, 300, 9, 0, NULL, mapped, (void **)&replace));
         OK(urEventWait(1, mapped));
         CHECK(!memcmp(read, wanted + 1, 100) && !memcmp(again, wanted + 1, 50));
         CHECK(!memcmp(update, wanted + 101, 100));
         update[5] = wanted[106] = ~update[5];
         memset(replace, 9, 9), memset(wanted + 300, 9, 9);
         uint8_t *pointers[] = {update, read, replace, again};
-        for (size_t at = 0; at < COUNT(pointers); at++) OK(urEnqueueMemUnmap(queue, it, pointers[at], ALONE));
-        CHECK(holds(queue, it, wanted, SIZE));
+        for (size_t at = 0; at < COUNT(pointers); at++) OK(urEnqueueMemUnmap(queue, memory, pointers[at], ALONE));
+        CHECK(holds(queue, memory, wanted, SIZE));
     }
 }
 
 CASE(a_buffer_copies_the_host_pointer_when_it_is_made) {
     uint8_t *host = new_bytes(SIZE, 4);
-    ur_mem_handle_t it = new_buffer(context, UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER, SIZE, host);
+    ur_mem_handle_t memory = new_buffer(context, UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER, SIZE, host);
     memset(host, 0, SIZE);
-    CHECK(holds(queue, it, new_bytes(SIZE, 4), SIZE));
+    CHECK(holds(queue, memory, new_bytes(SIZE, 4), SIZE));
 }
 
 STRICT_CASE(a_buffer_that_uses_the_host_pointer_is_stored_there) {
     for (size_t skew = 0; skew < 2; skew++) {
         uint8_t *host = new_bytes(SIZE + 1, 5) + skew, *wanted = new_bytes(SIZE + 1, 5) + skew, *mapped;
         ur_buffer_properties_t properties = {UR_STRUCTURE_TYPE_BUFFER_PROPERTIES, NULL, host};
-        ur_mem_handle_t it;
-        OK(urMemBufferCreate(context, UR_MEM_FLAG_USE_HOST_POINTER, SIZE, &properties, &it));
+        ur_mem_handle_t memory;
+        OK(urMemBufferCreate(context, UR_MEM_FLAG_USE_HOST_POINTER, SIZE, &properties, &memory));
         host[0] = wanted[0] = 77;
-        OK(urEnqueueMemBufferFill(queue, it, "a", 1, 10, 10, ALONE));
+        OK(urEnqueueMemBufferFill(queue, memory, "a", 1, 10, 10, ALONE));
         memset(wanted + 10, 'a', 10);
-        OK(urEnqueueMemBufferMap(queue, it, true, 0, 8, 100, ALONE, (void **)&mapped));
+        OK(urEnqueueMemBufferMap(queue, memory, true, 0, 8, 100, ALONE, (void **)&mapped));
         CHECK(mapped == host + 8 && !memcmp(mapped, wanted + 8, 100));
         mapped[0] = wanted[8] = 78;
-        OK(urEnqueueMemUnmap(queue, it, mapped, ALONE));
+        OK(urEnqueueMemUnmap(queue, memory, mapped, ALONE));
         delay(queue);
-        OK(urEnqueueMemBufferFill(queue, it, "b", 1, 200, 10, ALONE));
+        OK(urEnqueueMemBufferFill(queue, memory, "b", 1, 200, 10, ALONE));
         memset(wanted + 200, 'b', 10);
-        OK(urMemRelease(it));
+        OK(urMemRelease(memory));
         CHECK(!memcmp(host, wanted, SIZE));
     }
 }

@@ -13,17 +13,17 @@
 
 /* A case runs once for each device, with a new context, queue and buffer. */
 #define CASE(name) DEFINE_CASE(name, false)
-/* One that may crash or hang a library which promises less, as Intel's does. */
+/* A case that is not run on Intel's library, which promises less and may crash or hang in it. */
 #define STRICT_CASE(name) DEFINE_CASE(name, true)
 #define DEFINE_CASE(name, strict)                                                                  \
     static void name(void);                                                                        \
     __attribute__((constructor)) static void add_##name(void) { add_case(#name, name, strict); }   \
     static void name(void)
 
-/* A wrong result of these two is noted, and the case goes on. */
+/* EXPECT and CHECK note a wrong result, and the case goes on. */
 #define EXPECT(code, call) expect(code, call, #call)
 #define CHECK(condition) check(condition, #condition)
-/* A failure of this ends the case. */
+/* OK ends the case if the call fails. */
 #define OK(call) require(call, #call)
 
 /* The answer of a query, which must have exactly the size of its type. */
@@ -82,6 +82,9 @@ bool is_complete(ur_event_handle_t event);
 size_t alignment(void);
 /* Puts slow work on a queue, so that a missing wait for what follows it shows. */
 void delay(ur_queue_handle_t on);
+
+/* An OpenCL user event, in the context of the first OpenCL device. Any backend can wait for it. */
+ur_event_handle_t *new_gate(ur_native_handle_t *native);
 
 /* A program that has this kernel of ur-tests/src/kernels, and that kernel. They skip on `host`. */
 ur_program_handle_t new_program(ur_context_handle_t owner, const char *name);

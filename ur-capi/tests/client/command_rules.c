@@ -96,13 +96,13 @@ STRICT_CASE(sizes_that_wrap_are_out_of_bounds) {
 
 /* The code of a rect command with this side in a buffer, which must be the same for all four. */
 static ur_result_t rect(size_t size, ur_rect_offset_t origin, ur_rect_region_t region, size_t row, size_t slice) {
-    ur_mem_handle_t it = new_buffer(context, 0, size, NULL);
+    ur_mem_handle_t memory = new_buffer(context, 0, size, NULL);
     uint8_t *host = new_bytes(SIZE, 0);
     ur_result_t codes[] = {
-        urEnqueueMemBufferReadRect(queue, it, true, origin, START, region, row, slice, 0, 0, host, ALONE),
-        urEnqueueMemBufferWriteRect(queue, it, true, origin, START, region, row, slice, 0, 0, host, ALONE),
-        urEnqueueMemBufferCopyRect(queue, it, buffer, origin, START, region, row, slice, 0, 0, ALONE),
-        urEnqueueMemBufferCopyRect(queue, buffer, it, START, origin, region, 0, 0, row, slice, ALONE)};
+        urEnqueueMemBufferReadRect(queue, memory, true, origin, START, region, row, slice, 0, 0, host, ALONE),
+        urEnqueueMemBufferWriteRect(queue, memory, true, origin, START, region, row, slice, 0, 0, host, ALONE),
+        urEnqueueMemBufferCopyRect(queue, memory, buffer, origin, START, region, row, slice, 0, 0, ALONE),
+        urEnqueueMemBufferCopyRect(queue, buffer, memory, START, origin, region, 0, 0, row, slice, ALONE)};
     for (size_t at = 1; at < COUNT(codes); at++)
         if (codes[at] != codes[0]) return -1;
     return codes[0];
@@ -160,56 +160,56 @@ CASE(maps_check_their_flags_and_each_other) {
     EXPECT(11, urEnqueueMemUnmap(queue, buffer, first, ALONE));
 }
 
-static void check_usm_rules(uint8_t *it, uint8_t *host) {
+static void check_usm_rules(uint8_t *usm, uint8_t *host) {
     EXPECT(46, urEnqueueUSMFill(NULL, NULL, 1, host, 1, BAD_LIST));
     EXPECT(48, urEnqueueUSMFill(queue, NULL, 0, host, 1, BAD_LIST));
-    EXPECT(48, urEnqueueUSMFill(queue, it, 0, NULL, 1, BAD_LIST));
-    EXPECT(49, urEnqueueUSMFill(queue, it, 0, host, 1, BAD_LIST));
-    EXPECT(49, urEnqueueUSMFill(queue, it, 1, host, 0, BAD_LIST));
-    EXPECT(49, urEnqueueUSMFill(queue, it, 8, host, 4, BAD_LIST));
-    EXPECT(49, urEnqueueUSMFill(queue, it, 3, host, 8, BAD_LIST));
-    EXPECT(49, urEnqueueUSMFill(queue, it + 1, 1, host, 256, BAD_LIST));
-    WAIT_LISTS(urEnqueueUSMFill(queue, it, 3, host, 9, W));
+    EXPECT(48, urEnqueueUSMFill(queue, usm, 0, NULL, 1, BAD_LIST));
+    EXPECT(49, urEnqueueUSMFill(queue, usm, 0, host, 1, BAD_LIST));
+    EXPECT(49, urEnqueueUSMFill(queue, usm, 1, host, 0, BAD_LIST));
+    EXPECT(49, urEnqueueUSMFill(queue, usm, 8, host, 4, BAD_LIST));
+    EXPECT(49, urEnqueueUSMFill(queue, usm, 3, host, 8, BAD_LIST));
+    EXPECT(49, urEnqueueUSMFill(queue, usm + 1, 1, host, 256, BAD_LIST));
+    WAIT_LISTS(urEnqueueUSMFill(queue, usm, 3, host, 9, W));
 
-    EXPECT(48, urEnqueueUSMMemcpy(queue, true, NULL, it, 0, BAD_LIST));
-    EXPECT(48, urEnqueueUSMMemcpy(queue, true, it, NULL, 0, BAD_LIST));
-    EXPECT(49, urEnqueueUSMMemcpy(queue, true, it, host, 0, BAD_LIST));
-    EXPECT(49, urEnqueueUSMMemcpy(queue, true, it + 1, host, 256, BAD_LIST));
-    EXPECT(49, urEnqueueUSMMemcpy(queue, true, host, it + 255, 2, BAD_LIST));
-    WAIT_LISTS(urEnqueueUSMMemcpy(queue, true, it, it + 1, 2, W));
-    EXPECT(62, urEnqueueUSMMemcpy(queue, true, it, it + 1, 2, ALONE));
+    EXPECT(48, urEnqueueUSMMemcpy(queue, true, NULL, usm, 0, BAD_LIST));
+    EXPECT(48, urEnqueueUSMMemcpy(queue, true, usm, NULL, 0, BAD_LIST));
+    EXPECT(49, urEnqueueUSMMemcpy(queue, true, usm, host, 0, BAD_LIST));
+    EXPECT(49, urEnqueueUSMMemcpy(queue, true, usm + 1, host, 256, BAD_LIST));
+    EXPECT(49, urEnqueueUSMMemcpy(queue, true, host, usm + 255, 2, BAD_LIST));
+    WAIT_LISTS(urEnqueueUSMMemcpy(queue, true, usm, usm + 1, 2, W));
+    EXPECT(62, urEnqueueUSMMemcpy(queue, true, usm, usm + 1, 2, ALONE));
     EXPECT(62, urEnqueueUSMMemcpy(queue, true, host + 1, host, 2, ALONE));
-    EXPECT(49, urEnqueueMemBufferRead(queue, buffer, true, 0, 256, it + 1, ALONE));
+    EXPECT(49, urEnqueueMemBufferRead(queue, buffer, true, 0, 256, usm + 1, ALONE));
 
     EXPECT(48, urEnqueueUSMFill2D(queue, NULL, 0, 1, host, 1, 1, BAD_LIST));
-    EXPECT(48, urEnqueueUSMFill2D(queue, it, 0, 1, NULL, 1, 1, BAD_LIST));
+    EXPECT(48, urEnqueueUSMFill2D(queue, usm, 0, 1, NULL, 1, 1, BAD_LIST));
     // Each has a pitch, a pattern's size, a width and a height.
     const size_t wrong[][4] = {{0, 1, 1, 1}, {3, 1, 4, 1}, {4, 0, 4, 1}, {4, 16, 4, 2}, {6, 3, 6, 1},
         {4, 1, 0, 1}, {4, 1, 4, 0}, {4, 4, 3, 2}, {129, 1, 1, 2}, {SIZE_MAX, 1, 2, 2}};
     for (size_t at = 0; at < COUNT(wrong); at++)
-        EXPECT(49, urEnqueueUSMFill2D(queue, it, wrong[at][0], wrong[at][1], host, wrong[at][2], wrong[at][3], BAD_LIST));
-    EXPECT(49, urEnqueueUSMFill2D(queue, it + 125, 128, 1, host, 4, 2, BAD_LIST));
-    WAIT_LISTS(urEnqueueUSMFill2D(queue, it + 124, 128, 8, host, 4, 2, W));
+        EXPECT(49, urEnqueueUSMFill2D(queue, usm, wrong[at][0], wrong[at][1], host, wrong[at][2], wrong[at][3], BAD_LIST));
+    EXPECT(49, urEnqueueUSMFill2D(queue, usm + 125, 128, 1, host, 4, 2, BAD_LIST));
+    WAIT_LISTS(urEnqueueUSMFill2D(queue, usm + 124, 128, 8, host, 4, 2, W));
 
     EXPECT(48, urEnqueueUSMMemcpy2D(queue, true, NULL, 0, host, 4, 4, 1, BAD_LIST));
-    EXPECT(48, urEnqueueUSMMemcpy2D(queue, true, it, 0, NULL, 4, 4, 1, BAD_LIST));
-    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, it, 0, host, 4, 0, 1, BAD_LIST));
-    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, it, 4, host, 3, 4, 1, BAD_LIST));
-    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, it, 4, host, 4, 4, 0, BAD_LIST));
-    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, host, 4, it, 129, 4, 2, BAD_LIST));
-    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, it + 125, 128, host, 4, 4, 2, BAD_LIST));
-    WAIT_LISTS(urEnqueueUSMMemcpy2D(queue, true, it, 128, host, 4, 4, 2, W));
-    EXPECT(0, urEnqueueUSMMemcpy2D(queue, true, it, 4, host, 4, 0, 1, ALONE));
+    EXPECT(48, urEnqueueUSMMemcpy2D(queue, true, usm, 0, NULL, 4, 4, 1, BAD_LIST));
+    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, usm, 0, host, 4, 0, 1, BAD_LIST));
+    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, usm, 4, host, 3, 4, 1, BAD_LIST));
+    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, usm, 4, host, 4, 4, 0, BAD_LIST));
+    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, host, 4, usm, 129, 4, 2, BAD_LIST));
+    EXPECT(49, urEnqueueUSMMemcpy2D(queue, true, usm + 125, 128, host, 4, 4, 2, BAD_LIST));
+    WAIT_LISTS(urEnqueueUSMMemcpy2D(queue, true, usm, 128, host, 4, 4, 2, W));
+    EXPECT(0, urEnqueueUSMMemcpy2D(queue, true, usm, 4, host, 4, 0, 1, ALONE));
 
     EXPECT(48, urEnqueueUSMPrefetch(queue, NULL, 0, 4, BAD_LIST));
-    EXPECT(53, urEnqueueUSMPrefetch(queue, it, 0, 4, BAD_LIST));
-    EXPECT(49, urEnqueueUSMPrefetch(queue, it, 0, 0, BAD_LIST));
-    EXPECT(49, urEnqueueUSMPrefetch(queue, it + 1, 256, 0, BAD_LIST));
-    WAIT_LISTS(urEnqueueUSMPrefetch(queue, it, 256, 0, W));
+    EXPECT(53, urEnqueueUSMPrefetch(queue, usm, 0, 4, BAD_LIST));
+    EXPECT(49, urEnqueueUSMPrefetch(queue, usm, 0, 0, BAD_LIST));
+    EXPECT(49, urEnqueueUSMPrefetch(queue, usm + 1, 256, 0, BAD_LIST));
+    WAIT_LISTS(urEnqueueUSMPrefetch(queue, usm, 256, 0, W));
     EXPECT(48, urEnqueueUSMAdvise(queue, NULL, 0, 1 << 17, NULL));
-    EXPECT(53, urEnqueueUSMAdvise(queue, it, 0, 1 << 17, NULL));
-    EXPECT(49, urEnqueueUSMAdvise(queue, it, 0, 0, NULL));
-    EXPECT(49, urEnqueueUSMAdvise(queue, it + 1, 256, 0, NULL));
+    EXPECT(53, urEnqueueUSMAdvise(queue, usm, 0, 1 << 17, NULL));
+    EXPECT(49, urEnqueueUSMAdvise(queue, usm, 0, 0, NULL));
+    EXPECT(49, urEnqueueUSMAdvise(queue, usm + 1, 256, 0, NULL));
 }
 
 CASE(commands_on_pointers_check_their_sizes_first) {

@@ -113,9 +113,9 @@ CASE(sub_buffers_check_their_regions) {
 }
 
 static ur_result_t allocate(ur_usm_type_t type, uint32_t hints, uint32_t align, void *pool, size_t size, void **out) {
-    ur_usm_desc_t it = {UR_STRUCTURE_TYPE_USM_DESC, NULL, hints, align};
-    if (type == UR_USM_TYPE_HOST) return urUSMHostAlloc(context, &it, pool, size, out);
-    return (type == UR_USM_TYPE_DEVICE ? urUSMDeviceAlloc : urUSMSharedAlloc)(context, device, &it, pool, size, out);
+    ur_usm_desc_t description = {UR_STRUCTURE_TYPE_USM_DESC, NULL, hints, align};
+    if (type == UR_USM_TYPE_HOST) return urUSMHostAlloc(context, &description, pool, size, out);
+    return (type == UR_USM_TYPE_DEVICE ? urUSMDeviceAlloc : urUSMSharedAlloc)(context, device, &description, pool, size, out);
 }
 
 CASE(usm_checks_its_allocations) {

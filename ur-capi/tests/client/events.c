@@ -112,7 +112,7 @@ static void note(ur_event_handle_t event, ur_execution_info_t status, void *data
     sem_post(&call->done);
 }
 
-/* The first three are set before the event ends, one for each status, and the others after it. */
+/* The first three callbacks are set before the event ends, one for each status, and the others after it. */
 static void check_callbacks(size_t count) {
     struct call calls[6] = {0};
     ur_event_handle_t *event = new_event();

@@ -1,4 +1,4 @@
-/* What the cases are made of. */
+/* The objects, memory and kernels that cases use. Each is released when its case ends. */
 
 #include <dlfcn.h>
 
@@ -54,16 +54,16 @@ struct allocation {
     void *start;
 };
 
-static ur_result_t free_usm(struct allocation *it) { return urUSMFree(it->owner, it->start); }
+static ur_result_t free_usm(struct allocation *allocation) { return urUSMFree(allocation->owner, allocation->start); }
 
 uint8_t *new_usm(ur_context_handle_t owner, ur_device_handle_t on, ur_usm_type_t type, size_t size) {
-    struct allocation *it = (void *)new_bytes(sizeof *it, 0);
-    it->owner = owner;
-    if (type == UR_USM_TYPE_HOST) OK(urUSMHostAlloc(owner, NULL, NULL, size, &it->start));
-    if (type == UR_USM_TYPE_DEVICE) OK(urUSMDeviceAlloc(owner, on, NULL, NULL, size, &it->start));
-    if (type == UR_USM_TYPE_SHARED) OK(urUSMSharedAlloc(owner, on, NULL, NULL, size, &it->start));
-    AT_END(free_usm, it);
-    return it->start;
+    struct allocation *allocation = (void *)new_bytes(sizeof *allocation, 0);
+    allocation->owner = owner;
+    if (type == UR_USM_TYPE_HOST) OK(urUSMHostAlloc(owner, NULL, NULL, size, &allocation->start));
+    if (type == UR_USM_TYPE_DEVICE) OK(urUSMDeviceAlloc(owner, on, NULL, NULL, size, &allocation->start));
+    if (type == UR_USM_TYPE_SHARED) OK(urUSMSharedAlloc(owner, on, NULL, NULL, size, &allocation->start));
+    AT_END(free_usm, allocation);
+    return allocation->start;
 }
 
 static ur_result_t release_event(ur_event_handle_t *place) {

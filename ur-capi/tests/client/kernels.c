@@ -215,17 +215,17 @@ static void check_pointers(ur_context_handle_t owner, ur_device_handle_t holder,
     // A shader's binding must be aligned, and a pointer need not be.
     size_t first = backend == UR_BACKEND_UNKNOWN ? alignment() / 4 : 3;
     for (size_t type = 0; type < COUNT(usm_types); type++) {
-        uint32_t *it = (void *)new_usm(owner, holder, usm_types[type], SIZE), *wanted = new_numbers(type);
-        if (usm_types[type] == UR_USM_TYPE_DEVICE) OK(urEnqueueUSMMemcpy(own, true, it, wanted, SIZE, ALONE));
-        else memcpy(it, wanted, SIZE);
+        uint32_t *usm = (void *)new_usm(owner, holder, usm_types[type], SIZE), *wanted = new_numbers(type);
+        if (usm_types[type] == UR_USM_TYPE_DEVICE) OK(urEnqueueUSMMemcpy(own, true, usm, wanted, SIZE, ALONE));
+        else memcpy(usm, wanted, SIZE);
         ur_event_handle_t *event = new_event();
-        OK(add(own, kernel, POINTER(0, it), 1, NUMBERS, NULL));
-        OK(add(own, kernel, POINTER(0, it + first), 7, 100, event));
+        OK(add(own, kernel, POINTER(0, usm), 1, NUMBERS, NULL));
+        OK(add(own, kernel, POINTER(0, usm + first), 7, 100, event));
         add_on_host(wanted, 1, NUMBERS);
         add_on_host(wanted + first, 7, 100);
         OK(urEventWait(1, event));
-        if (usm_types[type] != UR_USM_TYPE_DEVICE) CHECK(!memcmp(it, wanted, SIZE));
-        CHECK(usm_holds(own, it, wanted, SIZE));
+        if (usm_types[type] != UR_USM_TYPE_DEVICE) CHECK(!memcmp(usm, wanted, SIZE));
+        CHECK(usm_holds(own, usm, wanted, SIZE));
     }
 }
 

@@ -4,12 +4,12 @@
 
 #include "check.h"
 
-#define IS_COUNTED(Kind, KIND, it)                                                                 \
+#define IS_COUNTED(Kind, KIND, object)                                                                 \
     do {                                                                                           \
-        CHECK(ASK(uint32_t, ur##Kind##GetInfo, it, UR_##KIND##_INFO_REFERENCE_COUNT) == 1);        \
-        OK(ur##Kind##Retain(it));                                                                  \
-        CHECK(ASK(uint32_t, ur##Kind##GetInfo, it, UR_##KIND##_INFO_REFERENCE_COUNT) == 2);        \
-        OK(ur##Kind##Release(it));                                                                 \
+        CHECK(ASK(uint32_t, ur##Kind##GetInfo, object, UR_##KIND##_INFO_REFERENCE_COUNT) == 1);        \
+        OK(ur##Kind##Retain(object));                                                                  \
+        CHECK(ASK(uint32_t, ur##Kind##GetInfo, object, UR_##KIND##_INFO_REFERENCE_COUNT) == 2);        \
+        OK(ur##Kind##Release(object));                                                                 \
     } while (0)
 
 CASE(a_count_leaves_out_children_and_pending_work) {
@@ -83,13 +83,13 @@ STRICT_CASE(the_last_release_ends_a_buffers_maps) {
 
 STRICT_CASE(a_context_frees_the_usm_that_is_left) {
     ur_context_handle_t owner;
-    uint8_t *it;
+    uint8_t *usm;
     OK(urContextCreate(1, &device, NULL, &owner));
-    OK(urUSMDeviceAlloc(owner, device, NULL, NULL, 64, (void **)&it));
+    OK(urUSMDeviceAlloc(owner, device, NULL, NULL, 64, (void **)&usm));
     // Only an allocation has bounds, which are checked before this wrong wait list.
-    EXPECT(49, urEnqueueUSMPrefetch(queue, it, 65, 0, 1, NULL, NULL));
+    EXPECT(49, urEnqueueUSMPrefetch(queue, usm, 65, 0, 1, NULL, NULL));
     OK(urContextRelease(owner));
-    EXPECT(13, urEnqueueUSMPrefetch(queue, it, 65, 0, 1, NULL, NULL));
+    EXPECT(13, urEnqueueUSMPrefetch(queue, usm, 65, 0, 1, NULL, NULL));
 }
 
 static ur_context_handle_t context_of_all(void) {
@@ -122,12 +122,12 @@ CASE(usm_serves_every_device_of_its_context) {
     for (uint32_t at = 0; at < device_count; at++) {
         for (size_t type = 0; type < COUNT(usm_types) && devices[at] != device; type++)
             check_usm_commands(own, new_usm(all, devices[at], usm_types[type], SIZE));
-        void *it;
+        void *usm;
         ur_event_handle_t *event = new_event();
-        OK(urUSMSharedAlloc(all, devices[at], NULL, NULL, SIZE, &it));
+        OK(urUSMSharedAlloc(all, devices[at], NULL, NULL, SIZE, &usm));
         delay(own);
-        OK(urEnqueueUSMFill(own, it, 1, "x", SIZE, 0, NULL, event));
-        OK(urUSMFree(all, it));
+        OK(urEnqueueUSMFill(own, usm, 1, "x", SIZE, 0, NULL, event));
+        OK(urUSMFree(all, usm));
         CHECK(is_complete(*event));
     }
 }

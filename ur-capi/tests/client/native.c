@@ -91,19 +91,19 @@ STRICT_CASE(a_null_native_event_is_complete) {
 
 CASE(a_usm_pointer_makes_a_buffer_that_is_stored_there) {
     for (size_t type = 0; type < COUNT(usm_types); type++) {
-        uint8_t *it = new_usm(context, device, usm_types[type], SIZE), *wanted = new_bytes(SIZE, type), *mapped;
-        OK(urEnqueueUSMMemcpy(queue, true, it, wanted, SIZE, ALONE));
-        ur_mem_handle_t view = adopt((uintptr_t)it + 256, false);
+        uint8_t *usm = new_usm(context, device, usm_types[type], SIZE), *wanted = new_bytes(SIZE, type), *mapped;
+        OK(urEnqueueUSMMemcpy(queue, true, usm, wanted, SIZE, ALONE));
+        ur_mem_handle_t view = adopt((uintptr_t)usm + 256, false);
         CHECK(ASK(size_t, urMemGetInfo, view, UR_MEM_INFO_SIZE) == SIZE - 256);
         OK(urEnqueueMemBufferMap(queue, view, true, UR_MAP_FLAG_READ, 1, 8, ALONE, (void **)&mapped));
-        CHECK(!memcmp(mapped, wanted + 257, 8) && (usm_types[type] == UR_USM_TYPE_DEVICE || mapped == it + 257));
+        CHECK(!memcmp(mapped, wanted + 257, 8) && (usm_types[type] == UR_USM_TYPE_DEVICE || mapped == usm + 257));
         OK(urEnqueueMemUnmap(queue, view, mapped, ALONE));
         delay(queue);
         OK(urEnqueueMemBufferFill(queue, view, "x", 1, 4, 4, ALONE));
         memset(wanted + 260, 'x', 4);
         OK(urMemRelease(view));
-        if (usm_types[type] != UR_USM_TYPE_DEVICE) CHECK(!memcmp(it, wanted, SIZE));
-        CHECK(usm_holds(queue, it, wanted, SIZE));
+        if (usm_types[type] != UR_USM_TYPE_DEVICE) CHECK(!memcmp(usm, wanted, SIZE));
+        CHECK(usm_holds(queue, usm, wanted, SIZE));
     }
     void *owned;
     OK(urUSMDeviceAlloc(context, device, NULL, NULL, 64, &owned));
@@ -165,11 +165,28 @@ CASE(opencl_works_on_our_queue_and_buffer_and_we_on_its_queue) {
     OK(OPENCL(int, clReleaseCommandQueue)(theirs));
 }
 
-/* An OpenCL user event, in the context of the first OpenCL device. Any backend can wait for it. */
-static ur_event_handle_t *new_gate(ur_native_handle_t *native) {
+STRICT_CASE(no_zeroing_follows_a_native_write_to_new_memory) {
+    need_opencl();
+    ur_native_handle_t ours = NATIVE(Queue, queue, NULL);
+    const uint32_t seven = 7;
+    // One size is cut from a slab, and the other is an allocation of its own.
+    for (size_t size = 64; size <= 4 << 20; size <<= 16) {
+        for (size_t type = 0; type < COUNT(usm_types); type++) {
+            uint8_t *last = new_usm(context, device, usm_types[type], size) + size - sizeof seven;
+            OK(OPENCL(int, clEnqueueSVMMemcpy)(ours, 0, last, &seven, sizeof seven, 0, NULL, NULL));
+            OK(OPENCL(int, clFinish)(ours));
+            CHECK(usm_holds(queue, last, &seven, sizeof seven));
+        }
+        ur_mem_handle_t fresh = new_buffer(context, 0, size, NULL);
+        OK(OPENCL(int, clEnqueueWriteBuffer)(ours, NATIVE(Mem, fresh, device), 1, (size_t)0, sizeof seven, &seven, 0, NULL, NULL));
+        CHECK(holds(queue, fresh, (uint32_t[]){7, 0}, 8));
+    }
+}
+
+ur_event_handle_t *new_gate(ur_native_handle_t *native) {
     for (uint32_t at = 0; at < device_count; at++) {
-        ur_platform_handle_t its = ASK(ur_platform_handle_t, urDeviceGetInfo, devices[at], UR_DEVICE_INFO_PLATFORM);
-        if (ASK(ur_backend_t, urPlatformGetInfo, its, UR_PLATFORM_INFO_BACKEND) != UR_BACKEND_OPENCL) continue;
+        ur_platform_handle_t maker = ASK(ur_platform_handle_t, urDeviceGetInfo, devices[at], UR_DEVICE_INFO_PLATFORM);
+        if (ASK(ur_backend_t, urPlatformGetInfo, maker, UR_PLATFORM_INFO_BACKEND) != UR_BACKEND_OPENCL) continue;
         ur_context_handle_t owner = devices[at] == device ? context : new_context(1, &devices[at]);
         ur_event_native_properties_t owned = {UR_STRUCTURE_TYPE_EVENT_NATIVE_PROPERTIES, NULL, true};
         ur_event_handle_t *gate = new_event();

@@ -25,36 +25,36 @@ struct subject {
     const void *first, *second;
 };
 
-static ur_result_t ask(struct subject it, uint32_t name, size_t room, void *value, size_t *size) {
+static ur_result_t ask(struct subject subject, uint32_t name, size_t room, void *value, size_t *size) {
     typedef ur_result_t one(const void *, uint32_t, size_t, void *, size_t *);
     typedef ur_result_t two(const void *, const void *, uint32_t, size_t, void *, size_t *);
-    if (it.second) return ((two *)it.function)(it.first, it.second, name, room, value, size);
-    return ((one *)it.function)(it.first, name, room, value, size);
+    if (subject.second) return ((two *)subject.function)(subject.first, subject.second, name, room, value, size);
+    return ((one *)subject.function)(subject.first, name, room, value, size);
 }
 
-static void check_query(struct subject it, const struct query *query, bool thoroughly) {
+static void check_query(struct subject subject, const struct query *query, bool thoroughly) {
     char label[160];
 #define ABOUT(text) (snprintf(label, sizeof label, "%s %s", query->name, text), label)
     size_t size = SIZE_MAX, again = 0;
-    ur_result_t code = ask(it, query->value, 0, NULL, &size);
+    ur_result_t code = ask(subject, query->value, 0, NULL, &size);
     if (code == UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION && query->optional) return;
-    if (!expect(query->value == UR_QUEUE_INFO_SIZE && it.function == urQueueGetInfo ? 3 : 0, code, ABOUT("alone")) || code) return;
+    if (!expect(query->value == UR_QUEUE_INFO_SIZE && subject.function == urQueueGetInfo ? 3 : 0, code, ABOUT("alone")) || code) return;
     if (!check(query->shape == ONE ? size == query->size : size % query->size == 0, ABOUT("having its type's size"))) return;
 
     uint8_t *value = new_bytes(size + 8, 1), *before = new_bytes(size + 8, 1);
     if (!strcmp(query->name, "UR_PROGRAM_INFO_BINARIES")) {
         // That query reads a pointer, and writes to where it points.
-        uint8_t *room = new_bytes(ASK(size_t, urProgramGetInfo, (void *)it.first, UR_PROGRAM_INFO_BINARY_SIZES), 0);
+        uint8_t *room = new_bytes(ASK(size_t, urProgramGetInfo, (void *)subject.first, UR_PROGRAM_INFO_BINARY_SIZES), 0);
         memcpy(value, &room, sizeof room), memcpy(before, &room, sizeof room);
     }
     if (thoroughly) {
-        expect(it.function == urEventGetProfilingInfo ? 4 : 49, ask(it, query->value, 0, value, &again), ABOUT("with size 0"));
-        if (size > 1) expect(49, ask(it, query->value, size - 1, value, &again), ABOUT("with too little room"));
-        expect(48, ask(it, query->value, 8, NULL, &again), ABOUT("with no value"));
-        expect(48, ask(it, query->value, 0, NULL, NULL), ABOUT("with no pointer"));
+        expect(subject.function == urEventGetProfilingInfo ? 4 : 49, ask(subject, query->value, 0, value, &again), ABOUT("with size 0"));
+        if (size > 1) expect(49, ask(subject, query->value, size - 1, value, &again), ABOUT("with too little room"));
+        expect(48, ask(subject, query->value, 8, NULL, &again), ABOUT("with no value"));
+        expect(48, ask(subject, query->value, 0, NULL, NULL), ABOUT("with no pointer"));
         check(again == 0 && !memcmp(value, before, size + 8), ABOUT("leaving refused outputs alone"));
     }
-    if (!expect(0, ask(it, query->value, size + 8, value, &again), ABOUT("with room to spare"))) return;
+    if (!expect(0, ask(subject, query->value, size + 8, value, &again), ABOUT("with room to spare"))) return;
     check(again == size && !memcmp(value + size, before + size, 8), ABOUT("keeping to its size"));
     if (query->shape == TEXT) check(size && strnlen((char *)value, size) == size - 1, ABOUT("ending in its one NUL"));
     if (query->shape == ONE && size == 1) check(*value <= 1, ABOUT("being a truth"));
@@ -62,21 +62,21 @@ static void check_query(struct subject it, const struct query *query, bool thoro
 
 static bool is_thorough;
 
-static void check_all(struct subject it) {
+static void check_all(struct subject subject) {
     uint32_t last = 0, count = 0;
     size_t size;
     char label[160];
     for (const struct query *query = queries; query < queries + COUNT(queries); query++) {
-        if (strcmp(query->enumeration, it.enumeration)) continue;
-        check_query(it, query, is_thorough || count == 0);
+        if (strcmp(query->enumeration, subject.enumeration)) continue;
+        check_query(subject, query, is_thorough || count == 0);
         last = query->value, count++;
     }
     CHECK(count >= 2);
-    snprintf(label, sizeof label, "a name beyond %s", it.enumeration);
-    expect(53, ask(it, last + 1, 0, NULL, &size), label);
-    it.first = NULL;
-    snprintf(label, sizeof label, "a null handle with %s", it.enumeration);
-    expect(46, ask(it, last + 1, 0, NULL, &size), label);
+    snprintf(label, sizeof label, "a name beyond %s", subject.enumeration);
+    expect(53, ask(subject, last + 1, 0, NULL, &size), label);
+    subject.first = NULL;
+    snprintf(label, sizeof label, "a null handle with %s", subject.enumeration);
+    expect(46, ask(subject, last + 1, 0, NULL, &size), label);
 }
 
 static void check_plain_objects(void) {
@@ -149,11 +149,11 @@ CASE(limits_are_not_zero_and_objects_name_their_owners) {
 void describe(void) {
     struct subject subjects[] = {{"ur_platform_info_t", urPlatformGetInfo, platform}, {"ur_device_info_t", urDeviceGetInfo, device}};
     for (const struct query *query = queries; query < queries + COUNT(queries); query++) {
-        for (struct subject *it = subjects; it < subjects + COUNT(subjects); it++) {
-            if (strcmp(query->enumeration, it->enumeration)) continue;
+        for (struct subject *subject = subjects; subject < subjects + COUNT(subjects); subject++) {
+            if (strcmp(query->enumeration, subject->enumeration)) continue;
             uint8_t value[8192] = {0};
             size_t size = 0;
-            ur_result_t code = ask(*it, query->value, sizeof value, value, &size);
+            ur_result_t code = ask(*subject, query->value, sizeof value, value, &size);
             printf("%s: ", query->name);
             // These change from one process to the next.
             bool varies = strstr(query->name, "INFO_PLATFORM") || strstr(query->name, "ADAPTER") || strstr(query->name, "FREQUENCY");

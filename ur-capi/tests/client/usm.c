@@ -10,11 +10,11 @@ CASE(any_pointer_into_usm_names_its_allocation) {
     CHECK(ASK(uint32_t, urDeviceGetInfo, device, UR_DEVICE_INFO_USM_DEVICE_SUPPORT) & 1);
     CHECK(ASK(uint32_t, urDeviceGetInfo, device, UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT) & 1);
     EACH_TYPE(type) {
-        uint8_t *it = new_usm(context, device, *type, 1001);
-        CHECK(ABOUT(ur_usm_type_t, it + 1000, TYPE) == *type);
-        CHECK(ABOUT(void *, it + 1000, BASE_PTR) == it && ABOUT(size_t, it + 1, SIZE) == 1001);
-        CHECK(ABOUT(ur_device_handle_t, it, DEVICE) == (*type == UR_USM_TYPE_HOST ? NULL : device));
-        CHECK(ABOUT(ur_usm_type_t, it + 1001, TYPE) == UR_USM_TYPE_UNKNOWN);
+        uint8_t *usm = new_usm(context, device, *type, 1001);
+        CHECK(ABOUT(ur_usm_type_t, usm + 1000, TYPE) == *type);
+        CHECK(ABOUT(void *, usm + 1000, BASE_PTR) == usm && ABOUT(size_t, usm + 1, SIZE) == 1001);
+        CHECK(ABOUT(ur_device_handle_t, usm, DEVICE) == (*type == UR_USM_TYPE_HOST ? NULL : device));
+        CHECK(ABOUT(ur_usm_type_t, usm + 1001, TYPE) == UR_USM_TYPE_UNKNOWN);
     }
     CHECK(ABOUT(ur_usm_type_t, &device, TYPE) == UR_USM_TYPE_UNKNOWN);
 }
@@ -38,28 +38,28 @@ CASE(usm_has_the_alignment_that_is_asked_for) {
     }
 }
 
-void check_usm_commands(ur_queue_handle_t through, uint8_t *it) {
+void check_usm_commands(ur_queue_handle_t through, uint8_t *usm) {
     uint8_t *wanted = new_bytes(SIZE, 2), *pattern = new_bytes(512, 3);
-    OK(urEnqueueUSMMemcpy(through, true, it, wanted, SIZE, ALONE));
+    OK(urEnqueueUSMMemcpy(through, true, usm, wanted, SIZE, ALONE));
     const size_t lengths[] = {1, 3, 4, 24, 300};
     for (size_t at = 0; at < COUNT(lengths); at++) {
-        OK(urEnqueueUSMFill(through, it + 7 + at, lengths[at], pattern, 5 * lengths[at], ALONE));
+        OK(urEnqueueUSMFill(through, usm + 7 + at, lengths[at], pattern, 5 * lengths[at], ALONE));
         for (size_t byte = 0; byte < 5 * lengths[at]; byte++) wanted[7 + at + byte] = pattern[byte % lengths[at]];
-        CHECK(usm_holds(through, it, wanted, SIZE));
+        CHECK(usm_holds(through, usm, wanted, SIZE));
     }
     // Each has a pitch, a pattern's size, a width and a height.
     const size_t shapes[][4] = {{10, 1, 3, 5}, {40, 4, 32, 7}, {7, 16, 6, 8}, {8, 64, 8, 16}, {9, 512, 4, 256}};
     for (const size_t(*shape)[4] = shapes; shape < shapes + COUNT(shapes); shape++) {
         size_t pitch = (*shape)[0], length = (*shape)[1], width = (*shape)[2], height = (*shape)[3];
-        OK(urEnqueueUSMFill2D(through, it + 3, pitch, length, pattern, width, height, ALONE));
+        OK(urEnqueueUSMFill2D(through, usm + 3, pitch, length, pattern, width, height, ALONE));
         for (size_t at = 0; at < width * height; at++) wanted[3 + at / width * pitch + at % width] = pattern[at % length];
-        CHECK(usm_holds(through, it, wanted, SIZE));
+        CHECK(usm_holds(through, usm, wanted, SIZE));
     }
-    OK(urEnqueueUSMMemcpy2D(through, false, it + 2001, 13, it + 1, 11, 5, 20, ALONE));
-    OK(urEnqueueUSMMemcpy2D(through, false, it + 3000, 9, pattern, 20, 7, 10, ALONE));
+    OK(urEnqueueUSMMemcpy2D(through, false, usm + 2001, 13, usm + 1, 11, 5, 20, ALONE));
+    OK(urEnqueueUSMMemcpy2D(through, false, usm + 3000, 9, pattern, 20, 7, 10, ALONE));
     for (size_t row = 0; row < 20; row++) memcpy(wanted + 2001 + 13 * row, wanted + 1 + 11 * row, 5);
     for (size_t row = 0; row < 10; row++) memcpy(wanted + 3000 + 9 * row, pattern + 20 * row, 7);
-    CHECK(usm_holds(through, it, wanted, SIZE));
+    CHECK(usm_holds(through, usm, wanted, SIZE));
 }
 
 CASE(usm_is_filled_and_copied_at_any_pointer) {
@@ -86,50 +86,50 @@ CASE(usm_is_copied_between_all_kinds_and_plain_memory) {
 
 CASE(a_large_fill_of_rows_keeps_its_phase_to_the_end) {
     const size_t width = 4094, pitch = 4096, height = 16400;
-    uint8_t *it = new_usm(context, device, UR_USM_TYPE_SHARED, pitch * height), *pattern = new_bytes(16, 1);
-    for (size_t row = 0; row < height; row++) it[row * pitch + width] = 0x55;
-    OK(urEnqueueUSMFill2D(queue, it, pitch, 16, pattern, width, height, ALONE));
+    uint8_t *usm = new_usm(context, device, UR_USM_TYPE_SHARED, pitch * height), *pattern = new_bytes(16, 1);
+    for (size_t row = 0; row < height; row++) usm[row * pitch + width] = 0x55;
+    OK(urEnqueueUSMFill2D(queue, usm, pitch, 16, pattern, width, height, ALONE));
     OK(urQueueFinish(queue));
     size_t wrong = 0;
     for (size_t row = 0; row < height; row++)
-        wrong += it[row * pitch] != pattern[row * width % 16] || it[row * pitch + width] != 0x55;
+        wrong += usm[row * pitch] != pattern[row * width % 16] || usm[row * pitch + width] != 0x55;
     CHECK(wrong == 0);
 }
 
 CASE(buffers_are_read_into_and_written_from_usm) {
     EACH_TYPE(type) {
-        uint8_t *it = new_usm(context, device, *type, 2 * SIZE), *bytes = new_bytes(SIZE, *type);
-        OK(urEnqueueUSMMemcpy(queue, false, it + 1, bytes, SIZE - 1, ALONE));
-        OK(urEnqueueMemBufferWrite(queue, buffer, false, 0, SIZE - 1, it + 1, ALONE));
-        OK(urEnqueueMemBufferRead(queue, buffer, false, 0, SIZE - 1, it + SIZE, ALONE));
-        CHECK(usm_holds(queue, it + SIZE, bytes, SIZE - 1));
+        uint8_t *usm = new_usm(context, device, *type, 2 * SIZE), *bytes = new_bytes(SIZE, *type);
+        OK(urEnqueueUSMMemcpy(queue, false, usm + 1, bytes, SIZE - 1, ALONE));
+        OK(urEnqueueMemBufferWrite(queue, buffer, false, 0, SIZE - 1, usm + 1, ALONE));
+        OK(urEnqueueMemBufferRead(queue, buffer, false, 0, SIZE - 1, usm + SIZE, ALONE));
+        CHECK(usm_holds(queue, usm + SIZE, bytes, SIZE - 1));
     }
 }
 
 CASE(freeing_usm_waits_for_its_commands) {
     for (int use = 0; use < 3; use++) {
-        uint8_t *it, *got = new_bytes(SIZE, 0);
+        uint8_t *usm, *got = new_bytes(SIZE, 0);
         ur_event_handle_t *event = new_event();
-        OK(urUSMHostAlloc(context, NULL, NULL, SIZE, (void **)&it));
-        memset(it, 1, SIZE);
+        OK(urUSMHostAlloc(context, NULL, NULL, SIZE, (void **)&usm));
+        memset(usm, 1, SIZE);
         delay(queue);
-        if (use == 0) OK(urEnqueueUSMFill(queue, it, 1, "x", SIZE, 0, NULL, event));
-        if (use == 1) OK(urEnqueueUSMMemcpy(queue, false, got, it, SIZE, 0, NULL, event));
-        if (use == 2) OK(urEnqueueMemBufferRead(queue, buffer, false, 0, SIZE, it, 0, NULL, event));
-        OK(urUSMFree(context, it));
+        if (use == 0) OK(urEnqueueUSMFill(queue, usm, 1, "x", SIZE, 0, NULL, event));
+        if (use == 1) OK(urEnqueueUSMMemcpy(queue, false, got, usm, SIZE, 0, NULL, event));
+        if (use == 2) OK(urEnqueueMemBufferRead(queue, buffer, false, 0, SIZE, usm, 0, NULL, event));
+        OK(urUSMFree(context, usm));
         CHECK(is_complete(*event));
     }
 }
 
 CASE(hints_wait_and_give_an_event) {
     EACH_TYPE(type) {
-        uint8_t *it = new_usm(context, device, *type, SIZE);
+        uint8_t *usm = new_usm(context, device, *type, SIZE);
         ur_queue_handle_t other = new_queue(context, device, 0);
         ur_event_handle_t *slow = new_event(), *fetched = new_event(), *advised = new_event();
         delay(other);
         OK(urEnqueueEventsWait(other, 0, NULL, slow));
-        OK(urEnqueueUSMPrefetch(queue, it + 1, SIZE - 1, UR_USM_MIGRATION_FLAG_HOST_TO_DEVICE, 1, slow, fetched));
-        OK(urEnqueueUSMAdvise(queue, it, SIZE, UR_USM_ADVICE_FLAG_SET_READ_MOSTLY, advised));
+        OK(urEnqueueUSMPrefetch(queue, usm + 1, SIZE - 1, UR_USM_MIGRATION_FLAG_HOST_TO_DEVICE, 1, slow, fetched));
+        OK(urEnqueueUSMAdvise(queue, usm, SIZE, UR_USM_ADVICE_FLAG_SET_READ_MOSTLY, advised));
         OK(urEventWait(1, advised));
         CHECK(is_complete(*slow) && is_complete(*fetched));
     }

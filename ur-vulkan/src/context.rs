@@ -1,64 +1,76 @@
-//! A logical device, and what is made once in it.
+//! A logical device, and the objects that are created once in it.
+//!
+//! A device creates its context at first use. Every other native object holds the context, so the
+//! `VkDevice` is destroyed last.
 
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use ur_core::Result;
+use ur_core::adapter::insist;
 
-use crate::device::Hardware;
-use crate::driver;
-use crate::error::Failed;
-use crate::features::Enabled;
+use crate::device::PhysicalDevice;
+use crate::error::Check;
+use crate::features::EnabledFeatures;
 use crate::heap::Heap;
-use crate::transfer::Pipelines;
+use crate::semaphore::{SemaphorePool, as_retryable};
+use crate::submit_thread::SubmitThread;
+use crate::transfer::{Pipelines, TransferTimes};
 
-/// Enough for transfers and kernels to overlap. On NVIDIA each adds 20 ms to start-up.
+/// Enough queues for transfers and kernels to overlap. On NVIDIA each adds 20 ms to start-up.
 const MOST_QUEUES: u32 = 3;
 
 pub(crate) struct Context {
     pub(crate) native: ash::Device,
-    pub(crate) hardware: Hardware,
+    pub(crate) submit_thread: SubmitThread,
+    pub(crate) physical: PhysicalDevice,
     pub(crate) heap: Heap,
     pub(crate) pipelines: Pipelines,
+    pub(crate) transfer_times: TransferTimes,
+    pub(crate) semaphores: SemaphorePool,
     queues: Vec<Arc<Mutex<vk::Queue>>>,
 }
 
 impl Context {
-    pub(crate) fn new(hardware: Hardware) -> Result<Self> {
-        let (family, count) = (hardware.family.0, hardware.family.1.queue_count.min(MOST_QUEUES));
+    pub(crate) fn new(physical: PhysicalDevice) -> Result<Self> {
+        let family = physical.family.index;
+        let count = physical.family.properties.queue_count.min(MOST_QUEUES);
         let priorities = &[0.5; MOST_QUEUES as usize][..count as usize];
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(family)
             .queue_priorities(priorities)];
-        let Enabled { v10, mut v11, mut v12 } = hardware.enabled;
-        let info =
-            vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&v10);
-        let mut info = info.push_next(&mut v11).push_next(&mut v12);
-        // A device that offers this must be made with it.
-        let (api, subset) = (&hardware.instance.native, ash::khr::portability_subset::NAME);
-        let names = [subset.as_ptr()];
-        // SAFETY: the handle is this instance's.
-        let offered = unsafe { api.enumerate_device_extension_properties(hardware.handle) };
-        if driver::lists(&offered.failed("vkEnumerateDeviceExtensionProperties")?, subset) {
-            info = info.enabled_extension_names(&names);
+        let EnabledFeatures { v10, mut v11, mut v12, mut subgroup_control } = physical.features;
+        let extensions: Vec<_> = physical.extensions.iter().map(|name| name.as_ptr()).collect();
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&extensions)
+            .enabled_features(&v10)
+            .push_next(&mut v11)
+            .push_next(&mut v12);
+        if let Some(subgroup_control) = &mut subgroup_control {
+            info = info.push_next(subgroup_control);
         }
-        // SAFETY: the device has these features and this many queues.
+        // SAFETY: the device has these extensions, these features and this many queues.
         let native =
-            unsafe { api.create_device(hardware.handle, &info, None) }.failed("vkCreateDevice")?;
-        // SAFETY: the queues were asked for above.
+            unsafe { physical.instance.native.create_device(physical.handle, &info, None) }
+                .check("vkCreateDevice")?;
+        // SAFETY: the device was created with this many queues of this family.
         let queue = |index| Arc::new(Mutex::new(unsafe { native.get_device_queue(family, index) }));
         let queues = (0..count).map(queue).collect();
         Ok(Self {
             native,
-            hardware,
+            submit_thread: SubmitThread::new(),
+            physical,
             heap: Heap::default(),
             pipelines: Pipelines::default(),
+            transfer_times: TransferTimes::default(),
+            semaphores: SemaphorePool::default(),
             queues,
         })
     }
 
-    /// The device's queue that the fewest lanes use.
-    pub(crate) fn share_queue(&self) -> Arc<Mutex<vk::Queue>> {
+    /// The device's queue that the fewest streams use.
+    pub(crate) fn least_used_queue(&self) -> Arc<Mutex<vk::Queue>> {
         let least_used = self.queues.iter().min_by_key(|queue| Arc::strong_count(queue));
         Arc::clone(least_used.expect("a family has at least one queue"))
     }
@@ -66,8 +78,17 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: all memory and lanes hold this value, so nothing else of the device is left.
+        // All work has ended, but the driver's own threads may still be releasing it. This fails only
+        // if the device is lost, which may then be destroyed as it is.
+        let _ = insist(|| {
+            // SAFETY: every stream holds the context, so no other thread is using a queue.
+            unsafe { self.native.device_wait_idle() }
+                .check("vkDeviceWaitIdle")
+                .map_err(as_retryable)
+        });
+        // SAFETY: the device is idle, and its other objects are gone, as each of them holds the context.
         unsafe {
+            self.semaphores.destroy(&self.native);
             self.pipelines.destroy(&self.native);
             self.native.destroy_device(None);
         }

@@ -1,4 +1,6 @@
-//! The descriptor sets of one batch's launches.
+//! The descriptor sets of one batch's dispatches.
+//!
+//! Each dispatch gets new sets, and all of them are taken back at once when the batch is reused.
 
 use std::sync::Arc;
 
@@ -7,77 +9,87 @@ use smallvec::SmallVec;
 use ur_core::Result;
 
 use crate::context::Context;
-use crate::error::Failed;
+use crate::error::Check;
 
-/// The descriptors of each type in a pool, which has a quarter as many sets.
-pub(crate) const PER_POOL: u32 = 256;
+/// The descriptors of each type in a pool. A pool has a quarter as many sets.
+pub(crate) const DESCRIPTORS_PER_POOL: u32 = 256;
 
-struct Pool(Arc<Context>, vk::DescriptorPool);
-
-#[derive(Default)]
-pub(crate) struct Descriptors {
-    pools: Vec<Pool>,
-    /// How many of them have been drawn on.
-    used: usize,
+struct Pool {
+    context: Arc<Context>,
+    handle: vk::DescriptorPool,
 }
 
-impl Descriptors {
-    pub(crate) fn allocate(
-        &mut self,
-        context: &Arc<Context>,
-        layouts: &[vk::DescriptorSetLayout],
-    ) -> Result<SmallVec<[vk::DescriptorSet; 4]>> {
-        let (device, mut sets) =
-            (&context.native, SmallVec::from_elem(vk::DescriptorSet::null(), layouts.len()));
-        let mut from = |Pool(_, pool): &Pool| {
-            let info = vk::DescriptorSetAllocateInfo::default()
-                .descriptor_pool(*pool)
-                .set_layouts(layouts);
-            // SAFETY: the pool is this batch's alone, and there is room for each set's handle.
-            unsafe {
-                (device.fp_v1_0().allocate_descriptor_sets)(
-                    device.handle(),
-                    &info,
-                    sets.as_mut_ptr(),
-                )
-            }
-            .result()
-        };
-        if !layouts.is_empty()
-            && self.pools[..self.used].last().is_none_or(|pool| from(pool).is_err())
-        {
-            if self.used == self.pools.len() {
-                let types =
-                    [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::UNIFORM_BUFFER];
-                let sizes =
-                    types.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: PER_POOL });
-                let info = vk::DescriptorPoolCreateInfo::default()
-                    .max_sets(PER_POOL / 4)
-                    .pool_sizes(&sizes);
-                // SAFETY: the description is complete.
-                let pool = unsafe { device.create_descriptor_pool(&info, None) };
-                self.pools.push(Pool(Arc::clone(context), pool.failed("vkCreateDescriptorPool")?));
-            }
-            self.used += 1;
-            from(&self.pools[self.used - 1]).failed("vkAllocateDescriptorSets")?;
-        }
-        Ok(sets)
+impl Pool {
+    fn new(context: &Arc<Context>) -> Result<Self> {
+        let sizes = [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::UNIFORM_BUFFER]
+            .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: DESCRIPTORS_PER_POOL });
+        let info = vk::DescriptorPoolCreateInfo::default()
+            .max_sets(DESCRIPTORS_PER_POOL / 4)
+            .pool_sizes(&sizes);
+        // SAFETY: the device is alive, and none of the counts is zero.
+        let handle = unsafe { context.native.create_descriptor_pool(&info, None) };
+        Ok(Self { context: Arc::clone(context), handle: handle.check("vkCreateDescriptorPool")? })
     }
 
-    /// Takes all sets back, once the device is done with them.
-    pub(crate) fn reset(&mut self) {
-        for Pool(context, pool) in &self.pools[..std::mem::take(&mut self.used)] {
-            // SAFETY: no pending command uses the sets. The call cannot fail.
-            let _ = unsafe {
-                context.native.reset_descriptor_pool(*pool, vk::DescriptorPoolResetFlags::empty())
-            };
-        }
+    /// Fills `sets`, which has a place for each layout. ash's own method would allocate a vector.
+    fn allocate(
+        &mut self,
+        layouts: &[vk::DescriptorSetLayout],
+        sets: &mut [vk::DescriptorSet],
+    ) -> Result<(), vk::Result> {
+        let device = &self.context.native;
+        let info = vk::DescriptorSetAllocateInfo::default()
+            .descriptor_pool(self.handle)
+            .set_layouts(layouts);
+        let allocate = device.fp_v1_0().allocate_descriptor_sets;
+        // SAFETY: no other thread is using the pool, and `sets` has room for each set's handle.
+        unsafe { allocate(device.handle(), &info, sets.as_mut_ptr()) }.result()
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        // SAFETY: its batch is not pending.
-        unsafe { self.0.native.destroy_descriptor_pool(self.1, None) }
+        // SAFETY: the pool's batch is dropped only when it is not pending.
+        unsafe { self.context.native.destroy_descriptor_pool(self.handle, None) }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct DescriptorPools {
+    pools: Vec<Pool>,
+    /// The number of pools that sets have been allocated from since the last reset.
+    used: usize,
+}
+
+impl DescriptorPools {
+    /// Allocates one set for each layout, from the next pool if the current one has no room.
+    #[inline]
+    pub(crate) fn allocate(
+        &mut self,
+        context: &Arc<Context>,
+        layouts: &[vk::DescriptorSetLayout],
+    ) -> Result<SmallVec<[vk::DescriptorSet; 4]>> {
+        let mut sets = SmallVec::from_elem(vk::DescriptorSet::null(), layouts.len());
+        let current = self.pools[..self.used].last_mut();
+        if layouts.is_empty()
+            || current.is_some_and(|pool| pool.allocate(layouts, &mut sets).is_ok())
+        {
+            return Ok(sets);
+        }
+        if self.used == self.pools.len() {
+            self.pools.push(Pool::new(context)?);
+        }
+        self.used += 1;
+        self.pools[self.used - 1].allocate(layouts, &mut sets).check("vkAllocateDescriptorSets")?;
+        Ok(sets)
+    }
+
+    /// Takes all sets back. The device must have finished with them.
+    pub(crate) fn reset(&mut self) {
+        for Pool { context, handle } in &self.pools[..std::mem::take(&mut self.used)] {
+            let flags = vk::DescriptorPoolResetFlags::empty();
+            // SAFETY: no pending command uses the sets. The call cannot fail.
+            let _ = unsafe { context.native.reset_descriptor_pool(*handle, flags) };
+        }
     }
 }

@@ -1,4 +1,7 @@
-//! One physical device: what it has, and whether that is enough.
+//! One physical device: what it offers, and whether that is enough for the adapter.
+//!
+//! Listing devices only queries them. The logical device is created when the core first asks for
+//! memory, a queue or a program.
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -9,33 +12,45 @@ use ur_core::native::{NativeDevice, Ownership};
 use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result, Source};
 
 use crate::context::Context;
-use crate::driver::Instance;
-use crate::event::{Foreign, Semaphore};
-use crate::features::Enabled;
+use crate::driver::{Instance, has_extension};
+use crate::error::Check;
+use crate::event::AdoptedEvent;
+use crate::features::EnabledFeatures;
 use crate::graph::Graph;
 use crate::heap::{MemoryTypes, Purpose};
 use crate::kernel::Program;
 use crate::memory::Mem;
+use crate::pipeline::SubgroupControl;
 use crate::queue::Queue;
+use crate::semaphore::TimelinePoint;
 
 /// Vulkan has no portable count of compute units. This many keeps any GPU's fills wide enough.
 const GPU_COMPUTE_UNITS: u32 = 128;
 
 /// What the adapter needs to know of a physical device.
 #[derive(Clone)]
-pub(crate) struct Hardware {
+pub(crate) struct PhysicalDevice {
     pub(crate) instance: Arc<Instance>,
     pub(crate) handle: vk::PhysicalDevice,
     pub(crate) info: DeviceInfo,
-    pub(crate) enabled: Enabled,
+    /// The extensions that the logical device is created with.
+    pub(crate) extensions: Vec<&'static CStr>,
+    pub(crate) features: EnabledFeatures,
+    pub(crate) subgroup_control: SubgroupControl,
     pub(crate) limits: vk::PhysicalDeviceLimits,
     pub(crate) memory: MemoryTypes,
-    /// The queue family to use, by its number.
-    pub(crate) family: (u32, vk::QueueFamilyProperties),
+    /// The family of all the queues that the adapter uses.
+    pub(crate) family: QueueFamily,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct QueueFamily {
+    pub(crate) index: u32,
+    pub(crate) properties: vk::QueueFamilyProperties,
 }
 
 pub(crate) struct Device {
-    hardware: Hardware,
+    physical: PhysicalDevice,
     context: Lazy<Arc<Context>>,
 }
 
@@ -44,7 +59,7 @@ fn text(name: Result<&CStr, impl Sized>) -> String {
 }
 
 impl Device {
-    /// The error says what the device lacks.
+    /// Fails if the adapter cannot use the device, with an error that says what it lacks.
     pub(crate) fn new(instance: &Arc<Instance>, handle: vk::PhysicalDevice) -> Result<Self> {
         let api = &instance.native;
         // SAFETY: the handle is this instance's.
@@ -54,24 +69,39 @@ impl Device {
         if basic.api_version < vk::API_VERSION_1_2 {
             return lacks("Vulkan 1.2");
         }
+        let has_vulkan_1_3 = basic.api_version >= vk::API_VERSION_1_3;
+        // SAFETY: the handle is this instance's.
+        let offered = unsafe { api.enumerate_device_extension_properties(handle) };
+        let offered = offered.check("vkEnumerateDeviceExtensionProperties")?;
+        // A device that offers the portability subset must be created with it.
+        let mut extensions = vec![ash::khr::portability_subset::NAME];
+        extensions.extend((!has_vulkan_1_3).then_some(ash::ext::subgroup_size_control::NAME));
+        extensions.retain(|name| has_extension(&offered, name));
+        let has_subgroup_control =
+            has_vulkan_1_3 || extensions.contains(&ash::ext::subgroup_size_control::NAME);
+
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
         let mut v13 = vk::PhysicalDeviceVulkan13Properties::default().max_buffer_size(u64::MAX);
+        let mut subgroup_limits = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
         let mut all =
             vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
-        if basic.api_version >= vk::API_VERSION_1_3 {
+        if has_vulkan_1_3 {
             all = all.push_next(&mut v13);
         }
-        // SAFETY: as above, and the device's version has each structure of the chains.
-        let (enabled, memory, families) = unsafe {
+        if has_subgroup_control {
+            all = all.push_next(&mut subgroup_limits);
+        }
+        // SAFETY: the handle is this instance's, and the device knows each structure of the chains.
+        let (features, memory, families) = unsafe {
             api.get_physical_device_properties2(handle, &mut all);
             (
-                Enabled::query(api, handle),
+                EnabledFeatures::query(api, handle, has_subgroup_control),
                 api.get_physical_device_memory_properties(handle),
                 api.get_physical_device_queue_family_properties(handle),
             )
         };
-        if let Some(missing) = enabled.missing() {
+        if let Some(missing) = features.missing() {
             return lacks(missing);
         }
         let Some(family) = compute_family(&families) else { return lacks("a compute queue") };
@@ -87,7 +117,9 @@ impl Device {
         let (driver, version) = (v12.driver_name_as_c_str(), v12.driver_info_as_c_str());
         info.driver = format!("{} {}", text(driver), text(version));
         info.compute_units = match kind {
-            DeviceKind::Cpu => std::thread::available_parallelism().map_or(1, |n| n.get() as u32),
+            DeviceKind::Cpu => {
+                std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
+            }
             _ => GPU_COMPUTE_UNITS,
         };
         info.limits.buffer_bytes =
@@ -101,40 +133,52 @@ impl Device {
         (limits.groups, limits.local_bytes) =
             (has.max_compute_work_group_count, has.max_compute_shared_memory_size.into());
         info.features = Features::SHARED_MEMORY | Features::ADDRESSES | Features::VULKAN_SPIRV;
-        info.features |= enabled.of_shaders(v11.subgroup_supported_operations);
-        info.features.set(Features::PROFILING, family.1.timestamp_valid_bits > 0);
+        info.features |= features.for_shaders(v11.subgroup_supported_operations);
+        info.features.set(Features::PROFILING, family.properties.timestamp_valid_bits > 0);
         info.features.set(Features::UNIFIED_MEMORY, unified);
         info.features.set(Features::DIRECT_MAP, memory.is_direct());
         let (instance, limits) = (Arc::clone(instance), basic.limits);
-        let hardware = Hardware { instance, handle, info, enabled, limits, memory, family };
-        Ok(Self { hardware, context: Lazy::new() })
+        let subgroup_features = features.subgroup_control.unwrap_or_default();
+        let subgroup_control =
+            SubgroupControl::new(v11.subgroup_size, subgroup_features, subgroup_limits);
+        let physical = PhysicalDevice {
+            instance,
+            handle,
+            info,
+            extensions,
+            features,
+            subgroup_control,
+            limits,
+            memory,
+            family,
+        };
+        Ok(Self { physical, context: Lazy::new() })
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
-        self.context.get_or_try_init(|| Context::new(self.hardware.clone()).map(Arc::new))
+        self.context.get_or_try_init(|| Context::new(self.physical.clone()).map(Arc::new))
     }
 }
 
-/// A family that leaves graphics to others if there is one, and then the one with the most queues.
-fn compute_family(
-    families: &[vk::QueueFamilyProperties],
-) -> Option<(u32, vk::QueueFamilyProperties)> {
+/// Chooses a compute family: one without graphics if there is one, and then the one with the most
+/// queues.
+fn compute_family(families: &[vk::QueueFamilyProperties]) -> Option<QueueFamily> {
     let has = |family: &vk::QueueFamilyProperties, flag| family.queue_flags.contains(flag);
     (0..)
         .zip(families)
         .filter(|(_, family)| has(family, vk::QueueFlags::COMPUTE))
         .max_by_key(|(_, family)| (!has(family, vk::QueueFlags::GRAPHICS), family.queue_count))
-        .map(|(index, family)| (index, *family))
+        .map(|(index, &properties)| QueueFamily { index, properties })
 }
 
 // SAFETY: each allocation is a range of its own, mapped where it must be, and holds the context.
 unsafe impl adapter::Device for Device {
     fn info(&self) -> DeviceInfo {
-        self.hardware.info.clone()
+        self.physical.info.clone()
     }
 
     fn details(&self) -> Result<adapter::Details> {
-        Ok(crate::details::describe(&self.hardware))
+        Ok(crate::details::describe(&self.physical))
     }
 
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
@@ -164,7 +208,7 @@ unsafe impl adapter::Device for Device {
     }
 
     fn native(&self) -> Result<NativeDevice> {
-        let Hardware { instance, handle, .. } = &self.hardware;
+        let PhysicalDevice { instance, handle, .. } = &self.physical;
         Ok(NativeDevice::new(
             instance.native.handle().as_raw(),
             handle.as_raw(),
@@ -178,7 +222,8 @@ unsafe impl adapter::Device for Device {
         _: u64,
         ownership: Ownership,
     ) -> Result<Arc<dyn adapter::Mem>> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that the handle is a bound buffer of this device, with the
+        // usage for addresses.
         Ok(Arc::new(unsafe { Mem::adopt(self.context()?, Handle::from_raw(handle), ownership) }))
     }
 
@@ -188,9 +233,7 @@ unsafe impl adapter::Device for Device {
         value: u64,
         ownership: Ownership,
     ) -> Result<Box<dyn adapter::Event>> {
-        Ok(Box::new(Foreign(
-            Semaphore::adopt(self.context()?, Handle::from_raw(handle), ownership),
-            value,
-        )))
+        let point = TimelinePoint { semaphore: Handle::from_raw(handle), value };
+        Ok(Box::new(AdoptedEvent { context: Arc::clone(self.context()?), point, ownership }))
     }
 }

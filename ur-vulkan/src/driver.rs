@@ -1,4 +1,7 @@
-//! Loading Vulkan, and its instance.
+//! Loads Vulkan and creates its instance.
+//!
+//! The adapter makes one instance each time it lists devices. Every device holds it, so it is destroyed
+//! last. A missing loader or driver is an error of the kind `DeviceNotFound`.
 
 use std::ffi::CStr;
 
@@ -6,7 +9,7 @@ use ash::vk;
 use ur_core::{Error, ErrorKind, Result};
 use ur_system::libraries::VULKAN as LIBRARY;
 
-use crate::error::Failed;
+use crate::error::Check;
 
 pub(crate) struct Instance {
     pub(crate) native: ash::Instance,
@@ -14,35 +17,36 @@ pub(crate) struct Instance {
     _entry: ash::Entry,
 }
 
-fn absent(reason: String) -> Error {
+fn not_found(reason: String) -> Error {
     Error::new(ErrorKind::DeviceNotFound, reason)
 }
 
 fn no_driver() -> Error {
-    absent(format!("{LIBRARY} found no installed driver with a device"))
+    not_found(format!("{LIBRARY} found no installed driver with a device"))
 }
 
-pub(crate) fn lists(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
-    extensions.iter().any(|it| it.extension_name_as_c_str() == Ok(name))
+pub(crate) fn has_extension(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
+    extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
 }
 
 impl Instance {
     pub(crate) fn new(entry_point: Option<vk::PFN_vkGetInstanceProcAddr>) -> Result<Self> {
-        // SAFETY: the loader runs only its own initialisers, and a given entry point is vouched for.
+        // SAFETY: loading the system's loader runs only its own initialisers, and the caller of
+        // `with_entry_point` guarantees that its function is a `vkGetInstanceProcAddr`.
         let entry = unsafe {
             match entry_point {
                 Some(get_instance_proc_addr) => {
                     ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
                 }
                 None => {
-                    ash::Entry::load().map_err(|_| absent(format!("{LIBRARY} was not found")))?
+                    ash::Entry::load().map_err(|_| not_found(format!("{LIBRARY} was not found")))?
                 }
             }
         };
         // SAFETY: the call takes no handle.
         let version = unsafe { entry.try_enumerate_instance_version() };
-        if version.failed("vkEnumerateInstanceVersion")?.unwrap_or(0) < vk::API_VERSION_1_2 {
-            return Err(absent(format!("{LIBRARY} is older than Vulkan 1.2")));
+        if version.check("vkEnumerateInstanceVersion")?.unwrap_or(0) < vk::API_VERSION_1_2 {
+            return Err(not_found(format!("{LIBRARY} is older than Vulkan 1.2")));
         }
         let application = vk::ApplicationInfo::default()
             .engine_name(c"unified-runtime")
@@ -53,14 +57,14 @@ impl Instance {
         let names = [portability.as_ptr()];
         // SAFETY: the call takes no handle.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) };
-        if lists(&offered.failed("vkEnumerateInstanceExtensionProperties")?, portability) {
+        if has_extension(&offered.check("vkEnumerateInstanceExtensionProperties")?, portability) {
             let flags = vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
             info = info.flags(flags).enabled_extension_names(&names);
         }
-        // SAFETY: the description asks for nothing that is not offered.
+        // SAFETY: `info` enables only an extension that the loader offers.
         match unsafe { entry.create_instance(&info, None) } {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => Err(no_driver()),
-            native => Ok(Self { native: native.failed("vkCreateInstance")?, _entry: entry }),
+            native => Ok(Self { native: native.check("vkCreateInstance")?, _entry: entry }),
         }
     }
 
@@ -70,14 +74,14 @@ impl Instance {
             // This is how the loader says that its drivers found no hardware.
             Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Err(no_driver()),
             Ok(devices) if devices.is_empty() => Err(no_driver()),
-            devices => devices.failed("vkEnumeratePhysicalDevices"),
+            devices => devices.check("vkEnumeratePhysicalDevices"),
         }
     }
 }
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        // SAFETY: every device made from it holds this value, so none is left.
+        // SAFETY: every device holds its instance, so none is left.
         unsafe { self.native.destroy_instance(None) }
     }
 }

@@ -1,16 +1,18 @@
-//! The driver's result codes as errors.
+//! Turns the driver's result codes into errors.
+//!
+//! Each error names the Vulkan function that failed and carries its native code.
 
 use ash::vk;
 use ur_core::{Error, ErrorKind, Result};
 
-/// Names the driver function behind an ash result.
-pub(crate) trait Failed<T> {
-    fn failed(self, function: &str) -> Result<T>;
+pub(crate) trait Check<T> {
+    /// Converts the result of the Vulkan function with this name.
+    fn check(self, function: &str) -> Result<T>;
 }
 
-impl<T> Failed<T> for Result<T, vk::Result> {
+impl<T> Check<T> for Result<T, vk::Result> {
     #[inline]
-    fn failed(self, function: &str) -> Result<T> {
+    fn check(self, function: &str) -> Result<T> {
         self.map_err(|code| describe(function, code))
     }
 }

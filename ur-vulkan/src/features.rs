@@ -1,26 +1,40 @@
 //! Vulkan's optional features: those that the adapter needs, and those that shaders may use.
+//!
+//! A device queries them once, and its context enables exactly these. None of them costs anything
+//! unless it is used.
 
 use ash::vk;
 use ur_core::Features;
 
-/// What the logical device is made with. None of it costs anything unless it is used.
+/// The features that the logical device is created with.
 #[derive(Clone, Copy)]
-pub(crate) struct Enabled {
+pub(crate) struct EnabledFeatures {
     pub(crate) v10: vk::PhysicalDeviceFeatures,
     pub(crate) v11: vk::PhysicalDeviceVulkan11Features<'static>,
     pub(crate) v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    /// `None` if the device has neither Vulkan 1.3 nor `VK_EXT_subgroup_size_control`.
+    pub(crate) subgroup_control: Option<vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>>,
 }
 
-impl Enabled {
+impl EnabledFeatures {
     /// # Safety
     ///
-    /// The device is this instance's, and has Vulkan 1.2.
-    pub(crate) unsafe fn query(api: &ash::Instance, device: vk::PhysicalDevice) -> Self {
+    /// The device is this instance's and has Vulkan 1.2. If `has_subgroup_control`, it also has Vulkan
+    /// 1.3 or `VK_EXT_subgroup_size_control`.
+    pub(crate) unsafe fn query(
+        api: &ash::Instance,
+        device: vk::PhysicalDevice,
+        has_subgroup_control: bool,
+    ) -> Self {
         let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
+        let mut control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
         let mut all =
             vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
-        // SAFETY: the device's version has each structure of the chain.
+        if has_subgroup_control {
+            all = all.push_next(&mut control);
+        }
+        // SAFETY: the caller guarantees that the device knows each structure of the chain.
         unsafe { api.get_physical_device_features2(device, &mut all) };
         let v10 = all.features;
         Self {
@@ -55,10 +69,17 @@ impl Enabled {
                 uniform_buffer_standard_layout: v12.uniform_buffer_standard_layout,
                 ..Default::default()
             },
+            subgroup_control: has_subgroup_control.then_some(
+                vk::PhysicalDeviceSubgroupSizeControlFeatures {
+                    subgroup_size_control: control.subgroup_size_control,
+                    compute_full_subgroups: control.compute_full_subgroups,
+                    ..Default::default()
+                },
+            ),
         }
     }
 
-    /// The first that the adapter cannot do without, if the device lacks one.
+    /// The first feature that the adapter needs and the device lacks, if there is one.
     pub(crate) fn missing(&self) -> Option<&'static str> {
         let needs = [
             (self.v12.timeline_semaphore, "the feature timelineSemaphore"),
@@ -68,24 +89,23 @@ impl Enabled {
         needs.into_iter().find(|(has, _)| *has == vk::FALSE).map(|(_, name)| name)
     }
 
-    pub(crate) fn of_shaders(&self, subgroups: vk::SubgroupFeatureFlags) -> Features {
-        use vk::SubgroupFeatureFlags as Has;
-        let Self { v10, v11, v12 } = self;
-        let halves = v12.shader_float16
-            & v11.storage_buffer16_bit_access
-            & v11.uniform_and_storage_buffer16_bit_access
-            & v11.storage_push_constant16;
-        let operations = Has::BASIC
-            | Has::VOTE
-            | Has::ARITHMETIC
-            | Has::BALLOT
-            | Has::SHUFFLE
-            | Has::SHUFFLE_RELATIVE
-            | Has::QUAD;
+    /// The runtime's features for shaders, on a device with these subgroup operations.
+    pub(crate) fn for_shaders(&self, subgroup_operations: vk::SubgroupFeatureFlags) -> Features {
+        use vk::SubgroupFeatureFlags as Operations;
+        let Self { v10, v11, v12, .. } = self;
+        // Few kernels have 16-bit uniforms or push constants, so those are checked for each program.
+        let f16 = v12.shader_float16 & v11.storage_buffer16_bit_access;
+        let needed = Operations::BASIC
+            | Operations::VOTE
+            | Operations::ARITHMETIC
+            | Operations::BALLOT
+            | Operations::SHUFFLE
+            | Operations::SHUFFLE_RELATIVE
+            | Operations::QUAD;
         let subgroups =
-            u32::from(subgroups.contains(operations)) & v12.shader_subgroup_extended_types;
+            u32::from(subgroup_operations.contains(needed)) & v12.shader_subgroup_extended_types;
         let all = [
-            (halves, Features::F16),
+            (f16, Features::F16),
             (v10.shader_float64, Features::F64),
             (v10.shader_int64, Features::INT64),
             (subgroups, Features::SUBGROUPS),

@@ -1,66 +1,63 @@
-//! A graph as a secondary command buffer, which is recorded once.
+//! A graph: operations that are recorded once into a secondary command buffer.
+//!
+//! A command buffer cannot be split between batches. So the graph also keeps its operations, and a
+//! queue records those again, one by one, for as long as the whole may be too long for one batch.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ash::vk;
 use ur_core::Result;
-use ur_core::adapter::{self, Command, Valid, downcast, lock, log};
+use ur_core::adapter::{self, Command, Valid};
 
-use crate::batch::{Batch, CommandPool, Record};
+use crate::batch::{Batch, CommandPool};
 use crate::context::Context;
-use crate::queue;
+use crate::operation::{self, Operation};
+use crate::run_time::BATCH_LIMIT;
 
 pub(crate) struct Graph {
-    batch: Mutex<Batch>,
+    operations: Vec<Operation<'static>>,
+    batch: Batch,
     pool: CommandPool,
 }
 
 impl Graph {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
         let pool = CommandPool::new(context)?;
-        // SAFETY: the pool is this graph's alone.
+        // SAFETY: the pool is new, so no other thread is using it.
         let mut batch = unsafe { Batch::new(&pool, vk::CommandBufferLevel::SECONDARY) }?;
         batch.begin(&context.native, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
-        Ok(Self { batch: batch.into(), pool })
-    }
-}
-
-impl Record for Graph {
-    fn context(&self) -> &Arc<Context> {
-        &self.pool.context
+        Ok(Self { operations: Vec::new(), batch, pool })
     }
 
-    fn record(&self, body: &mut dyn FnMut(&mut Batch) -> Result<()>) -> Result<()> {
-        body(&mut lock(&self.batch))
+    /// The secondary batch, if the current estimates say that one batch may hold all of it.
+    pub(crate) fn as_one_batch(&self) -> Option<&Batch> {
+        (self.batch.workload.estimate() < BATCH_LIMIT).then_some(&self.batch)
+    }
+
+    pub(crate) fn operations(&self) -> &[Operation<'static>] {
+        &self.operations
     }
 }
 
 impl adapter::Recorder for Graph {
     unsafe fn add(&mut self, command: &Valid<Command<'_>>) -> Result<()> {
-        // SAFETY: the memory outlives the graph.
-        unsafe { queue::record(self, command) }
+        let context = &self.pool.context;
+        let record = |operation: &Operation<'_>| {
+            self.batch.add(context, operation)?;
+            self.operations.push(operation.to_owned());
+            Ok(())
+        };
+        // SAFETY: the command is valid, and the caller guarantees that its memory and kernel outlive
+        // the graph.
+        unsafe { operation::for_each_of(context, command, record) }
     }
 
-    fn finish(self: Box<Self>) -> Result<Box<dyn adapter::Graph>> {
-        self.record(&mut |batch| {
-            batch.end(&self.pool.context.native, 0);
-            batch.recorded.clone()
-        })?;
+    fn finish(mut self: Box<Self>) -> Result<Box<dyn adapter::Graph>> {
+        self.batch.workload.merge_repeats();
+        self.batch.end(&self.pool.context.native);
+        self.batch.recorded.clone()?;
         Ok(self)
     }
 }
 
 impl adapter::Graph for Graph {}
-
-/// # Safety
-///
-/// The graph and its memory are kept until the batch completes.
-pub(crate) unsafe fn replay(recorder: &dyn Record, graph: &dyn adapter::Graph) -> Result<()> {
-    let commands = lock(&downcast::<Graph>(graph)?.batch).commands;
-    log("by vkCmdExecuteCommands");
-    recorder.record(&mut |batch| {
-        // SAFETY: the caller's promise is the same.
-        unsafe { batch.execute(&recorder.context().native, commands) };
-        Ok(())
-    })
-}

@@ -1,4 +1,7 @@
-//! The bytes that commands have used since the last barrier.
+//! Tracks the bytes that a batch's commands have used since its last barrier.
+//!
+//! A batch asks before each command. It is told to record a barrier if the command and an earlier one
+//! share a byte that either of them writes.
 
 use std::ops::Range;
 
@@ -8,13 +11,13 @@ use ash::vk;
 const MOST_USES: usize = 128;
 
 #[derive(Clone)]
-pub(crate) struct Use {
+pub(crate) struct BufferUse {
     pub(crate) buffer: vk::Buffer,
     pub(crate) bytes: Range<u64>,
     pub(crate) writes: bool,
 }
 
-impl Use {
+impl BufferUse {
     fn conflicts_with(&self, other: &Self) -> bool {
         self.buffer == other.buffer
             && (self.writes || other.writes)
@@ -23,45 +26,45 @@ impl Use {
     }
 }
 
-/// What carries a command out, and what a barrier orders.
+/// The pipeline stages that run a command, or that a barrier orders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stages {
     Shaders,
-    /// Vulkan's own commands too. A barrier that includes them costs a GPU more.
+    /// Shaders and the transfer stage. A barrier that includes transfers costs a GPU more.
     All,
 }
 
 #[derive(Default)]
 pub(crate) struct Hazards {
-    uses: Vec<Use>,
-    /// Whether one of Vulkan's own commands is among them.
+    uses: Vec<BufferUse>,
+    /// Whether any of those uses is by the transfer stage.
     has_transfer: bool,
     /// Whether earlier uses have been ordered before later shaders only.
-    half_ordered: bool,
+    ordered_for_shaders_only: bool,
 }
 
 impl Hazards {
-    /// Takes note of a command's uses, and says which barrier must come before it.
-    pub(crate) fn barrier_before(&mut self, command: Stages, uses: &[Use]) -> Option<Stages> {
+    /// Adds a command's uses, and returns the barrier that must come before it, if any.
+    pub(crate) fn barrier_before(&mut self, command: Stages, uses: &[BufferUse]) -> Option<Stages> {
         let transfer = command == Stages::All;
-        let conflict = (transfer && self.half_ordered)
+        let conflict = (transfer && self.ordered_for_shaders_only)
             || self.uses.len() >= MOST_USES
             || uses.iter().any(|new| self.uses.iter().any(|old| old.conflicts_with(new)));
         let stages = if self.has_transfer { Stages::All } else { command };
         if conflict {
             self.clear();
-            self.half_ordered = stages == Stages::Shaders;
+            self.ordered_for_shaders_only = stages == Stages::Shaders;
         }
         self.uses.extend_from_slice(uses);
         self.has_transfer |= transfer;
         conflict.then_some(stages)
     }
 
-    /// Forgets all uses, and says whether any was not fully ordered yet.
+    /// Forgets all uses, and returns whether any still needed a barrier.
     pub(crate) fn clear(&mut self) -> bool {
-        let any = !self.uses.is_empty() || self.half_ordered;
+        let any = !self.uses.is_empty() || self.ordered_for_shaders_only;
         self.uses.clear();
-        (self.has_transfer, self.half_ordered) = (false, false);
+        (self.has_transfer, self.ordered_for_shaders_only) = (false, false);
         any
     }
 }
@@ -75,7 +78,7 @@ mod tests {
     fn barriers<const N: usize>(uses: [(u64, Range<u64>, bool); N]) -> [bool; N] {
         let mut hazards = Hazards::default();
         uses.map(|(buffer, bytes, writes)| {
-            let uses = [Use { buffer: vk::Buffer::from_raw(buffer), bytes, writes }];
+            let uses = [BufferUse { buffer: vk::Buffer::from_raw(buffer), bytes, writes }];
             hazards.barrier_before(Stages::All, &uses).is_some()
         })
     }
@@ -103,7 +106,7 @@ mod tests {
         ];
         let found = commands.map(|(command, buffer)| {
             let buffer = vk::Buffer::from_raw(buffer);
-            hazards.barrier_before(command, &[Use { buffer, bytes: 0..1, writes: true }])
+            hazards.barrier_before(command, &[BufferUse { buffer, bytes: 0..1, writes: true }])
         });
         let (narrow, wide) = (Some(Shaders), Some(All));
         assert_eq!(found, [None, narrow, None, narrow, wide, None, wide, narrow]);

@@ -1,5 +1,7 @@
-//! The choice of a memory type, and blocks of memory that many buffers share. A device may allow as
-//! few as 4,096 allocations.
+//! Chooses memory types, and suballocates buffers from blocks of device memory.
+//!
+//! A device may allow as few as 4,096 allocations, so small buffers share a block. A block is freed as
+//! soon as it is empty, because keeping idle memory is the core's job.
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -11,10 +13,9 @@ use ur_core::adapter::lock;
 use ur_core::{Error, ErrorKind, Result};
 
 use crate::context::Context;
-use crate::device::Hardware;
-use crate::error::Failed;
+use crate::error::Check;
 
-/// Blocks grow with what their type already holds, between these sizes.
+/// A new block is as large as all blocks of its class together, within these sizes.
 const BLOCK_SIZES: Range<u64> = 2 << 20..128 << 20;
 /// A larger buffer has a block to itself.
 const LARGEST_SHARED: u64 = 32 << 20;
@@ -28,12 +29,13 @@ const COHERENT: Flags =
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// The user's buffers.
+    /// A user's buffer in the device's own memory.
     Device,
     /// The host's side of a transfer. The host reads it, which is slow unless it is cached.
     Staging,
-    /// The user's buffers that the host reaches too.
+    /// A user's buffer in host memory.
     Host,
+    /// A user's buffer that the host can reach, in the device's own memory if possible.
     Shared,
     /// A few bytes that the host writes and a shader reads.
     Table,
@@ -54,8 +56,9 @@ impl MemoryTypes {
     fn with(&self, flags: Flags) -> impl Iterator<Item = (u32, vk::MemoryType)> {
         let ordinary = LOCAL | CACHED | COHERENT;
         let types = (0..).zip(self.properties.memory_types_as_slice().iter().copied());
-        types.filter(move |(_, it)| {
-            it.property_flags.contains(flags) && ordinary.contains(it.property_flags)
+        types.filter(move |(_, memory_type)| {
+            memory_type.property_flags.contains(flags)
+                && ordinary.contains(memory_type.property_flags)
         })
     }
 
@@ -66,7 +69,7 @@ impl MemoryTypes {
 
     /// The types to try, the best first. A buffer is never put in slower memory for lack of room.
     fn candidates(&self, purpose: Purpose) -> impl Iterator<Item = (u32, vk::MemoryType)> {
-        let wishes = match purpose {
+        let preferences = match purpose {
             Purpose::Device if self.is_direct() => vec![LOCAL | CACHED | COHERENT],
             Purpose::Device => vec![LOCAL],
             Purpose::Staging => vec![CACHED | COHERENT, CACHED, COHERENT],
@@ -74,40 +77,49 @@ impl MemoryTypes {
             Purpose::Shared => vec![LOCAL | CACHED | COHERENT, CACHED | COHERENT, COHERENT],
             Purpose::Table => vec![LOCAL | COHERENT, COHERENT],
         };
-        wishes.into_iter().flat_map(|flags| self.with(flags))
+        preferences.into_iter().flat_map(|flags| self.with(flags))
     }
 
     pub(crate) fn device_bytes(&self) -> u64 {
         let best = self.candidates(Purpose::Device).next();
-        best.map_or(0, |(_, it)| self.heap_bytes(it))
+        best.map_or(0, |(_, memory_type)| self.heap_bytes(memory_type))
     }
 
-    fn heap_bytes(&self, of: vk::MemoryType) -> u64 {
-        self.properties.memory_heaps[of.heap_index as usize].size
+    fn heap_bytes(&self, memory_type: vk::MemoryType) -> u64 {
+        self.properties.memory_heaps[memory_type.heap_index as usize].size
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Heap(Mutex<Vec<Block>>);
 
+/// Buffers share a block only if they are of one class.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Class {
+    type_index: u32,
+    /// The size of each range is a multiple of this, which keeps all of them aligned.
+    alignment: u64,
+    is_mapped: bool,
+    is_coherent: bool,
+}
+
 struct Block {
     memory: vk::DeviceMemory,
-    /// Its type, and the unit of its ranges, which keeps each of them aligned.
-    class: (u32, u64),
+    class: Class,
     mapped: Option<NonNull<u8>>,
     ranges: RangeAllocator<u64>,
 }
 
-// SAFETY: the pointer is only handed on; the block never touches the bytes.
+// SAFETY: a block only hands its pointer on, and never touches the bytes.
 unsafe impl Send for Block {}
 
-/// A range of a block, which goes back through [`Heap::free`].
-pub(crate) struct Lease {
-    pub(crate) memory: vk::DeviceMemory,
+/// A range of a block, which is returned through [`Heap::free`].
+pub(crate) struct Suballocation {
+    pub(crate) block: vk::DeviceMemory,
     pub(crate) range: Range<u64>,
-    /// The range's first byte, if its type is visible to the host.
+    /// The range's first byte, if the block is mapped.
     pub(crate) mapped: Option<NonNull<u8>>,
-    pub(crate) coherent: bool,
+    pub(crate) is_coherent: bool,
 }
 
 impl Heap {
@@ -116,20 +128,22 @@ impl Heap {
         context: &Context,
         needs: vk::MemoryRequirements,
         purpose: Purpose,
-    ) -> Result<Lease> {
-        let types = context.hardware.memory.candidates(purpose);
+    ) -> Result<Suballocation> {
+        let types = context.physical.memory.candidates(purpose);
         let allowed = types.filter(|(index, _)| needs.memory_type_bits & 1 << index != 0);
-        let mapped = purpose != Purpose::Device || context.hardware.memory.is_direct();
+        let is_mapped = purpose != Purpose::Device || context.physical.memory.is_direct();
         let mut outcome = Err(Error::new(ErrorKind::Unsupported, "no memory type suits a buffer"));
-        for (index, it) in allowed.take(if purpose == Purpose::Device { 1 } else { usize::MAX }) {
-            let coherent = it.property_flags.contains(Flags::HOST_COHERENT);
-            let (size, room) = (needs.size, context.hardware.memory.heap_bytes(it));
+        let tries = if purpose == Purpose::Device { 1 } else { usize::MAX };
+        for (type_index, memory_type) in allowed.take(tries) {
+            let is_coherent = memory_type.property_flags.contains(Flags::HOST_COHERENT);
+            let class =
+                Class { type_index, alignment: needs.alignment.max(ATOM), is_mapped, is_coherent };
+            let (size, room) = (needs.size, context.physical.memory.heap_bytes(memory_type));
             outcome = if size > room {
                 let message = format!("a heap of {room} bytes has no room for {size}");
                 Err(Error::new(ErrorKind::OutOfDeviceMemory, message))
             } else {
-                self.lease(context, needs, (index, it), mapped)
-                    .map(|lease| Lease { coherent, ..lease })
+                self.suballocate(context, class, size, room)
             };
             if outcome.is_ok() {
                 break;
@@ -138,77 +152,87 @@ impl Heap {
         outcome
     }
 
-    fn lease(
+    /// Takes a range from an existing block of this class, or else from a new one.
+    fn suballocate(
         &self,
         context: &Context,
-        needs: vk::MemoryRequirements,
-        (index, memory_type): (u32, vk::MemoryType),
-        mapped: bool,
-    ) -> Result<Lease> {
-        let class = (index, needs.alignment.max(ATOM));
-        let size = needs.size.next_multiple_of(class.1);
+        class: Class,
+        size: u64,
+        heap_bytes: u64,
+    ) -> Result<Suballocation> {
+        let size = size.next_multiple_of(class.alignment);
         let mut blocks = lock(&self.0);
         let mut held = 0;
-        let alike = |block: &&mut Block| block.class == class && block.mapped.is_some() == mapped;
-        for block in blocks.iter_mut().filter(alike).filter(|_| size <= LARGEST_SHARED) {
+        for block in
+            blocks.iter_mut().filter(|block| block.class == class && size <= LARGEST_SHARED)
+        {
             held += block.ranges.initial_range().end;
-            if let Some(lease) = block.lease(size) {
-                return Ok(lease);
+            if let Some(range) = block.suballocate(size) {
+                return Ok(range);
             }
         }
-        let Hardware { info, memory, .. } = &context.hardware;
-        let largest = info.limits.buffer_bytes.min(memory.heap_bytes(memory_type));
+        let largest = context.physical.info.limits.buffer_bytes.min(heap_bytes);
         let ceiling = BLOCK_SIZES.end.min(largest / 16);
-        let roomy = held.max(BLOCK_SIZES.start).min(ceiling) / class.1 * class.1;
-        let new = |size| Block::new(context, class, size, mapped);
-        let mut block = if roomy > size { new(roomy).or_else(|_| new(size)) } else { new(size) }?;
-        let lease = block.lease(size).expect("the block is large enough");
+        let preferred =
+            held.max(BLOCK_SIZES.start).min(ceiling) / class.alignment * class.alignment;
+        let new = |size| Block::new(context, class, size);
+        let mut block =
+            if preferred > size { new(preferred).or_else(|_| new(size)) } else { new(size) }?;
+        let range = block.suballocate(size).expect("the block is large enough");
         blocks.push(block);
-        Ok(lease)
+        Ok(range)
     }
 
-    /// Frees a block as soon as it is empty: keeping idle memory is the core's job.
+    /// Returns a range to its block, and frees the block if that leaves it empty.
     ///
     /// # Safety
     ///
     /// Nothing uses the range any more.
-    pub(crate) unsafe fn free(&self, context: &Context, lease: &Lease) {
+    pub(crate) unsafe fn free(&self, context: &Context, freed: &Suballocation) {
         let mut blocks = lock(&self.0);
-        let Some(index) = blocks.iter().position(|it| it.memory == lease.memory) else { return };
-        blocks[index].ranges.free_range(lease.range.clone());
+        let Some(index) = blocks.iter().position(|block| block.memory == freed.block) else {
+            return;
+        };
+        blocks[index].ranges.free_range(freed.range.clone());
         if blocks[index].ranges.is_empty() {
             blocks.swap_remove(index);
             drop(blocks);
-            // SAFETY: this was the block's last range. Freeing it unmaps it.
-            unsafe { context.native.free_memory(lease.memory, None) };
+            // SAFETY: this was the block's last range, so nothing uses the memory. Freeing unmaps it.
+            unsafe { context.native.free_memory(freed.block, None) };
         }
     }
 }
 
 impl Block {
-    fn new(context: &Context, class: (u32, u64), size: u64, mapped: bool) -> Result<Self> {
+    fn new(context: &Context, class: Class, size: u64) -> Result<Self> {
         let device = &context.native;
         let mut addressable =
             vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(size)
-            .memory_type_index(class.0)
+            .memory_type_index(class.type_index)
             .push_next(&mut addressable);
         // SAFETY: the type is the device's, and is visible to the host if it is to be mapped.
         unsafe {
-            let memory = device.allocate_memory(&info, None).failed("vkAllocateMemory")?;
-            let start =
-                mapped.then(|| device.map_memory(memory, 0, size, vk::MemoryMapFlags::empty()));
+            let memory = device.allocate_memory(&info, None).check("vkAllocateMemory")?;
+            let start = class
+                .is_mapped
+                .then(|| device.map_memory(memory, 0, size, vk::MemoryMapFlags::empty()));
             let start = start.transpose().inspect_err(|_| device.free_memory(memory, None));
-            let mapped = start.failed("vkMapMemory")?.and_then(|start| NonNull::new(start.cast()));
+            let mapped = start.check("vkMapMemory")?.and_then(|start| NonNull::new(start.cast()));
             Ok(Self { memory, class, mapped, ranges: RangeAllocator::new(0..size) })
         }
     }
 
-    fn lease(&mut self, size: u64) -> Option<Lease> {
+    fn suballocate(&mut self, size: u64) -> Option<Suballocation> {
         let range = self.ranges.allocate_range(size).ok()?;
         // SAFETY: the range lies within the block, all of which is mapped.
         let mapped = self.mapped.map(|start| unsafe { start.add(range.start as usize) });
-        Some(Lease { memory: self.memory, range, mapped, coherent: true })
+        Some(Suballocation {
+            block: self.memory,
+            range,
+            mapped,
+            is_coherent: self.class.is_coherent,
+        })
     }
 }

@@ -8,10 +8,17 @@
 //! }
 //! ```
 //!
-//! A `queue` records commands into the open `batch` of its `lane`, with a barrier where `hazards`
-//! finds a conflict. The lane submits batches, at once if the device is idle and otherwise through
-//! a pacer. Buffers are cut from the blocks of a `heap`. `transfer` chooses between Vulkan's
-//! own commands and our shaders. A user's `kernel` is bound as `reflect` finds it.
+//! | Module | Job |
+//! |---|---|
+//! | `driver`, `device`, `features`, `details` | the instance, and what each physical device offers |
+//! | `context`, `semaphore` | the logical device, and the objects that live as long as it does |
+//! | `memory`, `heap` | buffers, and the blocks of memory that they are suballocated from |
+//! | `transfer`, `kernel` | turn fills, copies and launches into an `operation` each |
+//! | `reflect`, `pipeline` | read a shader's interface, and compile it |
+//! | `batch`, `hazards`, `descriptors` | record operations into one command buffer, with barriers |
+//! | `queue`, `stream`, `event`, `timestamp` | submit batches in order, and learn when they end |
+//! | `submit_thread`, `run_time` | decide when to submit, and how much one batch may hold |
+//! | `graph` | operations that are recorded once and replayed |
 
 mod batch;
 mod context;
@@ -26,11 +33,16 @@ mod graph;
 mod hazards;
 mod heap;
 mod kernel;
-mod lane;
 mod memory;
+mod operation;
+mod pipeline;
 mod queue;
 mod reflect;
-mod stamp;
+mod run_time;
+mod semaphore;
+mod stream;
+mod submit_thread;
+mod timestamp;
 mod transfer;
 
 use std::ffi::c_void;
@@ -42,27 +54,33 @@ use ur_core::{Result, adapter};
 
 const NAME: &str = "vulkan";
 
-/// The adapter. Devices are numbered in the loader's order.
+/// The Vulkan adapter. Its devices are numbered in the loader's order.
+///
+/// ```
+/// use ur_core::adapter::Adapter;
+///
+/// assert_eq!(ur_vulkan::Vulkan::new().name(), "vulkan");
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Vulkan {
     entry_point: Option<vk::PFN_vkGetInstanceProcAddr>,
 }
 
 impl Vulkan {
-    /// The adapter. It loads nothing until it is asked for its devices.
+    /// Creates the adapter. It loads nothing until it is asked for its devices.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// An adapter that reaches Vulkan through this function and not the system's loader, for a
-    /// driver that the program links or loads itself.
+    /// Creates an adapter that reaches Vulkan through this function and not the system's loader, for
+    /// a driver that the program links or loads itself.
     ///
     /// # Safety
     ///
     /// `get_instance_proc_addr` is a `vkGetInstanceProcAddr`, and stays loaded for as long as any
     /// object made through the adapter lives.
     pub unsafe fn with_entry_point(get_instance_proc_addr: NonNull<c_void>) -> Self {
-        // SAFETY: the caller vouches for the function's type.
+        // SAFETY: the caller guarantees that the pointer is a `vkGetInstanceProcAddr`.
         let function = unsafe {
             std::mem::transmute::<NonNull<c_void>, vk::PFN_vkGetInstanceProcAddr>(
                 get_instance_proc_addr,

@@ -1,4 +1,7 @@
-//! A Vulkan buffer and its range of the heap.
+//! A Vulkan buffer, with the memory that it is bound to.
+//!
+//! The core allocates these, and drops one only after its last command has ended. Only staging memory
+//! can be incoherent, and each copy flushes or invalidates its range of that.
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -9,22 +12,22 @@ use ur_core::native::Ownership;
 use ur_core::{Result, adapter};
 
 use crate::context::Context;
-use crate::error::Failed;
-use crate::heap::{ATOM, Lease, Purpose};
+use crate::error::Check;
+use crate::heap::{ATOM, Purpose, Suballocation};
 
 pub(crate) struct Mem {
     context: Arc<Context>,
     pub(crate) buffer: vk::Buffer,
     pub(crate) address: vk::DeviceAddress,
-    pub(crate) staging: bool,
-    /// None if other code has bound its memory.
-    lease: Option<Lease>,
+    pub(crate) is_staging: bool,
+    /// `None` if other code has bound the buffer's memory.
+    memory: Option<Suballocation>,
     ownership: Ownership,
 }
 
-// SAFETY: it owns its range and never touches the bytes; the core orders those who do.
+// SAFETY: a `Mem` owns its range and never touches the bytes, and the core orders all access to them.
 unsafe impl Send for Mem {}
-// SAFETY: as above.
+// SAFETY: its methods only read handles and addresses, which never change.
 unsafe impl Sync for Mem {}
 
 impl Mem {
@@ -38,68 +41,69 @@ impl Mem {
         let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         // SAFETY: the buffer is new, and the range meets its requirements.
         unsafe {
-            let buffer = device.create_buffer(&info, None).failed("vkCreateBuffer")?;
+            let buffer = device.create_buffer(&info, None).check("vkCreateBuffer")?;
             let needs = device.get_buffer_memory_requirements(buffer);
-            let lease = context.heap.allocate(context, needs, purpose);
-            let lease = lease.inspect_err(|_| device.destroy_buffer(buffer, None))?;
+            let memory = context.heap.allocate(context, needs, purpose);
+            let memory = memory.inspect_err(|_| device.destroy_buffer(buffer, None))?;
             if let Err(error) = device
-                .bind_buffer_memory(buffer, lease.memory, lease.range.start)
-                .failed("vkBindBufferMemory")
+                .bind_buffer_memory(buffer, memory.block, memory.range.start)
+                .check("vkBindBufferMemory")
             {
                 device.destroy_buffer(buffer, None);
-                context.heap.free(context, &lease);
+                context.heap.free(context, &memory);
                 return Err(error);
             }
             let mut mem = Self::adopt(context, buffer, Ownership::Owned);
-            (mem.staging, mem.lease) = (purpose == Purpose::Staging, Some(lease));
+            mem.is_staging = purpose == Purpose::Staging;
+            mem.memory = Some(memory);
             Ok(mem)
         }
     }
 
     /// # Safety
     ///
-    /// The buffer is bound, and has the usage for addresses.
+    /// The buffer is bound to memory, and has the usage `SHADER_DEVICE_ADDRESS`.
     pub(crate) unsafe fn adopt(
         context: &Arc<Context>,
         buffer: vk::Buffer,
         ownership: Ownership,
     ) -> Self {
         let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that the buffer is bound and has the usage for addresses.
         let address = unsafe { context.native.get_buffer_device_address(&info) };
         Self {
             context: Arc::clone(context),
             buffer,
             address,
-            staging: false,
-            lease: None,
+            is_staging: false,
+            memory: None,
             ownership,
         }
     }
 
-    /// What must be flushed before the device reads these bytes, and invalidated after it has
-    /// written them, if the memory is not coherent.
-    pub(crate) fn incoherent(&self, bytes: &Range<u64>) -> Option<Atoms> {
-        let Lease { memory, range, mapped, coherent } = self.lease.as_ref()?;
+    /// The range that must be flushed before the device reads these bytes, and invalidated after it
+    /// has written them. Coherent memory has none.
+    pub(crate) fn incoherent_range(&self, bytes: &Range<u64>) -> Option<MappedRange> {
+        let Suballocation { block, range, mapped, is_coherent } = self.memory.as_ref()?;
         let (start, end) = (bytes.start / ATOM * ATOM, bytes.end.next_multiple_of(ATOM));
-        (mapped.is_some() && !coherent).then(|| Atoms {
-            memory: *memory,
+        (mapped.is_some() && !is_coherent).then(|| MappedRange {
+            memory: *block,
             offset: range.start + start,
             size: end - start,
         })
     }
 }
 
-/// A range of mapped memory, in whole atoms.
+/// A range of mapped memory, aligned to `nonCoherentAtomSize`.
 #[derive(Clone, Copy)]
-pub(crate) struct Atoms {
+pub(crate) struct MappedRange {
     memory: vk::DeviceMemory,
     offset: u64,
     size: u64,
 }
 
-impl Atoms {
-    fn range(self) -> [vk::MappedMemoryRange<'static>; 1] {
+impl MappedRange {
+    fn native(self) -> [vk::MappedMemoryRange<'static>; 1] {
         [vk::MappedMemoryRange::default().memory(self.memory).offset(self.offset).size(self.size)]
     }
 
@@ -108,25 +112,25 @@ impl Atoms {
     /// The memory is still allocated.
     pub(crate) unsafe fn flush(self, device: &ash::Device) -> Result<()> {
         // SAFETY: the range is mapped, and aligned to atoms.
-        unsafe { device.flush_mapped_memory_ranges(&self.range()) }
-            .failed("vkFlushMappedMemoryRanges")
+        unsafe { device.flush_mapped_memory_ranges(&self.native()) }
+            .check("vkFlushMappedMemoryRanges")
     }
 
     /// # Safety
     ///
-    /// As for [`flush`](Self::flush).
+    /// The memory is still allocated.
     pub(crate) unsafe fn invalidate(self, device: &ash::Device) -> Result<()> {
-        // SAFETY: as above.
-        unsafe { device.invalidate_mapped_memory_ranges(&self.range()) }
-            .failed("vkInvalidateMappedMemoryRanges")
+        // SAFETY: the range is mapped, and aligned to atoms.
+        unsafe { device.invalidate_mapped_memory_ranges(&self.native()) }
+            .check("vkInvalidateMappedMemoryRanges")
     }
 }
 
 // SAFETY: a range is aligned to an atom and stays mapped. Only staging memory can be incoherent:
-// each copy flushes and invalidates its side of that, and the core's stages share no atom.
+// each copy flushes and invalidates its side of that, and the core's staging buffers share no atom.
 unsafe impl adapter::Mem for Mem {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
-        self.lease.as_ref()?.mapped
+        self.memory.as_ref()?.mapped
     }
 
     fn address(&self) -> Option<u64> {
@@ -143,10 +147,12 @@ impl Drop for Mem {
         if self.ownership == Ownership::Borrowed {
             return;
         }
-        // SAFETY: both are ours, and the last command that used them is complete.
+        // SAFETY: this value owns the buffer and its range, and their last command has ended.
         unsafe {
             self.context.native.destroy_buffer(self.buffer, None);
-            self.lease.iter().for_each(|lease| self.context.heap.free(&self.context, lease));
+            if let Some(memory) = &self.memory {
+                self.context.heap.free(&self.context, memory);
+            }
         }
     }
 }

@@ -1,128 +1,157 @@
-//! The adapter's face of a lane.
+//! The core's view of a stream: an in-order queue.
+//!
+//! It turns each command into operations, starts a new batch whenever one is full, and has the stream
+//! start the work. A command that fails part of the way is waited for before the error is returned.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk::Handle;
-
 use ur_core::Result;
-use ur_core::adapter::{
-    self, Background, Command, Edge, Slots, Valid, downcast, downcast_mut, lock,
-};
+use ur_core::adapter::{self, Command, Edge, Slots, Valid, downcast, downcast_mut, lock, log};
 
-use crate::batch::Record;
+use crate::batch::Batch;
 use crate::context::Context;
 use crate::event::Event;
-use crate::lane::{EVERYTHING, Lane};
-use crate::stamp::{QueryPool, Stamp};
-use crate::{graph, kernel, transfer};
+use crate::graph::Graph;
+use crate::operation::{self, Operation};
+use crate::stream::{EVERYTHING, Stream};
+use crate::timestamp::{QueryPool, Timestamp};
 
 pub(crate) struct Queue {
-    pacer: Background,
-    lane: Arc<Lane>,
+    stream: Arc<Stream>,
     queries: Slots<QueryPool>,
-    /// Between two stamps nothing is submitted, as the gap between submits would be timed too.
-    timing: AtomicBool,
+    /// Set between a command's two timestamps. Nothing is submitted then, as the gap between two
+    /// submissions would be timed too.
+    is_timing: AtomicBool,
 }
 
 impl Queue {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
         Ok(Self {
-            pacer: Background::default(),
+            stream: Arc::new(Stream::new(context)?),
             queries: Slots::default(),
-            timing: false.into(),
-            lane: Arc::new(Lane::new(context)?),
+            is_timing: false.into(),
         })
     }
 
-    /// Starts what has been recorded: now if the device has nothing else to do, else soon.
-    fn start(&self) {
-        if self.lane.is_due.load(Relaxed) {
-            return;
-        }
-        if self.lane.is_idle() {
-            self.lane.submit(EVERYTHING);
-        } else {
-            self.lane.is_due.store(true, Relaxed);
-            self.pacer.call(&self.lane, Lane::flush_when_due);
-        }
-    }
-}
-
-/// # Safety
-///
-/// `command` has its memory until it completes.
-pub(crate) unsafe fn record(recorder: &dyn Record, command: &Valid<Command<'_>>) -> Result<()> {
-    // SAFETY: the caller's promise is the same.
-    unsafe {
-        match &**command {
-            Command::Fill(fill) => transfer::fill(recorder, fill),
-            Command::Copy(copy) => transfer::copy(recorder, copy),
-            Command::Launch(launch) => kernel::launch(recorder, launch),
-            Command::Graph(graph) => graph::replay(recorder, *graph),
-            other => Err(other.unsupported()),
-        }
-    }
-}
-
-// SAFETY: barriers order the commands that conflict, and batches end in order. `transfer` keeps to
-// each command's bytes, and the lane keeps a failure until `recover`.
-unsafe impl adapter::Queue for Queue {
-    unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
-        // SAFETY: the caller keeps the memory for the command.
-        unsafe { record(&*self.lane, command) }?;
-        if !self.timing.load(Relaxed) {
-            self.start();
+    #[inline]
+    fn record_and_start(&self, record: impl FnOnce(&mut Batch) -> Result<()>) -> Result<()> {
+        self.stream.record(Batch::is_full, record)?;
+        if !self.is_timing.load(Relaxed) {
+            self.stream.start();
         }
         Ok(())
     }
 
+    /// Runs a graph as its own command buffer if one batch may hold all of it, and otherwise passes
+    /// its operations to `add` one by one.
+    ///
+    /// # Safety
+    ///
+    /// The graph stays alive until the replay completes.
+    unsafe fn replay(
+        &self,
+        graph: &Graph,
+        add: impl FnMut(&Operation<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let Some(whole) = graph.as_one_batch() else {
+            log("by the graph's commands, one by one");
+            return graph.operations().iter().try_for_each(add);
+        };
+        log("by vkCmdExecuteCommands");
+        self.record_and_start(|batch| {
+            // SAFETY: a graph's batch is an ended secondary one, and the caller keeps it alive.
+            unsafe { batch.execute(&self.stream.context.native, whole) };
+            Ok(())
+        })
+    }
+}
+
+// SAFETY: barriers order the commands that conflict, and batches end in order. `transfer` keeps to
+// each command's bytes, and the stream keeps a failure until `recover`.
+unsafe impl adapter::Queue for Queue {
+    unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
+        let (context, mut has_begun) = (&self.stream.context, false);
+        let add = |operation: &Operation<'_>| {
+            self.record_and_start(|batch| batch.add(context, operation))?;
+            has_begun = true;
+            Ok(())
+        };
+        // SAFETY: the command is valid, and the core keeps its memory, kernel or graph alive until it
+        // completes.
+        let outcome = unsafe {
+            match &**command {
+                Command::Graph(graph) => self.replay(downcast(*graph)?, add),
+                command => operation::for_each_of(context, command, add),
+            }
+        };
+        match outcome {
+            Err(error) if has_begun => {
+                // The stream keeps any failure of that part for the next wait.
+                let _ = self.finish();
+                Err(error.after_partial_run())
+            }
+            outcome => outcome,
+        }
+    }
+
     fn create_event(&self) -> Result<Box<dyn adapter::Event>> {
-        Ok(Box::new(Event { lane: Arc::clone(&self.lane), batch: 0 }))
+        Ok(Box::new(Event { stream: Arc::clone(&self.stream), batch: 0 }))
     }
 
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
-        downcast_mut::<Event>(event)?.batch = self.lane.close_if(|_| true);
-        if self.lane.has_unsubmitted() {
-            self.start();
+        downcast_mut::<Event>(event)?.batch = self.stream.close();
+        if self.stream.has_unsubmitted() {
+            self.stream.start();
         }
         Ok(())
     }
 
     fn wait(&self, event: &dyn adapter::Event) -> Result<()> {
-        let Event { lane: other, batch } = downcast::<Event>(event)?;
-        let value = other.submit(*batch);
+        let event = downcast::<Event>(event)?;
+        let completion = event.stream.submit_through(event.batch);
         // A batch waits before it starts, which must not hold up the commands that came earlier.
-        self.lane.close_if(|batch| batch.has_commands);
-        self.lane.record(&mut |batch| {
-            batch.waits.push((Arc::clone(&other.semaphore), value));
-            Ok(())
-        })
+        self.stream.record(
+            |batch| batch.has_commands,
+            |batch| {
+                batch.waits.extend(completion);
+                Ok(())
+            },
+        )
     }
 
     fn finish(&self) -> Result<()> {
-        self.lane.wait(self.lane.close_if(|_| true))
+        self.stream.wait(self.stream.close())
     }
 
     fn flush(&self) -> Result<()> {
-        self.lane.submit(EVERYTHING);
+        self.stream.submit_through(EVERYTHING);
         Ok(())
     }
 
     fn recover(&self) {
-        self.lane.recover();
+        self.stream.recover();
     }
 
     fn stamp(&self, edge: Edge) -> Result<Box<dyn adapter::Stamp>> {
-        let stamp = Stamp::new(&*self.lane, &self.queries);
-        self.timing.store(edge == Edge::Start, Relaxed);
+        let timestamp = Timestamp::record(&self.stream, &self.queries, edge);
+        self.is_timing.store(edge == Edge::Start, Relaxed);
         if edge == Edge::End {
-            self.start();
+            self.stream.start();
         }
-        Ok(Box::new(stamp?))
+        Ok(Box::new(timestamp?))
     }
 
     fn native(&self) -> Option<u64> {
-        Some(lock(&self.lane.queue).as_raw())
+        Some(lock(&self.stream.queue).as_raw())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.stream.context.submit_thread.forget(&self.stream);
+        // The queue's events may outlive it, and a poll submits nothing.
+        self.stream.submit_through(EVERYTHING);
     }
 }

@@ -1,220 +1,321 @@
-//! What a SPIR-V module says of its entry points: their group sizes, bindings and push constants.
+//! Reads what a SPIR-V module declares: its entry points' group sizes, bindings and push constants.
+//!
+//! `kernel` calls it once for each program. rspirv decodes the declarations. It is given only those
+//! that matter here, because it refuses some valid instructions, such as the `OpSpecConstantOp` of
+//! `gl_WorkGroupSize.xy`.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-/// The numbers of SPIR-V's instructions and their operands.
-mod number {
-    pub(super) const ENTRY_POINT: u32 = 15;
-    pub(super) const EXECUTION_MODE: u32 = 16;
-    pub(super) const TYPE_INT: u32 = 21;
-    pub(super) const TYPE_FLOAT: u32 = 22;
-    pub(super) const TYPE_VECTOR: u32 = 23;
-    pub(super) const TYPE_MATRIX: u32 = 24;
-    pub(super) const TYPE_ARRAY: u32 = 28;
-    pub(super) const TYPE_STRUCT: u32 = 30;
-    pub(super) const TYPE_POINTER: u32 = 32;
-    pub(super) const TYPE_FORWARD_POINTER: u32 = 39;
-    pub(super) const CONSTANT: u32 = 43;
-    pub(super) const CONSTANT_COMPOSITE: u32 = 44;
-    pub(super) const SPEC_CONSTANT: u32 = 50;
-    pub(super) const SPEC_CONSTANT_COMPOSITE: u32 = 51;
-    pub(super) const VARIABLE: u32 = 59;
-    pub(super) const DECORATE: u32 = 71;
-    pub(super) const MEMBER_DECORATE: u32 = 72;
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{
+    BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass, Word,
+};
+use ur_core::{Error, ErrorKind, Result};
 
-    pub(super) const GL_COMPUTE: u32 = 5;
-    pub(super) const LOCAL_SIZE: u32 = 17;
-    pub(super) const WORKGROUP_SIZE: u32 = 25;
+const HEADER_WORDS: usize = 5;
+/// From this version of SPIR-V on, an entry point lists every global variable that it uses.
+const LISTS_GLOBALS: (u8, u8) = (1, 4);
 
-    pub(super) const SPEC_ID: u32 = 1;
-    pub(super) const BUFFER_BLOCK: u32 = 3;
-    pub(super) const ARRAY_STRIDE: u32 = 6;
-    pub(super) const MATRIX_STRIDE: u32 = 7;
-    pub(super) const BUILT_IN: u32 = 11;
-    pub(super) const BINDING: u32 = 33;
-    pub(super) const DESCRIPTOR_SET: u32 = 34;
-    pub(super) const OFFSET: u32 = 35;
-
-    pub(super) const UNIFORM_CONSTANT: u32 = 0;
-    pub(super) const UNIFORM: u32 = 2;
-    pub(super) const WORKGROUP: u32 = 4;
-    pub(super) const PUSH_CONSTANT: u32 = 9;
-    pub(super) const STORAGE_BUFFER: u32 = 12;
-}
-use number::*;
-
-/// From this version on, an entry point lists every global variable that it uses.
-const LISTS_GLOBALS: u32 = 0x0001_0400;
-
+/// What one entry point takes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Interface {
-    /// In the order of their sets and numbers.
+    /// Its buffers, in the order of their sets and numbers.
     pub(crate) bindings: Vec<Binding>,
-    /// The offset and size of each member of the push constants.
-    pub(crate) values: Vec<(usize, usize)>,
-    /// Each dimension's size, and the specialisation constant that sets it, if one does.
-    pub(crate) group: [(u32, Option<u32>); 3],
+    /// The bytes of each member of the push constants.
+    pub(crate) push_constants: Vec<Range<usize>>,
+    pub(crate) group: [Dimension; 3],
+    /// The bytes of its workgroup memory.
     pub(crate) local_bytes: u64,
-    /// The size of its largest uniform block.
+    /// The bytes of its largest uniform block.
     pub(crate) uniform_bytes: usize,
+    pub(crate) uses_subgroups: bool,
+}
+
+/// One dimension of a workgroup.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Dimension {
+    pub(crate) size: u32,
+    /// The id of the specialisation constant that can change the size, if there is one.
+    pub(crate) constant: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Binding {
     pub(crate) set: u32,
     pub(crate) number: u32,
-    pub(crate) uniform: bool,
+    pub(crate) is_uniform: bool,
 }
 
-#[derive(Default)]
-struct Module<'a> {
-    /// Types, constants and variables by their ids: the opcode, and the operands but for that id.
-    things: HashMap<u32, (u32, Vec<u32>)>,
-    /// By id, member and decoration.
-    decorations: HashMap<(u32, Option<u32>, u32), u32>,
-    entry_points: Vec<&'a [u32]>,
-    local_sizes: HashMap<u32, [u32; 3]>,
+/// An entry point's interface, or the thing in it that the adapter does not support.
+pub(crate) type EntryPoint = Result<Interface, &'static str>;
+
+/// The declarations of a module.
+pub(crate) struct Declarations {
+    module: dr::Module,
+    /// The index in `module.types_global_values` of each type, constant and variable.
+    indices: HashMap<Word, usize>,
+    /// The first operand of each decoration, if it has one, by id, member and decoration.
+    decorations: HashMap<(Word, Option<u32>, Decoration), Option<Operand>>,
 }
 
-/// Each compute entry point's interface, or what the adapter cannot give it. None if the module is
-/// cut short.
-pub(crate) fn entry_points(
-    words: &[u32],
-) -> Option<HashMap<String, Result<Interface, &'static str>>> {
-    let (mut module, mut rest) = (Module::default(), words.get(5..)?);
-    while let Some(first) = rest.first() {
-        let instruction;
-        (instruction, rest) = rest.split_at_checked((first >> 16) as usize)?;
-        module.add(first & 0xffff, instruction.get(1..)?);
+/// A global variable.
+struct Variable {
+    id: Word,
+    class: StorageClass,
+    type_id: Word,
+}
+
+fn malformed(reason: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::BuildFailed, format!("the SPIR-V cannot be read: {reason}"))
+}
+
+/// The opcode, if rspirv knows it, and the words of each instruction.
+fn instructions(code: &[u32]) -> Result<Vec<(Option<Op>, Range<usize>)>> {
+    let (mut found, mut start) = (Vec::new(), HEADER_WORDS);
+    while start != code.len() {
+        let first = code.get(start).filter(|first| *first >> 16 > 0);
+        let first = first.ok_or_else(|| malformed("it is cut short"))?;
+        let end = start + (first >> 16) as usize;
+        found.push((Op::from_u32(first & 0xffff), start..end));
+        start = end;
     }
-    let entry_point = |operands: &[u32]| {
-        let (&id, named) = operands.split_first()?;
-        let bytes = named.iter().flat_map(|word| word.to_le_bytes());
-        let name = String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()).ok()?;
-        let used = named.get(name.len() / 4 + 1..).filter(|_| words[1] >= LISTS_GLOBALS);
-        Some((name, module.interface(id, used)))
-    };
-    module.entry_points.iter().map(|operands| entry_point(operands)).collect()
+    Ok(found)
 }
 
-impl<'a> Module<'a> {
-    fn add(&mut self, opcode: u32, operands: &'a [u32]) {
-        match (opcode, operands) {
-            (ENTRY_POINT, [GL_COMPUTE, rest @ ..]) => self.entry_points.push(rest),
-            (EXECUTION_MODE, &[id, LOCAL_SIZE, x, y, z]) => {
-                _ = self.local_sizes.insert(id, [x, y, z])
+/// Makes the module declare the capability `new` wherever it declares `old`.
+pub(crate) fn replace_capability(code: &mut [u32], old: Capability, new: Capability) -> Result<()> {
+    for (opcode, words) in instructions(code)? {
+        if let (Some(Op::Capability), [_, capability]) = (opcode, &mut code[words])
+            && *capability == old as u32
+        {
+            *capability = new as u32;
+        }
+    }
+    Ok(())
+}
+
+fn is_needed(opcode: Op) -> bool {
+    use Op::*;
+    let is_type = matches!(
+        opcode,
+        TypeInt | TypeFloat | TypeVector | TypeMatrix | TypeArray | TypeStruct | TypePointer
+    );
+    is_type
+        || matches!(opcode, Capability | EntryPoint | ExecutionMode | Decorate | MemberDecorate)
+        || matches!(opcode, Constant | ConstantComposite | SpecConstant | SpecConstantComposite)
+        || opcode == Variable
+}
+
+fn literal(operand: &Operand) -> Option<u32> {
+    match *operand {
+        Operand::LiteralBit32(value) => Some(value),
+        Operand::LiteralBit64(value) => value.try_into().ok(),
+        _ => None,
+    }
+}
+
+impl Declarations {
+    pub(crate) fn parse(code: &[u32]) -> Result<Self> {
+        let globals = instructions(code)?.into_iter();
+        let globals = globals.take_while(|(opcode, _)| *opcode != Some(Op::Function));
+        let mut needed = code[..HEADER_WORDS].to_vec();
+        for (_, words) in globals.filter(|(opcode, _)| opcode.is_some_and(is_needed)) {
+            needed.extend_from_slice(&code[words]);
+        }
+        let module = dr::load_words(needed).map_err(malformed)?;
+        let values = module.types_global_values.iter().enumerate();
+        let indices = values.filter_map(|(index, value)| Some((value.result_id?, index))).collect();
+        let decorations = module.annotations.iter().filter_map(|annotation| {
+            let (id, member, rest) = match &annotation.operands[..] {
+                [Operand::IdRef(id), Operand::LiteralBit32(member), rest @ ..] => {
+                    (*id, Some(*member), rest)
+                }
+                [Operand::IdRef(id), rest @ ..] => (*id, None, rest),
+                _ => return None,
+            };
+            let [Operand::Decoration(decoration), values @ ..] = rest else { return None };
+            Some(((id, member, *decoration), values.first().cloned()))
+        });
+        let decorations = decorations.collect();
+        Ok(Self { module, indices, decorations })
+    }
+
+    /// The compute entry points, by name.
+    pub(crate) fn entry_points(&self) -> HashMap<String, EntryPoint> {
+        let header = self.module.header.as_ref();
+        let lists_globals = header.is_some_and(|header| header.version() >= LISTS_GLOBALS);
+        let entry_point = |declaration: &Instruction| match &declaration.operands[..] {
+            [
+                Operand::ExecutionModel(ExecutionModel::GLCompute),
+                Operand::IdRef(function),
+                Operand::LiteralString(name),
+                used @ ..,
+            ] => Some((name.clone(), self.interface(*function, lists_globals.then_some(used)))),
+            _ => None,
+        };
+        self.module.entry_points.iter().filter_map(entry_point).collect()
+    }
+
+    /// Whether a block of this storage class, `Uniform` or `PushConstant`, holds a 16-bit value.
+    pub(crate) fn has_16_bit_values_in(&self, class: StorageClass) -> bool {
+        let mut blocks = self.variables().filter(|variable| variable.class == class);
+        blocks.any(|block| !self.is_storage_buffer(&block) && self.has_16_bit_values(block.type_id))
+    }
+
+    fn has_16_bit_values(&self, type_id: Word) -> bool {
+        match self.definition(type_id) {
+            Some((Op::TypeInt | Op::TypeFloat, [bits, ..])) => literal(bits) == Some(16),
+            Some((Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeStruct, parts)) => {
+                parts.iter().filter_map(Operand::id_ref_any).any(|id| self.has_16_bit_values(id))
             }
-            (DECORATE, [id, decoration, value @ ..]) => {
-                self.decorations
-                    .insert((*id, None, *decoration), value.first().copied().unwrap_or(0));
-            }
-            (MEMBER_DECORATE, &[id, member, decoration, value]) => {
-                self.decorations.insert((id, Some(member), decoration), value);
-            }
-            (TYPE_INT..=TYPE_POINTER | TYPE_FORWARD_POINTER, [id, rest @ ..]) => {
-                self.things.insert(*id, (opcode, rest.to_vec()));
-            }
-            (
-                CONSTANT | CONSTANT_COMPOSITE | SPEC_CONSTANT | SPEC_CONSTANT_COMPOSITE | VARIABLE,
-                [of_type, id, rest @ ..],
-            ) => {
-                self.things.insert(*id, (opcode, [&[*of_type], rest].concat()));
-            }
-            _ => {}
+            _ => false,
         }
     }
 
-    fn thing(&self, id: u32) -> Option<(u32, &[u32])> {
-        self.things.get(&id).map(|(opcode, operands)| (*opcode, &operands[..]))
+    /// The opcode and the operands of the type, constant or variable with this id.
+    fn definition(&self, id: Word) -> Option<(Op, &[Operand])> {
+        let instruction = &self.module.types_global_values[*self.indices.get(&id)?];
+        Some((instruction.class.opcode, &instruction.operands))
     }
 
-    fn decoration(&self, id: u32, member: Option<u32>, decoration: u32) -> Option<u32> {
-        self.decorations.get(&(id, member, decoration)).copied()
+    /// The number that a decoration gives to an id, or to one of its members.
+    fn decoration(&self, id: Word, member: Option<u32>, decoration: Decoration) -> Option<u32> {
+        literal(self.decorations.get(&(id, member, decoration))?.as_ref()?)
     }
 
-    fn constant(&self, id: u32) -> Option<u32> {
-        match self.thing(id)? {
-            (CONSTANT | SPEC_CONSTANT, [_, value, ..]) => Some(*value),
+    fn constant(&self, operand: &Operand) -> Option<u32> {
+        match self.definition(operand.id_ref_any()?)? {
+            (Op::Constant | Op::SpecConstant, [value]) => literal(value),
             _ => None,
         }
     }
 
-    /// The offset and size of each member. Without a stated layout they are taken to be packed.
-    fn members(&self, id: u32, types: &[u32]) -> Option<Vec<(usize, usize)>> {
+    fn variables(&self) -> impl Iterator<Item = Variable> {
+        let values = self.module.types_global_values.iter();
+        values.filter(|value| value.class.opcode == Op::Variable).filter_map(|variable| {
+            let (_, &[Operand::StorageClass(class), Operand::IdRef(type_id)]) =
+                self.definition(variable.result_type?)?
+            else {
+                return None;
+            };
+            Some(Variable { id: variable.result_id?, class, type_id })
+        })
+    }
+
+    /// Before SPIR-V 1.3, a storage buffer is a `Uniform` variable whose type is a `BufferBlock`.
+    fn is_storage_buffer(&self, variable: &Variable) -> bool {
+        variable.class == StorageClass::StorageBuffer
+            || self.decorations.contains_key(&(variable.type_id, None, Decoration::BufferBlock))
+    }
+
+    /// The bytes of each member of a struct. Without a stated layout they are taken to be packed.
+    fn members(&self, id: Word, types: &[Operand]) -> Option<Vec<Range<usize>>> {
         let mut end = 0;
-        let member = |(index, &of_type): (u32, &u32)| {
-            let offset = self.decoration(id, Some(index), OFFSET).map_or(end, |it| it as usize);
-            let size = self.size(of_type, self.decoration(id, Some(index), MATRIX_STRIDE))?;
-            end = offset + size;
-            Some((offset, size))
+        let member = |(index, member_type): (u32, &Operand)| {
+            let offset = self.decoration(id, Some(index), Decoration::Offset);
+            let start = offset.map_or(end, |offset| offset as usize);
+            let matrix_stride = self.decoration(id, Some(index), Decoration::MatrixStride);
+            end = start.checked_add(self.size(member_type.id_ref_any()?, matrix_stride)?)?;
+            Some(start..end)
         };
         (0..).zip(types).map(member).collect()
     }
 
-    fn size(&self, id: u32, matrix_stride: Option<u32>) -> Option<usize> {
-        let repeated = |part, stride: Option<u32>, count: u32| {
-            stride
-                .map(|it| it as usize)
-                .or_else(|| self.size(part, matrix_stride))?
-                .checked_mul(count as usize)
+    /// The bytes of a type, if they are known.
+    fn size(&self, id: Word, matrix_stride: Option<u32>) -> Option<usize> {
+        let repeated = |element: &Operand, stride: Option<u32>, count: u32| {
+            let stride = match stride {
+                Some(stride) => stride as usize,
+                None => self.size(element.id_ref_any()?, matrix_stride)?,
+            };
+            stride.checked_mul(count as usize)
         };
-        match self.thing(id)? {
-            (TYPE_INT | TYPE_FLOAT, [bits, ..]) => Some(*bits as usize / 8),
-            (TYPE_VECTOR, &[part, count]) => repeated(part, None, count),
-            (TYPE_MATRIX, &[part, count]) => repeated(part, matrix_stride, count),
-            (TYPE_ARRAY, &[part, count]) => {
-                repeated(part, self.decoration(id, None, ARRAY_STRIDE), self.constant(count)?)
+        match self.definition(id)? {
+            (Op::TypeInt | Op::TypeFloat, [bits, ..]) => Some(literal(bits)? as usize / 8),
+            (Op::TypeVector, [element, count]) => repeated(element, None, literal(count)?),
+            (Op::TypeMatrix, [column, count]) => repeated(column, matrix_stride, literal(count)?),
+            (Op::TypeArray, [element, count]) => {
+                let stride = self.decoration(id, None, Decoration::ArrayStride);
+                repeated(element, stride, self.constant(count)?)
             }
-            (TYPE_STRUCT, types) => {
-                self.members(id, types)?.iter().map(|(at, size)| at + size).max()
-            }
-            (TYPE_POINTER | TYPE_FORWARD_POINTER, _) => Some(8),
+            (Op::TypeStruct, types) => self.members(id, types)?.iter().map(|bytes| bytes.end).max(),
+            (Op::TypePointer, _) => Some(8),
             _ => None,
         }
     }
 
-    fn group(&self, entry_point: u32) -> Option<[(u32, Option<u32>); 3]> {
-        let built_in = self.things.iter().find_map(|(&id, (opcode, operands))| {
-            (*opcode != VARIABLE && self.decoration(id, None, BUILT_IN) == Some(WORKGROUP_SIZE))
-                .then_some(&operands[..])
+    /// A constant with the built-in `WorkgroupSize` overrides the entry point's `LocalSize`.
+    fn group(&self, function: Word) -> Option<[Dimension; 3]> {
+        let marked = Some(Operand::BuiltIn(BuiltIn::WorkgroupSize));
+        let built_in = self.module.types_global_values.iter().find(|value| {
+            let decoration = |id| self.decorations.get(&(id, None, Decoration::BuiltIn));
+            value.class.opcode != Op::Variable
+                && value.result_id.and_then(decoration) == Some(&marked)
         });
-        let Some(&[_, x, y, z]) = built_in else {
-            return Some(self.local_sizes.get(&entry_point)?.map(|size| (size, None)));
-        };
-        let dimension = |id| Some((self.constant(id)?, self.decoration(id, None, SPEC_ID)));
-        Some([dimension(x)?, dimension(y)?, dimension(z)?])
+        if let Some([x, y, z]) = built_in.map(|constant| &constant.operands[..]) {
+            let dimension = |size: &Operand| {
+                let constant = self.decoration(size.id_ref_any()?, None, Decoration::SpecId);
+                Some(Dimension { size: self.constant(size)?, constant })
+            };
+            return Some([dimension(x)?, dimension(y)?, dimension(z)?]);
+        }
+        let fixed = |size| Some(Dimension { size: literal(size)?, constant: None });
+        self.module.execution_modes.iter().find_map(|mode| match &mode.operands[..] {
+            [Operand::IdRef(id), Operand::ExecutionMode(ExecutionMode::LocalSize), x, y, z]
+                if *id == function =>
+            {
+                Some([fixed(x)?, fixed(y)?, fixed(z)?])
+            }
+            _ => None,
+        })
     }
 
-    fn interface(&self, entry_point: u32, used: Option<&[u32]>) -> Result<Interface, &'static str> {
-        let group = self.group(entry_point).ok_or("a group size that is not a constant")?;
-        let mut interface = Interface { group, ..Interface::default() };
-        for (&id, (opcode, operands)) in &self.things {
-            let (VARIABLE, &[pointer, class, ..]) = (*opcode, &operands[..]) else { continue };
-            let Some((TYPE_POINTER, &[_, pointee])) = self.thing(pointer) else { continue };
-            match (class, self.thing(pointee)) {
-                _ if used.is_some_and(|used| !used.contains(&id)) => {}
-                (UNIFORM | STORAGE_BUFFER, Some((TYPE_STRUCT, _))) => {
-                    let uniform =
-                        class == UNIFORM && self.decoration(pointee, None, BUFFER_BLOCK).is_none();
-                    let bytes = self.size(pointee, None).filter(|_| uniform).unwrap_or(0);
+    fn uses_subgroups(&self) -> bool {
+        let subgroups = Capability::GroupNonUniform as u32..=Capability::GroupNonUniformQuad as u32;
+        self.module.capabilities.iter().any(|declaration| match declaration.operands[..] {
+            [Operand::Capability(capability)] => subgroups.contains(&(capability as u32)),
+            _ => false,
+        })
+    }
+
+    /// `used` lists the entry point's global variables. Without it, all of the module's count.
+    fn interface(&self, function: Word, used: Option<&[Operand]>) -> EntryPoint {
+        let mut interface = Interface {
+            group: self.group(function).ok_or("a group size that is not a constant")?,
+            uses_subgroups: self.uses_subgroups(),
+            ..Interface::default()
+        };
+        let is_used = |id| used.is_none_or(|used| used.contains(&Operand::IdRef(id)));
+        for variable in self.variables().filter(|variable| is_used(variable.id)) {
+            let Variable { id, class, type_id } = variable;
+            match (class, self.definition(type_id)) {
+                (
+                    StorageClass::Uniform | StorageClass::StorageBuffer,
+                    Some((Op::TypeStruct, _)),
+                ) => {
+                    let is_uniform = !self.is_storage_buffer(&variable);
+                    let bytes = self.size(type_id, None).filter(|_| is_uniform).unwrap_or(0);
                     interface.uniform_bytes = interface.uniform_bytes.max(bytes);
                     interface.bindings.push(Binding {
-                        set: self.decoration(id, None, DESCRIPTOR_SET).unwrap_or(0),
-                        number: self.decoration(id, None, BINDING).unwrap_or(0),
-                        uniform,
-                    })
+                        set: self.decoration(id, None, Decoration::DescriptorSet).unwrap_or(0),
+                        number: self.decoration(id, None, Decoration::Binding).unwrap_or(0),
+                        is_uniform,
+                    });
                 }
-                (UNIFORM | STORAGE_BUFFER, _) => return Err("an array of buffers"),
-                (UNIFORM_CONSTANT, _) => return Err("an image or a sampler"),
-                (PUSH_CONSTANT, _) if !interface.values.is_empty() => {
+                (StorageClass::Uniform | StorageClass::StorageBuffer, _) => {
+                    return Err("an array of buffers");
+                }
+                (StorageClass::UniformConstant, _) => return Err("an image or a sampler"),
+                (StorageClass::PushConstant, _) if !interface.push_constants.is_empty() => {
                     return Err("several blocks of push constants in its module");
                 }
-                (PUSH_CONSTANT, Some((TYPE_STRUCT, types))) => {
-                    interface.values =
-                        self.members(pointee, types).ok_or("a push constant of unknown size")?;
+                (StorageClass::PushConstant, Some((Op::TypeStruct, types))) => {
+                    interface.push_constants =
+                        self.members(type_id, types).ok_or("a push constant of unknown size")?;
                 }
-                (WORKGROUP, _) => {
-                    interface.local_bytes += self.size(pointee, None).unwrap_or(0) as u64
+                (StorageClass::Workgroup, _) => {
+                    interface.local_bytes += self.size(type_id, None).unwrap_or(0) as u64;
                 }
                 _ => {}
             }
@@ -229,20 +330,39 @@ impl<'a> Module<'a> {
 mod tests {
     use super::*;
 
-    fn words() -> Vec<u32> {
-        ash::util::read_spv(&mut std::io::Cursor::new(include_bytes!("transfer/copy.spv"))).unwrap()
+    fn copy_shader() -> Vec<u32> {
+        crate::pipeline::words(include_bytes!("transfer/copy.spv"))
+    }
+
+    fn interface(code: &[u32]) -> Interface {
+        Declarations::parse(code).unwrap().entry_points().remove("copy").unwrap().unwrap()
     }
 
     #[test]
-    fn members_have_their_offsets_and_sizes_and_the_group_its_constant() {
-        let interface = entry_points(&words()).unwrap().remove("copy").unwrap().unwrap();
-        assert_eq!(interface.values[..6], [(0, 8), (8, 8), (16, 8), (24, 24), (48, 24), (72, 4)]);
-        assert_eq!(interface.group, [(1, Some(0)), (1, None), (1, None)]);
+    fn push_constants_have_their_bytes_and_the_group_has_its_constant() {
+        let interface = interface(&copy_shader());
+        assert_eq!(interface.push_constants[..6], [0..8, 8..16, 16..24, 24..48, 48..72, 72..76]);
+        assert_eq!(interface.group.map(|dimension| dimension.size), [1; 3]);
+        assert_eq!(interface.group.map(|dimension| dimension.constant), [Some(0), None, None]);
     }
 
     #[test]
-    fn a_module_that_is_cut_inside_an_instruction_is_refused() {
-        assert!(entry_points(&words()[..6]).is_none());
-        assert!(entry_points(&[&words()[..5], &[0]].concat()).is_none());
+    fn a_swizzle_of_specialisation_constants_does_not_stop_the_reading() {
+        let mut code = copy_shader();
+        let all = instructions(&code).unwrap();
+        let (_, function) = all.iter().find(|(opcode, _)| *opcode == Some(Op::Function)).unwrap();
+        let first = 8 << 16 | Op::SpecConstantOp as u32;
+        let swizzle = [first, 1, code[3], Op::VectorShuffle as u32, 2, 2, 0, 1];
+        code.splice(function.start..function.start, swizzle);
+        assert_eq!(interface(&code), interface(&copy_shader()));
+    }
+
+    #[test]
+    fn a_module_that_is_cut_short_is_refused() {
+        let code = copy_shader();
+        for cut in [&code[..3], &code[..6], &[&code[..5], &[0]].concat()] {
+            let error = Declarations::parse(cut).err().unwrap();
+            assert_eq!(error.message(), "the SPIR-V cannot be read: it is cut short");
+        }
     }
 }

@@ -11,6 +11,7 @@ mod fill;
 mod graph;
 mod huge;
 mod kernel;
+mod lifetime;
 mod map;
 mod multi_device;
 mod native;
@@ -37,6 +38,7 @@ pub fn cases() -> Vec<Case> {
         asynchronous::cases(),
         graph::cases(),
         kernel::cases(),
+        lifetime::cases(),
         native::cases(),
         profiling::cases(),
         device_enqueue::cases(),

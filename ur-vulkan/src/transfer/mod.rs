@@ -1,174 +1,183 @@
-//! The route of each fill and copy: Vulkan's own command where it can and is fast, else our shader.
+//! Chooses the route of each fill and copy: Vulkan's own command where that can do it and is fast,
+//! and otherwise one of the adapter's shaders.
+//!
+//! The result is one operation, or several for a copy that is too large for one dispatch. None reads
+//! or writes a byte outside its command.
 
 mod pipelines;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use ash::vk;
 use ur_core::adapter::kernels::{self, Launch, Tuning};
-use ur_core::adapter::{Copy, Extent, Fill, MAX_PATTERN, Memory, downcast, log};
+use ur_core::adapter::{Copy, Fill, MAX_PATTERN, Memory, downcast, log};
 use ur_core::{DeviceKind, Error, ErrorKind, Result};
 
 pub(crate) use pipelines::Pipelines;
 
-use crate::batch::{Batch, Record};
 use crate::context::Context;
-use crate::hazards::{Stages, Use};
+use crate::hazards::BufferUse;
 use crate::memory::Mem;
+use crate::operation::{Action, BufferCopy, BufferFill, Dispatch, Operation};
+use crate::run_time::{Cost, RunTimes};
 
-/// From this size on, a GPU copies within its memory sooner by shader than by its copy engine.
-const SMALLEST_SHADED_COPY: u64 = 64 << 10;
-/// From this size on, a GPU fills sooner by shader where the start is not a multiple of 16.
-const SMALLEST_SHADED_FILL: u64 = 1 << 20;
-/// From this width on, a CPU driver copies a row sooner as a region than through the shader.
+/// From this size on, a GPU copies within its memory faster by shader than by its copy engine.
+const SMALLEST_SHADER_COPY: u64 = 64 << 10;
+/// From this size on, a GPU fills faster by shader where the start is not a multiple of 16.
+const SMALLEST_SHADER_FILL: u64 = 1 << 20;
+/// From this width on, a CPU driver copies a row faster as a region than through the shader.
 const NARROWEST_REGION: u64 = 512;
+/// The run time of a smaller transfer is not measured.
+const SMALLEST_MEASURED: u64 = 64 << 10;
 
-fn using(mem: &Mem, bytes: Range<u64>, writes: bool) -> Use {
-    Use { buffer: mem.buffer, bytes, writes }
+/// How long a device's transfers take, by their bytes. Kinds that differ in speed are kept apart.
+#[derive(Default)]
+pub(crate) struct TransferTimes {
+    native_fill: Arc<RunTimes>,
+    shader_fill: Arc<RunTimes>,
+    linear_copy: Arc<RunTimes>,
+    staged_copy: Arc<RunTimes>,
+    rect_copy: Arc<RunTimes>,
 }
 
+fn cost(times: &Arc<RunTimes>, bytes: u64) -> Cost<'_> {
+    if bytes < SMALLEST_MEASURED { Cost::SmallTransfer } else { Cost::measured(times, bytes) }
+}
+
+fn reading(mem: &Mem, bytes: Range<u64>) -> BufferUse {
+    BufferUse { buffer: mem.buffer, bytes, writes: false }
+}
+
+fn writing(mem: &Mem, bytes: Range<u64>) -> BufferUse {
+    BufferUse { buffer: mem.buffer, bytes, writes: true }
+}
+
+/// Calls `record` with the fill's one operation.
+///
 /// # Safety
 ///
-/// `fill` is valid, and has its memory until it completes.
-pub(crate) unsafe fn fill(recorder: &dyn Record, fill: &Fill<'_>) -> Result<()> {
+/// The core has validated `fill`, and its memory outlives every run of the operation.
+#[inline]
+pub(crate) unsafe fn fill(
+    context: &Context,
+    fill: &Fill<'_>,
+    record: impl FnOnce(&Operation<'_>) -> Result<()>,
+) -> Result<()> {
     let &Fill { offset, size, pattern, .. } = fill;
-    let (target, context) = (downcast::<Mem>(fill.target)?, recorder.context());
-    let (device, info) = (&context.native, &context.hardware.info);
-    let uses = [using(target, offset..offset + size, true)];
+    let (target, info) = (downcast::<Mem>(fill.target)?, &context.physical.info);
+    let (uses, times) = ([writing(target, offset..offset + size)], &context.transfer_times);
     let mut repeated = pattern.iter().copied().cycle();
-    let is_slow = info.kind != DeviceKind::Cpu && size >= SMALLEST_SHADED_FILL && offset % 16 != 0;
+    let is_slow = info.kind != DeviceKind::Cpu && size >= SMALLEST_SHADER_FILL && offset % 16 != 0;
     if 4 % pattern.len() == 0 && (offset | size) % 4 == 0 && !is_slow {
         let word = u32::from_le_bytes([(); 4].map(|()| repeated.next().unwrap_or_default()));
         log("by vkCmdFillBuffer");
-        return recorder.record(&mut |batch| {
-            batch.order(device, Stages::All, &uses);
-            // SAFETY: the batch is recording, and the range is the fill's.
-            unsafe { device.cmd_fill_buffer(batch.commands, target.buffer, offset, size, word) };
-            Ok(())
+        return record(&Operation {
+            action: Action::Fill(BufferFill { target: target.buffer, offset, size, word }),
+            uses: uses[..].into(),
+            cost: cost(&times.native_fill, size),
         });
     }
-    // A shader may index push constants only uniformly, so the pattern goes into memory.
+    // A shader may index push constants only uniformly, so the pattern goes into a table in memory.
     let table =
         &mut [0; MAX_PATTERN + kernels::TABLE_OVERHANG][..pattern.len() + kernels::TABLE_OVERHANG];
     table.iter_mut().zip(repeated).for_each(|(byte, value)| *byte = value);
     let tuning = Tuning::for_gpu(pipelines::group_size(context), info.compute_units, size);
     kernels::fill(fill, tuning, |launch| {
-        let pipeline = context.pipelines.get(context, launch.kernel)?;
-        recorder.record(&mut |batch| {
-            let table = batch.table(context, table)?;
-            batch.order(device, Stages::Shaders, &uses);
-            // SAFETY: the launch is planned for this buffer.
-            unsafe { dispatch(context, batch, pipeline, [target.address, table], launch) };
-            Ok(())
+        let push_constants = push_constants(target.address, 0, launch);
+        record(&Operation {
+            action: dispatch(context, launch, &push_constants, table)?,
+            uses: uses[..].into(),
+            cost: cost(&times.shader_fill, size),
         })
     })
 }
 
+/// Calls `record` with each of the copy's operations.
+///
 /// A rect as regions of `vkCmdCopyBuffer` costs the host and the device a step for each row. Only a
 /// CPU, which is slow at shaders, is better off with that.
 ///
 /// # Safety
 ///
-/// As for [`fill`].
-pub(crate) unsafe fn copy(recorder: &dyn Record, copy: &Copy<'_>) -> Result<()> {
+/// The core has validated `copy`, and its memory outlives every run of the operations.
+#[inline]
+pub(crate) unsafe fn copy(
+    context: &Context,
+    copy: &Copy<'_>,
+    mut record: impl FnMut(&Operation<'_>) -> Result<()>,
+) -> Result<()> {
     let (Memory::Mem(source), Memory::Mem(target)) = (copy.source, copy.target) else {
-        return Err(Error::new(
-            ErrorKind::Unsupported,
-            "Vulkan copies only between its own buffers",
-        ));
+        let message = "Vulkan copies only between its own buffers";
+        return Err(Error::new(ErrorKind::Unsupported, message));
     };
-    let (source, target) = (downcast::<Mem>(source)?, downcast::<Mem>(target)?);
-    let (shape, context) = (&copy.shape, recorder.context());
+    let (source, target, shape) = (downcast::<Mem>(source)?, downcast::<Mem>(target)?, copy.shape);
     let (from, to) = (shape.source.span(shape.extent), shape.target.span(shape.extent));
-    let uses = [using(source, from.clone(), false), using(target, to.clone(), true)];
-    let device = &context.native;
-    let Extent { width: size, height, .. } = shape.extent;
-    let by_rows = match (context.hardware.info.kind, shape.is_linear()) {
-        (DeviceKind::Cpu, linear) => linear || size >= NARROWEST_REGION,
-        (_, linear) => linear && (size < SMALLEST_SHADED_COPY || source.staging || target.staging),
+    let uses = [reading(source, from.clone()), writing(target, to.clone())];
+    let (width, is_staged) = (shape.extent.width, source.is_staging || target.is_staging);
+    let times = &context.transfer_times;
+    let cost = match (shape.is_linear(), is_staged) {
+        (true, false) => cost(&times.linear_copy, width),
+        (true, true) => cost(&times.staged_copy, width),
+        // A narrow row costs as much as the cache line that it lies in.
+        (false, _) => cost(&times.rect_copy, width.max(64).saturating_mul(shape.extent.rows())),
     };
-    if !by_rows {
+    let is_native = match context.physical.info.kind {
+        DeviceKind::Cpu => shape.is_linear() || width >= NARROWEST_REGION,
+        _ => shape.is_linear() && (width < SMALLEST_SHADER_COPY || is_staged),
+    };
+    if !is_native {
         let tuning = Tuning::new(pipelines::group_size(context), 1);
-        return kernels::copy(
-            shape,
-            tuning,
-            || recorder.abandon(),
-            |launch| {
-                let pipeline = context.pipelines.get(context, launch.kernel)?;
-                recorder.record(&mut |batch| {
-                    batch.order(device, Stages::Shaders, &uses);
-                    // SAFETY: the launch is planned for these buffers.
-                    unsafe {
-                        dispatch(context, batch, pipeline, [target.address, source.address], launch)
-                    };
-                    Ok(())
-                })
-            },
-        );
+        // The queue itself waits for the earlier operations of a command that fails.
+        let abandon = || ();
+        return kernels::copy(&shape, tuning, abandon, |launch| {
+            let push_constants = push_constants(target.address, source.address, launch);
+            let action = dispatch(context, launch, &push_constants, &[])?;
+            record(&Operation { action, uses: uses[..].into(), cost: cost.clone() })
+        });
     }
     log("by vkCmdCopyBuffer");
-    if let Some(atoms) = source.incoherent(&from) {
-        // SAFETY: the command has its memory.
-        unsafe { atoms.flush(device) }?;
+    if let Some(range) = source.incoherent_range(&from) {
+        // SAFETY: the caller guarantees that the source's memory is still allocated.
+        unsafe { range.flush(&context.native) }?;
     }
-    recorder.record(&mut |batch| {
-        batch.order(device, Stages::All, &uses);
-        batch.written.extend(target.incoherent(&to));
-        let mut rows = (0..shape.extent.rows()).map(|row| {
-            let [src_offset, dst_offset] =
-                [shape.source, shape.target].map(|side| side.at(0, row % height, row / height));
-            vk::BufferCopy { src_offset, dst_offset, size }
-        });
-        let mut regions = [vk::BufferCopy::default(); 16];
-        loop {
-            let count = regions.iter_mut().zip(&mut rows).map(|(slot, row)| *slot = row).count();
-            if count == 0 {
-                return Ok(());
-            }
-            // SAFETY: the batch is recording, and the regions are rows of the copy.
-            unsafe {
-                device.cmd_copy_buffer(
-                    batch.commands,
-                    source.buffer,
-                    target.buffer,
-                    &regions[..count],
-                )
-            };
-        }
-    })
+    let invalidate = target.incoherent_range(&to);
+    let copy = BufferCopy { source: source.buffer, target: target.buffer, shape, invalidate };
+    record(&Operation { action: Action::Copy(copy), uses: uses[..].into(), cost })
 }
 
-/// Groups beyond the device's limit for one dimension go into a second.
-///
-/// # Safety
-///
-/// `addresses` are those of the memory that `launch` was planned for.
-unsafe fn dispatch(
-    context: &Context,
-    batch: &mut Batch,
-    (pipeline, layout): (vk::Pipeline, vk::PipelineLayout),
-    addresses: [vk::DeviceAddress; 2],
+/// The push constants of one of the adapter's shaders. For a fill, the batch puts the address of the
+/// pattern's table in the place of `source`.
+fn push_constants(
+    target: vk::DeviceAddress,
+    source: vk::DeviceAddress,
     launch: Launch<'_>,
-) {
-    let device = &context.native;
-    let mut constants = [0; pipelines::CONSTANTS];
-    let (head, rest) = constants.split_at_mut(24);
-    head.copy_from_slice(
-        [addresses[0], addresses[1], launch.groups].map(u64::to_le_bytes).as_flattened(),
-    );
+) -> [u8; pipelines::PUSH_CONSTANT_BYTES] {
+    let mut bytes = [0; pipelines::PUSH_CONSTANT_BYTES];
+    let (head, rest) = bytes.split_at_mut(24);
+    head.copy_from_slice([target, source, launch.groups].map(u64::to_le_bytes).as_flattened());
     rest.iter_mut().zip(launch.parameters).for_each(|(byte, value)| *byte = *value);
-    let rows =
-        launch.groups.div_ceil(context.hardware.limits.max_compute_work_group_count[0].into());
-    batch.bind(device, pipeline);
-    // SAFETY: the batch is recording, and the shader keeps to what the constants describe.
-    unsafe {
-        device.cmd_push_constants(
-            batch.commands,
-            layout,
-            vk::ShaderStageFlags::COMPUTE,
-            0,
-            &constants,
-        );
-        device.cmd_dispatch(batch.commands, launch.groups.div_ceil(rows) as u32, rows as u32, 1);
-    }
+    bytes
+}
+
+/// A dispatch of one of the adapter's shaders. Groups beyond the device's limit for one dimension go
+/// into a second.
+fn dispatch<'a>(
+    context: &Context,
+    launch: Launch<'_>,
+    push_constants: &'a [u8],
+    table: &'a [u8],
+) -> Result<Action<'a>> {
+    let layout = context.pipelines.layout(context)?;
+    let widest = context.physical.limits.max_compute_work_group_count[0];
+    let rows = launch.groups.div_ceil(widest.into());
+    Ok(Action::Dispatch(Dispatch {
+        pipeline: context.pipelines.get(context, launch.kernel)?,
+        layout,
+        groups: [launch.groups.div_ceil(rows) as u32, rows as u32, 1],
+        push_constants: push_constants.into(),
+        set_layouts: [][..].into(),
+        descriptors: [][..].into(),
+        table: table.into(),
+    }))
 }

@@ -1,4 +1,6 @@
-//! Our shaders, each compiled by the driver at its first use.
+//! The pipelines of the adapter's own fill and copy shaders.
+//!
+//! Each is compiled at its first use, and lives as long as its device.
 
 use ash::vk;
 use ur_core::Result;
@@ -6,11 +8,11 @@ use ur_core::adapter::Lazy;
 use ur_core::adapter::kernels::NAMES;
 
 use crate::context::Context;
-use crate::error::Failed;
-use crate::kernel::{self, Module};
+use crate::error::Check;
+use crate::pipeline::{self, Shader, Specialisation, SubgroupDemands};
 
-/// The bytes of push constants: two addresses, the number of groups, and a rect's parameters.
-pub(super) const CONSTANTS: usize = 24 + 80;
+/// The push constants hold two addresses, the number of groups, and a rect's parameters.
+pub(super) const PUSH_CONSTANT_BYTES: usize = 24 + 80;
 
 #[derive(Default)]
 pub(crate) struct Pipelines {
@@ -19,33 +21,35 @@ pub(crate) struct Pipelines {
 }
 
 pub(super) fn group_size(context: &Context) -> u32 {
-    let limits = &context.hardware.limits;
+    let limits = &context.physical.limits;
     limits.max_compute_work_group_invocations.min(limits.max_compute_work_group_size[0]).min(256)
 }
 
 impl Pipelines {
-    /// The pipeline of the kernel with this index in [`NAMES`].
-    pub(super) fn get(
-        &self,
-        context: &Context,
-        kernel: usize,
-    ) -> Result<(vk::Pipeline, vk::PipelineLayout)> {
-        let layout = *self.layout.get_or_try_init(|| {
-            let stage_flags = vk::ShaderStageFlags::COMPUTE;
-            let ranges = [vk::PushConstantRange { stage_flags, offset: 0, size: CONSTANTS as u32 }];
+    /// The layout that all of the pipelines share.
+    pub(super) fn layout(&self, context: &Context) -> Result<vk::PipelineLayout> {
+        let create = || {
+            let (stage_flags, size) = (vk::ShaderStageFlags::COMPUTE, PUSH_CONSTANT_BYTES as u32);
+            let ranges = [vk::PushConstantRange { stage_flags, offset: 0, size }];
             let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
             // SAFETY: every device takes 128 bytes of push constants.
             unsafe { context.native.create_pipeline_layout(&info, None) }
-                .failed("vkCreatePipelineLayout")
-        })?;
-        Ok((*self.kernels[kernel].get_or_try_init(|| compile(context, layout, kernel))?, layout))
+                .check("vkCreatePipelineLayout")
+        };
+        self.layout.get_or_try_init(create).copied()
+    }
+
+    /// The pipeline of the kernel with this index in [`NAMES`].
+    pub(super) fn get(&self, context: &Context, kernel: usize) -> Result<vk::Pipeline> {
+        let compile = || compile(context, self.layout(context)?, kernel);
+        self.kernels[kernel].get_or_try_init(compile).copied()
     }
 
     /// # Safety
     ///
-    /// They are this device's, and are not used again.
+    /// The pipelines are this device's, and the device is idle.
     pub(crate) unsafe fn destroy(&mut self, device: &ash::Device) {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that no command uses them. A null layout is ignored.
         unsafe {
             for pipeline in self.kernels.iter_mut().filter_map(Lazy::take) {
                 device.destroy_pipeline(pipeline, None);
@@ -62,15 +66,16 @@ fn compile(context: &Context, layout: vk::PipelineLayout, kernel: usize) -> Resu
     } else {
         (include_bytes!("copy.spv"), c"copy")
     };
-    // SAFETY: the code is valid, and needs only the features that the device was made with.
+    let constants = &[
+        Specialisation { id: 0, value: group_size(context) },
+        Specialisation { id: 1, value: kernel as u32 },
+    ];
+    let subgroups = SubgroupDemands::default();
+    // SAFETY: the code is valid, needs only features that the adapter requires, and has this entry
+    // point and these push constants. A pipeline does not need its module afterwards.
     unsafe {
-        let module = Module::create(device, &kernel::words(bytes))?;
-        let pipeline = kernel::compile(
-            device,
-            (module, name),
-            layout,
-            &[(0, group_size(context)), (1, kernel as u32)],
-        );
+        let module = pipeline::create_module(device, &pipeline::words(bytes))?;
+        let pipeline = Shader { module, name, layout, constants, subgroups }.compile(device);
         device.destroy_shader_module(module, None);
         pipeline
     }

@@ -1,4 +1,7 @@
 //! One device's Level Zero context, and the pools that its events come from.
+//!
+//! A device creates its context at first use. All memory, lists, events and modules hold it, so it is
+//! destroyed last.
 
 use std::ptr;
 use std::sync::Mutex;
@@ -8,37 +11,43 @@ use level_zero_sys as ze;
 use ur_core::Result;
 use ur_core::adapter::lock;
 
-use crate::device::Engines;
+use crate::device::{Clock, Engines};
 use crate::driver::{Handles, call};
+use crate::event;
 
-const EVENTS_IN_A_POOL: u32 = 256;
+const EVENTS_PER_POOL: u32 = 256;
 
-/// A pool, and an index within it.
-pub(crate) type Slot = (ze::ze_event_pool_handle_t, u32);
+/// The place of one event in a pool.
+#[derive(Clone, Copy)]
+pub(crate) struct EventSlot {
+    pub(crate) pool: ze::ze_event_pool_handle_t,
+    pub(crate) index: u32,
+}
 
 pub(crate) struct Context {
     pub(crate) handle: ze::ze_context_handle_t,
     pub(crate) device: ze::ze_device_handle_t,
     pub(crate) engines: Engines,
-    /// The bits of its clock, and the nanoseconds of a tick.
-    pub(crate) clock: (u32, f64),
-    queues_made: AtomicU32,
-    /// The slots that no event has. Each pool's first is among them once all events are gone.
-    free_slots: Mutex<Vec<Slot>>,
-    /// No two threads may make events in one pool at once.
-    pub(crate) making_event: Mutex<()>,
+    pub(crate) clock: Clock,
+    queues_created: AtomicU32,
+    /// The slots that no event has. Once all events are gone, they include each pool's slot 0.
+    free_slots: Mutex<Vec<EventSlot>>,
+    /// Held while an event is created, which no two threads may do in one pool at once.
+    pub(crate) event_creation: Mutex<()>,
+    /// Adopted events that were dropped, and that a list of other code may still be going to signal.
+    dropped_events: Mutex<Vec<ze::ze_event_handle_t>>,
 }
 
-// SAFETY: any thread may use a context and a device, and one at a time an event pool.
+// SAFETY: any thread may use a context, a device, an event pool and an event.
 unsafe impl Send for Context {}
-// SAFETY: as above.
+// SAFETY: threads may share a context and a device, and the pools and events are used under locks.
 unsafe impl Sync for Context {}
 
 impl Context {
     pub(crate) fn new(
         Handles { driver, device }: Handles,
         engines: Engines,
-        clock: (u32, f64),
+        clock: Clock,
     ) -> Result<Self> {
         let mut handle = ptr::null_mut();
         // SAFETY: the driver is the loader's, and the pointers are to locals.
@@ -48,18 +57,19 @@ impl Context {
             device,
             engines,
             clock,
-            queues_made: 0.into(),
+            queues_created: 0.into(),
             free_slots: Mutex::default(),
-            making_event: Mutex::default(),
+            event_creation: Mutex::default(),
+            dropped_events: Mutex::default(),
         })
     }
 
-    /// The engine for one more queue. They take turns.
+    /// The engine for a new queue. Engines are assigned round-robin.
     pub(crate) fn next_engine(&self) -> u32 {
-        self.queues_made.fetch_add(1, Relaxed) % self.engines.count
+        self.queues_created.fetch_add(1, Relaxed) % self.engines.count
     }
 
-    pub(crate) fn take_slot(&self) -> Result<Slot> {
+    pub(crate) fn take_slot(&self) -> Result<EventSlot> {
         let mut free = lock(&self.free_slots);
         if let Some(slot) = free.pop() {
             return Ok(slot);
@@ -67,26 +77,46 @@ impl Context {
         let (mut pool, mut device) = (ptr::null_mut(), self.device);
         let description = ze::ze_event_pool_desc_t {
             flags: ze::ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
-            count: EVENTS_IN_A_POOL,
+            count: EVENTS_PER_POOL,
             ..Default::default()
         };
         // SAFETY: the context is alive, and the pointers are to locals.
         unsafe { call!(zeEventPoolCreate(self.handle, &description, 1, &mut device, &mut pool)) }?;
-        free.extend((1..EVENTS_IN_A_POOL).map(|index| (pool, index)));
-        Ok((pool, 0))
+        free.extend((1..EVENTS_PER_POOL).map(|index| EventSlot { pool, index }));
+        Ok(EventSlot { pool, index: 0 })
     }
 
-    pub(crate) fn give_back(&self, slot: Slot) {
+    pub(crate) fn return_slot(&self, slot: EventSlot) {
         lock(&self.free_slots).push(slot);
+    }
+
+    /// Destroys an adopted event if it is signalled, and otherwise in a later call or with the context.
+    ///
+    /// # Safety
+    ///
+    /// The runtime owns the event and does not use it again, and the host can see it.
+    pub(crate) unsafe fn destroy_when_signalled(&self, event: ze::ze_event_handle_t) {
+        let mut dropped = lock(&self.dropped_events);
+        dropped.push(event);
+        // SAFETY: each event in the list is alive and visible to the host. Once it is signalled, no
+        // list of the runtime or of its former owner refers to it.
+        unsafe {
+            for signalled in dropped.extract_if(.., |event| event::query(*event).unwrap_or(false)) {
+                let _ = call!(zeEventDestroy(signalled));
+            }
+        }
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: all memory, lists and events hold this value, so none is left.
+        // SAFETY: all memory, lists, modules and events in use hold the context, so none is left.
         unsafe {
-            for &(pool, _) in lock(&self.free_slots).iter().filter(|(_, index)| *index == 0) {
-                let _ = call!(zeEventPoolDestroy(pool));
+            for &event in lock(&self.dropped_events).iter() {
+                let _ = call!(zeEventDestroy(event));
+            }
+            for slot in lock(&self.free_slots).iter().filter(|slot| slot.index == 0) {
+                let _ = call!(zeEventPoolDestroy(slot.pool));
             }
             let _ = call!(zeContextDestroy(self.handle));
         }

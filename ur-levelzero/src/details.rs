@@ -1,13 +1,15 @@
-//! The rest of a device's description.
+//! The detailed description of a device, which the core asks for only when a user does.
+//!
+//! It only queries the driver, and creates no context.
 
 use level_zero_sys as ze;
 use ur_core::adapter::{Atomics, Details, Floats};
 use ur_core::{DeviceInfo, Result};
 
+use crate::device::Clock;
 use crate::driver::{Handles, call};
 
-/// `tick` is the step of the device's clock, in nanoseconds.
-pub(crate) fn describe(handles: Handles, info: &DeviceInfo, tick: f64) -> Result<Details> {
+pub(crate) fn describe(handles: Handles, info: &DeviceInfo, clock: Clock) -> Result<Details> {
     let (mut general, mut version) = (ze::ze_device_properties_t::default(), 0);
     let mut compute = ze::ze_device_compute_properties_t::default();
     let mut module = ze::ze_device_module_properties_t::default();
@@ -19,33 +21,35 @@ pub(crate) fn describe(handles: Handles, info: &DeviceInfo, tick: f64) -> Result
         call!(zeDeviceGetModuleProperties(handles.device, &mut module))?;
     }
     let dotted = |version: u32| format!("{}.{}", version >> 16, version & 0xffff);
-    let mut it = Details::new(info);
+    let mut details = Details::new(info);
     // A driver for a CPU may leave these to what the host knows.
     if general.vendorId != 0 {
-        it.set_vendor_id(general.vendorId);
-        (it.device_id, it.uuid) = (Some(general.deviceId), Some(general.uuid));
-        it.clock_mhz = general.coreClockRate;
+        details.set_vendor_id(general.vendorId);
+        (details.device_id, details.uuid) = (Some(general.deviceId), Some(general.uuid));
+        details.clock_mhz = general.coreClockRate;
     }
-    (it.native, it.platform.native) = (Some(handles.device as u64), handles.driver as u64);
-    (it.platform.name, it.platform.vendor) = ("Level Zero".into(), it.vendor.clone());
-    (it.platform.version, it.version) = (dotted(version), dotted(version));
-    it.il_version = format!("SPIR-V_{}", dotted(module.spirvVersionSupported));
-    it.timer_step = (tick.ceil() as u64).max(1);
-    it.corrects_errors = general.flags & ze::ZE_DEVICE_PROPERTY_FLAG_ECC != 0;
-    it.has_process_addresses = true;
+    (details.native, details.platform.native) =
+        (Some(handles.device as u64), handles.driver as u64);
+    (details.platform.name, details.platform.vendor) =
+        ("Level Zero".into(), details.vendor.clone());
+    (details.platform.version, details.version) = (dotted(version), dotted(version));
+    details.il_version = format!("SPIR-V_{}", dotted(module.spirvVersionSupported));
+    details.timer_step = (clock.nanoseconds_per_tick.ceil() as u64).max(1);
+    details.corrects_errors = general.flags & ze::ZE_DEVICE_PROPERTY_FLAG_ECC != 0;
+    details.has_process_addresses = true;
     // Any buffer can be a constant one.
-    (it.constant_bytes, it.constant_arguments) =
+    (details.constant_bytes, details.constant_arguments) =
         (info.limits.buffer_bytes, module.maxArgumentsSize / 8);
-    (it.parameter_bytes, it.print_bytes) =
+    (details.parameter_bytes, details.print_bytes) =
         (module.maxArgumentsSize.into(), module.printfBufferSize.into());
-    // `Floats` has Level Zero's bits, but for the last two, which it has the other way round.
+    // `Floats` has Level Zero's bits, but for the last two, which are swapped.
     let floats = |bits: u32| {
         Floats::from_bits_truncate(bits & 0x3f | (bits & 0x40) << 1 | (bits & 0x80) >> 1)
     };
-    it.set_floats([module.fp16flags, module.fp32flags, module.fp64flags].map(floats));
-    it.add_atomics(Atomics::all());
-    it.has_wide_atomics = module.flags & ze::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0;
-    it.subgroup_sizes =
+    details.set_floats([module.fp16flags, module.fp32flags, module.fp64flags].map(floats));
+    details.add_atomics(Atomics::all());
+    details.has_wide_atomics = module.flags & ze::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0;
+    details.subgroup_sizes =
         compute.subGroupSizes.into_iter().take(compute.numSubGroupSizes as usize).collect();
-    Ok(it)
+    Ok(details)
 }

@@ -1,4 +1,7 @@
-//! One Level Zero device.
+//! One Level Zero device: what it offers, and whether that is enough for the adapter.
+//!
+//! Listing devices only queries them. The context is created when the core first asks for memory, a
+//! queue or a program.
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -9,7 +12,7 @@ use ur_core::native::{NativeDevice, Ownership};
 use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result, Source};
 
 use crate::context::Context;
-use crate::driver::{Handles, call, list};
+use crate::driver::{Handles, call, enumerate};
 use crate::event::Event;
 use crate::kernel::Program;
 use crate::memory::Mem;
@@ -21,35 +24,43 @@ use crate::transfer;
 pub(crate) struct Engines {
     pub(crate) ordinal: u32,
     pub(crate) count: u32,
+    /// The longest pattern of a fill, in bytes.
     pub(crate) longest_pattern: usize,
     /// Whether the driver knows the flag that makes a list run its commands in order.
-    pub(crate) in_order: bool,
+    pub(crate) has_in_order_lists: bool,
+}
+
+/// The counter that timestamps read.
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    pub(crate) valid_bits: u32,
+    pub(crate) nanoseconds_per_tick: f64,
 }
 
 pub(crate) struct Device {
     handles: Handles,
     info: DeviceInfo,
     engines: Engines,
-    clock: (u32, f64),
+    clock: Clock,
     /// Whether the host may use a part of a shared allocation while the device uses another. If not,
-    /// the driver may move all of it at the host's touch, and lose what the device writes.
+    /// the driver may move all of it when the host touches it, and lose what the device writes.
     shares_concurrently: bool,
     context: Lazy<Arc<Context>>,
 }
 
 impl Device {
-    /// The error says what the device lacks.
+    /// Fails if the adapter cannot use the device, with an error that says what it lacks.
     pub(crate) fn new(handles: Handles) -> Result<Self> {
         let Handles { driver, device } = handles;
         let (mut properties, mut version) = (ze::ze_device_properties_t::default(), 0);
-        let mut of_driver = ze::ze_driver_properties_t::default();
+        let mut driver_properties = ze::ze_driver_properties_t::default();
         let mut compute = ze::ze_device_compute_properties_t::default();
         let mut modules = ze::ze_device_module_properties_t::default();
         let mut access = ze::ze_device_memory_access_properties_t::default();
         // SAFETY: the handles are the loader's, and each pointer has room for its answer.
         let (memories, groups) = unsafe {
             call!(zeDriverGetApiVersion(driver, &mut version))?;
-            call!(zeDriverGetProperties(driver, &mut of_driver))?;
+            call!(zeDriverGetProperties(driver, &mut driver_properties))?;
             if version >= ze::ZE_API_VERSION_1_2 {
                 // With this the clock's resolution is in ticks a second, not in whole nanoseconds.
                 properties.stype = ze::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
@@ -59,8 +70,8 @@ impl Device {
             call!(zeDeviceGetModuleProperties(device, &mut modules))?;
             call!(zeDeviceGetMemoryAccessProperties(device, &mut access))?;
             (
-                list(|count, out| call!(zeDeviceGetMemoryProperties(device, count, out)))?,
-                list(|count, out| {
+                enumerate(|count, out| call!(zeDeviceGetMemoryProperties(device, count, out)))?,
+                enumerate(|count, out| {
                     call!(zeDeviceGetCommandQueueGroupProperties(device, count, out))
                 })?,
             )
@@ -69,9 +80,10 @@ impl Device {
             CStr::from_bytes_until_nul(&properties.name).unwrap_or_default().to_string_lossy();
         let needed = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE
             | ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
-        let able =
-            (0..).zip(groups).find(|(_, it)| it.flags & needed == needed && it.numQueues > 0);
-        let Some((ordinal, group)) = able else {
+        let suitable = (0..)
+            .zip(groups)
+            .find(|(_, group)| group.flags & needed == needed && group.numQueues > 0);
+        let Some((ordinal, group)) = suitable else {
             let reason = format!("{name} lacks an engine that both computes and copies");
             return Err(Error::new(ErrorKind::Unsupported, reason));
         };
@@ -79,7 +91,7 @@ impl Device {
             ordinal,
             count: group.numQueues,
             longest_pattern: group.maxMemoryFillPatternSize,
-            in_order: version >= ze::ZE_API_VERSION_1_7,
+            has_in_order_lists: version >= ze::ZE_API_VERSION_1_7,
         };
 
         let kind = match properties.r#type {
@@ -90,7 +102,8 @@ impl Device {
         // An integrated GPU may list no memory of its own.
         let memory_bytes = memories.iter().map(|memory| memory.totalSize).sum::<u64>();
         let mut info = DeviceInfo::new(name, kind, memory_bytes.max(properties.maxMemAllocSize));
-        let (major, minor, build) = (version >> 16, version & 0xffff, of_driver.driverVersion);
+        let (major, minor, build) =
+            (version >> 16, version & 0xffff, driver_properties.driverVersion);
         info.driver = format!("Level Zero {major}.{minor}, driver {build:#x}");
         info.compute_units = (properties.numSlices * properties.numSubslicesPerSlice).max(1);
         info.limits.buffer_bytes = properties.maxMemAllocSize;
@@ -102,7 +115,7 @@ impl Device {
         limits.groups = [compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ];
         limits.local_bytes = compute.maxSharedLocalMemory.into();
         let tick = if version >= ze::ZE_API_VERSION_1_2 { 1e9 / resolution } else { resolution };
-        let clock = (properties.timestampValidBits, tick);
+        let clock = Clock { valid_bits: properties.timestampValidBits, nanoseconds_per_tick: tick };
         info.features = Features::SHARED_MEMORY | Features::ADDRESSES | Features::LOCAL_ARGUMENTS;
         if modules.spirvVersionSupported != 0 {
             info.features |=
@@ -130,7 +143,7 @@ unsafe impl adapter::Device for Device {
     }
 
     fn details(&self) -> Result<adapter::Details> {
-        crate::details::describe(self.handles, &self.info, self.clock.1)
+        crate::details::describe(self.handles, &self.info, self.clock)
     }
 
     fn allocate(&self, size: u64, mut kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
@@ -162,7 +175,7 @@ unsafe impl adapter::Device for Device {
     }
 
     unsafe fn size_of_buffer(&self, handle: u64) -> Result<u64> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that the handle points into an allocation of this device.
         unsafe { Mem::size_from(self.context()?, handle as _) }
     }
 

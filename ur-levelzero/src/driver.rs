@@ -1,4 +1,7 @@
-//! Opening the loader, and calling it.
+//! Opens the loader, calls its functions, and lists its devices.
+//!
+//! The loader is opened once and stays open until the process ends. Every other module calls it through
+//! the macros here.
 
 use std::ptr;
 use std::sync::OnceLock;
@@ -15,30 +18,30 @@ macro_rules! call {
 }
 pub(crate) use call;
 
-/// As `call`, for the function that carries a command out.
-macro_rules! route {
+/// As `call`, and logs the function as the one that runs a command.
+macro_rules! call_and_log {
     ($name:ident($($argument:expr),* $(,)?)) => {{
         ur_core::adapter::log(concat!("by ", stringify!($name)));
         $crate::driver::call!($name($($argument),*))
     }};
 }
-pub(crate) use route;
+pub(crate) use call_and_log;
 
-/// The open loader, with its drivers started.
+/// The open loader, with its drivers initialised.
 #[inline]
 pub(crate) fn loader() -> Result<&'static Loader> {
     static LOADER: OnceLock<Result<Loader>> = OnceLock::new();
-    static STARTED: OnceLock<Result<()>> = OnceLock::new();
+    static INITIALISED: OnceLock<Result<()>> = OnceLock::new();
     // A loader that finds no driver stays open too: not all of them can be unloaded.
     let open = || Loader::open().map_err(|reason| Error::new(ErrorKind::DeviceNotFound, reason));
     let loader = LOADER.get_or_init(open).as_ref().map_err(Error::clone)?;
     // SAFETY: the call takes no pointer.
-    let start = || crate::error::check("zeInit", unsafe { (loader.zeInit)(0) });
-    STARTED.get_or_init(start).clone().map(|()| loader)
+    let initialise = || crate::error::check("zeInit", unsafe { (loader.zeInit)(0) });
+    INITIALISED.get_or_init(initialise).clone().map(|()| loader)
 }
 
-/// The list of a function that takes a count and an array, and is asked for the count first.
-pub(crate) fn list<T: Clone + Default>(
+/// Calls a function that takes a count and an array twice: for the count, and then for the items.
+pub(crate) fn enumerate<T: Clone + Default>(
     get: impl Fn(&mut u32, *mut T) -> Result<()>,
 ) -> Result<Vec<T>> {
     let mut count = 0;
@@ -59,16 +62,16 @@ pub(crate) struct Handles {
 
 // SAFETY: any thread may use these handles, which last as long as the process.
 unsafe impl Send for Handles {}
-// SAFETY: as above.
+// SAFETY: any number of threads may use these handles at once.
 unsafe impl Sync for Handles {}
 
 /// The devices of every driver. One driver's failure does not hide another's devices.
 pub(crate) fn devices() -> Result<Vec<Result<Handles>>> {
     let mut found = Vec::new();
-    // SAFETY: `list` gives room for the count.
-    for driver in list(|count, drivers| unsafe { call!(zeDriverGet(count, drivers)) })? {
-        // SAFETY: as above, and the driver is the loader's.
-        match list(|count, devices| unsafe { call!(zeDeviceGet(driver, count, devices)) }) {
+    // SAFETY: `enumerate` passes a null array, or one with room for the count.
+    for driver in enumerate(|count, drivers| unsafe { call!(zeDriverGet(count, drivers)) })? {
+        // SAFETY: the array is null or has room for the count, and the driver is the loader's.
+        match enumerate(|count, devices| unsafe { call!(zeDeviceGet(driver, count, devices)) }) {
             Ok(devices) => {
                 found.extend(devices.into_iter().map(|device| Ok(Handles { driver, device })))
             }

@@ -1,4 +1,6 @@
-//! The driver's result codes as errors.
+//! Turns the driver's result codes into errors.
+//!
+//! Each error names the Level Zero function that failed and carries its native code.
 
 use level_zero_sys as ze;
 use ur_core::{Error, ErrorKind, Result};

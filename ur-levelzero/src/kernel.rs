@@ -1,4 +1,7 @@
 //! Modules, their kernels, and launches.
+//!
+//! A kernel's arguments, group size and offset are state of its handle, so a launch locks the handle
+//! until it has been appended. The core keeps a kernel until its launches have ended.
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, null, null_mut};
@@ -9,7 +12,7 @@ use ur_core::adapter::{self, Argument, Code, KernelInfo, Launch, Parameter, down
 use ur_core::{Error, ErrorKind, Result, Source};
 
 use crate::context::Context;
-use crate::driver::{call, route};
+use crate::driver::{call, call_and_log};
 use crate::memory::Mem;
 
 struct Module {
@@ -19,23 +22,22 @@ struct Module {
 
 // SAFETY: any thread may use a module.
 unsafe impl Send for Module {}
-// SAFETY: as above.
+// SAFETY: any number of threads may create kernels from a module at once.
 unsafe impl Sync for Module {}
 
 pub(crate) struct Program(Arc<Module>);
 
 pub(crate) struct Kernel {
     _module: Arc<Module>,
-    /// Its arguments and group size are part of it, so a launch has it alone.
     handle: Mutex<ze::ze_kernel_handle_t>,
-    /// So is the offset of its items, which is changed only under that lock.
+    /// The global offset that the handle has now. It is changed only under the lock of `handle`.
     offset: Mutex<[u64; 3]>,
     info: KernelInfo,
 }
 
-// SAFETY: any one thread at a time may use a kernel.
+// SAFETY: any thread may use a kernel.
 unsafe impl Send for Kernel {}
-// SAFETY: as above.
+// SAFETY: the handle is behind a lock, so only one thread uses it at a time.
 unsafe impl Sync for Kernel {}
 
 impl Program {
@@ -55,7 +57,8 @@ impl Program {
         };
         let (mut handle, mut log, mut size, mut text) =
             (null_mut(), null_mut(), 0, Vec::<u8>::new());
-        // SAFETY: whoever made the source has vouched for it, and the text has the size asked for.
+        // SAFETY: whoever made the source guarantees that it is valid for the device, and `text` has
+        // the size that the driver asked for.
         let built = unsafe {
             let built = call!(zeModuleCreate(
                 context.handle,
@@ -118,7 +121,7 @@ impl adapter::Program for Program {
             kernel.info.largest_group = most;
         }
         kernel.info.private_bytes = properties.privateMemSize.into();
-        kernel.info.group_multiple = Some(properties.maxSubgroupSize).filter(|&it| it > 0);
+        kernel.info.group_multiple = Some(properties.maxSubgroupSize).filter(|&size| size > 0);
         (kernel.info.takes_addresses, kernel.info.takes_offset) = (true, true);
         Ok(Some(Arc::new(kernel)))
     }
@@ -132,7 +135,8 @@ impl adapter::Kernel for Kernel {
 
 /// # Safety
 ///
-/// No other thread uses the list. `launch` is valid, and has its memory until it completes.
+/// No other thread uses the list. The core has validated `launch`, and keeps its memory and kernel
+/// until it completes.
 pub(crate) unsafe fn launch(list: ze::ze_command_list_handle_t, launch: &Launch<'_>) -> Result<()> {
     let Kernel { handle, offset, .. } = downcast(launch.kernel)?;
     let (kernel, mut offset) = (lock(handle), lock(offset));
@@ -159,12 +163,12 @@ pub(crate) unsafe fn launch(list: ze::ze_command_list_handle_t, launch: &Launch<
         };
         // SAFETY: the kernel is locked, and the driver copies the value during the call.
         unsafe { call!(zeKernelSetArgumentValue(*kernel, index, size, value)) }
-            .map_err(|error| refusal(index, size, error))?;
+            .map_err(|error| argument_error(index, size, error))?;
     }
     let [[x, y, z], [width, height, depth]] =
         [launch.grid.groups(), launch.grid.group_size()].map(|sizes| sizes.map(|size| size as u32));
     let groups = ze::ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
-    // The driver has only the memory that it knows of at hand.
+    // Without these flags the driver makes only the arguments' memory resident.
     let any = ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
         | ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
         | ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
@@ -174,11 +178,18 @@ pub(crate) unsafe fn launch(list: ze::ze_command_list_handle_t, launch: &Launch<
             call!(zeKernelSetIndirectAccess(*kernel, any))?;
         }
         call!(zeKernelSetGroupSize(*kernel, width, height, depth))?;
-        route!(zeCommandListAppendLaunchKernel(list, *kernel, &groups, null_mut(), 0, null_mut()))
+        call_and_log!(zeCommandListAppendLaunchKernel(
+            list,
+            *kernel,
+            &groups,
+            null_mut(),
+            0,
+            null_mut()
+        ))
     }
 }
 
-fn refusal(index: u32, size: usize, error: Error) -> Error {
+fn argument_error(index: u32, size: usize, error: Error) -> Error {
     let (ErrorKind::Driver, Some(code)) = (error.kind(), error.native_code()) else { return error };
     let message = format!("argument {index}, of {size} bytes, does not suit its parameter");
     Error::new(ErrorKind::InvalidArguments, message).with_native_code(crate::NAME, code)
@@ -186,14 +197,14 @@ fn refusal(index: u32, size: usize, error: Error) -> Error {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        // SAFETY: the kernel is ours, and the core keeps it until its launches have ended.
+        // SAFETY: this value owns the kernel, and the core keeps it until its launches have ended.
         let _ = unsafe { call!(zeKernelDestroy(*lock(&self.handle))) };
     }
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // SAFETY: the module is ours, and its kernels are gone.
+        // SAFETY: this value owns the module, and each of its kernels holds it, so they are gone.
         let _ = unsafe { call!(zeModuleDestroy(self.handle)) };
     }
 }

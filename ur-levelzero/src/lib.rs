@@ -10,8 +10,12 @@
 //! }
 //! ```
 //!
-//! Each device has a `context` of its own, and each `queue` is an immediate command list.
-//! `transfer` keeps fills and copies within the specification's limits.
+//! | Module | Job |
+//! |---|---|
+//! | `driver`, `device`, `details` | the loader, and what each device offers |
+//! | `context`, `memory`, `event` | one context for each device, with its allocations and events |
+//! | `queue`, `list` | an in-order queue, made of immediate command lists |
+//! | `transfer`, `kernel` | append fills and copies within the specification's limits, and launches |
 
 mod context;
 mod details;
@@ -20,6 +24,7 @@ mod driver;
 mod error;
 mod event;
 mod kernel;
+mod list;
 mod memory;
 mod queue;
 mod transfer;
@@ -30,13 +35,19 @@ use ur_core::{Result, adapter};
 
 const NAME: &str = "level_zero";
 
-/// The adapter. Devices are numbered across all drivers, in the loader's order.
+/// The Level Zero adapter. Its devices are numbered across all drivers, in the loader's order.
+///
+/// ```
+/// use ur_core::adapter::Adapter;
+///
+/// assert_eq!(ur_levelzero::LevelZero::new().name(), "level_zero");
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LevelZero;
 
 impl LevelZero {
-    /// The adapter. It loads nothing until it is asked for its devices.
+    /// Creates the adapter. It loads nothing until it is asked for its devices.
     pub fn new() -> Self {
         Self
     }
@@ -49,6 +60,6 @@ impl adapter::Adapter for LevelZero {
 
     unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
         let found = driver::devices()?.into_iter();
-        adapter::usable(found.map(|found| found.and_then(device::Device::new)))
+        adapter::usable(found.map(|handles| handles.and_then(device::Device::new)))
     }
 }

@@ -1,4 +1,6 @@
 //! Device, host and shared allocations.
+//!
+//! The core allocates these, and drops one only after its last command has ended.
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
@@ -22,9 +24,9 @@ pub(crate) struct Mem {
     ownership: Ownership,
 }
 
-// SAFETY: it owns its memory and never touches the bytes; the core orders those who do.
+// SAFETY: a `Mem` never touches its bytes, and the core orders all access to them.
 unsafe impl Send for Mem {}
-// SAFETY: as above.
+// SAFETY: its methods only read an address, which never changes.
 unsafe impl Sync for Mem {}
 
 impl Mem {
@@ -57,7 +59,7 @@ impl Mem {
         })
     }
 
-    /// The bytes of its allocation from `pointer` on.
+    /// The number of bytes from `pointer` to the end of its allocation.
     ///
     /// # Safety
     ///
@@ -99,7 +101,7 @@ impl Drop for Mem {
         if self.ownership == Ownership::Borrowed {
             return;
         }
-        // SAFETY: the memory is ours, and the core drops it after its last command.
+        // SAFETY: this value owns the memory, and the core drops it after its last command.
         let _ = unsafe { call!(zeMemFree(self.context.handle, self.start)) };
     }
 }

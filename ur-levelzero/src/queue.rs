@@ -1,4 +1,7 @@
-//! An immediate command list, made to run in order.
+//! An in-order queue, made of immediate command lists.
+//!
+//! The core submits commands here. Each is put after the earlier ones, by the driver or by a barrier.
+//! No lock is held while a thread waits for the device.
 
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
@@ -9,125 +12,99 @@ use ur_core::adapter::{
     lock,
 };
 use ur_core::native::Ownership;
-use ur_core::{Placement, Result};
+use ur_core::{Error, Placement, Result};
 
 use crate::context::Context;
 use crate::driver::call;
-use crate::event::{Event, Stamp};
+use crate::event::{Event, Timestamp};
+use crate::list::Lists;
 use crate::memory::Mem;
 use crate::{kernel, transfer};
 
 pub(crate) struct Queue {
-    /// No two threads may append at once.
-    list: Mutex<List>,
+    lists: Mutex<Lists>,
     /// The events that no `finish` is using. One is there from the start, as a `finish` may be what
     /// ends a shortage of memory.
     spare_events: Mutex<Vec<Event>>,
+    /// Host memory for the device to write timestamps to.
     times: Slots<Mem>,
-    ownership: Ownership,
     context: Arc<Context>,
-}
-
-struct List {
-    handle: ze::ze_command_list_handle_t,
-    /// Whether the driver orders the commands. If not, any two with no barrier between may overlap.
-    in_order: bool,
-    ends_in_barrier: bool,
-}
-
-// SAFETY: any one thread at a time may use a list.
-unsafe impl Send for List {}
-
-impl List {
-    /// Puts the next command after all earlier ones.
-    fn follow(&mut self) -> Result<()> {
-        if !self.in_order && !self.ends_in_barrier {
-            self.barrier(null_mut())?;
-        }
-        self.ends_in_barrier = false;
-        Ok(())
-    }
-
-    fn barrier(&mut self, signal: ze::ze_event_handle_t) -> Result<()> {
-        // SAFETY: the event is null or alive. With no events to wait for, it follows all commands.
-        unsafe { call!(zeCommandListAppendBarrier(self.handle, signal, 0, null_mut())) }?;
-        self.ends_in_barrier = true;
-        Ok(())
-    }
 }
 
 impl Queue {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
-        let (index, event) = (context.next_engine(), Event::new(context)?);
-        let create = |in_order| {
-            let description = ze::ze_command_queue_desc_t {
-                ordinal: context.engines.ordinal,
-                index,
-                flags: if in_order { ze::ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 },
-                mode: ze::ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
-                ..Default::default()
-            };
-            let (owner, device, mut handle) = (context.handle, context.device, null_mut());
-            // SAFETY: the engine is the device's, and the pointers are to locals.
-            unsafe { call!(zeCommandListCreateImmediate(owner, device, &description, &mut handle)) }
-                .map(|()| List { handle, in_order, ends_in_barrier: true })
-        };
-        // The validation layer of a loader that is older than its driver refuses the flag.
-        let unknown_flag = Some(ze::ZE_RESULT_ERROR_INVALID_ENUMERATION.into());
-        let list = match create(context.engines.in_order) {
-            Err(error) if error.native_code() == unknown_flag => create(false),
-            list => list,
-        };
-        Ok(Self::over(context, list?, event, Ownership::Owned))
+        Ok(Self::from_parts(context, Event::new(context)?, Lists::new(context)?))
     }
 
+    /// If this fails, the list still belongs to the caller.
     pub(crate) fn adopt(
         context: &Arc<Context>,
         handle: ze::ze_command_list_handle_t,
         ownership: Ownership,
     ) -> Result<Self> {
-        let list = List { handle, in_order: false, ends_in_barrier: false };
-        Ok(Self::over(context, list, Event::new(context)?, ownership))
+        let event = Event::new(context)?;
+        Ok(Self::from_parts(context, event, Lists::adopt(context, handle, ownership)))
     }
 
-    fn over(context: &Arc<Context>, list: List, event: Event, ownership: Ownership) -> Self {
+    fn from_parts(context: &Arc<Context>, event: Event, lists: Lists) -> Self {
         Self {
-            list: list.into(),
+            lists: lists.into(),
             spare_events: vec![event].into(),
             times: Slots::default(),
-            ownership,
             context: Arc::clone(context),
         }
     }
 
-    fn signal(&self, event: &Event) -> Result<()> {
+    /// Has the event signalled after all work so far, and returns the number of switches before it.
+    fn signal(&self, event: &Event) -> Result<usize> {
         // SAFETY: the event is new, or complete with no list still waiting for it.
         unsafe { call!(zeEventHostReset(event.handle)) }?;
-        lock(&self.list).barrier(event.handle)
+        let mut lists = lock(&self.lists);
+        lists.current().barrier(Some(event)).map(|()| lists.switch_count())
     }
 }
 
-// SAFETY: the driver or a barrier orders each command, `transfer` keeps to its bytes, and work fails
-// only with the device.
+/// # Safety
+///
+/// The core has validated `command`, and keeps its memory and kernel until it completes.
+#[inline]
+unsafe fn append(lists: &mut Lists, command: &Command<'_>) -> Result<()> {
+    if matches!(command, Command::Fill(fill) if fill.pattern.len() > 1) {
+        lists.reserve_pattern()?;
+    }
+    let list = lists.current();
+    list.order_next()?;
+    // SAFETY: no other thread has the list, and the caller guarantees that the command is valid and
+    // that its objects stay alive.
+    unsafe {
+        match command {
+            Command::Fill(fill) => transfer::fill(list.handle, fill),
+            Command::Copy(copy) => transfer::copy(list.handle, copy),
+            Command::Launch(launch) => kernel::launch(list.handle, launch),
+            other => Err(other.unsupported()),
+        }
+    }
+}
+
+// SAFETY: the driver, a barrier or an event orders each command, `transfer` keeps to each command's
+// bytes, and work fails only with the device.
 unsafe impl adapter::Queue for Queue {
     unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
-        let mut list = lock(&self.list);
-        list.follow()?;
-        // SAFETY: the list is locked, and the caller keeps the memory for the command.
-        let appended = unsafe {
-            match &**command {
-                Command::Fill(fill) => transfer::fill(list.handle, fill),
-                Command::Copy(copy) => transfer::copy(list.handle, copy),
-                Command::Launch(launch) => kernel::launch(list.handle, launch),
-                other => Err(other.unsupported()),
-            }
-        };
-        drop(list);
-        if matches!(**command, Command::Launch(_)) {
+        let mut lists = lock(&self.lists);
+        // SAFETY: the command is valid, and the core keeps its objects until it completes.
+        let appended = unsafe { append(&mut lists, command) };
+        let returned = lists.return_to_shared_list();
+        drop(lists);
+        // A transfer may have several pieces, and the earlier ones must not be left in flight.
+        let may_be_partial = appended.is_err() && !matches!(**command, Command::Launch(_));
+        if !may_be_partial && returned.is_ok() {
             return appended;
         }
-        // A command may have several pieces, and the earlier ones must not be left in flight.
-        appended.inspect_err(|_| drop(self.finish()))
+        let finished = self.finish();
+        if returned.is_err() {
+            lock(&self.lists).return_to_first_list_when_idle();
+        }
+        appended.and(finished.map_err(Error::after_partial_run))
     }
 
     fn create_event(&self) -> Result<Box<dyn adapter::Event>> {
@@ -135,61 +112,56 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
-        self.signal(downcast(event)?)
+        self.signal(downcast(event)?).map(drop)
     }
 
     fn wait(&self, event: &dyn adapter::Event) -> Result<()> {
-        let mut event = downcast::<Event>(event)?.handle;
-        // SAFETY: the list is locked, and the core keeps the event until this wait is over.
-        unsafe { call!(zeCommandListAppendWaitOnEvents(lock(&self.list).handle, 1, &mut event)) }
+        // SAFETY: the core keeps the event, and does not record it again, until this wait is over.
+        unsafe { lock(&self.lists).current().wait_for(downcast(event)?) }
     }
 
-    /// Through an event, as waiting for a list itself came only with version 1.6.
+    /// Waits through an event, as waiting for a list itself came only with version 1.6.
     fn finish(&self) -> Result<()> {
         let spare = lock(&self.spare_events).pop();
         let event = spare.map_or_else(|| insist(|| Event::new(&self.context)), Ok)?;
-        let outcome = insist(|| self.signal(&event)).and_then(|()| event.wait());
+        let outcome = insist(|| self.signal(&event)).and_then(|switches| {
+            event.wait().map(|()| lock(&self.lists).release_switches(switches))
+        });
         lock(&self.spare_events).push(event);
         outcome
     }
 
-    /// Nothing is batched, but other code may be about to add work, or have done so.
+    /// Appends a barrier. Nothing is batched, but other code may be about to add work, or have done so.
     fn flush(&self) -> Result<()> {
-        lock(&self.list).barrier(null_mut())
+        lock(&self.lists).current().barrier(None)
     }
 
     fn stamp(&self, _: Edge) -> Result<Box<dyn adapter::Stamp>> {
         let mut kind = MemoryKind::default();
         kind.placement = Placement::Host;
         let slot = self.times.take(|| Mem::new(&self.context, TIME_PAGE_BYTES, kind))?;
-        let (time, mut list) = (slot.page().at(slot.offset()).cast(), lock(&self.list));
-        list.follow()?;
-        // SAFETY: the list is locked, and the core keeps the stamp until it is complete.
+        let (time, mut lists) = (slot.page().at(slot.offset()).cast(), lock(&self.lists));
+        let list = lists.current();
+        list.order_next()?;
+        let (signal, waits) = (null_mut(), null_mut());
+        // SAFETY: the list is locked, and the core keeps the timestamp's memory until it is complete.
         unsafe {
-            call!(zeCommandListAppendWriteGlobalTimestamp(
-                list.handle,
-                time,
-                null_mut(),
-                0,
-                null_mut()
-            ))
+            call!(zeCommandListAppendWriteGlobalTimestamp(list.handle, time, signal, 0, waits))
         }?;
-        Ok(Box::new(Stamp(slot, self.context.clock)))
+        Ok(Box::new(Timestamp { slot, clock: self.context.clock }))
     }
 
     fn native(&self) -> Option<u64> {
-        Some(lock(&self.list).handle as u64)
+        lock(&self.lists).share().ok().map(|handle| handle as u64)
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        if self.ownership == Ownership::Borrowed {
-            return;
-        }
         // The core drops a queue only once its commands have ended, but a flush's barrier may be left.
-        let _ = adapter::Queue::finish(self);
-        // SAFETY: the list is ours, and is empty.
-        let _ = unsafe { call!(zeCommandListDestroy(lock(&self.list).handle)) };
+        // A borrowed list may be gone already.
+        if !lock(&self.lists).is_borrowed() {
+            let _ = adapter::Queue::finish(self);
+        }
     }
 }

@@ -10,8 +10,9 @@ use ur_core::{
 };
 use ur_levelzero::LevelZero;
 
-/// Runs a test of this program again, on the simulated driver. Says no where that is this run.
-fn handed_over(test: &str) -> bool {
+/// Runs a test of this program again in a child process, on the simulated driver. Returns false in
+/// that child.
+fn ran_in_child(test: &str) -> bool {
     if env::var_os("SetCommandStreamReceiver").is_some() {
         return false;
     }
@@ -34,7 +35,7 @@ fn handed_over(test: &str) -> bool {
 
 #[test]
 fn intels_driver_accepts_every_route() -> Result<()> {
-    if handed_over("intels_driver_accepts_every_route") {
+    if ran_in_child("intels_driver_accepts_every_route") {
         return Ok(());
     }
     let device = Device::from_adapter(&LevelZero::new())?.remove(0);
@@ -44,9 +45,12 @@ fn intels_driver_accepts_every_route() -> Result<()> {
     let (first, second) = (context.queue()?, context.queue()?);
     let (a, b) = (context.buffer::<u8>(600_000)?, context.buffer::<u8>(600_000)?);
     for (length, offset) in [(1, 3), (2, 2), (4, 0), (16, 16), (128, 0), (256, 0), (4, 1), (3, 0)] {
-        let pattern = Vec::from_iter((0..length).map(|at| at as u8));
+        let pattern = (0..length).map(|at| at as u8).collect::<Vec<_>>();
         first.fill_pattern(a.slice(offset..offset + 1000 * length)?, &pattern)?;
     }
+    // More patterns than one list takes.
+    (0..300_u32)
+        .try_for_each(|value| first.fill_pattern(a.slice(..4)?, &(value + 1).to_le_bytes()))?;
     let copied = second.with_event().copy(a.slice(1..1001)?, b.slice(2..1002)?)?;
     for region in [[1, 100, 1], [33, 7, 1], [64, 4, 5]] {
         let source = a.rect().at(3, 1, 0).row_pitch(100).slice_pitch(10_000);

@@ -1,4 +1,6 @@
 //! Result codes, structure types, enumerations and flags.
+//!
+//! Each has the name and the value that `ze_api.h` gives it, which the test in `header` checks.
 
 crate::declare::constants! {
     ZE_RESULT_SUCCESS = 0;

@@ -1,4 +1,6 @@
-//! Declarations that also note, for the test, what the header must say.
+//! The macros that declare constants, structures and functions.
+//!
+//! In a test build each also lists what it declared, so that `header` can compare that with `ze_api.h`.
 
 macro_rules! constants {
     ($($name:ident = $value:expr;)*) => {
@@ -9,7 +11,7 @@ macro_rules! constants {
     };
 }
 
-/// A structure's default is all zeros, but for the `stype` that is given after its name.
+/// Declares structures. The default of each is all zeros, except for the `stype` after its name.
 macro_rules! structures {
     ($($name:ident $(= $stype:ident)? { $($field:ident: $type:ty),* $(,)? })*) => {
         $(
@@ -19,7 +21,7 @@ macro_rules! structures {
 
             impl Default for $name {
                 fn default() -> Self {
-                    // SAFETY: its fields are integers and raw pointers.
+                    // SAFETY: the fields are integers and raw pointers, for which zero is valid.
                     let zeros: Self = unsafe { std::mem::zeroed() };
                     $(let zeros = Self { stype: crate::$stype, ..zeros };)?
                     zeros
@@ -39,6 +41,14 @@ macro_rules! structures {
 macro_rules! functions {
     ($($name:ident($($type:ty),* $(,)?);)*) => {
         /// The open loader and its functions, each of which returns a `ze_result_t`.
+        ///
+        /// ```
+        /// if let Ok(loader) = level_zero_sys::Loader::open() {
+        ///     // SAFETY: the call takes no pointer.
+        ///     let has_driver = unsafe { (loader.zeInit)(0) } == level_zero_sys::ZE_RESULT_SUCCESS;
+        ///     println!("a driver was found: {has_driver}");
+        /// }
+        /// ```
         #[derive(Debug)]
         pub struct Loader {
             $(pub $name: unsafe extern "C" fn($($type),*) -> ze_result_t,)*
@@ -46,7 +56,7 @@ macro_rules! functions {
         }
 
         impl Loader {
-            /// The error is the name of a function that `library` lacks.
+            /// Looks up each function. The error is the name of one that `library` lacks.
             fn new(library: Library) -> Result<Self, &'static str> {
                 Ok(Self {
                     // SAFETY: the type is the header's, and the library stays open beside it.

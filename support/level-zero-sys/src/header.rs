@@ -1,4 +1,6 @@
 //! Has a C compiler compare every size, offset, constant and signature with the real `ze_api.h`.
+//!
+//! Each becomes a `_Static_assert`, so the test needs the header but no driver.
 
 use std::env;
 use std::io::Write;
@@ -11,10 +13,10 @@ use crate::types::LAYOUTS;
 /// A structure's name and size, and each field's name, offset and size.
 pub(crate) type Layout = (&'static str, usize, &'static [(&'static str, usize, usize)]);
 
-fn in_c(rust: &str) -> String {
+fn c_type(rust: &str) -> String {
     match rust.split_once(char::is_whitespace) {
-        Some(("*mut", pointee)) => in_c(pointee.trim()) + "*",
-        Some(("*const", pointee)) => in_c(pointee.trim()) + " const*",
+        Some(("*mut", pointee)) => c_type(pointee.trim()) + "*",
+        Some(("*const", pointee)) => c_type(pointee.trim()) + " const*",
         _ => match rust {
             "u32" => "uint32_t",
             "u64" => "uint64_t",
@@ -27,26 +29,28 @@ fn in_c(rust: &str) -> String {
     }
 }
 
-/// The compiler's complaints about these conditions.
-fn complaints(conditions: impl IntoIterator<Item = String>) -> String {
+/// The C compiler's messages about these conditions, which are empty if all of them hold.
+fn diagnostics(conditions: impl IntoIterator<Item = String>) -> String {
     let arguments = ["-fsyntax-only", "-include", "level_zero/ze_api.h", "-x", "c", "-"];
     let mut command = Command::new("cc");
     let mut compiler =
         command.args(arguments).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let lines = conditions.into_iter().map(|it| format!("_Static_assert({it}, \"{it}\");\n"));
+    let lines = conditions
+        .into_iter()
+        .map(|condition| format!("_Static_assert({condition}, \"{condition}\");\n"));
     // A compiler that lacks the header may be gone already, and says so below.
-    let _ = compiler.stdin.take().unwrap().write_all(String::from_iter(lines).as_bytes());
+    let _ = compiler.stdin.take().unwrap().write_all(lines.collect::<String>().as_bytes());
     String::from_utf8(compiler.wait_with_output().unwrap().stderr).unwrap()
 }
 
 #[test]
 fn the_bindings_agree_with_the_header() {
-    let missing = complaints([]);
+    let missing = diagnostics([]);
     if !missing.is_empty() && env::var_os("UR_REQUIRE_DRIVERS").is_none() {
         return eprintln!("there is no header to compare with: {missing}");
     }
     let mut conditions =
-        Vec::from_iter(VALUES.iter().map(|(name, value)| format!("{name} == {value}")));
+        VALUES.iter().map(|(name, value)| format!("{name} == {value}")).collect::<Vec<_>>();
     for (name, size, fields) in LAYOUTS {
         conditions.push(format!("sizeof({name}) == {size}"));
         for (field, offset, size) in *fields {
@@ -56,11 +60,11 @@ fn the_bindings_agree_with_the_header() {
         }
     }
     for (name, types) in SIGNATURES {
-        let types = Vec::from_iter(types.iter().map(|rust| in_c(rust))).join(", ");
+        let types = types.iter().map(|rust| c_type(rust)).collect::<Vec<_>>().join(", ");
         conditions.push(format!(
             "__builtin_types_compatible_p(__typeof__({name}), ze_result_t({types}))"
         ));
     }
-    assert_eq!(complaints(conditions), "");
-    assert!(complaints(["ZE_RESULT_NOT_READY == 2".into()]).contains("static assert"));
+    assert_eq!(diagnostics(conditions), "");
+    assert!(diagnostics(["ZE_RESULT_NOT_READY == 2".into()]).contains("static assert"));
 }

@@ -9,8 +9,8 @@
 //! }
 //! ```
 //!
-//! `declare` has the macros that the other modules are written in. Each also notes what the header
-//! must say, and the test in `header` has a C compiler check that.
+//! `declare` has the macros that the other modules are written in. The test in `header` has a C
+//! compiler compare all that they declare with the real header.
 
 #![expect(non_camel_case_types, non_snake_case, reason = "the names are the header's")]
 #![expect(missing_docs, reason = "the specification describes each name")]

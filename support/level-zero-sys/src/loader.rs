@@ -1,4 +1,7 @@
 //! The loader's functions.
+//!
+//! All of them are looked up when the loader is opened, so a missing one is an error there and not at
+//! its first call.
 
 use std::ffi::{c_char, c_void};
 
@@ -8,9 +11,13 @@ use ur_system::libraries::LEVEL_ZERO as LIBRARY;
 use crate::types::*;
 
 impl Loader {
-    /// Opens the system's loader, or says why that failed.
+    /// Opens the system's loader.
+    ///
+    /// # Errors
+    ///
+    /// Returns a message if the loader is not installed, or lacks one of the functions.
     pub fn open() -> Result<Self, String> {
-        // SAFETY: loading it runs only its own initialisers.
+        // SAFETY: loading the library runs only its own initialisers.
         let library = unsafe { Library::new(LIBRARY) };
         let library = library.map_err(|_| format!("{LIBRARY} was not found"))?;
         Self::new(library).map_err(|function| format!("{LIBRARY} lacks {function}"))

@@ -1,4 +1,6 @@
-//! Handles and structures. Enumerations and flags are plain `u32`.
+//! Handles and structures, with the names and layouts of `ze_api.h`.
+//!
+//! Enumerations and flags are plain `u32`, so a value that these bindings do not know is harmless.
 
 use std::ffi::{c_char, c_void};
 

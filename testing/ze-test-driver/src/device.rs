@@ -1,4 +1,7 @@
 //! The one driver, its one device, and contexts.
+//!
+//! The device's properties are awkward on purpose, so that an adapter which assumes the usual ones
+//! fails.
 
 use std::ptr;
 use std::sync::Arc;
@@ -8,14 +11,15 @@ use cl3::device::{CL_DEVICE_GLOBAL_MEM_SIZE, CL_DEVICE_MAX_MEM_ALLOC_SIZE};
 use level_zero_sys as ze;
 
 use crate::opencl::{RUNTIME, runtime};
-use crate::{Handle, Outcome, SUCCESS, described, destroy, is_variant, new_handle};
+use crate::{Handle, Outcome, SUCCESS, destroy, is_variant, new_handle, read_checked};
 
 pub(crate) const LONGEST_PATTERN: usize = 16;
-/// The group that computes. It is not the first, and it has this many engines.
+/// The ordinal of the engine group that computes, which is not the first.
 pub(crate) const COMPUTE_GROUP: u32 = 1;
+/// The number of engines in that group.
 pub(crate) const ENGINES: u32 = 2;
 pub(crate) const GROUP_ITEMS: u32 = 256;
-/// The clock has a tick of no whole number of nanoseconds, and wraps every seven seconds.
+/// The clock has a tick that is not a whole number of nanoseconds, and wraps every seven seconds.
 pub(crate) const TICKS_IN_A_SECOND: u64 = 19_200_000;
 pub(crate) const CLOCK_BITS: u32 = 27;
 const NAME: &str = "Level Zero test driver, on the CPU";
@@ -31,7 +35,7 @@ pub(crate) fn status() -> Outcome {
 }
 
 pub(crate) fn largest_allocation() -> u64 {
-    runtime().number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
+    runtime().device_number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
 }
 
 /// Answers a call that takes a count and an array.
@@ -55,11 +59,15 @@ pub(crate) extern "C" fn init(_flags: u32) -> Outcome {
 }
 
 pub(crate) unsafe extern "C" fn drivers(count: &mut u32, out: *mut Handle) -> Outcome {
-    unsafe { list(count, out, 1, |_, it| *it = ptr::from_ref(&HANDLES[0]).cast_mut().cast()) }
+    unsafe {
+        list(count, out, 1, |_, handle| *handle = ptr::from_ref(&HANDLES[0]).cast_mut().cast())
+    }
 }
 
 pub(crate) unsafe extern "C" fn devices(_: Handle, count: &mut u32, out: *mut Handle) -> Outcome {
-    unsafe { list(count, out, 1, |_, it| *it = ptr::from_ref(&HANDLES[1]).cast_mut().cast()) }
+    unsafe {
+        list(count, out, 1, |_, handle| *handle = ptr::from_ref(&HANDLES[1]).cast_mut().cast())
+    }
 }
 
 pub(crate) extern "C" fn api_version(_: Handle, version: &mut u32) -> Outcome {
@@ -71,14 +79,14 @@ pub(crate) extern "C" fn driver_properties(
     _: Handle,
     out: &mut ze::ze_driver_properties_t,
 ) -> Outcome {
-    *out = ze::ze_driver_properties_t { driverVersion: 1, ..described!(out) };
+    *out = ze::ze_driver_properties_t { driverVersion: 1, ..read_checked!(out) };
     SUCCESS
 }
 
 pub(crate) extern "C" fn properties(_: Handle, out: &mut ze::ze_device_properties_t) -> Outcome {
     let in_ticks = out.stype == ze::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     *out = ze::ze_device_properties_t {
-        stype: if in_ticks { out.stype } else { described!(out).stype },
+        stype: if in_ticks { out.stype } else { read_checked!(out).stype },
         timerResolution: if in_ticks {
             TICKS_IN_A_SECOND
         } else {
@@ -108,7 +116,7 @@ pub(crate) extern "C" fn compute_properties(
         maxGroupCountY: u32::MAX,
         maxGroupCountZ: u32::MAX,
         maxSharedLocalMemory: 32 << 10,
-        ..described!(out)
+        ..read_checked!(out)
     };
     SUCCESS
 }
@@ -120,9 +128,9 @@ pub(crate) extern "C" fn module_properties(
     *out = ze::ze_device_module_properties_t {
         flags: ze::ZE_DEVICE_MODULE_FLAG_FP64,
         spirvVersionSupported: 1 << 16 | 4,
-        fp32flags: runtime().number(cl3::device::CL_DEVICE_SINGLE_FP_CONFIG) as u32 & 0x3f,
+        fp32flags: runtime().device_number(cl3::device::CL_DEVICE_SINGLE_FP_CONFIG) as u32 & 0x3f,
         maxArgumentsSize: 1024,
-        ..described!(out)
+        ..read_checked!(out)
     };
     SUCCESS
 }
@@ -132,10 +140,11 @@ pub(crate) unsafe extern "C" fn memory_properties(
     count: &mut u32,
     out: *mut ze::ze_device_memory_properties_t,
 ) -> Outcome {
-    let size = runtime().number(CL_DEVICE_GLOBAL_MEM_SIZE);
+    let size = runtime().device_number(CL_DEVICE_GLOBAL_MEM_SIZE);
     unsafe {
-        list(count, out, 1, |_, it| {
-            *it = ze::ze_device_memory_properties_t { totalSize: size, ..described!(it) };
+        list(count, out, 1, |_, memory| {
+            *memory =
+                ze::ze_device_memory_properties_t { totalSize: size, ..read_checked!(memory) };
         })
     }
 }
@@ -154,7 +163,7 @@ pub(crate) extern "C" fn access_properties(
         } else {
             concurrent
         },
-        ..described!(out)
+        ..read_checked!(out)
     };
     SUCCESS
 }
@@ -164,13 +173,13 @@ pub(crate) unsafe extern "C" fn groups(
     count: &mut u32,
     out: *mut ze::ze_command_queue_group_properties_t,
 ) -> Outcome {
-    let set = |index, it: &mut ze::ze_command_queue_group_properties_t| {
-        *it = described!(it);
-        (it.flags, it.maxMemoryFillPatternSize, it.numQueues) =
+    let set = |index, group: &mut ze::ze_command_queue_group_properties_t| {
+        *group = read_checked!(group);
+        (group.flags, group.maxMemoryFillPatternSize, group.numQueues) =
             (ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY, 1, 1);
         if index == COMPUTE_GROUP {
-            it.flags |= ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
-            (it.maxMemoryFillPatternSize, it.numQueues) = (LONGEST_PATTERN, ENGINES);
+            group.flags |= ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+            (group.maxMemoryFillPatternSize, group.numQueues) = (LONGEST_PATTERN, ENGINES);
         }
     };
     unsafe { list(count, out, if is_variant("copy-only") { 1 } else { 2 }, set) }
@@ -181,7 +190,7 @@ pub(crate) extern "C" fn create_context(
     description: &ze::ze_context_desc_t,
     out: &mut Handle,
 ) -> Outcome {
-    described!(description);
+    read_checked!(description);
     *out = new_handle(Arc::new(Context));
     SUCCESS
 }

@@ -1,11 +1,16 @@
 //! Event pools and events.
+//!
+//! An event counts the commands that are yet to signal it or wait for it. Resetting or destroying it
+//! before that count is zero ends the process.
 
 use std::sync::{Arc, Condvar, Mutex};
 
 use level_zero_sys as ze;
 
 use crate::device::{Context, status};
-use crate::{Handle, Outcome, SUCCESS, described, destroy, new_handle, object, require};
+use crate::{
+    Handle, Outcome, SUCCESS, destroy, is_variant, new_handle, object, read_checked, require,
+};
 
 struct Pool {
     _context: Arc<Context>,
@@ -25,38 +30,44 @@ struct Event {
 #[derive(Default)]
 pub(crate) struct Signal {
     state: Mutex<State>,
-    raised: Condvar,
+    changed: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    raised: bool,
-    /// The appended commands that are yet to raise it or wait for it.
+    is_signalled: bool,
+    has_pending_signal: bool,
+    /// The appended commands that are yet to signal it or wait for it.
     users: usize,
 }
 
-/// An event that a command is to raise or wait for.
+/// An event that a command is to signal or wait for.
 pub(crate) struct Pending(Arc<Signal>);
 
 impl Pending {
-    pub(crate) unsafe fn new(event: Handle, raises: bool) -> Self {
+    pub(crate) unsafe fn new(event: Handle, is_signal: bool) -> Self {
         let signal = Arc::clone(&unsafe { object::<Event>(event) }.signal);
         let mut state = signal.state.lock().unwrap();
-        require!(!raises || (!state.raised && state.users == 0), "an event was not reset");
+        require!(
+            !is_signal || !(state.is_signalled || state.has_pending_signal),
+            "an event was not reset"
+        );
+        state.has_pending_signal |= is_signal;
         state.users += 1;
         drop(state);
         Self(signal)
     }
 
-    pub(crate) fn raise(self) {
+    pub(crate) fn signal(self) {
         let mut state = self.0.state.lock().unwrap();
-        (state.raised, state.users) = (true, state.users - 1);
-        self.0.raised.notify_all();
+        (state.is_signalled, state.users) = (true, state.users - 1);
+        state.has_pending_signal = false;
+        self.0.changed.notify_all();
     }
 
     pub(crate) fn wait(self) {
         let state = self.0.state.lock().unwrap();
-        self.0.raised.wait_while(state, |state| !state.raised).unwrap().users -= 1;
+        self.0.changed.wait_while(state, |state| !state.is_signalled).unwrap().users -= 1;
     }
 }
 
@@ -67,7 +78,7 @@ pub(crate) unsafe extern "C" fn create_pool(
     _devices: *mut Handle,
     out: &mut Handle,
 ) -> Outcome {
-    let description = described!(description);
+    let description = read_checked!(description);
     *out = new_handle(Arc::new(Pool {
         _context: unsafe { object(context) },
         host_visible: description.flags & ze::ZE_EVENT_POOL_FLAG_HOST_VISIBLE != 0,
@@ -86,9 +97,10 @@ pub(crate) unsafe extern "C" fn create(
     description: &ze::ze_event_desc_t,
     out: &mut Handle,
 ) -> Outcome {
-    let (pool, description) = (unsafe { object::<Pool>(pool) }, described!(description));
+    let (pool, description) = (unsafe { object::<Pool>(pool) }, read_checked!(description));
     let index = description.index as usize;
-    let was_taken = pool.taken.lock().unwrap().get_mut(index).map(|it| std::mem::replace(it, true));
+    let was_taken =
+        pool.taken.lock().unwrap().get_mut(index).map(|taken| std::mem::replace(taken, true));
     require!(was_taken == Some(false), "event {index} of a pool is taken or out of range");
     let reaches_host = pool.host_visible && description.signal & ze::ZE_EVENT_SCOPE_FLAG_HOST != 0;
     *out = new_handle(Arc::new(Event { pool, index, reaches_host, signal: Arc::default() }));
@@ -109,17 +121,19 @@ pub(crate) unsafe extern "C" fn reset(event: Handle) -> Outcome {
     let event = unsafe { object::<Event>(event) };
     let mut state = event.signal.state.lock().unwrap();
     require!(state.users == 0, "an event was reset while a list needs it");
-    state.raised = false;
+    state.is_signalled = false;
     SUCCESS
 }
 
 pub(crate) unsafe extern "C" fn synchronize(event: Handle, nanoseconds: u64) -> Outcome {
+    require!(nanoseconds != u64::MAX || !is_variant("timed-waits"), "a wait has no timeout");
     let event = unsafe { object::<Event>(event) };
     require!(event.reaches_host, "the host looked at an event that is not signalled to it");
     let state = event.signal.state.lock().unwrap();
     let limit = std::time::Duration::from_nanos(nanoseconds);
-    let (state, _) = event.signal.raised.wait_timeout_while(state, limit, |it| !it.raised).unwrap();
-    if state.raised { status() } else { ze::ZE_RESULT_NOT_READY }
+    let (state, _) =
+        event.signal.changed.wait_timeout_while(state, limit, |state| !state.is_signalled).unwrap();
+    if state.is_signalled { status() } else { ze::ZE_RESULT_NOT_READY }
 }
 
 pub(crate) unsafe extern "C" fn query(event: Handle) -> Outcome {

@@ -1,4 +1,7 @@
 //! Modules and kernels, which the OpenCL runtime compiles and runs.
+//!
+//! A launch copies its kernel's settings when it is appended, and holds the kernel and the memory of its
+//! arguments until it has run.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
@@ -12,7 +15,7 @@ use level_zero_sys as ze;
 use crate::device::{Context, GROUP_ITEMS};
 use crate::list::{Order, append};
 use crate::opencl::runtime;
-use crate::{Handle, Outcome, SUCCESS, described, destroy, memory, new_handle, object, require};
+use crate::{Handle, Outcome, SUCCESS, destroy, memory, new_handle, object, read_checked, require};
 
 struct Module {
     _context: Arc<Context>,
@@ -21,14 +24,14 @@ struct Module {
 
 struct Kernel {
     _module: Arc<Module>,
-    /// Held from the setting of OpenCL's arguments to the enqueuing.
+    /// The `cl_kernel`. It stays locked from when its arguments are set until it is enqueued.
     native: Mutex<usize>,
     settings: Mutex<Settings>,
 }
 
 #[derive(Clone)]
 struct Settings {
-    /// A size, and the bytes unless it is local memory.
+    /// For each argument that has been set: its size, and its bytes unless it is local memory.
     arguments: Vec<Option<(usize, Option<Vec<u8>>)>>,
     group: Option<[usize; 3]>,
     offset: [usize; 3],
@@ -47,7 +50,7 @@ pub(crate) unsafe extern "C" fn create_module(
         pInputModule: code,
         pBuildFlags: flags,
         ..
-    } = described!(description);
+    } = read_checked!(description);
     if format != ze::ZE_MODULE_FORMAT_IL_SPIRV {
         // This driver has no native format.
         return ze::ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
@@ -112,8 +115,9 @@ pub(crate) unsafe extern "C" fn create(
     description: &ze::ze_kernel_desc_t,
     out: &mut Handle,
 ) -> Outcome {
-    let (module, name) =
-        unsafe { (object::<Module>(module), CStr::from_ptr(described!(description).pKernelName)) };
+    let (module, name) = unsafe {
+        (object::<Module>(module), CStr::from_ptr(read_checked!(description).pKernelName))
+    };
     let Ok(native) = kernel::create_kernel(module.program as cl_program, name) else {
         return ze::ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
     };
@@ -153,8 +157,8 @@ pub(crate) unsafe extern "C" fn properties(
     );
     let fixed = Vec::<usize>::from(fixed.unwrap());
     *out = ze::ze_kernel_properties_t {
-        stype: described!(out).stype,
-        numKernelArgs: unsafe { with_settings(handle, |it| it.arguments.len() as u32) },
+        stype: read_checked!(out).stype,
+        numKernelArgs: unsafe { with_settings(handle, |settings| settings.arguments.len() as u32) },
         requiredGroupSizeX: fixed[0] as u32,
         requiredGroupSizeY: fixed[1] as u32,
         requiredGroupSizeZ: fixed[2] as u32,
@@ -178,12 +182,16 @@ pub(crate) extern "C" fn suggest(
 
 pub(crate) unsafe extern "C" fn set_group(handle: Handle, x: u32, y: u32, z: u32) -> Outcome {
     require!((1..=GROUP_ITEMS).contains(&(x * y * z)), "a group of {x}x{y}x{z}");
-    unsafe { with_settings(handle, |it| it.group = Some([x, y, z].map(|size| size as usize))) };
+    unsafe {
+        with_settings(handle, |settings| settings.group = Some([x, y, z].map(|size| size as usize)))
+    };
     SUCCESS
 }
 
 pub(crate) unsafe extern "C" fn set_offset(handle: Handle, x: u32, y: u32, z: u32) -> Outcome {
-    unsafe { with_settings(handle, |it| it.offset = [x, y, z].map(|first| first as usize)) };
+    unsafe {
+        with_settings(handle, |settings| settings.offset = [x, y, z].map(|first| first as usize))
+    };
     SUCCESS
 }
 
@@ -210,9 +218,9 @@ pub(crate) unsafe extern "C" fn set_argument(
         return ze::ZE_RESULT_ERROR_INVALID_ARGUMENT;
     }
     unsafe {
-        with_settings(handle, |it| {
-            require!((index as usize) < it.arguments.len(), "there is no argument {index}");
-            it.arguments[index as usize] = Some((size, bytes));
+        with_settings(handle, |settings| {
+            require!((index as usize) < settings.arguments.len(), "there is no argument {index}");
+            settings.arguments[index as usize] = Some((size, bytes));
         });
     }
     SUCCESS
@@ -232,7 +240,7 @@ pub(crate) unsafe extern "C" fn launch(
 ) -> Outcome {
     type SetPointer = unsafe extern "C" fn(cl_kernel, u32, *const c_void) -> i32;
     let (kernel, Settings { arguments, group, offset }) =
-        unsafe { (object::<Kernel>(handle), with_settings(handle, |it| it.clone())) };
+        unsafe { (object::<Kernel>(handle), with_settings(handle, |settings| settings.clone())) };
     require!(
         group.is_some() && arguments.iter().all(Option::is_some),
         "a launch lacks an argument or its group size"
@@ -242,9 +250,11 @@ pub(crate) unsafe extern "C" fn launch(
     let items = [0, 1, 2].map(|at| group[at] * groups[at] as usize);
     let address =
         |bytes: &Option<Vec<u8>>| Some(usize::from_ne_bytes(bytes.as_deref()?.try_into().ok()?));
-    let memory = Vec::from_iter(
-        arguments.iter().flatten().map(|(_, bytes)| memory::around(address(bytes)?)),
-    );
+    let memory = arguments
+        .iter()
+        .flatten()
+        .map(|(_, bytes)| memory::allocation_at(address(bytes)?))
+        .collect::<Vec<_>>();
     let run = move || unsafe {
         let (native, queue) = (kernel.native.lock().unwrap(), runtime().queue);
         for ((index, (size, bytes)), memory) in (0..).zip(arguments.iter().flatten()).zip(&memory) {
@@ -256,7 +266,7 @@ pub(crate) unsafe extern "C" fn launch(
                     address(bytes).unwrap() as *const c_void,
                 ) != 0
             {
-                let value = bytes.as_ref().map_or(null(), |it| it.as_ptr().cast());
+                let value = bytes.as_ref().map_or(null(), |bytes| bytes.as_ptr().cast());
                 let set = kernel::set_kernel_arg(*native as cl_kernel, index, *size, value);
                 require!(set.is_ok(), "argument {index} does not suit its parameter");
             }
@@ -275,5 +285,5 @@ pub(crate) unsafe extern "C" fn launch(
         .unwrap();
         event::wait_for_events(&[done]).and(event::release_event(done)).unwrap();
     };
-    unsafe { append(list, Order::Loose, (signal, count, waits), |_| Box::new(run)) }
+    unsafe { append(list, Order::Unordered, (signal, count, waits), |_| Box::new(run)) }
 }

@@ -1,7 +1,8 @@
 //! A Level Zero driver for tests, to be named in `ZE_ENABLE_ALT_DRIVERS`. It moves real bytes, in
-//! the memory of Intel's OpenCL runtime for CPUs, and is as unforgiving as the specification allows:
+//! the memory of Intel's OpenCL runtime for CPUs, and is as strict as the specification allows:
 //!
 //! - commands run late, on a thread for each list, and those between two barriers run backwards;
+//! - a list keeps each fill's pattern until it is destroyed, as Intel's do, and has room for 1,000;
 //! - a call that breaks a rule, such as freeing memory that a command still needs, ends the process
 //!   with a message.
 //!
@@ -12,11 +13,16 @@
 //! | `1.7` | it has that version of the specification, and so lists that run in order |
 //! | `copy-only` | its device cannot compute |
 //! | `migrating` | the host may not use a shared allocation while the device does, so none may be made |
+//! | `refusing` | it refuses every second copy of 13 bytes |
+//! | `timed-waits` | the host may not wait without a timeout |
 //! | `lost` | its device is lost in the first fill with the byte 0xde |
 //!
 //! `tables` hands the loader the functions of the other modules.
 
-#![expect(clippy::undocumented_unsafe_blocks, reason = "each relies on the rules of its ze call")]
+#![expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each block relies on the rules of its ze call"
+)]
 
 mod device;
 mod event;
@@ -36,7 +42,7 @@ type Outcome = level_zero_sys::ze_result_t;
 
 const SUCCESS: Outcome = level_zero_sys::ZE_RESULT_SUCCESS;
 
-/// Ends the process unless the application has kept a rule. A code could be ignored.
+/// Ends the process unless the application has kept a rule. It might ignore a result code.
 macro_rules! require {
     ($kept:expr, $($rule:tt)+) => {
         if !$kept {
@@ -47,8 +53,8 @@ macro_rules! require {
 }
 use require;
 
-/// Checks a structure's `stype` against the default of its type, and reads it.
-macro_rules! described {
+/// Reads a structure, after checking that its `stype` is the right one for its type.
+macro_rules! read_checked {
     ($pointer:expr) => {{
         fn default_like<T: Default>(_: &T) -> T {
             T::default()
@@ -58,7 +64,7 @@ macro_rules! described {
         description
     }};
 }
-use described;
+use read_checked;
 
 fn is_variant(name: &str) -> bool {
     env::var_os("ZE_TEST_DRIVER").is_some_and(|value| value == name)
@@ -68,7 +74,7 @@ fn new_handle<T>(object: Arc<T>) -> Handle {
     Arc::into_raw(object).cast_mut().cast()
 }
 
-/// Another reference to the object of a live handle.
+/// Returns another reference to the object of a live handle.
 unsafe fn object<T>(handle: Handle) -> Arc<T> {
     unsafe {
         Arc::increment_strong_count(handle.cast::<T>());
@@ -76,7 +82,7 @@ unsafe fn object<T>(handle: Handle) -> Arc<T> {
     }
 }
 
-/// Ends a handle, whose object nothing else may still refer to.
+/// Destroys a handle. Nothing else may still refer to its object.
 unsafe fn destroy<T>(handle: Handle, what: &str) -> T {
     let object = Arc::into_inner(unsafe { Arc::from_raw(handle.cast::<T>()) });
     require!(object.is_some(), "{what} was destroyed while in use");

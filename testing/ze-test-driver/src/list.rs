@@ -1,4 +1,7 @@
 //! Immediate command lists, and the threads that run them.
+//!
+//! Each list's thread holds commands back for a moment and then runs them in the worst order that the
+//! specification allows, so a missing barrier gives wrong bytes.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -11,21 +14,24 @@ use level_zero_sys as ze;
 use crate::device::{COMPUTE_GROUP, Context, ENGINES, status};
 use crate::event::Pending;
 use crate::{
-    Handle, Outcome, SUCCESS, described, destroy, is_variant, new_handle, object, opencl, require,
+    Handle, Outcome, SUCCESS, destroy, is_variant, new_handle, object, opencl, read_checked,
+    require,
 };
 
-/// How long commands are held in the hope of a later one to run before them.
+/// How long commands are held back, so that a later one can run before them.
 const DELAY: Duration = Duration::from_millis(2);
+const MOST_PATTERNS: usize = 1000;
 
 pub(crate) type Work = Box<dyn FnOnce() + Send>;
 
 /// What a command does to the order of those around it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Order {
-    Loose,
-    /// Holds later commands back.
-    Gate,
-    /// Also follows earlier ones.
+    /// It may run before or after its neighbours.
+    Unordered,
+    /// It holds later commands back.
+    Wait,
+    /// It holds later commands back, and follows earlier ones.
     Barrier,
 }
 
@@ -41,6 +47,7 @@ struct List {
     in_order: bool,
     commands: Mutex<Sender<Command>>,
     unfinished: Arc<AtomicUsize>,
+    patterns: AtomicUsize,
     thread: JoinHandle<()>,
 }
 
@@ -50,7 +57,7 @@ pub(crate) type Events = (Handle, u32, *const Handle);
 fn run(commands: &Receiver<Command>, unfinished: &AtomicUsize) {
     let run = |Command { waits, work, signal, .. }| {
         waits.into_iter().for_each(Pending::wait);
-        let memory = opencl::MEMORY_IS_THERE.read().unwrap();
+        let memory = opencl::EXIT_GUARD.read().unwrap();
         if status() == SUCCESS {
             work()
         } else {
@@ -58,25 +65,36 @@ fn run(commands: &Receiver<Command>, unfinished: &AtomicUsize) {
         }
         drop(memory);
         unfinished.fetch_sub(1, SeqCst);
-        signal.map(Pending::raise)
+        signal.map(Pending::signal)
     };
     let mut held = Vec::new();
     loop {
         let next = commands.recv_timeout(if held.is_empty() { Duration::MAX } else { DELAY });
         match next {
-            Ok(command) if command.order == Order::Loose => held.push(command),
+            Ok(command) if command.order == Order::Unordered => held.push(command),
             // Earlier commands stay held, so that later ones overtake them. Nothing can be waiting
             // for them, unless they have an event.
             Ok(command)
-                if command.order == Order::Gate && held.iter().all(|it| it.signal.is_none()) =>
+                if command.order == Order::Wait
+                    && held.iter().all(|earlier| earlier.signal.is_none()) =>
             {
                 run(command);
             }
-            Ok(command) => held.drain(..).rev().chain([command]).for_each(|it| _ = run(it)),
-            Err(RecvTimeoutError::Timeout) => held.drain(..).rev().for_each(|it| _ = run(it)),
+            Ok(command) => {
+                held.drain(..).rev().chain([command]).for_each(|command| _ = run(command))
+            }
+            Err(RecvTimeoutError::Timeout) => {
+                held.drain(..).rev().for_each(|command| _ = run(command))
+            }
             Err(RecvTimeoutError::Disconnected) => return,
         }
     }
+}
+
+/// Counts a fill's pattern against the list's room for those.
+pub(crate) unsafe fn keep_pattern(list: Handle) {
+    let kept = unsafe { object::<List>(list) }.patterns.fetch_add(1, SeqCst);
+    require!(kept < MOST_PATTERNS, "patterns pile up in a list that is never destroyed");
 }
 
 /// Appends the work that `prepare` makes for the list's context.
@@ -111,7 +129,7 @@ pub(crate) unsafe extern "C" fn create(
     description: &ze::ze_command_queue_desc_t,
     out: &mut Handle,
 ) -> Outcome {
-    let ze::ze_command_queue_desc_t { ordinal, index, flags, .. } = described!(description);
+    let ze::ze_command_queue_desc_t { ordinal, index, flags, .. } = read_checked!(description);
     require!(ordinal == COMPUTE_GROUP && index < ENGINES, "engine {index} of group {ordinal}");
     let in_order = flags & ze::ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0;
     require!(!in_order || is_variant("1.7"), "this version has no in-order lists");
@@ -124,6 +142,7 @@ pub(crate) unsafe extern "C" fn create(
         in_order,
         commands: sender.into(),
         unfinished,
+        patterns: AtomicUsize::new(0),
         thread,
     }));
     SUCCESS
@@ -147,7 +166,7 @@ pub(crate) unsafe extern "C" fn barrier(
     count: u32,
     waits: *const Handle,
 ) -> Outcome {
-    let order = if count == 0 { Order::Barrier } else { Order::Gate };
+    let order = if count == 0 { Order::Barrier } else { Order::Wait };
     unsafe { append(list, order, (signal, count, waits), |_| Box::new(|| ())) }
 }
 

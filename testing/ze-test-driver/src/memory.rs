@@ -1,4 +1,7 @@
-//! Allocations, each of which the commands that need it hold.
+//! Allocations, in the OpenCL runtime's memory.
+//!
+//! Each command holds the allocations that it needs until it has run, so freeing one too early ends the
+//! process.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -9,42 +12,43 @@ use level_zero_sys as ze;
 
 use crate::device::{Context, largest_allocation};
 use crate::opencl::{Kind, runtime};
-use crate::{Handle, Outcome, SUCCESS, described, object, require};
+use crate::{Handle, Outcome, SUCCESS, object, read_checked, require};
 
-/// New memory is dirty, up to this size, so that a missing zeroing shows.
-const DIRTY: usize = 64 << 20;
+/// This many bytes of new memory are filled with garbage, so that a missing zeroing shows.
+const GARBAGE_BYTES: usize = 64 << 20;
 
 static ALLOCATIONS: Mutex<BTreeMap<usize, Arc<Allocation>>> = Mutex::new(BTreeMap::new());
 
 pub(crate) struct Allocation {
     context: Arc<Context>,
-    /// What the OpenCL runtime gave, before it was aligned.
+    /// The address that the OpenCL runtime returned, before it was aligned.
     block: usize,
     bytes: Range<usize>,
 }
 
 /// The allocation of `context` that has all of these bytes.
-pub(crate) fn holding(
+pub(crate) fn allocation_of(
     context: &Arc<Context>,
     start: *const c_void,
     size: usize,
 ) -> Arc<Allocation> {
     let allocations = ALLOCATIONS.lock().unwrap();
-    let found = allocations.range(..=start.addr()).next_back().map(|(_, it)| it);
-    let found =
-        found.filter(|it| start.addr() + size <= it.bytes.end && Arc::ptr_eq(&it.context, context));
+    let found = allocations.range(..=start.addr()).next_back().map(|(_, allocation)| allocation);
+    let found = found.filter(|allocation| {
+        start.addr() + size <= allocation.bytes.end && Arc::ptr_eq(&allocation.context, context)
+    });
     require!(found.is_some(), "{size} bytes at {start:p} are in no allocation of the context");
     Arc::clone(found.unwrap())
 }
 
 /// The allocation that has this byte, if one does.
-pub(crate) fn around(address: usize) -> Option<Arc<Allocation>> {
+pub(crate) fn allocation_at(address: usize) -> Option<Arc<Allocation>> {
     let allocations = ALLOCATIONS.lock().unwrap();
     allocations
         .range(..=address)
         .next_back()
-        .map(|(_, it)| it)
-        .filter(|it| it.bytes.contains(&address))
+        .map(|(_, allocation)| allocation)
+        .filter(|allocation| allocation.bytes.contains(&address))
         .cloned()
 }
 
@@ -64,7 +68,7 @@ unsafe fn allocate(
         return ze::ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
     }
     *out = block.map_addr(|address| address.next_multiple_of(alignment.max(1)));
-    unsafe { out.cast::<u8>().write_bytes(0xa5, size.min(DIRTY)) };
+    unsafe { out.cast::<u8>().write_bytes(0xa5, size.min(GARBAGE_BYTES)) };
     let (context, bytes) = (unsafe { object(context) }, out.addr()..out.addr() + size);
     let allocation = Allocation { context, block: block.expose_provenance(), bytes };
     ALLOCATIONS.lock().unwrap().insert(out.addr(), Arc::new(allocation));
@@ -79,7 +83,7 @@ pub(crate) unsafe extern "C" fn allocate_device(
     _device: Handle,
     out: &mut Handle,
 ) -> Outcome {
-    require!(described!(description).ordinal == 0, "the device has one memory");
+    require!(read_checked!(description).ordinal == 0, "the device has one memory");
     unsafe { allocate(context, Kind::Device, size, alignment, out) }
 }
 
@@ -90,7 +94,7 @@ pub(crate) unsafe extern "C" fn allocate_host(
     alignment: usize,
     out: &mut Handle,
 ) -> Outcome {
-    described!(description);
+    read_checked!(description);
     unsafe { allocate(context, Kind::Host, size, alignment, out) }
 }
 
@@ -103,8 +107,8 @@ pub(crate) unsafe extern "C" fn allocate_shared(
     _device: Handle,
     out: &mut Handle,
 ) -> Outcome {
-    described!(on_device);
-    described!(on_host);
+    read_checked!(on_device);
+    read_checked!(on_host);
     require!(!crate::is_variant("migrating"), "shared memory would move while commands use it");
     unsafe { allocate(context, Kind::Shared, size, alignment, out) }
 }
@@ -115,7 +119,7 @@ pub(crate) unsafe extern "C" fn range(
     start: &mut Handle,
     size: &mut usize,
 ) -> Outcome {
-    let bytes = &holding(&unsafe { object(context) }, pointer, 1).bytes;
+    let bytes = &allocation_of(&unsafe { object(context) }, pointer, 1).bytes;
     (*start, *size) = (pointer.with_addr(bytes.start).cast_mut(), bytes.len());
     SUCCESS
 }

@@ -1,4 +1,7 @@
 //! Intel's OpenCL runtime for CPUs, whose pointers this driver hands out.
+//!
+//! It is opened by `zeInit`, and also compiles and runs the kernels. No command runs once the process
+//! has begun to exit.
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
@@ -31,11 +34,12 @@ pub(crate) static RUNTIME: LazyLock<Option<Runtime>> = LazyLock::new(|| {
     })
 });
 
-/// Held by each command. The runtime frees all its memory when the process exits.
-pub(crate) static MEMORY_IS_THERE: RwLock<()> = RwLock::new(());
+/// Each command holds this for reading, and the exit handler takes it for good, because the runtime
+/// frees all its memory when the process exits.
+pub(crate) static EXIT_GUARD: RwLock<()> = RwLock::new(());
 
 extern "C" fn stop_commands() {
-    std::mem::forget(MEMORY_IS_THERE.write());
+    std::mem::forget(EXIT_GUARD.write());
 }
 
 pub(crate) fn runtime() -> &'static Runtime {
@@ -50,18 +54,18 @@ pub(crate) enum Kind {
 }
 
 impl Runtime {
-    pub(crate) fn number(&self, name: u32) -> u64 {
+    pub(crate) fn device_number(&self, name: u32) -> u64 {
         get_device_info(self.device, name).unwrap().into()
     }
 
-    /// A function of an extension, as the type `F`.
+    /// Returns an extension's function, as the type `F`.
     pub(crate) unsafe fn extension<F: Copy>(&self, name: &CStr) -> F {
         let loader = cl3::load_library().as_ref().unwrap();
         let address = loader.clGetExtensionFunctionAddressForPlatform(self.platform, name.as_ptr());
-        unsafe { std::mem::transmute_copy(&address.filter(|it| !it.is_null()).unwrap()) }
+        unsafe { std::mem::transmute_copy(&address.filter(|address| !address.is_null()).unwrap()) }
     }
 
-    /// Null if there is no room. The runtime aligns to 128 bytes at most.
+    /// Returns null if there is no room. The runtime aligns to 128 bytes at most.
     pub(crate) fn allocate(&self, kind: Kind, size: usize) -> *mut c_void {
         type Pointer = *mut c_void;
         type OnHost = unsafe extern "C" fn(cl_context, Pointer, usize, u32, Pointer) -> Pointer;

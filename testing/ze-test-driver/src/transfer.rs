@@ -1,15 +1,18 @@
 //! Fills, copies and timestamps.
+//!
+//! Each is checked against the specification's limits when it is appended, and holds its allocations
+//! until it has run.
 
 use std::ffi::c_void;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::UNIX_EPOCH;
 use std::{ptr, slice};
 
-use level_zero_sys::ze_copy_region_t as Region;
+use level_zero_sys::{ZE_RESULT_ERROR_INVALID_ARGUMENT, ze_copy_region_t as Region};
 
 use crate::device::{CLOCK_BITS, LONGEST_PATTERN, LOST, TICKS_IN_A_SECOND};
-use crate::list::{Order, append};
-use crate::memory::holding;
+use crate::list::{Order, append, keep_pattern};
+use crate::memory::allocation_of;
 use crate::{Handle, Outcome, is_variant, require};
 
 fn bytes_at(address: usize) -> *mut u8 {
@@ -28,11 +31,14 @@ pub(crate) unsafe extern "C" fn fill(
 ) -> Outcome {
     require!(length.is_power_of_two() && length <= LONGEST_PATTERN, "a {length}-byte pattern");
     require!(size.is_multiple_of(length), "a fill of {size} bytes with a {length}-byte pattern");
+    if length > 1 {
+        unsafe { keep_pattern(list) };
+    }
     let run = unsafe { slice::from_raw_parts(pattern, length) }.repeat(size.min(4096) / length);
     let start = target.expose_provenance();
     unsafe {
-        append(list, Order::Loose, (signal, count, waits), |context| {
-            let memory = holding(context, target, size);
+        append(list, Order::Unordered, (signal, count, waits), |context| {
+            let memory = allocation_of(context, target, size);
             Box::new(move || {
                 LOST.fetch_or(run[0] == 0xde && is_variant("lost"), SeqCst);
                 for chunk in slice::from_raw_parts_mut(bytes_at(start), size).chunks_mut(run.len())
@@ -56,9 +62,14 @@ pub(crate) unsafe extern "C" fn copy(
 ) -> Outcome {
     let (from, to) = (source.expose_provenance(), target.expose_provenance());
     require!(from.abs_diff(to) >= size, "a copy's sides overlap");
+    static IS_SECOND: AtomicBool = AtomicBool::new(false);
+    if size == 13 && is_variant("refusing") && IS_SECOND.fetch_not(SeqCst) {
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    }
     unsafe {
-        append(list, Order::Loose, (signal, count, waits), |context| {
-            let memory = [holding(context, source, size), holding(context, target, size)];
+        append(list, Order::Unordered, (signal, count, waits), |context| {
+            let memory =
+                [allocation_of(context, source, size), allocation_of(context, target, size)];
             Box::new(move || {
                 ptr::copy_nonoverlapping(bytes_at(from), bytes_at(to), size);
                 drop(memory);
@@ -77,7 +88,8 @@ struct Side {
 
 impl Side {
     fn new(memory: *const c_void, region: &Region, row_pitch: u32, slice_pitch: u32) -> Self {
-        let [x, y, z] = [region.originX, region.originY, region.originZ].map(|it| it as usize);
+        let [x, y, z] =
+            [region.originX, region.originY, region.originZ].map(|origin| origin as usize);
         let (row_pitch, slice_pitch) = (row_pitch as usize, slice_pitch as usize);
         require!(x + region.width as usize <= row_pitch, "a row runs over its pitch");
         let rows = (y + region.height as usize) * row_pitch;
@@ -105,16 +117,18 @@ pub(crate) unsafe extern "C" fn copy_region(
     count: u32,
     waits: *const Handle,
 ) -> Outcome {
-    let extent = |it: &Region| [it.width, it.height, it.depth.max(1)].map(|size| size as usize);
+    let extent = |region: &Region| {
+        [region.width, region.height, region.depth.max(1)].map(|size| size as usize)
+    };
     let [width, height, depth] = extent(source_region);
     require!(extent(target_region) == [width, height, depth], "a copy's regions differ in size");
     let from = Side::new(source, source_region, source_row_pitch, source_slice_pitch);
     let to = Side::new(target, target_region, target_row_pitch, target_slice_pitch);
     unsafe {
-        append(list, Order::Loose, (signal, count, waits), |context| {
+        append(list, Order::Unordered, (signal, count, waits), |context| {
             let memory = [from, to].map(|side| {
                 let span = side.row(height - 1, depth - 1).addr() + width - side.start;
-                holding(context, side.row(0, 0).cast(), span)
+                allocation_of(context, side.row(0, 0).cast(), span)
             });
             Box::new(move || {
                 for z in (0..depth).rev() {
@@ -135,8 +149,8 @@ pub(crate) unsafe extern "C" fn timestamp(
 ) -> Outcome {
     let address = target.expose_provenance();
     unsafe {
-        append(list, Order::Loose, (signal, count, waits), |context| {
-            let memory = holding(context, target.cast(), 8);
+        append(list, Order::Unordered, (signal, count, waits), |context| {
+            let memory = allocation_of(context, target.cast(), 8);
             Box::new(move || {
                 let ticks = UNIX_EPOCH.elapsed().unwrap().as_nanos()
                     * u128::from(TICKS_IN_A_SECOND)

@@ -1,4 +1,4 @@
-//! The driver must punish an application's mistakes. Each is made in a child process, through the
+//! The driver must expose an application's mistakes. Each is made in a child process, through the
 //! real loader, where `scripts/with-driver levelzero` has named the driver.
 
 #![expect(clippy::undocumented_unsafe_blocks, reason = "these calls break rules on purpose")]
@@ -23,7 +23,7 @@ const MISTAKES: [(&str, &str); 7] = [
 ];
 
 /// Fills a byte with 1 and then with 2, and prints it.
-unsafe fn make(mistake: &str) {
+unsafe fn make_mistake(mistake: &str) {
     let loader = Loader::open().unwrap();
     macro_rules! call {
         ($name:ident($($argument:expr),*)) => {
@@ -67,11 +67,11 @@ unsafe fn make(mistake: &str) {
     if mistake.starts_with("an_early") {
         call!(zeCommandListAppendWaitOnEvents(list, 1, &mut last));
     }
-    let mut ballast = null_mut();
-    call!(zeMemAllocHost(context, &Default::default(), 1 << 29, 0, &mut ballast));
+    let mut large = null_mut();
+    call!(zeMemAllocHost(context, &Default::default(), 1 << 29, 0, &mut large));
     call!(zeCommandListAppendMemoryFill(
         list,
-        ballast,
+        large,
         memory,
         1,
         1 << 29,
@@ -100,7 +100,7 @@ unsafe fn make(mistake: &str) {
 
 fn main() -> ExitCode {
     if let Ok(mistake) = env::var("MISTAKE") {
-        unsafe { make(&mistake) };
+        unsafe { make_mistake(&mistake) };
         return ExitCode::SUCCESS;
     }
     let named = env::var("ZE_ENABLE_ALT_DRIVERS").is_ok_and(|path| path.contains("ze_test_driver"));

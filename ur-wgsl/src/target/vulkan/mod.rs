@@ -1,7 +1,8 @@
 //! Generates SPIR-V for the `vulkan` backend, through naga's own writer with its bounds checks on.
 //! `zero` rewrites naga's module before that, and `patch` the SPIR-V afterwards, so that the
-//! results match the other targets'.
+//! results match the other targets'. `layout` removes the decorations that Vulkan forbids.
 
+mod layout;
 mod patch;
 mod zero;
 
@@ -85,6 +86,7 @@ pub(crate) fn print(
         dr::load_words(words).map_err(|error| Diagnostic::from_error(Span::UNDEFINED, &error))?;
     module.entry_points[0].operands[2] = Operand::LiteralString(kernel.name.clone());
     drop_initialisers(&mut module);
+    layout::remove_forbidden_layouts(&mut module);
     Ok(patch::patch(module, kernel.items()).assemble())
 }
 

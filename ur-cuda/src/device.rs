@@ -1,27 +1,28 @@
-//! One GPU.
+//! One GPU: its description, and the factory of its memory, queues and programs. Listing a device
+//! creates no context; the first call that needs one does.
 
 use std::any::Any;
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUdevice, CUdevice_attribute as Attribute};
 use ur_core::adapter::{self, Lazy, Memory, MemoryKind};
 use ur_core::native::{NativeDevice, Ownership};
 use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
+use ur_cuda_sys::{self as sys, CUdevice, CUdevice_attribute};
 
 use crate::context::Context;
 use crate::driver::call;
 use crate::event::Event;
 use crate::graph::Recorder;
-use crate::kernel::Program;
 use crate::memory::Mem;
 use crate::nvrtc::{self, Compiler};
+use crate::program::Program;
 use crate::queue::Queue;
 
 /// The driver returns from a pageable write of up to this size without waiting for the device. It
 /// blocks in larger ones, and in every pageable read.
 const LARGEST_PAGEABLE_WRITE: u64 = 64 << 10;
-/// The target of our own PTX, and of WGSL's.
+/// The target of our own PTX, and of the PTX that WGSL compiles to.
 const OLDEST_ARCHITECTURE: u32 = 50;
 /// `CU_STREAM_PER_THREAD`.
 const PER_THREAD_STREAM: u64 = 2;
@@ -29,10 +30,17 @@ const PER_THREAD_STREAM: u64 = 2;
 pub(crate) struct Device {
     handle: CUdevice,
     info: DeviceInfo,
+    /// The compute capability, such as 90 for `sm_90`.
     architecture: u32,
     compiler: Option<Compiler>,
-    /// Made at first use, as it takes a good part of a second and hundreds of MiB.
+    /// Created at first use, as that takes a good part of a second and hundreds of MiB.
     context: Lazy<Arc<Context>>,
+}
+
+pub(crate) fn attribute_of(device: CUdevice, attribute: CUdevice_attribute) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: the pointer is to a local.
+    unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value as u32)
 }
 
 impl Device {
@@ -46,17 +54,12 @@ impl Device {
             call!(cuDeviceTotalMem_v2(&mut memory_bytes, handle))?;
             call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, handle))?;
         }
-        let attribute = |attribute| {
-            let mut value = 0;
-            // SAFETY: the pointer is to a local.
-            unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, handle)) }
-                .map(|()| value as u32)
-        };
+        let attribute = |attribute| attribute_of(handle, attribute);
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
         let mut info = DeviceInfo::new(name, DeviceKind::Gpu, memory_bytes as u64);
         info.driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
-        info.compute_units = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        let integrated = attribute(Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
+        info.compute_units = attribute(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let integrated = attribute(sys::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
         info.features = Features::SHARED_MEMORY
             | Features::ADDRESSES
             | Features::PROFILING
@@ -69,23 +72,22 @@ impl Device {
         info.features.set(Features::UNIFIED_MEMORY, integrated);
         let limits = &mut info.limits;
         limits.binding_bytes = limits.buffer_bytes;
-        limits.group_items = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        limits.group_items = attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         limits.group_size = [
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+            attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
         ];
         limits.groups = [
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+            attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+            attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
         ];
-        limits.local_bytes =
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
-                .max(attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?)
-                .into();
-        let architecture = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-            + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        limits.local_bytes = attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            .max(attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?)
+            .into();
+        let architecture = 10 * attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         if architecture < OLDEST_ARCHITECTURE {
             let reason = format!("{} is older than sm_{OLDEST_ARCHITECTURE}", info.name);
             return Err(Error::new(ErrorKind::Unsupported, reason));
@@ -146,7 +148,7 @@ unsafe impl adapter::Device for Device {
     }
 
     unsafe fn size_of_buffer(&self, handle: u64) -> Result<u64> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that `handle` points into a live allocation of this device.
         unsafe { Mem::size_from(self.context()?, handle) }
     }
 
@@ -166,7 +168,7 @@ unsafe impl adapter::Device for Device {
     ) -> Result<Box<dyn adapter::Queue>> {
         if handle == PER_THREAD_STREAM {
             let reason =
-                "the per-thread stream is another on each of the threads that serve a queue";
+                "the per-thread stream cannot be adopted: it is a different stream on each thread";
             return Err(Error::new(ErrorKind::InvalidValue, reason));
         }
         Ok(Box::new(Queue::adopt(self.context()?, handle as _, ownership)))

@@ -1,33 +1,49 @@
-//! The driver's result codes as errors.
+//! Turns the driver's result codes into errors. A code that is not listed here, such as one from a
+//! newer driver, becomes an error of the kind `Driver` with the driver's own text.
 
 use std::ffi::CStr;
 use std::ptr;
 
-use cudarc::driver::sys::CUresult;
 use ur_core::{Error, ErrorKind, Result};
+use ur_cuda_sys::*;
 
-use crate::driver::functions::cuGetErrorString;
+/// `cudaErrorInsufficientDriver`, which only the runtime API's header names.
+const INSUFFICIENT_DRIVER: CUresult = 35;
 
 #[inline]
 pub(crate) fn check(function: &str, result: CUresult) -> Result<()> {
-    if result as u32 == 0 { Ok(()) } else { Err(describe(function, result)) }
+    if result == CUDA_SUCCESS { Ok(()) } else { Err(describe(function, result)) }
 }
 
 #[cold]
 fn describe(function: &str, result: CUresult) -> Error {
-    // By number, because the names that cudarc declares vary with the version it was built for.
-    let kind = match result as u32 {
-        2 if function == "cuMemHostAlloc" => ErrorKind::OutOfHostMemory,
-        2 => ErrorKind::OutOfDeviceMemory,
-        // A stub library, a driver too old, no device.
-        34 | 35 | 100 => ErrorKind::DeviceNotFound,
-        701 => ErrorKind::OutOfResources,
-        801 => ErrorKind::Unsupported,
+    let kind = match result {
+        CUDA_ERROR_OUT_OF_MEMORY if function == "cuMemHostAlloc" => ErrorKind::OutOfHostMemory,
+        CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfDeviceMemory,
+        CUDA_ERROR_STUB_LIBRARY | INSUFFICIENT_DRIVER | CUDA_ERROR_NO_DEVICE => {
+            ErrorKind::DeviceNotFound
+        }
+        CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES => ErrorKind::OutOfResources,
+        CUDA_ERROR_NOT_SUPPORTED => ErrorKind::Unsupported,
         // The driver is shutting down, the hardware failed, or a kernel faulted: after each of these
         // the context refuses all work for the rest of the process.
-        4 | 214 | 220 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 721 | 810 | 911 => {
-            ErrorKind::DeviceLost
-        }
+        CUDA_ERROR_DEINITIALIZED
+        | CUDA_ERROR_ECC_UNCORRECTABLE
+        | CUDA_ERROR_NVLINK_UNCORRECTABLE
+        | CUDA_ERROR_CONTAINED
+        | CUDA_ERROR_ILLEGAL_ADDRESS
+        | CUDA_ERROR_LAUNCH_TIMEOUT
+        | CUDA_ERROR_CONTEXT_IS_DESTROYED
+        | CUDA_ERROR_ASSERT
+        | CUDA_ERROR_HARDWARE_STACK_ERROR
+        | CUDA_ERROR_ILLEGAL_INSTRUCTION
+        | CUDA_ERROR_MISALIGNED_ADDRESS
+        | CUDA_ERROR_INVALID_ADDRESS_SPACE
+        | CUDA_ERROR_INVALID_PC
+        | CUDA_ERROR_LAUNCH_FAILED
+        | CUDA_ERROR_TENSOR_MEMORY_LEAK
+        | CUDA_ERROR_MPS_CLIENT_TERMINATED
+        | CUDA_ERROR_EXTERNAL_DEVICE => ErrorKind::DeviceLost,
         _ => ErrorKind::Driver,
     };
     let mut text = ptr::null();
@@ -37,5 +53,5 @@ fn describe(function: &str, result: CUresult) -> Error {
         if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
     };
     Error::new(kind, format!("{function} failed: {}", text.to_string_lossy()))
-        .with_native_code(crate::NAME, result as i64)
+        .with_native_code(crate::NAME, result.into())
 }

@@ -1,11 +1,12 @@
-//! CUDA graphs, recorded by capturing a stream of their own.
+//! CUDA graphs. The core hands a `Recorder` its commands, which it submits to a private stream under
+//! capture, so a graph's commands take the same routes as any others.
 
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::sys::{CUgraph, CUgraphExec, CUstreamCaptureMode};
 use ur_core::Result;
 use ur_core::adapter::{self, Command, Queue as _, Valid, downcast, lock};
+use ur_cuda_sys::{CU_STREAM_CAPTURE_MODE_RELAXED, CUgraph, CUgraphExec};
 
 use crate::context::Context;
 use crate::driver::{call, route};
@@ -22,22 +23,22 @@ pub(crate) struct Graph {
     handle: Mutex<CUgraphExec>,
 }
 
-// SAFETY: any one thread at a time may use the handle.
+// SAFETY: any thread may use a graph.
 unsafe impl Send for Graph {}
-// SAFETY: as above.
+// SAFETY: the mutex lets only one thread at a time use the graph.
 unsafe impl Sync for Graph {}
 
 impl Recorder {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
-        let queue = Queue::new(context)?;
-        // This mode lets every thread go on meanwhile, with any call but a wait for the whole context.
-        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let queue = Queue::for_recording(context)?;
+        // In this mode, other threads may make any call meanwhile but a wait for the whole context.
+        let mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the context is current, and the stream is new.
         context.enter(|| unsafe { call!(cuStreamBeginCapture_v2(queue.stream, mode)) })?;
         Ok(Self { queue, capturing: true })
     }
 
-    /// Ends the capture, and lends `body` its graph.
+    /// Ends the capture, and runs `body` on the captured graph before destroying it.
     fn end<T>(&mut self, body: impl FnOnce(CUgraph) -> Result<T>) -> Result<T> {
         self.capturing = false;
         let mut graph = null_mut();
@@ -53,7 +54,7 @@ impl Recorder {
 
 impl adapter::Recorder for Recorder {
     unsafe fn add(&mut self, command: &Valid<Command<'_>>) -> Result<()> {
-        // SAFETY: nothing runs now, and the memory outlives the graph.
+        // SAFETY: the command is only captured, and the caller keeps its memory alive for the graph.
         unsafe { self.queue.submit(command) }
     }
 
@@ -77,7 +78,7 @@ impl adapter::Graph for Graph {}
 
 /// # Safety
 ///
-/// The context is current, and the graph has its memory until it completes.
+/// The context is current, and the graph's memory stays valid until the launch completes.
 pub(crate) unsafe fn launch(queue: &Queue, graph: &dyn adapter::Graph) -> Result<()> {
     let handle = lock(&downcast::<Graph>(graph)?.handle);
     // SAFETY: both handles are alive.

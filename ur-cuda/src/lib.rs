@@ -11,7 +11,7 @@
 //! ```
 //!
 //! `driver` loads the library, and `context` makes a device current on a thread. `transfer` chooses
-//! between the driver's calls and our own kernels.
+//! between the driver's calls and our own kernels, and `wait` finds out when work has ended.
 
 mod context;
 mod details;
@@ -23,8 +23,10 @@ mod graph;
 mod kernel;
 mod memory;
 mod nvrtc;
+mod program;
 mod queue;
 mod transfer;
+mod wait;
 
 use std::sync::Arc;
 
@@ -32,13 +34,19 @@ use ur_core::{Result, adapter};
 
 const NAME: &str = "cuda";
 
-/// The adapter. A device's index is its CUDA ordinal.
+/// The CUDA adapter. A device's index is its CUDA ordinal.
+///
+/// ```
+/// use ur_core::adapter::Adapter;
+///
+/// assert_eq!(ur_cuda::Cuda::new().name(), "cuda");
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Cuda;
 
 impl Cuda {
-    /// The adapter. It loads nothing until it is asked for its devices.
+    /// Creates the adapter. It loads nothing until it is asked for its devices.
     pub fn new() -> Self {
         Self
     }

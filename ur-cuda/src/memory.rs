@@ -1,26 +1,28 @@
-//! Device memory, and page-locked host memory that is mapped into the device. Never managed memory.
+//! Device memory, and page-locked host memory that is mapped into the device. The core pools these
+//! allocations, and drops one only after its last command. The adapter never allocates managed memory.
 
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUdeviceptr};
 use ur_core::native::Ownership;
 use ur_core::{Placement, Result, adapter};
+use ur_cuda_sys::{CU_MEMHOSTALLOC_DEVICEMAP, CUdeviceptr};
 
 use crate::context::Context;
 use crate::driver::call;
 
 pub(crate) struct Mem {
     pub(crate) context: Arc<Context>,
-    /// Where the device finds it, and the host if it can.
+    /// The allocation's address on the device.
     pub(crate) device: CUdeviceptr,
+    /// Its address on the host, if it is page-locked memory.
     host: Option<NonNull<u8>>,
     ownership: Ownership,
 }
 
-// SAFETY: it never touches the bytes; the core orders those who do.
+// SAFETY: any thread may free the allocation, and this type never touches the bytes.
 unsafe impl Send for Mem {}
-// SAFETY: as above.
+// SAFETY: shared methods only read the addresses; the core orders access to the bytes.
 unsafe impl Sync for Mem {}
 
 impl Mem {
@@ -43,7 +45,7 @@ impl Mem {
         })
     }
 
-    /// The bytes of its allocation from `device` on.
+    /// The number of bytes from the address `device` to the end of its allocation.
     ///
     /// # Safety
     ///

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ur_core::adapter::{self, Code, MemoryKind};
 use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
-use ur_system::machine::{self, Processor};
+use ur_system::machine;
 
 use crate::memory::Mem;
 use crate::queue::Queue;
@@ -20,7 +20,7 @@ pub(crate) struct Device {
 impl Device {
     pub(crate) fn new() -> Self {
         let workers = Workers::new();
-        let name = Processor::of_machine().name;
+        let name = machine::processor_name();
         let name = if name.is_empty() { "CPU".to_owned() } else { name };
         let memory_bytes = machine::memory_bytes().unwrap_or(isize::MAX as u64);
         let mut info = DeviceInfo::new(name, DeviceKind::Cpu, memory_bytes);

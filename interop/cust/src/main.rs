@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let device = "cuda:0".parse::<Selector>()?.device()?;
     let context = Context::new([&device])?;
-    // SAFETY: both outlive what adopts them, and cust uses them only between calls of `share`.
+    // SAFETY: the stream and the buffer outlive what adopts them, and cust uses them only between calls of `share`.
     let (queue, adopted) = unsafe {
         let queue = context.adopt_queue(&device, stream.as_inner() as u64, Borrowed)?;
         (
@@ -29,10 +29,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             )?,
         )
     };
-    // We work on its buffer, in its stream.
+    // This runtime fills cust's buffer, in cust's stream.
     queue.fill_pattern(adopted.slice(1..)?, &[2, 3, 4])?;
 
-    // It works on ours.
+    // cust copies into this runtime's buffer.
     let ours = context.buffer::<u32>(1000)?;
     let (native, shared) = (ours.native(&device)?, [Arg::write(&ours), Arg::read(&adopted)]);
     queue.share(&shared)?;

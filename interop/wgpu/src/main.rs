@@ -15,7 +15,7 @@ use ur_bench::{Benchmark, Options};
 #[derive(Parser)]
 struct Arguments {
     /// The benchmarks to run [default: all]
-    #[arg(value_parser = PossibleValuesParser::new(Benchmark::ALL.iter().map(|it| it.name())))]
+    #[arg(value_parser = PossibleValuesParser::new(Benchmark::ALL.iter().map(|benchmark| benchmark.name())))]
     names: Vec<String>,
     /// Fewer and shorter batches
     #[arg(long)]
@@ -31,9 +31,9 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let mut benchmarks = Benchmark::ALL.to_vec();
-    benchmarks.retain(|it| names.is_empty() || names.iter().any(|name| name == it.name()));
-    let again = [env::current_exe()?.into(), "--start-up".into()];
-    let options = Options::new().quick(quick).start_up_command(again).peer(peer::open);
+    benchmarks.retain(|benchmark| names.is_empty() || names.iter().any(|name| name == benchmark.name()));
+    let this_program = [env::current_exe()?.into(), "--start-up".into()];
+    let options = Options::new().quick(quick).start_up_command(this_program).peer(peer::open);
     let devices = unified_runtime::devices()?;
     let report = ur_bench::run(&benchmarks, &devices, &options, |next| {
         if next.done == 0 {

@@ -1,4 +1,5 @@
-//! wgpu over Vulkan, with its usual checks and with no debugging.
+//! wgpu as a `Peer` of the benchmarks, which `main` adds to each run. It runs over Vulkan, with its usual
+//! bounds checks and with no debugging layers.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -12,7 +13,7 @@ use wgpu::{Buffer, BufferUsages};
 struct Wgpu {
     device: wgpu::Device,
     queue: wgpu::Queue,
-    /// What reads go through. It is kept, as a program that reads often would keep it.
+    /// The buffer that reads go through. It is kept, as a program that reads often would keep it.
     download: RefCell<Option<Buffer>>,
 }
 
@@ -20,7 +21,7 @@ fn failure(error: impl Display) -> Error {
     Error::new(ErrorKind::Driver, format!("wgpu: {error}"))
 }
 
-/// For a GPU it is the adapter of the same name, and for any CPU device a Vulkan driver on the CPU.
+/// Opens wgpu's adapter of the same name for a GPU, and a Vulkan driver on the CPU for any CPU device.
 pub(crate) fn open(ours: &unified_runtime::Device) -> Result<Option<Box<dyn Peer>>> {
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
         flags: wgpu::InstanceFlags::empty(),

@@ -7,6 +7,7 @@
 //! | [`libraries`] | the names of the drivers' libraries, and where to look for them |
 //! | [`machine`] | the processor and the size of memory |
 //! | `memory` | host memory that stands in for a device's |
+//! | `signals` | keeping the program's signal handlers while a driver starts |
 //! | `unix`, `other` | pages, reserved addresses and the monotonic clock, by system calls or without |
 
 #[cfg_attr(unix, path = "unix.rs")]
@@ -16,10 +17,18 @@ pub mod gpu;
 pub mod libraries;
 pub mod machine;
 mod memory;
+#[cfg(target_os = "linux")]
+mod signals;
 
 pub use memory::Memory;
 
-/// Addresses that nothing else in the process gets, for memory that has none.
+/// A range of addresses that nothing else in the process gets. It gives an address to device memory
+/// that has none on the host.
+///
+/// ```
+/// let reservation = ur_system::Reservation::new(1 << 20, 4096).unwrap();
+/// assert_eq!(reservation.start().addr() % 4096, 0);
+/// ```
 #[derive(Debug)]
 pub struct Reservation {
     range: calls::Range,
@@ -27,15 +36,19 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// `size` addresses from a multiple of `align`, unless the process has too few left.
+    /// Reserves `size` addresses from a multiple of `align`, unless the process has too few left.
     pub fn new(size: u64, align: usize) -> Option<Self> {
         let length = usize::try_from(size).ok()?.checked_add(align)?;
         Some(Self { range: calls::Range::new(length)?, align })
     }
 
-    /// The first of them, which must not be read or written.
+    /// The first address of the range. The range must not be read or written.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the reservation's alignment is 0.
     pub fn start(&self) -> *mut u8 {
-        std::ptr::without_provenance_mut(self.range.first().next_multiple_of(self.align))
+        std::ptr::without_provenance_mut(self.range.start().next_multiple_of(self.align))
     }
 }
 
@@ -44,7 +57,7 @@ pub fn monotonic_time() -> u64 {
     calls::monotonic_time()
 }
 
-/// Has `exit` call this, before the handlers of any library that is loaded by now.
+/// Has `exit` call `handler`, before the handlers of any library that is loaded by now.
 pub fn at_exit(handler: extern "C" fn()) {
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
@@ -52,9 +65,20 @@ pub fn at_exit(handler: extern "C" fn()) {
     atexit(handler);
 }
 
-/// Has `fork` call this in the child. Does nothing on a system without `fork`.
+/// Has `fork` call `handler` in the child. Does nothing on a system without `fork`.
 pub fn in_forked_child(handler: extern "C" fn()) {
     calls::in_forked_child(handler);
+}
+
+/// Runs `body`, a call into a driver, and then undoes the driver's changes to the process's signal
+/// handlers. It does so on Linux only.
+///
+/// A driver that handles `SIGFPE` apart from the other faults, as PoCL does for its kernels, keeps
+/// getting that signal for faults in code that is loaded later.
+pub fn preserving_handlers<T>(body: impl FnOnce() -> T) -> T {
+    #[cfg(target_os = "linux")]
+    let _restore_on_drop = signals::Guard::new();
+    body()
 }
 
 #[cfg(test)]
@@ -64,7 +88,7 @@ mod tests {
     #[test]
     fn reservations_are_aligned_and_apart() {
         let [a, b] = [0; 2].map(|_| Reservation::new(5 << 20, 1 << 20).unwrap());
-        let [a, b] = [&a, &b].map(|it| it.start().addr());
+        let [a, b] = [&a, &b].map(|reservation| reservation.start().addr());
         assert_eq!([a % (1 << 20), b % (1 << 20)], [0, 0]);
         assert!(a.abs_diff(b) >= 5 << 20);
     }

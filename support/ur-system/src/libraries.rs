@@ -1,4 +1,5 @@
-//! The names of the drivers' libraries, and where to look for them.
+//! The file names of the drivers' libraries on each system, and the folders of the CUDA toolkit. The
+//! adapters load libraries by these names, and name them in the error where one is missing.
 
 use std::env;
 use std::path::PathBuf;
@@ -22,32 +23,53 @@ pub const VULKAN: &str = by_system("libvulkan.so.1", "vulkan-1.dll", "libvulkan.
 /// Level Zero's loader.
 pub const LEVEL_ZERO: &str = by_system("libze_loader.so.1", "ze_loader.dll", "libze_loader.dylib");
 
-/// NVIDIA's driver, in the order in which cudarc tries its names.
+/// The names of NVIDIA's driver, in the order in which they are tried.
 pub const CUDA: &[&str] =
     by_system(&["libcuda.so", "libcuda.so.1"], &["nvcuda.dll"], &["libcuda.dylib"]);
 
-/// NVIDIA's compiler of CUDA C, by its major version, the newest first.
-pub const NVRTC: &[(i32, &str)] = by_system(
-    &[(13, "libnvrtc.so.13"), (12, "libnvrtc.so.12")],
-    &[(13, "nvrtc64_130_0.dll"), (12, "nvrtc64_120_0.dll")],
+/// One major version of a library.
+///
+/// ```
+/// for library in ur_system::libraries::NVRTC {
+///     println!("NVRTC {} is {}", library.major_version, library.name);
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Versioned {
+    /// The major version.
+    pub major_version: i32,
+    /// The file name of that version.
+    pub name: &'static str,
+}
+
+const fn versioned(major_version: i32, name: &'static str) -> Versioned {
+    Versioned { major_version, name }
+}
+
+/// The versions of NVIDIA's compiler of CUDA C, the newest first.
+pub const NVRTC: &[Versioned] = by_system(
+    &[versioned(13, "libnvrtc.so.13"), versioned(12, "libnvrtc.so.12")],
+    &[versioned(13, "nvrtc64_130_0.dll"), versioned(12, "nvrtc64_120_0.dll")],
     &[],
 );
 
-/// What CUDA kernels that launch others are linked with.
+/// The static library that CUDA kernels which launch others are linked with.
 pub const CUDA_DEVICE_RUNTIME: &str =
     by_system("libcudadevrt.a", "cudadevrt.lib", "libcudadevrt.a");
 
-/// This file of the CUDA toolkit, from the first folder that has it: those of the search path for
-/// libraries, then the toolkit's, then the system's.
+/// Finds a file of the CUDA toolkit. It looks in the folders of the library search path, then in the
+/// toolkit's, then in the system's.
 pub fn in_cuda_toolkit(file: &str) -> Option<PathBuf> {
     let named = ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(env::var_os).map(PathBuf::from);
     let toolkits = named.chain(["/usr/local/cuda".into()]);
-    let toolkits =
-        toolkits.flat_map(|root| ["lib64", "lib", "lib/x64", "bin"].map(|it| root.join(it)));
+    let toolkits = toolkits
+        .flat_map(|root| ["lib64", "lib", "lib/x64", "bin"].map(|folder| root.join(folder)));
     let variable = by_system("LD_LIBRARY_PATH", "PATH", "DYLD_LIBRARY_PATH");
     let searched = env::var_os(variable).unwrap_or_default();
     let system = PathBuf::from(format!("/usr/lib/{}-linux-gnu", env::consts::ARCH));
-    let folders =
-        env::split_paths(&searched).filter(|it| it.is_absolute()).chain(toolkits).chain([system]);
+    let folders = env::split_paths(&searched)
+        .filter(|folder| folder.is_absolute())
+        .chain(toolkits)
+        .chain([system]);
     folders.map(|folder| folder.join(file)).find(|path| path.is_file())
 }

@@ -1,93 +1,97 @@
-//! What the system says about the machine. Only Linux is asked, so elsewhere there is no answer.
+//! The machine's processor and memory, as the `sysinfo` crate reports them. The `host` backend and the
+//! description of CPU devices use this. Anything that the system does not report is empty or 0.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, System};
 
-/// The machine's processor, as its first core describes itself. What is unknown is empty or 0.
+/// The machine's processor, as its first core describes itself.
+///
+/// ```
+/// let processor = ur_system::machine::Processor::of_machine();
+/// println!("{} at {} MHz", processor.name, processor.clock_mhz);
+/// ```
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Processor {
-    /// Its model.
+    /// The name of its model.
     pub name: String,
-    /// Its maker's PCI number.
+    /// Its maker's PCI vendor ID.
     pub vendor_id: u32,
-    /// Its clock.
+    /// Its clock rate in MHz.
     pub clock_mhz: u32,
-    /// Its cache.
+    /// The size of its last cache level, in bytes.
     pub cache_bytes: u64,
-    /// A line of that.
+    /// The size of a cache line, in bytes.
     pub cache_line_bytes: u32,
 }
 
 impl Processor {
-    /// Asks the system.
+    /// Asks the system. Reading the clock rate is slow on a machine with many cores, which
+    /// [`processor_name`] avoids.
     pub fn of_machine() -> Self {
-        Self::parse(&first_paragraph("/proc/cpuinfo"))
+        let mut processor = Self::query(CpuRefreshKind::nothing().with_frequency());
+        processor.add_cache_sizes();
+        processor
     }
 
-    fn parse(text: &str) -> Self {
-        Self {
-            name: field(text, "model name").unwrap_or_default().into(),
-            vendor_id: match field(text, "vendor_id") {
-                Some("GenuineIntel") => 0x8086,
-                Some("AuthenticAMD") => 0x1022,
+    fn query(what: CpuRefreshKind) -> Self {
+        let Ok(mut system) = System::new() else { return Self::default() };
+        system.refresh_cpu_list(what);
+        system.cpus().first().map_or_else(Self::default, |core| Self {
+            name: core.brand().into(),
+            vendor_id: match core.vendor_id() {
+                "GenuineIntel" => 0x8086,
+                "AuthenticAMD" => 0x1022,
                 _ => 0,
             },
-            clock_mhz: number(text, "cpu MHz").unwrap_or(0),
-            cache_bytes: number(text, "cache size").unwrap_or(0_u64) << 10,
-            cache_line_bytes: number(text, "cache_alignment").unwrap_or(0),
+            clock_mhz: core.frequency() as u32,
+            ..Self::default()
+        })
+    }
+
+    /// `sysinfo` does not report caches, but glibc does.
+    fn add_cache_sizes(&mut self) {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        {
+            // SAFETY: the call takes no pointer.
+            let size = |name| unsafe { libc::sysconf(name) }.max(0) as u64;
+            self.cache_bytes =
+                size(libc::_SC_LEVEL3_CACHE_SIZE).max(size(libc::_SC_LEVEL2_CACHE_SIZE));
+            self.cache_line_bytes = size(libc::_SC_LEVEL1_DCACHE_LINESIZE) as u32;
         }
     }
 }
 
-/// The machine's memory, or its container's limit if that is lower.
+/// The name of the processor's model.
+pub fn processor_name() -> String {
+    Processor::query(CpuRefreshKind::nothing()).name
+}
+
+/// The machine's memory in bytes, or its container's limit if that is lower.
 pub fn memory_bytes() -> Option<u64> {
-    let kib: u64 = number(&first_paragraph("/proc/meminfo"), "MemTotal")?;
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    let limits =
-        limits.iter().filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok());
-    limits.chain([kib << 10]).min()
+    let mut system = System::new().ok()?;
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let total = Some(system.total_memory()).filter(|&bytes| bytes > 0)?;
+    Some(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)))
 }
 
-/// Linux makes a status file as it is read, which takes long for all the cores of a large machine.
-fn first_paragraph(path: &str) -> String {
-    let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).lines());
-    Vec::from_iter(lines.map_while(Result::ok).take_while(|line| !line.is_empty())).join("\n")
-}
-
-/// The value of the first `key: value` line with this key.
-fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
-    pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
-}
-
-/// The whole number with which that begins.
-fn number<T: std::str::FromStr>(text: &str, key: &str) -> Option<T> {
-    field(text, key)?.split([' ', '.']).next()?.parse().ok()
-}
-
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
 mod tests {
-    use super::Processor;
+    use std::fs;
 
-    #[test]
-    fn a_processor_is_described_by_its_first_core() {
-        let found = Processor::parse(
-            "vendor_id\t: AuthenticAMD\nmodel name\t: AMD EPYC 9B14\ncpu MHz\t\t: 2599.998\n\
-             cache size\t: 1024 KB\ncache_alignment\t: 64\n\ncpu MHz\t\t: 400.0\n",
-        );
-        let expected = Processor {
-            name: "AMD EPYC 9B14".into(),
-            vendor_id: 0x1022,
-            clock_mhz: 2599,
-            cache_bytes: 1 << 20,
-            cache_line_bytes: 64,
-        };
-        assert_eq!(found, expected);
+    use super::*;
+
+    fn field(path: &str, key: &str) -> String {
+        let text = fs::read_to_string(path).unwrap();
+        let line = text.lines().find(|line| line.starts_with(key)).unwrap();
+        line.split_once(':').unwrap().1.trim().into()
     }
 
     #[test]
-    fn a_system_that_says_nothing_gives_no_answer() {
-        let nothing = super::first_paragraph("there is no such file");
-        assert_eq!(Processor::parse(&nothing), Processor::default());
+    fn the_description_agrees_with_the_kernels_files() {
+        let (processor, name) = (Processor::of_machine(), field("/proc/cpuinfo", "model name"));
+        assert_eq!([&processor.name, &processor_name()], [&name; 2]);
+        assert_eq!(processor.cache_line_bytes.to_string(), field("/proc/cpuinfo", "clflush size"));
+        assert!(processor.clock_mhz > 0 && processor.cache_bytes > 0, "{processor:?}");
+        let kib: u64 = field("/proc/meminfo", "MemTotal").trim_end_matches(" kB").parse().unwrap();
+        assert!((64 << 20..=kib << 10).contains(&memory_bytes().unwrap()));
     }
 }

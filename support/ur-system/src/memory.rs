@@ -1,4 +1,5 @@
-//! Host memory that stands in for a device's.
+//! Host memory that stands in for a device's, for the `host` backend and the suite's reference adapter.
+//! Large allocations go back to the system as soon as they are freed.
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
@@ -11,7 +12,12 @@ const ALIGN: usize = 128;
 /// arenas after it is freed, of which a process may have eight for each core.
 const LARGE: usize = 2 << 20;
 
-/// Uninitialised bytes, aligned to 128.
+/// An allocation of uninitialised bytes, aligned to 128.
+///
+/// ```
+/// let memory = ur_system::Memory::new(1000).unwrap();
+/// assert_eq!(memory.start().addr().get() % 128, 0);
+/// ```
 #[derive(Debug)]
 pub struct Memory {
     start: NonNull<u8>,
@@ -20,11 +26,11 @@ pub struct Memory {
 
 // SAFETY: it owns the bytes and never touches them.
 unsafe impl Send for Memory {}
-// SAFETY: as above.
+// SAFETY: its one shared method only returns the address.
 unsafe impl Sync for Memory {}
 
 impl Memory {
-    /// So many, unless there is no room.
+    /// Allocates `size` bytes, unless there is no room.
     pub fn new(size: u64) -> Option<Self> {
         let layout = Layout::from_size_align(usize::try_from(size.max(1)).ok()?, ALIGN).ok()?;
         // SAFETY: the size is not zero.
@@ -34,7 +40,7 @@ impl Memory {
         Some(Self { start: NonNull::new(start)?, layout })
     }
 
-    /// The first.
+    /// The address of the first byte.
     #[inline]
     pub fn start(&self) -> NonNull<u8> {
         self.start
@@ -44,7 +50,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         let free = if self.layout.size() < LARGE { alloc::dealloc } else { calls::free };
-        // SAFETY: this is what `new` allocated, in that way.
+        // SAFETY: `new` allocated this pointer with this layout, from the allocator that `free` belongs to.
         unsafe { free(self.start.as_ptr(), self.layout) }
     }
 }

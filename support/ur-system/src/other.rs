@@ -1,4 +1,5 @@
-//! The same with only the standard library, for Windows.
+//! Pages, reserved addresses and the clock with only the standard library, for Windows. It has the same
+//! items as `unix.rs`, and `lib.rs` picks one of the two.
 
 pub(crate) use std::alloc::{alloc as allocate, dealloc as free};
 use std::sync::LazyLock;
@@ -10,12 +11,12 @@ pub(crate) struct Range(Vec<u8>);
 
 impl Range {
     pub(crate) fn new(length: usize) -> Option<Self> {
-        let mut room = Vec::new();
-        room.try_reserve_exact(length).ok()?;
-        Some(Self(room))
+        let mut untouched = Vec::new();
+        untouched.try_reserve_exact(length).ok()?;
+        Some(Self(untouched))
     }
 
-    pub(crate) fn first(&self) -> usize {
+    pub(crate) fn start(&self) -> usize {
         self.0.as_ptr().addr()
     }
 }

@@ -1,4 +1,5 @@
-//! The calls of Linux and macOS.
+//! Pages, reserved addresses and the clock through the system calls of Linux and macOS. It has the same
+//! items as `other.rs`, and `lib.rs` picks one of the two.
 
 use std::alloc::Layout;
 use std::ptr;
@@ -6,8 +7,8 @@ use std::ptr;
 fn map(length: usize, access: i32) -> Option<*mut u8> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: the system chooses the place, so no memory is replaced.
-    let first = unsafe { libc::mmap(ptr::null_mut(), length, access, flags, -1, 0) };
-    (first != libc::MAP_FAILED).then_some(first.cast())
+    let start = unsafe { libc::mmap(ptr::null_mut(), length, access, flags, -1, 0) };
+    (start != libc::MAP_FAILED).then_some(start.cast())
 }
 
 /// # Safety
@@ -31,31 +32,31 @@ pub(crate) unsafe fn allocate(layout: Layout) -> *mut u8 {
 ///
 /// `start` is from [`allocate`] with this layout, and is not used again.
 pub(crate) unsafe fn free(start: *mut u8, layout: Layout) {
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller guarantees that this range is a mapping from `allocate` that is no longer used.
     unsafe { libc::munmap(start.cast(), layout.size()) };
 }
 
 /// The host faults if it touches these addresses, and they cost no memory.
 #[derive(Debug)]
 pub(crate) struct Range {
-    first: usize,
+    start: usize,
     length: usize,
 }
 
 impl Range {
     pub(crate) fn new(length: usize) -> Option<Self> {
-        Some(Self { first: map(length, libc::PROT_NONE)?.expose_provenance(), length })
+        Some(Self { start: map(length, libc::PROT_NONE)?.expose_provenance(), length })
     }
 
-    pub(crate) fn first(&self) -> usize {
-        self.first
+    pub(crate) fn start(&self) -> usize {
+        self.start
     }
 }
 
 impl Drop for Range {
     fn drop(&mut self) {
         // SAFETY: this is the range that `new` mapped.
-        unsafe { libc::munmap(ptr::with_exposed_provenance_mut(self.first), self.length) };
+        unsafe { libc::munmap(ptr::with_exposed_provenance_mut(self.start), self.length) };
     }
 }
 

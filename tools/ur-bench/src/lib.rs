@@ -18,7 +18,7 @@
 //! | `work` | what a cell does and how its bytes are checked, written once for every side |
 //! | `side` | the same few calls on this runtime and on each raw driver |
 //! | `peer` | how another runtime joins a run |
-//! | `stage` | one benchmark on one device: from cells to rows |
+//! | `runner` | one benchmark on one device: from cells to rows |
 //! | `measure` | batches, time budgets and medians |
 //! | `start_up` | the cold start, timed in a child process |
 //! | `report` | the results |
@@ -28,8 +28,8 @@ mod measure;
 mod options;
 mod peer;
 mod report;
+mod runner;
 mod side;
-mod stage;
 mod start_up;
 mod work;
 

@@ -1,4 +1,5 @@
-//! Medians of interleaved batches, within a time budget.
+//! Times the sides of one cell in interleaved batches, and takes each side's median. `runner` calls it for
+//! every cell. The sides take turns, so a change in the machine's speed affects them alike.
 
 use std::time::{Duration, Instant};
 
@@ -7,11 +8,12 @@ use unified_runtime::Result;
 /// Sides whose batches would differ by no more than this factor all get the shortest, so that
 /// they wait equally often.
 const COMPARABLE: usize = 4;
-/// The fewest rounds of which a median discards an outlier.
+/// The fewest rounds whose median discards an outlier.
 const FEWEST_ROUNDS: usize = 3;
 /// Untimed repetitions before each batch of brief work. Sides have contexts of their own, and a GPU
 /// takes as long to switch between those as a whole batch may last.
-const LEAD_IN: usize = 3;
+const WARM_UP_REPETITIONS: usize = 3;
+/// Work that takes less than this for each repetition counts as brief.
 const BRIEF: Duration = Duration::from_millis(1);
 
 /// One side of one cell, ready to run.
@@ -29,7 +31,7 @@ pub(crate) trait Trial {
         false
     }
 
-    /// Fails unless the work left the right bytes. `scratch` is room to read them into.
+    /// Fails unless the work left the right bytes. `scratch` is a buffer to read them into.
     fn check(&mut self, _scratch: &mut Vec<u8>) -> Result<()> {
         Ok(())
     }
@@ -79,7 +81,7 @@ pub(crate) fn medians(
         for index in (0..count).map(|turn| (turn + round) % count) {
             let side = &mut sides[index];
             if side.brief {
-                trials[index].batch(LEAD_IN)?;
+                trials[index].batch(WARM_UP_REPETITIONS)?;
             }
             side.samples.push(trials[index].batch(side.count)?.as_secs_f64() / side.count as f64);
         }
@@ -95,6 +97,7 @@ struct Batches {
 }
 
 impl Batches {
+    /// Shortens the batch to `shortest` repetitions, if its own length is comparable to that.
     fn matched(self, shortest: usize) -> Self {
         if self.count > shortest && self.count <= shortest * COMPARABLE {
             Self { count: shortest, samples: Vec::new(), ..self }
@@ -113,9 +116,9 @@ fn probe(trial: &mut dyn Trial, most: usize, slot: Duration) -> Result<Batches> 
     loop {
         let start = Instant::now();
         let timed = trial.batch(count)?;
-        let room = slot.div_duration_f64(start.elapsed());
-        let longer = ((count as f64 * room.min(10.0)) as usize).min(most);
-        if longer <= count || longer < most && room < 2.0 {
+        let growth = slot.div_duration_f64(start.elapsed());
+        let longer = ((count as f64 * growth.min(10.0)) as usize).min(most);
+        if longer <= count || longer < most && growth < 2.0 {
             let brief = timed.max(start.elapsed()) < BRIEF * count as u32;
             return Ok(Batches { count, brief, samples: vec![timed.as_secs_f64() / count as f64] });
         }
@@ -161,7 +164,8 @@ mod tests {
     fn sides_take_turns_at_full_batches_and_an_outlier_is_ignored() {
         let (seconds, log) = run(Duration::from_secs(1 << 20), false);
         assert_eq!(seconds, [1.0, 4.0]);
-        let last: Vec<_> = log[log.len() - 4..].iter().map(|(t, n)| (t.as_secs(), *n)).collect();
+        let last: Vec<_> =
+            log[log.len() - 4..].iter().map(|(each, count)| (each.as_secs(), *count)).collect();
         assert_eq!(last, [(1, 100), (4, 100), (4, 100), (1, 100)]);
     }
 

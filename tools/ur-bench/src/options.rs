@@ -1,10 +1,16 @@
-//! The settings of a run.
+//! The settings of a run: its length, the command that starts a new process, and another runtime to
+//! compare with. The caller of `run` builds them, and the benchmarks only read them.
 
 use std::ffi::OsString;
 
 use crate::OpenPeer;
 
 /// Settings for [`run`](crate::run).
+///
+/// ```
+/// let options = ur_bench::Options::new().quick(true);
+/// assert!(ur_bench::run(&[], &[], &options, |_| ()).rows.is_empty());
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(crate) quick: bool,
@@ -14,7 +20,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// A full run, which leaves the start-up time out.
+    /// The settings of a full run, which leaves the start-up time out.
     pub fn new() -> Self {
         Self::default()
     }
@@ -33,7 +39,7 @@ impl Options {
         self
     }
 
-    /// A program, with its first arguments, that hands two further arguments to
+    /// Sets a program, with its first arguments, that hands two further arguments to
     /// [`start_up`](crate::start_up) and prints the result. Only a new process starts cold.
     ///
     /// It gets the environment as it is now, so call this before a driver's loader can change that.

@@ -1,8 +1,14 @@
-//! The results, in the shape of `ur bench --json`.
+//! The results of a run, which `runner` collects. They serialise to the JSON of `ur bench --json`, so
+//! scripts depend on the names of their fields.
 
 use serde::Serialize;
 
 /// What a run found. Each cell is in exactly one of the lists.
+///
+/// ```
+/// let report = ur_bench::run(&[], &[], &ur_bench::Options::new(), |_| ());
+/// assert!(report.rows.is_empty() && report.failed.is_empty());
+/// ```
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -15,6 +21,13 @@ pub struct Report {
 }
 
 /// One measured cell.
+///
+/// ```
+/// # use ur_bench::{Benchmark, Options};
+/// let report = ur_bench::run(&[Benchmark::Latency], &[], &Options::new().quick(true), |_| ());
+/// // Without a device, only the core itself is measured.
+/// assert!(report.rows.iter().all(|row| row.device == "core" && row.unit == "ns"));
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Row {
@@ -44,7 +57,9 @@ impl Row {
             logarithms.map(|sum| (sum / rows.len() as f64).exp())
         };
         let references = rows[0].references.iter().filter_map(|&Reference { name, .. }| {
-            let of = |row: &Self| row.references.iter().find(|it| it.name == name).cloned();
+            let of = |row: &Self| {
+                row.references.iter().find(|reference| reference.name == name).cloned()
+            };
             let figure = mean(&|row| Some(of(row)?.figure))?;
             Some(Reference { name, figure, speedup: mean(&|row| Some(of(row)?.speedup))? })
         });
@@ -60,18 +75,31 @@ impl Row {
 }
 
 /// A further baseline of a row.
+///
+/// ```
+/// # use ur_bench::{Benchmark, Options};
+/// let report = ur_bench::run(&[Benchmark::Latency], &[], &Options::new().quick(true), |_| ());
+/// assert_eq!(report.rows[0].references[0].name, "mutex");
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Reference {
-    /// What it is, such as `plain kernel`.
+    /// The baseline's name, such as `plain kernel`.
     pub name: &'static str,
-    /// Its figure, in the row's unit.
+    /// The baseline's figure, in the row's unit.
     pub figure: f64,
-    /// Its time over ours.
+    /// The baseline's time over ours.
     pub speedup: f64,
 }
 
 /// A cell that has no figure.
+///
+/// ```
+/// let report = ur_bench::run(&[], &[], &ur_bench::Options::new(), |_| ());
+/// for gap in report.left_out.iter().chain(&report.failed) {
+///     println!("{} on {}: {}", gap.case, gap.device, gap.reason);
+/// }
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Gap {
@@ -81,11 +109,18 @@ pub struct Gap {
     pub device: String,
     /// The cell's name.
     pub case: String,
-    /// Why it has none.
+    /// Why the cell has no figure.
     pub reason: String,
 }
 
 /// The cell that is about to be measured.
+///
+/// ```
+/// # use ur_bench::{Benchmark, Options};
+/// ur_bench::run(&[Benchmark::Latency], &[], &Options::new().quick(true), |next| {
+///     println!("{} ({} of {})", next.case, next.done + 1, next.total);
+/// });
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress<'a> {
@@ -95,8 +130,8 @@ pub struct Progress<'a> {
     pub device: &'a str,
     /// The cell's name.
     pub case: &'a str,
-    /// The cells before it, of this benchmark on this device.
+    /// The number of cells before it, of this benchmark on this device.
     pub done: usize,
-    /// All the cells of this benchmark on this device.
+    /// The number of all cells of this benchmark on this device.
     pub total: usize,
 }

@@ -1,4 +1,5 @@
-//! The cold start, from loading the driver to the first finished fill, timed in a child process.
+//! Times a cold start, from loading the driver to the first finished fill. A process starts cold only
+//! once, so the `queue` benchmark runs each measurement in a child process.
 
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
@@ -13,16 +14,20 @@ use crate::work::{self, Fill, KIB};
 pub(crate) const OURS: &str = "ours";
 pub(crate) const DRIVER: &str = "driver";
 
-/// Loads the driver of a device, written as it displays itself, makes a context, a queue and a buffer, and finishes
-/// one fill. `side` is `ours` or `driver`. Returns the seconds that this took, which are those of a
+/// Loads a device's driver, makes a context, a queue and a buffer, and finishes one fill. `device` is the
+/// device as it displays itself, and `side` is `ours` or `driver`. Returns the seconds that this took, which are those of a
 /// cold start only if the process has done nothing else.
+///
+/// # Errors
+///
+/// Fails if there is no such side or device, if a call fails, or if the fill leaves wrong bytes.
 pub fn start_up(side: &str, device: &str) -> Result<f64> {
     let refusal = || {
         let message = format!("start_up: there is no side {side:?} on a device {device:?}");
         Error::new(ErrorKind::InvalidValue, message)
     };
     let (id, name) =
-        device.strip_suffix(')').and_then(|it| it.split_once(" (")).ok_or_else(refusal)?;
+        device.strip_suffix(')').and_then(|text| text.split_once(" (")).ok_or_else(refusal)?;
     let fill = Fill::new(4, 64 * KIB);
     let start = Instant::now();
     let first_fill = |mut trial: Box<dyn Trial + '_>| {

@@ -1,13 +1,14 @@
-//! The route of each fill and copy: the driver's call where that is fast, else our own kernel.
+//! Carries out fills and copies for `queue`: by the driver's call where that is fast, else by our own
+//! kernel. Each route touches only the command's bytes.
 
 mod module;
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUdeviceptr;
 use ur_core::adapter::kernels::{self, Tuning};
-use ur_core::adapter::{Copy, Fill, Mem as _, Memory, Queue as _, downcast};
+use ur_core::adapter::{Copy, Fill, Mem as _, Memory, Queue as _, Shape, downcast};
 use ur_core::{Error, ErrorKind, Result};
+use ur_cuda_sys::CUdeviceptr;
 
 pub(crate) use module::Kernels;
 
@@ -35,7 +36,7 @@ fn no_route() -> Error {
 ///
 /// # Safety
 ///
-/// The context is current, and `fill` is valid and has its memory until it completes.
+/// The context is current, `fill` is valid, and its memory stays valid until it completes.
 #[inline]
 pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
     let base = downcast::<Mem>(fill.target)?.device;
@@ -60,17 +61,17 @@ pub(crate) unsafe fn fill(queue: &Queue, fill: &Fill<'_>) -> Result<()> {
 }
 
 /// The driver takes linear copies. It gives rects to a copy engine, which needs about a nanosecond
-/// for each row and is behind our kernels at any width.
+/// for each row and is slower than our kernels at any width.
 ///
 /// # Safety
 ///
-/// As for [`fill`].
+/// The context is current, `copy` is valid, and its memory stays valid until it completes.
 pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
     let locate = |memory| match memory {
         Memory::Mem(mem) => downcast::<Mem>(mem).map(|mem| {
             let host = mem.host_pointer().filter(|_| copy.shape.is_linear());
             (
-                host.map_or(Address::Device(mem.device), |it| Address::Host(it.as_ptr())),
+                host.map_or(Address::Device(mem.device), |start| Address::Host(start.as_ptr())),
                 &mem.context,
             )
         }),
@@ -92,14 +93,7 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
     unsafe {
         match (source, target) {
             (Address::Device(source), Address::Device(target)) if by_kernel => {
-                let tuning = Tuning::new(GROUP_SIZE, 1);
-                let module = queue.context.kernels()?;
-                kernels::copy(
-                    shape,
-                    tuning,
-                    || drop(queue.finish()),
-                    |launch| module.launch(stream, &[target, source], launch),
-                )
+                copy_by_kernel(queue, source, target, shape)
             }
             _ if !shape.is_linear() => Err(no_route()),
             (Address::Device(source), Address::Device(target))
@@ -129,5 +123,33 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &Copy<'_>) -> Result<()> {
             }
             (Address::Host(_), Address::Host(_)) => Err(no_route()),
         }
+    }
+}
+
+/// A large copy takes several launches. If a later one is refused, this waits for the earlier ones,
+/// and the error says that they have run.
+///
+/// # Safety
+///
+/// The context is current, and both allocations hold `shape` and stay valid until the copy completes.
+unsafe fn copy_by_kernel(
+    queue: &Queue,
+    source: CUdeviceptr,
+    target: CUdeviceptr,
+    shape: &Shape,
+) -> Result<()> {
+    let (module, mut has_begun) = (queue.context.kernels()?, false);
+    // SAFETY: each launch is planned for these two allocations.
+    let launched = kernels::copy(
+        shape,
+        Tuning::new(GROUP_SIZE, 1),
+        || has_begun = true,
+        |launch| unsafe { module.launch(queue.stream, &[target, source], launch) },
+    );
+    match launched {
+        Err(error) if has_begun && !queue.is_recording => {
+            Err(queue.finish().err().unwrap_or(error).after_partial_run())
+        }
+        launched => launched,
     }
 }

@@ -1,16 +1,17 @@
-//! Our kernels, as the driver has loaded them.
+//! The module that holds our fill, rect and timestamp kernels. The context loads it at first use, from
+//! the PTX that `scripts/make-ptx` generates, and unloads it before it is released.
 
 use std::ptr;
 
-use cudarc::driver::sys::{CUdeviceptr, CUfunction, CUmodule, CUstream};
 use ur_core::Result;
 use ur_core::adapter::kernels::{Launch, NAMES};
+use ur_cuda_sys::{CUdeviceptr, CUfunction, CUmodule, CUstream};
 
 use crate::driver::call;
 
 const PTX: &str = concat!(include_str!("kernels.ptx"), "\0");
 
-/// Made, used and dropped with its context current.
+/// The loaded module. It must be created, used and dropped with its context current.
 pub(crate) struct Kernels {
     module: CUmodule,
     functions: [CUfunction; NAMES.len()],
@@ -34,10 +35,10 @@ impl Kernels {
 
     /// # Safety
     ///
-    /// `address` has room for a time until the stream has written it.
+    /// `address` points to 8 bytes that stay valid until the stream has written the time there.
     pub(crate) unsafe fn stamp(&self, stream: CUstream, mut address: CUdeviceptr) -> Result<()> {
         let (argument, none) = (&mut (&raw mut address).cast(), ptr::null_mut());
-        // SAFETY: that is the kernel's one argument.
+        // SAFETY: `address` is the kernel's one argument, which the driver copies during the call.
         unsafe { call!(cuLaunchKernel(self.stamp, 1, 1, 1, 1, 1, 1, 0, stream, argument, none)) }
     }
 

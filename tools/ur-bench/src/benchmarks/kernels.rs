@@ -1,8 +1,9 @@
-//! WGSL kernels, beside the same algorithms in CUDA C.
+//! Measures four WGSL kernels and their geometric mean. They stand beside the same algorithms in CUDA C
+//! wherever the run has CUDA on the same card.
 
 use unified_runtime::{DeviceKind, Result};
 
-use crate::stage::{Cell, Stage, Subject, Unit};
+use crate::runner::{Cell, Runner, Subject, Unit};
 use crate::work::Kernel;
 
 type Make = fn(usize) -> Kernel;
@@ -15,16 +16,21 @@ const KERNELS: [(Make, usize, usize); 4] = [
     (Kernel::matmul, 4096, 512),
 ];
 
-pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) -> Result<()> {
-    stage.plan(KERNELS.len(), 4.0);
+pub(super) fn run(runner: &mut Runner<'_>, subject: &Subject<'_>) -> Result<()> {
+    runner.plan(KERNELS.len(), 4.0);
     let cuda = subject.cuda_on_same_card()?.filter(|_| subject.device.id().backend != "cuda");
-    let first = stage.report.rows.len();
+    let first = runner.report.rows.len();
     for (make, on_gpu, on_cpu) in KERNELS {
         let size = if subject.device.info().kind == DeviceKind::Cpu { on_cpu } else { on_gpu };
         let kernel = make(size);
         let cell = Cell::new(format!("{}/{size}", kernel.name), Unit::Milliseconds, 100);
-        stage.compare_with(subject, cell, &kernel, cuda.as_ref().map(|it| ("CUDA C", it, &kernel)));
+        runner.compare_with(
+            subject,
+            cell,
+            &kernel,
+            cuda.as_ref().map(|cuda| ("CUDA C", cuda, &kernel)),
+        );
     }
-    stage.add_mean(first, KERNELS.len());
+    runner.add_mean(first, KERNELS.len());
     Ok(())
 }

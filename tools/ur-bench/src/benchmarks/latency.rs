@@ -1,4 +1,5 @@
-//! The cost of the smallest commands, of an allocation, and of the core alone.
+//! Measures the smallest commands and an allocation, beside the driver's. It also measures the core alone,
+//! over an adapter that does nothing, beside an uncontended mutex.
 
 use std::hint::black_box;
 use std::sync::Mutex;
@@ -7,43 +8,47 @@ use std::time::{Duration, Instant};
 use unified_runtime::{Device, Result};
 
 use crate::measure::Trial;
+use crate::runner::{Cell, Runner, Subject, Trials, Unit};
 use crate::side::Runtime;
-use crate::stage::{Cell, Stage, Subject, Trials, Unit};
 use crate::work::{self, Allocate, Copy, Fill, Launch, Route, Shape, Unchecked, Work, noise};
 
 const SMALL: Shape = Shape::linear(16);
 
-pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
-    stage.plan(9, 4.5);
+pub(super) fn run(runner: &mut Runner<'_>, subject: &Subject<'_>) {
+    runner.plan(9, 4.5);
     let noise = noise(SMALL.size());
     let cell = |case, batch| Cell::new(case, Unit::Microseconds, batch);
-    stage.compare(subject, cell("fill/4B", 5000), &Fill::new(4, 4));
-    stage.compare(subject, cell("fill+wait/4B", 1000), &Fill::new(4, 4).waiting_for_each());
-    stage.compare(subject, cell("launch", 5000), &Launch { launches: 1, wait_for_each: false });
-    stage.compare(subject, cell("launch+wait", 1000), &Launch { launches: 1, wait_for_each: true });
-    stage.compare(
+    runner.compare(subject, cell("fill/4B", 5000), &Fill::new(4, 4));
+    runner.compare(subject, cell("fill+wait/4B", 1000), &Fill::new(4, 4).waiting_for_each());
+    runner.compare(subject, cell("launch", 5000), &Launch { launches: 1, wait_for_each: false });
+    runner.compare(
+        subject,
+        cell("launch+wait", 1000),
+        &Launch { launches: 1, wait_for_each: true },
+    );
+    runner.compare(
         subject,
         cell("graph/100launches", 100),
         &Launch { launches: 100, wait_for_each: false },
     );
-    stage.compare(subject, cell("write/16B", 1000), &Copy::new(Route::Write, SMALL, &noise));
-    stage.compare(subject, cell("read/16B", 1000), &Copy::new(Route::Read, SMALL, &noise));
-    stage.compare(subject, cell("allocate+free/64KiB", 1000), &Allocate { used: false });
-    stage.compare(subject, cell("allocate+use+free/64KiB", 1000), &Allocate { used: true });
+    runner.compare(subject, cell("write/16B", 1000), &Copy::new(Route::Write, SMALL, &noise));
+    runner.compare(subject, cell("read/16B", 1000), &Copy::new(Route::Read, SMALL, &noise));
+    runner.compare(subject, cell("allocate+free/64KiB", 1000), &Allocate { used: false });
+    runner.compare(subject, cell("allocate+use+free/64KiB", 1000), &Allocate { used: true });
 }
 
-pub(super) fn run_on_core(stage: &mut Stage<'_>, idle: &Device) -> Result<()> {
-    stage.plan(3, 0.9);
+pub(super) fn run_on_core(runner: &mut Runner<'_>, idle: &Device) -> Result<()> {
+    runner.plan(3, 0.9);
     let core = Runtime::open(idle)?;
-    beside_mutex(stage, &core, "fill", Fill::new(4, 4));
-    beside_mutex(stage, &core, "copy", Copy::new(Route::OnDevice, SMALL, &noise(SMALL.size())));
-    beside_mutex(stage, &core, "launch", Launch { launches: 1, wait_for_each: false });
+    beside_mutex(runner, &core, "fill", Fill::new(4, 4));
+    beside_mutex(runner, &core, "copy", Copy::new(Route::OnDevice, SMALL, &noise(SMALL.size())));
+    beside_mutex(runner, &core, "launch", Launch { launches: 1, wait_for_each: false });
     Ok(())
 }
 
-fn beside_mutex(stage: &mut Stage<'_>, core: &Runtime, case: &str, work: impl Work) {
+fn beside_mutex(runner: &mut Runner<'_>, core: &Runtime, case: &str, work: impl Work) {
     let work = Unchecked(work);
-    stage.measure(Cell::new(case, Unit::Nanoseconds, 100_000), || {
+    runner.measure(Cell::new(case, Unit::Nanoseconds, 100_000), || {
         let mutex: Box<dyn Trial> = Box::new(Uncontended::default());
         Ok(Trials {
             ours: work::trial(core, &work)?,

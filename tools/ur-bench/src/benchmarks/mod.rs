@@ -1,10 +1,13 @@
-//! Each benchmark's cells.
+//! The list of benchmarks, and `run`, which runs them on each device. Each submodule defines the cells of
+//! one benchmark, and hands them to the `Runner`.
 
 mod copy_workload;
 mod fill;
+mod growth;
 mod kernels;
 mod latency;
 mod queue;
+mod ranges;
 mod rect;
 mod scale;
 mod sweep;
@@ -12,11 +15,16 @@ mod transfer;
 
 use unified_runtime::{Device, Result};
 
+use crate::runner::{Runner, Subject};
 use crate::side::idle_device;
-use crate::stage::{Stage, Subject};
 use crate::{Options, Progress, Report};
 
-/// A set of cells.
+/// One benchmark, which is a set of cells to measure.
+///
+/// ```
+/// let names: Vec<_> = ur_bench::Benchmark::ALL.iter().map(|benchmark| benchmark.name()).collect();
+/// assert!(names.contains(&"copy-workload"));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Benchmark {
@@ -38,10 +46,14 @@ pub enum Benchmark {
     Scale,
     /// Odd sizes, alignments and pattern lengths, from one byte to several GiB.
     Sweep,
+    /// Two queues or two devices on disjoint ranges of one buffer, beside two buffers.
+    Ranges,
+    /// The cost of one more map, task, failure or pending event, at ten times the count.
+    Growth,
 }
 
 impl Benchmark {
-    /// All of them.
+    /// Every benchmark, in the order in which they run.
     pub const ALL: &[Self] = &[
         Self::Fill,
         Self::Rect,
@@ -52,9 +64,11 @@ impl Benchmark {
         Self::Kernels,
         Self::Scale,
         Self::Sweep,
+        Self::Ranges,
+        Self::Growth,
     ];
 
-    /// Its name in `ur bench` and in rows.
+    /// The benchmark's name in `ur bench` and in rows.
     pub fn name(self) -> &'static str {
         match self {
             Self::Fill => "fill",
@@ -66,29 +80,33 @@ impl Benchmark {
             Self::Kernels => "kernels",
             Self::Scale => "scale",
             Self::Sweep => "sweep",
+            Self::Ranges => "ranges",
+            Self::Growth => "growth",
         }
     }
 
-    fn run(self, stage: &mut Stage<'_>, subject: &Subject<'_>) -> Result<()> {
+    fn run(self, runner: &mut Runner<'_>, subject: &Subject<'_>) -> Result<()> {
         match self {
-            Self::Fill => fill::run(stage, subject)?,
-            Self::Rect => rect::run(stage, subject)?,
-            Self::Transfer => transfer::run(stage, subject),
-            Self::Latency => latency::run(stage, subject),
-            Self::Queue => queue::run(stage, subject),
-            Self::CopyWorkload => copy_workload::run(stage, subject),
-            Self::Kernels => kernels::run(stage, subject)?,
-            Self::Scale => scale::run(stage, subject.device)?,
-            Self::Sweep => sweep::run(stage, subject),
+            Self::Fill => fill::run(runner, subject)?,
+            Self::Rect => rect::run(runner, subject)?,
+            Self::Transfer => transfer::run(runner, subject),
+            Self::Latency => latency::run(runner, subject),
+            Self::Queue => queue::run(runner, subject),
+            Self::CopyWorkload => copy_workload::run(runner, subject),
+            Self::Kernels => kernels::run(runner, subject)?,
+            Self::Scale => scale::run(runner, subject.device)?,
+            Self::Sweep => sweep::run(runner, subject),
+            Self::Ranges => ranges::run(runner, subject.device)?,
+            Self::Growth => growth::run(runner, subject.device),
         }
         Ok(())
     }
 
-    /// Its cells for the core alone, over an adapter that does nothing.
-    fn run_on_core(self, stage: &mut Stage<'_>) -> Result<()> {
+    /// Runs the benchmark's cells for the core alone, over an adapter that does nothing.
+    fn run_on_core(self, runner: &mut Runner<'_>) -> Result<()> {
         match self {
-            Self::Latency => latency::run_on_core(stage, &idle_device()?),
-            Self::Scale => scale::run(stage, &idle_device()?),
+            Self::Latency => latency::run_on_core(runner, &idle_device()?),
+            Self::Scale => scale::run(runner, &idle_device()?),
             _ => Ok(()),
         }
     }
@@ -102,24 +120,24 @@ pub fn run(
     options: &Options,
     mut progress: impl FnMut(Progress<'_>),
 ) -> Report {
-    let mut stage = Stage::new(options, &mut progress);
+    let mut runner = Runner::new(options, &mut progress);
     for device in devices {
         let subject = Subject::open(device, devices, options);
         for benchmark in benchmarks {
-            stage.begin(benchmark.name(), device.id().to_string());
+            runner.begin(benchmark.name(), device.id().to_string());
             let subject = subject.as_ref().map_err(Clone::clone);
-            if let Err(error) = subject.and_then(|subject| benchmark.run(&mut stage, subject)) {
-                stage.fail("all", error.to_string());
+            if let Err(error) = subject.and_then(|subject| benchmark.run(&mut runner, subject)) {
+                runner.fail("all", error.to_string());
             }
-            // What one benchmark left in the pools would otherwise crowd the next one's baseline.
+            // What one benchmark left in the pools would otherwise take memory from the next one's baseline.
             device.trim();
         }
     }
     for benchmark in benchmarks {
-        stage.begin(benchmark.name(), "core".to_owned());
-        if let Err(error) = benchmark.run_on_core(&mut stage) {
-            stage.fail("all", error.to_string());
+        runner.begin(benchmark.name(), "core".to_owned());
+        if let Err(error) = benchmark.run_on_core(&mut runner) {
+            runner.fail("all", error.to_string());
         }
     }
-    stage.report
+    runner.report
 }

@@ -1,4 +1,5 @@
-//! Whether a command's cost grows with the objects that are alive, or with the threads at work.
+//! Measures a 4-byte fill among many live objects, and on many threads. Each cell stands beside the same
+//! fill with a tenth of the objects or on one thread, and should take no longer.
 
 use std::ops::Range;
 use std::panic::resume_unwind;
@@ -9,25 +10,27 @@ use std::time::{Duration, Instant};
 use unified_runtime::{Access, Device, Result};
 
 use crate::measure::Trial;
+use crate::runner::{Cell, Runner, Trials, Unit};
 use crate::side::{Cuda, Runtime, Side};
-use crate::stage::{Cell, Stage, Trials, Unit};
 use crate::work::{self, Fill, Unchecked};
 
-/// The buffers, queues and events of the smaller crowd.
-const CROWD: [usize; 3] = [500, 5, 500];
+/// The numbers of live buffers, queues and events in the baseline.
+const LIVE_OBJECTS: [usize; 3] = [500, 5, 500];
 const THREADS: usize = 8;
 
-pub(super) fn run(stage: &mut Stage<'_>, device: &Device) -> Result<()> {
-    stage.plan(2, 2.0);
+pub(super) fn run(runner: &mut Runner<'_>, device: &Device) -> Result<()> {
+    runner.plan(2, 2.0);
     let ours = Runtime::open(device)?;
     let cell = |case: String| Cell::new(case, Unit::Microseconds, 5000);
-    let [buffers, queues, events] = CROWD.map(|count| 10 * count);
-    stage.measure(cell(format!("fill/{buffers}buffers+{queues}queues+{events}events")), || {
-        let crowded = |times| Box::new(Crowded { ours: &ours, crowd: CROWD.map(|it| times * it) });
+    let [buffers, queues, events] = LIVE_OBJECTS.map(|count| 10 * count);
+    runner.measure(cell(format!("fill/{buffers}buffers+{queues}queues+{events}events")), || {
+        let among_objects = |times| {
+            Box::new(AmongObjects { ours: &ours, counts: LIVE_OBJECTS.map(|count| times * count) })
+        };
         Ok(Trials {
-            ours: crowded(10),
+            ours: among_objects(10),
             driver: None,
-            references: vec![("a tenth of each", crowded(1))],
+            references: vec![("a tenth of each", among_objects(1))],
         })
     });
 
@@ -37,7 +40,7 @@ pub(super) fn run(stage: &mut Stage<'_>, device: &Device) -> Result<()> {
     let through_cuda = |count, start: &Barrier| {
         fills(Cuda::open(id.index).as_ref().map_err(Clone::clone), count, start)
     };
-    stage.measure(cell(format!("fill/{THREADS}threads")), || {
+    runner.measure(cell(format!("fill/{THREADS}threads")), || {
         let driver: Box<dyn Trial> = Box::new(Threads(THREADS, &through_cuda));
         Ok(Trials {
             ours: Box::new(Threads(THREADS, &through_ours)),
@@ -59,15 +62,16 @@ fn fills<S: Side>(side: Result<&S>, count: usize, start: &Barrier) -> Result<Ran
     Ok(begun..begun + trial.batch(count)?)
 }
 
-/// Each batch has a new crowd, so that the larger is gone while the smaller is measured.
-struct Crowded<'a> {
+/// Fills among live objects. Each batch makes new ones, so that the larger set is gone while the
+/// smaller is measured.
+struct AmongObjects<'a> {
     ours: &'a Runtime,
-    crowd: [usize; 3],
+    counts: [usize; 3],
 }
 
-impl Trial for Crowded<'_> {
+impl Trial for AmongObjects<'_> {
     fn batch(&mut self, count: usize) -> Result<Duration> {
-        let (ours, [buffers, queues, events]) = (self.ours, self.crowd);
+        let (ours, [buffers, queues, events]) = (self.ours, self.counts);
         let buffers = (0..buffers).map(|_| ours.buffer(256, Access::ReadWrite));
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
         let queues = (0..queues).map(|_| ours.queue()).collect::<Result<Vec<_>>>()?;
@@ -83,21 +87,23 @@ impl Trial for Crowded<'_> {
     }
 }
 
-/// So many threads each do a whole batch. The time from the first start to the last end is shared among them.
+/// A number of threads, each of which does a whole batch. The time from the first start to the last
+/// end is divided among them.
 struct Threads<'a>(usize, &'a (dyn Fn(usize, &Barrier) -> Result<Range<Instant>> + Sync));
 
 impl Trial for Threads<'_> {
     fn batch(&mut self, count: usize) -> Result<Duration> {
         let (Self(threads, each), start) = (&*self, Barrier::new(self.0));
         let times = thread::scope(|scope| {
-            let running =
-                Vec::from_iter((0..*threads).map(|_| scope.spawn(|| each(count, &start))));
-            let join =
-                |it: ScopedJoinHandle<'_, _>| it.join().unwrap_or_else(|it| resume_unwind(it));
+            let running: Vec<_> =
+                (0..*threads).map(|_| scope.spawn(|| each(count, &start))).collect();
+            let join = |thread: ScopedJoinHandle<'_, _>| {
+                thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+            };
             running.into_iter().map(join).collect::<Result<Vec<_>>>()
         })?;
         let whole = times.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        Ok(whole.map_or(Duration::ZERO, |it| it.end - it.start) / *threads as u32)
+        Ok(whole.map_or(Duration::ZERO, |span| span.end - span.start) / *threads as u32)
     }
 
     fn is_mostly_set_up(&self) -> bool {

@@ -1,9 +1,10 @@
-//! Sizes, alignments and pattern lengths between those of the other benchmarks, to find cliffs.
+//! Measures sizes, alignments and pattern lengths between those of the other benchmarks, beside the
+//! driver's. It shows a sudden drop in speed where a command changes its route.
 
-use crate::stage::{Cell, Stage, Subject, Unit};
+use crate::runner::{Cell, Runner, Subject, Unit};
 use crate::work::{Copy, Fill, MIB, Route, Shape, noise};
 
-/// None is round, and the last two are beyond 2^31 and 2^32.
+/// No size is round, and the last two are beyond 2^31 and 2^32.
 const SIZES: [usize; 10] = [
     1,
     300,
@@ -18,7 +19,7 @@ const SIZES: [usize; 10] = [
 ];
 /// From here on a size has one fill and, below 4 GiB, one copy, as its check takes seconds.
 const HUGE: usize = 1 << 30;
-/// Each starts one pattern into its buffer.
+/// The lengths of the patterns. Each fill starts one pattern into its buffer.
 const PATTERNS: [usize; 5] = [1, 4, 7, 24, 64];
 /// The offsets of a copy's source and target.
 const OFFSETS: [(usize, usize); 3] = [(0, 0), (3, 3), (1, 6)];
@@ -43,7 +44,7 @@ impl Step {
 
 fn steps() -> Vec<(String, Step)> {
     let mut steps = Vec::new();
-    let sizes = |usual: bool| SIZES.into_iter().filter(move |&size| usual || size < HUGE);
+    let sizes = |with_huge: bool| SIZES.into_iter().filter(move |&size| with_huge || size < HUGE);
     for pattern in PATTERNS {
         for size in sizes(pattern == 4).filter(|&size| size >= pattern) {
             steps.push((format!("fill/{pattern}B/{size}"), Step::Fill { pattern, size }));
@@ -52,14 +53,14 @@ fn steps() -> Vec<(String, Step)> {
     for (source_x, target_x) in OFFSETS {
         for size in sizes(source_x == 0).filter(|&size| size < 4 * HUGE) {
             let pitch = size + source_x.max(target_x);
-            let shape = Shape { source_x, target_x, ..Shape::flat(size, 1, pitch) };
+            let shape = Shape { source_x, target_x, ..Shape::new_2d(size, 1, pitch) };
             let case = format!("copy/{source_x}to{target_x}/{size}");
             steps.push((case, Step::Move(Route::OnDevice, shape)));
         }
     }
     for (width, pitch) in ROWS {
         for height in HEIGHTS {
-            let shape = Shape::flat(width, height, pitch);
+            let shape = Shape::new_2d(width, height, pitch);
             steps.push((
                 format!("rect/{width}of{pitch}/{height}"),
                 Step::Move(Route::OnDevice, shape),
@@ -73,28 +74,29 @@ fn steps() -> Vec<(String, Step)> {
     steps
 }
 
-pub(super) fn run(stage: &mut Stage<'_>, subject: &Subject<'_>) {
+pub(super) fn run(runner: &mut Runner<'_>, subject: &Subject<'_>) {
     let steps = steps();
-    stage.plan(steps.len(), 9.0);
+    runner.plan(steps.len(), 9.0);
     // Both sides' buffers and two copies on the host may all be in one memory.
-    let (largest, limit) = match stage.options.quick {
+    let (largest, limit) = match runner.options.quick {
         true => (32 * MIB, "a quick run stops at 32 MiB"),
         false => {
             (subject.device.info().memory_bytes as usize / 16, "it is over 1/16 of the memory")
         }
     };
     let moved = steps.iter().filter(|(_, step)| matches!(step, Step::Move(..)));
-    let noise =
-        noise(moved.map(|(_, step)| step.size()).filter(|&it| it <= largest).max().unwrap_or(0));
+    let noise = noise(
+        moved.map(|(_, step)| step.size()).filter(|&size| size <= largest).max().unwrap_or(0),
+    );
     for (case, step) in steps {
         let cell = Cell::new(case, Unit::Microseconds, 100);
         match step {
-            _ if step.size() > largest => stage.leave_out(cell.case, limit),
+            _ if step.size() > largest => runner.leave_out(cell.case, limit),
             Step::Fill { pattern, size } => {
-                stage.compare(subject, cell, &Fill::new(pattern, size).after_one_pattern());
+                runner.compare(subject, cell, &Fill::new(pattern, size).after_one_pattern());
             }
             Step::Move(route, shape) => {
-                stage.compare(subject, cell, &Copy::new(route, shape, &noise))
+                runner.compare(subject, cell, &Copy::new(route, shape, &noise))
             }
         }
     }

@@ -1,4 +1,5 @@
-//! The standard library on one thread.
+//! The baseline of the `host` backend: the standard library on one thread. Each command has ended when
+//! its call returns.
 
 use std::cell::RefCell;
 use std::hint::black_box;

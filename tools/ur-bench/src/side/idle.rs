@@ -1,4 +1,5 @@
-//! An adapter that does nothing, over which only the core's own cost is left.
+//! An adapter that accepts commands and does nothing. `latency` and `scale` run over it to measure the
+//! core's own cost, and no byte of its memory can be read.
 
 use std::sync::Arc;
 

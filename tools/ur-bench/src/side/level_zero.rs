@@ -1,4 +1,5 @@
-//! A Level Zero driver: an immediate list with a barrier after each command.
+//! The baseline of the `level_zero` backend: the same driver, called directly. It uses an immediate
+//! command list, with a barrier after each command.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
@@ -83,7 +84,7 @@ impl LevelZero {
                 let mut properties = ze::ze_device_properties_t::default();
                 (loader.zeDeviceGetProperties)(device, &mut properties);
                 CStr::from_bytes_until_nul(&properties.name)
-                    .is_ok_and(|it| it.to_string_lossy() == name)
+                    .is_ok_and(|found| found.to_string_lossy() == name)
             };
             let found = all.into_iter().skip(index).find(named);
             let (driver, device) =
@@ -92,8 +93,10 @@ impl LevelZero {
                 call!(loader, zeDeviceGetCommandQueueGroupProperties(device, count, out))
             })?;
             let computes = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
-            let (group, engines) =
-                (0..).zip(groups).find(|(_, it)| it.flags & computes != 0).unwrap_or_default();
+            let (group, engines) = (0..)
+                .zip(groups)
+                .find(|(_, group)| group.flags & computes != 0)
+                .unwrap_or_default();
             let mut context = null_mut();
             call!(loader, zeContextCreate(driver, &Default::default(), &mut context))?;
             let (gpu, longest_pattern) =
@@ -248,7 +251,7 @@ impl Side for LevelZero {
             // SAFETY: the staging buffer has these bytes, and the device is done with them.
             let bytes =
                 unsafe { std::slice::from_raw_parts_mut(staging.start.cast(), shape.size()) };
-            shape.mirror(shape.source_x, from, bytes);
+            shape.copy_rows(shape.source_x, from, bytes);
             self.copy(queue, staging, to, shape).and_then(|()| self.finish(queue))
         })
     }
@@ -256,9 +259,9 @@ impl Side for LevelZero {
     fn read(&self, queue: &Queue, from: &Buffer, to: &mut [u8], shape: &Shape) -> Result<()> {
         self.staged(shape.size(), |staging| {
             self.copy(queue, from, staging, shape).and_then(|()| self.finish(queue))?;
-            // SAFETY: as in `write`.
+            // SAFETY: the staging buffer has these bytes, and the device has finished writing them.
             let bytes = unsafe { std::slice::from_raw_parts(staging.start.cast(), shape.size()) };
-            shape.mirror(shape.target_x, bytes, to);
+            shape.copy_rows(shape.target_x, bytes, to);
             Ok(())
         })
     }
@@ -275,14 +278,14 @@ impl Side for LevelZero {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        // SAFETY: queues and buffers hold this value, so none is left.
+        // SAFETY: queues and buffers hold this value, so none of them is left.
         unsafe { (self.loader.zeContextDestroy)(self.context) };
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        // SAFETY: all three are ours, and the list's work has been waited for.
+        // SAFETY: the list, the event and its pool are ours, and the list's work has been waited for.
         unsafe {
             (self.gpu.loader.zeCommandListDestroy)(self.list);
             (self.gpu.loader.zeEventDestroy)(self.event);

@@ -1,4 +1,5 @@
-//! The same few calls on this runtime and on each raw driver.
+//! The `Side` trait: the same few calls on this runtime and on each raw driver. `work` is written against
+//! it, so every side of a cell does the same work and gets the same check.
 
 mod cuda;
 mod empty;
@@ -19,7 +20,7 @@ use self::host::Host;
 pub(crate) use self::idle::idle_device;
 use self::level_zero::LevelZero;
 use self::opencl::OpenCl;
-pub(crate) use self::runtime::Runtime;
+pub(crate) use self::runtime::{Runtime, other_host_device};
 use self::vulkan::Vulkan;
 use crate::measure::Trial;
 use crate::work::{self, Kernel, Shape, Work};
@@ -27,24 +28,24 @@ use crate::work::{self, Kernel, Shape, Work};
 /// Enqueues what [`Side::launcher`] was asked for.
 pub(crate) type Launcher<Q> = Box<dyn Fn(&Q) -> Result<()>>;
 
-/// Enqueues so many launches of what [`Side::kernel`] was asked for, on the same buffers.
+/// Enqueues the given number of launches of what [`Side::kernel`] was asked for, on the same buffers.
 pub(crate) type KernelLauncher<S> =
     Box<dyn Fn(&<S as Side>::Queue, &[<S as Side>::Buffer], usize) -> Result<()>>;
 
 /// One way to a device, used as a competent user would. Commands that borrow
 /// host memory block. Only `finish` waits for the others.
 pub(crate) trait Side {
-    /// What errors call it.
+    /// The side's name in errors.
     const NAME: &'static str;
-    /// Whether it has queues and an empty kernel.
+    /// Whether the side has queues and an empty kernel.
     const HAS_QUEUES: bool = true;
-    /// Whether it has a form of each [`Kernel`].
+    /// Whether the side has a form of each [`Kernel`].
     const HAS_KERNELS: bool = false;
 
     type Queue;
     type Buffer;
 
-    /// Whether it has a fill for patterns of this length, from this byte on.
+    /// Whether the side has a fill for patterns of this length, from this byte on.
     fn fills(&self, _pattern: usize, _start: usize) -> bool {
         true
     }
@@ -58,7 +59,7 @@ pub(crate) trait Side {
 
     fn buffer(&self, size: usize, access: Access) -> Result<Self::Buffer>;
 
-    /// A buffer that the host reaches too.
+    /// Creates a buffer that the host can access too.
     fn shared_buffer(&self, size: usize) -> Result<Self::Buffer> {
         self.buffer(size, Access::ReadWrite)
     }
@@ -68,6 +69,7 @@ pub(crate) trait Side {
         Err(unified_runtime::adapter::lacks("kernels"))
     }
 
+    /// Builds one of the WGSL kernels, or its form for this side, to be launched on these buffers.
     fn kernel(&self, _: &Kernel, _: &[Self::Buffer]) -> Result<KernelLauncher<Self>> {
         Err(unified_runtime::adapter::lacks("these kernels"))
     }
@@ -80,7 +82,7 @@ pub(crate) trait Side {
         pattern: &[u8],
     ) -> Result<()>;
 
-    /// One run takes the linear call, as a linear shape does in `write` and `read`.
+    /// A shape that is one contiguous run takes the linear call, as it does in `write` and `read`.
     fn copy(
         &self,
         queue: &Self::Queue,

@@ -1,4 +1,5 @@
-//! An OpenCL driver. Commands go to its raw functions, as cl3's wrappers make an event for each.
+//! The baseline of the `opencl` backend: the same driver, on an in-order queue. Commands go to its raw
+//! functions, as cl3's wrappers make an event for each.
 
 use std::ops::Range;
 use std::ptr::{null, null_mut};
@@ -71,7 +72,7 @@ impl OpenCl {
             .skip(index)
             .find(|&device| {
                 get_device_info(device, CL_DEVICE_NAME)
-                    .is_ok_and(|it| String::from(it).trim() == name)
+                    .is_ok_and(|found| String::from(found).trim() == name)
             })
             .ok_or_else(|| missing(format!("OpenCL has no device {index}")))?;
         let context = context::create_context(&[device], null(), None, null_mut())
@@ -126,7 +127,7 @@ impl Side for OpenCl {
         let kernel = built.and_then(|()| kernel::create_kernel(program, empty::NAME));
         // SAFETY: this is our one reference; a kernel holds its own.
         let kernel = unsafe { program::release_program(program) }.and(kernel).map_err(failed)?;
-        // SAFETY: as above.
+        // SAFETY: this is our one reference, and launches in flight hold their own.
         let made = empty::Release(move || _ = unsafe { kernel::release_kernel(kernel) });
         Ok(Box::new(move |queue| {
             let _kept = &made;

@@ -1,4 +1,5 @@
-//! A [`Peer`] as a side.
+//! Makes a [`Peer`] a side of a cell. A peer has no copy between buffers, so it joins only the work that
+//! says that it suits peers.
 
 use std::any::Any;
 use std::ops::Range;
@@ -31,12 +32,12 @@ impl Side for Box<dyn Peer> {
     }
 
     fn kernel(&self, kernel: &Kernel, buffers: &[Self::Buffer]) -> Result<KernelLauncher<Self>> {
-        let buffers = Vec::from_iter(buffers.iter().map(Box::as_ref));
+        let buffers: Vec<_> = buffers.iter().map(Box::as_ref).collect();
         let launch = (**self).kernel(kernel.wgsl, &buffers, kernel.groups)?;
         Ok(Box::new(move |(), _, count| launch(count)))
     }
 
-    /// Only to set up a buffer: no cell times it.
+    /// This only sets a buffer up: no cell times it.
     fn fill(&self, (): &(), to: &Self::Buffer, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
         (**self).write(&pattern.repeat(bytes.end / pattern.len()), &**to)
     }

@@ -1,4 +1,5 @@
-//! This runtime, through its public API.
+//! This runtime as a side of a cell. It uses only the public typed API, with validation on, as a user's
+//! program would.
 
 use std::ops::Range;
 
@@ -17,6 +18,13 @@ impl Runtime {
     pub(crate) fn open(device: &Device) -> Result<Self> {
         Context::new([device]).map(Self)
     }
+}
+
+/// A `host` device whose id and memory are not those of `device`.
+pub(crate) fn other_host_device(device: &Device) -> Result<Device> {
+    let mut hosts = Device::from_adapter(&ur_host::Host::new().device_count(2))?;
+    let index = usize::from(hosts[0].id() == device.id());
+    Ok(hosts.swap_remove(index))
 }
 
 fn placed<M>(rect: Rect<M>, x: usize, shape: &Shape) -> Rect<M> {
@@ -45,8 +53,9 @@ impl Side for Runtime {
     fn kernel(&self, kernel: &Kernel, _: &[Buffer<u8>]) -> Result<KernelLauncher<Self>> {
         let (built, groups) = (Module::new(kernel.wgsl)?.kernel(&self.0, "main")?, kernel.groups);
         Ok(Box::new(move |queue, buffers, count| {
-            let given = Vec::from_iter((0..).zip(buffers).map(|(at, it)| Bind::slot(0, at, it)));
-            (0..count).try_for_each(|_| built.launch(queue, groups, &given))
+            let bindings: Vec<_> =
+                (0..).zip(buffers).map(|(slot, buffer)| Bind::slot(0, slot, buffer)).collect();
+            (0..count).try_for_each(|_| built.launch(queue, groups, &bindings))
         }))
     }
 
@@ -70,7 +79,7 @@ impl Side for Runtime {
             return Ok(Box::new(move |queue| unsafe { queue.launch(&kernel, grid, &[]) }));
         }
         let mut builder = Graph::builder(self.0.device());
-        // SAFETY: as above.
+        // SAFETY: the kernel does nothing.
         (0..launches).try_for_each(|_| unsafe { builder.launch(&kernel, grid, &[]) })?;
         let graph = builder.build()?;
         Ok(Box::new(move |queue| queue.replay(&graph)))

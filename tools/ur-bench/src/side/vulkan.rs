@@ -1,4 +1,5 @@
-//! A Vulkan driver: commands are recorded with a barrier between them, and each wait is one submit.
+//! The baseline of the `vulkan` backend: the same driver, called through ash. Commands are recorded with
+//! a barrier between them, and each wait is one submit.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -69,7 +70,7 @@ impl Vulkan {
             let all = instance.enumerate_physical_devices().map_err(failure)?;
             let named = |&physical: &vk::PhysicalDevice| {
                 let properties = instance.get_physical_device_properties(physical);
-                properties.device_name_as_c_str().is_ok_and(|it| it.to_string_lossy() == name)
+                properties.device_name_as_c_str().is_ok_and(|found| found.to_string_lossy() == name)
             };
             let physical = all
                 .into_iter()
@@ -80,8 +81,9 @@ impl Vulkan {
             let properties = &mut vk::PhysicalDeviceProperties2::default().push_next(&mut id);
             instance.get_physical_device_properties2(physical, properties);
             let families = instance.get_physical_device_queue_family_properties(physical);
-            let family =
-                families.iter().position(|it| it.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            let family = families
+                .iter()
+                .position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
             let family = family.ok_or_else(|| missing("the device has no compute queue"))? as u32;
             let queues = [vk::DeviceQueueCreateInfo::default()
                 .queue_family_index(family)
@@ -129,7 +131,7 @@ impl Vulkan {
             let (memory, offset) = if wishes == [Flags::DEVICE_LOCAL] && needs.size <= SMALL {
                 let block = self.block.take().filter(|(_, taken)| *taken < BLOCK);
                 let (memory, taken) =
-                    block.map_or_else(|| allocate(BLOCK).map(|it| (it, 0)), Ok)?;
+                    block.map_or_else(|| allocate(BLOCK).map(|memory| (memory, 0)), Ok)?;
                 self.block.replace(Some((Rc::clone(&memory), taken + SMALL)));
                 (memory, taken)
             } else {
@@ -278,7 +280,7 @@ impl Side for Vulkan {
     fn fill(&self, queue: &Queue, to: &Buffer, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {
         let word = u32::from_le_bytes([0, 1, 2, 3].map(|at| pattern[at % pattern.len()]));
         let [start, end] =
-            [bytes.start, bytes.end.next_multiple_of(4).min(to.size)].map(|it| it as u64);
+            [bytes.start, bytes.end.next_multiple_of(4).min(to.size)].map(|offset| offset as u64);
         // SAFETY: the range is within the buffer.
         unsafe {
             self.gpu.device.cmd_fill_buffer(queue.next()?, to.handle, start, end - start, word)
@@ -306,7 +308,7 @@ impl Side for Vulkan {
         self.staged(shape.size(), |staging, start| {
             // SAFETY: the staging buffer has these bytes, and the device is done with them.
             let bytes = unsafe { std::slice::from_raw_parts_mut(start, shape.size()) };
-            shape.mirror(shape.source_x, from, bytes);
+            shape.copy_rows(shape.source_x, from, bytes);
             self.copy(queue, staging, to, shape).and_then(|()| self.finish(queue))
         })
     }
@@ -314,9 +316,9 @@ impl Side for Vulkan {
     fn read(&self, queue: &Queue, from: &Buffer, to: &mut [u8], shape: &Shape) -> Result<()> {
         self.staged(shape.size(), |staging, start| {
             self.copy(queue, from, staging, shape).and_then(|()| self.finish(queue))?;
-            // SAFETY: as in `write`.
+            // SAFETY: the staging buffer has these bytes, and the device has finished writing them.
             let bytes = unsafe { std::slice::from_raw_parts(start, shape.size()) };
-            shape.mirror(shape.target_x, bytes, to);
+            shape.copy_rows(shape.target_x, bytes, to);
             Ok(())
         })
     }
@@ -342,7 +344,7 @@ impl Side for Vulkan {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        // SAFETY: queues and buffers hold this value, so none is left.
+        // SAFETY: queues and buffers hold this value, so none of them is left.
         unsafe {
             self.device.destroy_device(None);
             self.instance.destroy_instance(None);
@@ -352,7 +354,7 @@ impl Drop for Gpu {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        // SAFETY: both are ours, and every submit has been waited for.
+        // SAFETY: the command pool and the fence are ours, and every submit has been waited for.
         unsafe {
             self.gpu.device.destroy_fence(self.fence, None);
             self.gpu.device.destroy_command_pool(self.pool, None);
@@ -362,14 +364,14 @@ impl Drop for Queue {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: as above.
+        // SAFETY: the buffer is ours, and every submit that uses it has been waited for.
         unsafe { self.gpu.device.destroy_buffer(self.handle, None) }
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // SAFETY: its buffers held this value, so none is left.
+        // SAFETY: its buffers held this value, so none of them is left.
         unsafe { self.0.device.free_memory(self.1, None) }
     }
 }

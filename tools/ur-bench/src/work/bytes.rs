@@ -1,4 +1,5 @@
-//! The bytes that cells move, and their comparison afterwards.
+//! The bytes that cells move, and their comparison afterwards. No pattern has a shorter period or a zero,
+//! so a driver can take no short cut, and a command that did nothing fails the check.
 
 use unified_runtime::{Error, ErrorKind, Result};
 
@@ -39,7 +40,7 @@ pub(super) fn expect(found: &[u8], wanted: &[u8], offset: usize) -> Result<()> {
     Err(Error::new(ErrorKind::Driver, message))
 }
 
-pub(super) fn expect_pattern(found: &[u8], pattern: &[u8]) -> Result<()> {
+pub(crate) fn expect_pattern(found: &[u8], pattern: &[u8]) -> Result<()> {
     let block = pattern.repeat(4 * KIB / pattern.len());
     let mut runs = found.chunks(block.len()).enumerate();
     runs.try_for_each(|(index, run)| expect(run, &block[..run.len()], index * block.len()))

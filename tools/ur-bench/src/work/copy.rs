@@ -1,11 +1,12 @@
-//! Copies, writes and reads, linear or of a rect.
+//! The work of copying, writing or reading a linear range or a rect. The check covers the rows and also
+//! the bytes between them.
 
 use std::time::Duration;
 
 use unified_runtime::Result;
 
 use super::bytes::{self, BACKGROUND};
-use super::{Rig, Shape, Work, timed};
+use super::{Fixture, Shape, Work, timed};
 use crate::side::Side;
 
 #[derive(Clone, std::marker::Copy, PartialEq, Eq)]
@@ -30,7 +31,7 @@ impl<'a> Copy<'a> {
         Self { route, shape, source: &noise[..shape.size()] }
     }
 
-    /// Checks the rows and the bytes between them, spoiling `target` on the way.
+    /// Checks the rows and the bytes between them, and overwrites the rows of `target` as it goes.
     fn expect_in(&self, target: &mut [u8]) -> Result<()> {
         let Shape { region: [width, ..], source_x, target_x, .. } = self.shape;
         for row in self.shape.rows() {
@@ -52,34 +53,44 @@ impl Work for Copy<'_> {
         self.route != Route::OnDevice && is_whole_words
     }
 
-    fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
+    fn warm_up<S: Side>(&self, fixture: &mut Fixture<'_, S>) -> Result<()> {
         let size = self.shape.size();
         if self.route != Route::Write {
-            rig.side.write(&rig.queue, self.source, &rig.buffers[0], &Shape::linear(size))?;
+            fixture.side.write(
+                &fixture.queue,
+                self.source,
+                &fixture.buffers[0],
+                &Shape::linear(size),
+            )?;
         }
         if self.route == Route::Read {
-            rig.host = vec![BACKGROUND; size];
+            fixture.host = vec![BACKGROUND; size];
         } else {
             // The widest pattern that every driver takes, as some are slow on narrow ones.
             let pattern: &[u8] =
                 if size.is_multiple_of(4) { &[BACKGROUND; 4] } else { &[BACKGROUND] };
-            rig.side.fill(&rig.queue, &rig.buffers[rig.buffers.len() - 1], 0..size, pattern)?;
+            fixture.side.fill(
+                &fixture.queue,
+                &fixture.buffers[fixture.buffers.len() - 1],
+                0..size,
+                pattern,
+            )?;
         }
-        self.batch(rig, 1).map(drop)
+        self.batch(fixture, 1).map(drop)
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        timed(rig, count, |Rig { side, queue, buffers, host, .. }| match self.route {
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        timed(fixture, count, |Fixture { side, queue, buffers, host, .. }| match self.route {
             Route::OnDevice => side.copy(queue, &buffers[0], &buffers[1], &self.shape),
             Route::Write => side.write(queue, self.source, &buffers[0], &self.shape),
             Route::Read => side.read(queue, &buffers[0], host, &self.shape),
         })
     }
 
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
         self.expect_in(match self.route {
-            Route::Read => &mut rig.host,
-            _ => rig.read(rig.buffers.len() - 1, self.shape.size(), scratch)?,
+            Route::Read => &mut fixture.host,
+            _ => fixture.read(fixture.buffers.len() - 1, self.shape.size(), scratch)?,
         })
     }
 }
@@ -90,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_wrong_byte_in_a_row_or_between_rows_fails_the_check() {
-        let shape = Shape { source_x: 1, target_x: 2, ..Shape::flat(2, 2, 4) };
+        let shape = Shape { source_x: 1, target_x: 2, ..Shape::new_2d(2, 2, 4) };
         let copy = Copy::new(Route::Read, shape, &[10, 11, 12, 13, 14, 15, 16, 17]);
         let right = [1, 1, 11, 12, 1, 1, 15, 16];
         copy.expect_in(&mut right.clone()).unwrap();

@@ -1,10 +1,10 @@
-//! Fills up to the end of a buffer.
+//! The work of filling a buffer up to its end with a pattern. The check reads every filled byte back.
 
 use std::time::Duration;
 
 use unified_runtime::Result;
 
-use super::{Rig, Work, bytes, timed};
+use super::{Fixture, Work, bytes, timed};
 use crate::side::Side;
 
 pub(crate) struct Fill {
@@ -54,14 +54,19 @@ impl Work for Fill {
         side.fills(self.pattern.len(), self.start)
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        timed(rig, count, |rig| {
-            rig.side.fill(&rig.queue, &rig.buffers[0], self.start..self.end(), &self.pattern)?;
-            if self.wait_for_each { rig.finish() } else { Ok(()) }
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        timed(fixture, count, |fixture| {
+            fixture.side.fill(
+                &fixture.queue,
+                &fixture.buffers[0],
+                self.start..self.end(),
+                &self.pattern,
+            )?;
+            if self.wait_for_each { fixture.finish() } else { Ok(()) }
         })
     }
 
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
-        bytes::expect_pattern(&rig.read(0, self.end(), scratch)?[self.start..], &self.pattern)
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        bytes::expect_pattern(&fixture.read(0, self.end(), scratch)?[self.start..], &self.pattern)
     }
 }

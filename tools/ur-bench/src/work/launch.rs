@@ -1,14 +1,15 @@
-//! Launches of a kernel that does nothing.
+//! The work of launching a kernel that does nothing, singly or as a graph. `latency` uses it to measure
+//! the cost of a launch itself.
 
 use std::time::Duration;
 
 use unified_runtime::Result;
 
-use super::{Rig, Work, timed};
+use super::{Fixture, Work, timed};
 use crate::side::Side;
 
 pub(crate) struct Launch {
-    /// More than one are a graph, on a side that has graphs.
+    /// The launches in each repetition. Several form a graph, on a side that has graphs.
     pub(crate) launches: usize,
     pub(crate) wait_for_each: bool,
 }
@@ -26,18 +27,19 @@ impl Work for Launch {
         true
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        let launch = rig.launcher.take().map_or_else(|| rig.side.launcher(self.launches), Ok)?;
-        let time = timed(rig, count, |rig| {
-            launch(&rig.queue)?;
-            if self.wait_for_each { rig.finish() } else { Ok(()) }
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        let launch =
+            fixture.launcher.take().map_or_else(|| fixture.side.launcher(self.launches), Ok)?;
+        let time = timed(fixture, count, |fixture| {
+            launch(&fixture.queue)?;
+            if self.wait_for_each { fixture.finish() } else { Ok(()) }
         });
-        rig.launcher = Some(launch);
+        fixture.launcher = Some(launch);
         time
     }
 
-    /// It leaves no bytes, so this is only whether the queue has failed.
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, _: &mut Vec<u8>) -> Result<()> {
-        rig.finish()
+    /// The kernel writes no bytes, so this only checks whether the queue has failed.
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, _: &mut Vec<u8>) -> Result<()> {
+        fixture.finish()
     }
 }

@@ -1,11 +1,12 @@
-//! Making and releasing buffers and queues.
+//! The work of creating and releasing buffers and queues. Some variants use each object once, so that a
+//! side which creates it lazily gains nothing.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use unified_runtime::{Access, Error, Result};
 
-use super::{KIB, Rig, Shape, Work, bytes, timed};
+use super::{Fixture, KIB, Shape, Work, bytes, timed};
 use crate::side::Side;
 
 const SMALL_BUFFER: usize = 64 * KIB;
@@ -16,11 +17,11 @@ fn write_message<S: Side>(side: &S, queue: &S::Queue, buffer: &S::Buffer) -> Res
     side.write(queue, MESSAGE, buffer, &Shape::linear(MESSAGE.len()))
 }
 
-fn expect_messages<S: Side>(rig: &Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+fn expect_messages<S: Side>(fixture: &Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
     // Reading thousands of them would take as long as the cell.
-    (0..rig.buffers.len())
-        .step_by(rig.buffers.len().div_ceil(100))
-        .try_for_each(|buffer| bytes::expect(rig.read(buffer, MESSAGE.len(), scratch)?, MESSAGE, 0))
+    (0..fixture.buffers.len()).step_by(fixture.buffers.len().div_ceil(100)).try_for_each(|buffer| {
+        bytes::expect(fixture.read(buffer, MESSAGE.len(), scratch)?, MESSAGE, 0)
+    })
 }
 
 /// Allocates a small buffer and frees it.
@@ -32,11 +33,11 @@ pub(crate) struct Allocate {
 impl Allocate {
     const PATTERN: &[u8] = b"used";
 
-    fn allocate<S: Side>(&self, rig: &Rig<'_, S>) -> Result<S::Buffer> {
-        let buffer = rig.side.buffer(SMALL_BUFFER, Self::ACCESS)?;
+    fn allocate<S: Side>(&self, fixture: &Fixture<'_, S>) -> Result<S::Buffer> {
+        let buffer = fixture.side.buffer(SMALL_BUFFER, Self::ACCESS)?;
         if self.used {
-            rig.side.fill(&rig.queue, &buffer, 0..SMALL_BUFFER, Self::PATTERN)?;
-            rig.finish()?;
+            fixture.side.fill(&fixture.queue, &buffer, 0..SMALL_BUFFER, Self::PATTERN)?;
+            fixture.finish()?;
         }
         Ok(black_box(buffer))
     }
@@ -51,16 +52,16 @@ impl Work for Allocate {
         !self.used
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        timed(rig, count, |rig| self.allocate(rig).map(drop))
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        timed(fixture, count, |fixture| self.allocate(fixture).map(drop))
     }
 
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
         if !self.used {
             return Ok(());
         }
-        rig.buffers = vec![self.allocate(rig)?];
-        bytes::expect_pattern(rig.read(0, SMALL_BUFFER, scratch)?, Self::PATTERN)
+        fixture.buffers = vec![self.allocate(fixture)?];
+        bytes::expect_pattern(fixture.read(0, SMALL_BUFFER, scratch)?, Self::PATTERN)
     }
 }
 
@@ -110,17 +111,17 @@ impl Work for Queues {
     }
 
     /// One buffer will do, since the others' first use is not timed.
-    fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
-        self.round(rig.side, &rig.buffers[..1]).map(drop)
+    fn warm_up<S: Side>(&self, fixture: &mut Fixture<'_, S>) -> Result<()> {
+        self.round(fixture.side, &fixture.buffers[..1]).map(drop)
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        let rounds = (0..count).map(|_| self.round(rig.side, &rig.buffers));
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        let rounds = (0..count).map(|_| self.round(fixture.side, &fixture.buffers));
         Ok(rounds.sum::<Result<Duration>>()? / self.queues as u32)
     }
 
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
-        expect_messages(rig, scratch)
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        expect_messages(fixture, scratch)
     }
 }
 
@@ -137,11 +138,13 @@ impl Work for UsedQueue {
         S::HAS_QUEUES
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        timed(rig, count, |rig| write_message(rig.side, &rig.side.queue()?, &rig.buffers[0]))
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        timed(fixture, count, |fixture| {
+            write_message(fixture.side, &fixture.side.queue()?, &fixture.buffers[0])
+        })
     }
 
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
-        expect_messages(rig, scratch)
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        expect_messages(fixture, scratch)
     }
 }

@@ -1,4 +1,5 @@
-//! What a cell does and how its bytes are checked, written once for every side.
+//! The `Work` trait: what a cell does and how its bytes are checked, written once for every side. `trial`
+//! gives a piece of work its own queue and buffers on one side, ready for `measure` to time.
 
 mod bytes;
 mod copy;
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use unified_runtime::{Access, Result};
 
-pub(crate) use self::bytes::{KIB, MIB, noise, size_name};
+pub(crate) use self::bytes::{KIB, MIB, expect_pattern, noise, size_name};
 pub(crate) use self::copy::{Copy, Route};
 pub(crate) use self::fill::Fill;
 pub(crate) use self::kernels::Kernel;
@@ -23,7 +24,7 @@ use crate::measure::Trial;
 use crate::side::{KernelLauncher, Launcher, Side};
 
 /// What one side holds for one cell.
-pub(crate) struct Rig<'a, S: Side> {
+pub(crate) struct Fixture<'a, S: Side> {
     side: &'a S,
     queue: S::Queue,
     buffers: Vec<S::Buffer>,
@@ -32,37 +33,42 @@ pub(crate) struct Rig<'a, S: Side> {
     kernel: Option<KernelLauncher<S>>,
 }
 
-impl<S: Side> Rig<'_, S> {
+impl<S: Side> Fixture<'_, S> {
     fn finish(&self) -> Result<()> {
         self.side.finish(&self.queue)
     }
 
     /// The first `size` bytes of one of the buffers.
-    fn read<'b>(&self, buffer: usize, size: usize, room: &'b mut Vec<u8>) -> Result<&'b mut [u8]> {
+    fn read<'b>(
+        &self,
+        buffer: usize,
+        size: usize,
+        scratch: &'b mut Vec<u8>,
+    ) -> Result<&'b mut [u8]> {
         // Otherwise a read that did nothing would pass on the bytes of the side before.
-        room.clear();
-        room.resize(size, 0);
-        self.side.read(&self.queue, &self.buffers[buffer], room, &Shape::linear(size))?;
-        Ok(room)
+        scratch.clear();
+        scratch.resize(size, 0);
+        self.side.read(&self.queue, &self.buffers[buffer], scratch, &Shape::linear(size))?;
+        Ok(scratch)
     }
 }
 
-impl<S: Side> Drop for Rig<'_, S> {
+impl<S: Side> Drop for Fixture<'_, S> {
     fn drop(&mut self) {
         // After an error, commands may still be in flight.
         let _ = self.side.enter().and_then(|()| self.finish());
     }
 }
 
-/// Something to time.
+/// The work of one cell, which every side can do.
 pub(crate) trait Work {
     /// What kernels may do with its buffers.
     const ACCESS: Access = Access::ReadWrite;
 
-    /// The sizes of the buffers that its rig holds.
+    /// The sizes of the buffers that its fixture holds.
     fn buffers(&self) -> Vec<usize>;
 
-    /// Whether the host reaches one of them too.
+    /// Whether the host can access the buffer with this index too.
     fn is_shared(&self, _buffer: usize) -> bool {
         false
     }
@@ -78,28 +84,28 @@ pub(crate) trait Work {
     }
 
     /// Sets up the buffers' bytes and does the work once.
-    fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
-        self.batch(rig, 1).map(drop)
+    fn warm_up<S: Side>(&self, fixture: &mut Fixture<'_, S>) -> Result<()> {
+        self.batch(fixture, 1).map(drop)
     }
 
     /// Does the work `count` times and waits for it. Returns the part of the time that counts.
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration>;
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration>;
 
     /// Fails unless the work left the right bytes.
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()>;
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()>;
 }
 
 /// Times `count` commands and one wait.
 fn timed<S: Side>(
-    rig: &mut Rig<'_, S>,
+    fixture: &mut Fixture<'_, S>,
     count: usize,
-    mut command: impl FnMut(&mut Rig<'_, S>) -> Result<()>,
+    mut command: impl FnMut(&mut Fixture<'_, S>) -> Result<()>,
 ) -> Result<Duration> {
     let start = Instant::now();
     for _ in 0..count {
-        command(rig)?;
+        command(fixture)?;
     }
-    rig.finish()?;
+    fixture.finish()?;
     Ok(start.elapsed())
 }
 
@@ -107,10 +113,10 @@ fn timed<S: Side>(
 pub(crate) fn trial<'a, S: Side, W: Work>(side: &'a S, work: &'a W) -> Result<Box<dyn Trial + 'a>> {
     side.enter()?;
     let queue = side.queue()?;
-    let buffers = work.buffers().into_iter().enumerate().map(|(at, size)| {
-        if work.is_shared(at) { side.shared_buffer(size) } else { side.buffer(size, W::ACCESS) }
+    let buffers = work.buffers().into_iter().enumerate().map(|(index, size)| {
+        if work.is_shared(index) { side.shared_buffer(size) } else { side.buffer(size, W::ACCESS) }
     });
-    let rig = Rig {
+    let fixture = Fixture {
         side,
         queue,
         buffers: buffers.collect::<Result<_>>()?,
@@ -118,28 +124,28 @@ pub(crate) fn trial<'a, S: Side, W: Work>(side: &'a S, work: &'a W) -> Result<Bo
         launcher: None,
         kernel: None,
     };
-    Ok(Box::new(Rigged { rig, work }))
+    Ok(Box::new(WorkTrial { fixture, work }))
 }
 
-struct Rigged<'a, S: Side, W> {
-    rig: Rig<'a, S>,
+struct WorkTrial<'a, S: Side, W> {
+    fixture: Fixture<'a, S>,
     work: &'a W,
 }
 
-impl<S: Side, W: Work> Trial for Rigged<'_, S, W> {
+impl<S: Side, W: Work> Trial for WorkTrial<'_, S, W> {
     fn warm_up(&mut self) -> Result<()> {
-        self.rig.side.enter()?;
-        self.work.warm_up(&mut self.rig)
+        self.fixture.side.enter()?;
+        self.work.warm_up(&mut self.fixture)
     }
 
     fn batch(&mut self, count: usize) -> Result<Duration> {
-        self.rig.side.enter()?;
-        self.work.batch(&mut self.rig, count)
+        self.fixture.side.enter()?;
+        self.work.batch(&mut self.fixture, count)
     }
 
     fn check(&mut self, scratch: &mut Vec<u8>) -> Result<()> {
-        self.rig.side.enter()?;
-        self.work.check(&mut self.rig, scratch).map_err(|error| error.during(S::NAME))
+        self.fixture.side.enter()?;
+        self.work.check(&mut self.fixture, scratch).map_err(|error| error.during(S::NAME))
     }
 }
 
@@ -151,36 +157,39 @@ impl<W: Work> Work for Unchecked<W> {
         self.0.buffers()
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        self.0.batch(rig, count)
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        self.0.batch(fixture, count)
     }
 
-    fn check<S: Side>(&self, _: &mut Rig<'_, S>, _: &mut Vec<u8>) -> Result<()> {
+    fn check<S: Side>(&self, _: &mut Fixture<'_, S>, _: &mut Vec<u8>) -> Result<()> {
         Ok(())
     }
 }
 
-/// The same work on two buffers, of which the host reaches those that are marked.
-pub(crate) struct Shared<W>(pub(crate) W, pub(crate) [bool; 2]);
+/// The same work on two buffers, either of which may be shared with the host.
+pub(crate) struct Shared<W> {
+    pub(crate) work: W,
+    pub(crate) is_shared: [bool; 2],
+}
 
 impl<W: Work> Work for Shared<W> {
     fn is_shared(&self, buffer: usize) -> bool {
-        self.1[buffer]
+        self.is_shared[buffer]
     }
 
     fn buffers(&self) -> Vec<usize> {
-        self.0.buffers()
+        self.work.buffers()
     }
 
-    fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
-        self.0.warm_up(rig)
+    fn warm_up<S: Side>(&self, fixture: &mut Fixture<'_, S>) -> Result<()> {
+        self.work.warm_up(fixture)
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        self.0.batch(rig, count)
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        self.work.batch(fixture, count)
     }
 
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
-        self.0.check(rig, scratch)
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        self.work.check(fixture, scratch)
     }
 }

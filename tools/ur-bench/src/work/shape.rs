@@ -1,4 +1,5 @@
-//! The geometry of a copy.
+//! The geometry of a copy, in bytes. Each side turns a `Shape` into its own linear or rect call, and the
+//! check walks its rows.
 
 /// A rect in bytes, with the same pitches on both sides. No row reaches beyond its pitch.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,36 +14,36 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub(crate) const fn linear(size: usize) -> Self {
-        Self::flat(size, 1, size)
+        Self::new_2d(size, 1, size)
     }
 
-    pub(crate) const fn flat(width: usize, height: usize, row_pitch: usize) -> Self {
-        Self::deep([width, height, 1], row_pitch, row_pitch * height)
+    pub(crate) const fn new_2d(width: usize, height: usize, row_pitch: usize) -> Self {
+        Self::new_3d([width, height, 1], row_pitch, row_pitch * height)
     }
 
-    pub(crate) const fn deep(region: [usize; 3], row_pitch: usize, slice_pitch: usize) -> Self {
+    pub(crate) const fn new_3d(region: [usize; 3], row_pitch: usize, slice_pitch: usize) -> Self {
         Self { region, row_pitch, slice_pitch, source_x: 0, target_x: 0 }
     }
 
-    /// Its length, if it is one run from the start of both sides.
+    /// The length in bytes, if the shape is one contiguous run from the start of both sides.
     #[inline]
     pub(crate) fn as_linear(&self) -> Option<usize> {
         (self.size() == self.region[0]).then_some(self.region[0])
     }
 
-    /// Its length, if it is one run from anywhere.
+    /// The length in bytes, if the shape is one contiguous run at any offset.
     #[inline]
     pub(crate) fn as_run(&self) -> Option<usize> {
         (self.region[1..] == [1, 1]).then_some(self.region[0])
     }
 
-    /// The bytes of the memory on each side.
+    /// The size of the memory on each side, in bytes.
     #[inline]
     pub(crate) fn size(&self) -> usize {
         self.slice_pitch * self.region[2]
     }
 
-    /// The bytes that are copied.
+    /// The number of bytes that are copied.
     pub(crate) fn payload(&self) -> usize {
         self.region.iter().product()
     }
@@ -54,13 +55,13 @@ impl Shape {
     }
 
     /// Copies the rows of the side that starts at `x` to the same place in other memory.
-    pub(crate) fn mirror(&self, x: usize, from: &[u8], to: &mut [u8]) {
+    pub(crate) fn copy_rows(&self, x: usize, from: &[u8], to: &mut [u8]) {
         for row in self.rows().map(|row| row + x..row + x + self.region[0]) {
             to[row.clone()].copy_from_slice(&from[row]);
         }
     }
 
-    /// Such as `16x1048576` or `4x512x256`.
+    /// The shape's name in a case, such as `16x1048576` or `4x512x256`.
     pub(crate) fn name(&self) -> String {
         match self.region {
             [width, height, 1] => format!("{width}x{height}"),

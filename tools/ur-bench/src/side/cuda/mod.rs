@@ -1,14 +1,15 @@
-//! The CUDA driver, in the primary context and on non-blocking streams, as the adapter uses it.
+//! The baseline of the `cuda` backend: the driver API, called directly. It works in the primary context
+//! and on non-blocking streams, as the adapter does.
 
 mod module;
 mod plain;
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr::{from_mut, null, null_mut};
+use std::ptr::{from_mut, null_mut};
 
-use cudarc::driver::sys::{self, CUmemorytype, CUresult};
 use unified_runtime::{Access, Error, ErrorKind, Result};
+use ur_cuda_sys::{self as sys, CUresult};
 
 use self::module::Module;
 use self::plain::PlainKernel;
@@ -39,19 +40,15 @@ macro_rules! call {
 use call;
 
 fn checked(function: &str, result: CUresult) -> Result<()> {
-    if result == CUresult::CUDA_SUCCESS {
+    if result == sys::CUDA_SUCCESS {
         return Ok(());
     }
-    let message = format!("the baseline's {function} gave {result:?}");
-    Err(Error::new(ErrorKind::Driver, message).with_native_code("cuda", result as i64))
+    let message = format!("the baseline's {function} failed");
+    Err(Error::new(ErrorKind::Driver, message).with_native_code("cuda", result.into()))
 }
 
 fn device(ordinal: usize) -> Result<sys::CUdevice> {
-    // cudarc panics at the first call if there is no driver.
-    // SAFETY: loading the driver's library runs only its own initialisers.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(Error::new(ErrorKind::DeviceNotFound, "the CUDA driver was not found"));
-    }
+    sys::load_driver().map_err(|reason| Error::new(ErrorKind::DeviceNotFound, reason))?;
     let mut device = 0;
     // SAFETY: the driver writes one handle.
     unsafe {
@@ -81,15 +78,15 @@ impl Cuda {
     }
 
     pub(crate) fn uuid(ordinal: usize) -> Result<[u8; 16]> {
-        let (device, mut uuid) = (device(ordinal)?, sys::CUuuid { bytes: [0; 16] });
+        let (device, mut uuid) = (device(ordinal)?, sys::CUuuid::default());
         // SAFETY: the driver writes 16 bytes.
         unsafe { call!(cuDeviceGetUuid_v2(&mut uuid, device))? };
-        Ok(uuid.bytes.map(|byte| byte as u8))
+        Ok(uuid.bytes)
     }
 }
 
 impl Buffer {
-    fn first(&self, bytes: usize) -> sys::CUdeviceptr {
+    fn address_of_first(&self, bytes: usize) -> sys::CUdeviceptr {
         assert!(bytes <= self.size, "a cell uses {bytes} bytes of a buffer of {}", self.size);
         self.address
     }
@@ -100,30 +97,19 @@ fn rect(from: sys::CUdeviceptr, to: sys::CUdeviceptr, shape: &Shape) -> sys::CUD
     let rows_in_slice = shape.slice_pitch / shape.row_pitch;
     sys::CUDA_MEMCPY3D {
         srcXInBytes: shape.source_x,
-        srcY: 0,
-        srcZ: 0,
-        srcLOD: 0,
-        srcMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
-        srcHost: null(),
+        srcMemoryType: sys::CU_MEMORYTYPE_DEVICE,
         srcDevice: from,
-        srcArray: null_mut(),
-        reserved0: null_mut(),
         srcPitch: shape.row_pitch,
         srcHeight: rows_in_slice,
         dstXInBytes: shape.target_x,
-        dstY: 0,
-        dstZ: 0,
-        dstLOD: 0,
-        dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
-        dstHost: null_mut(),
+        dstMemoryType: sys::CU_MEMORYTYPE_DEVICE,
         dstDevice: to,
-        dstArray: null_mut(),
-        reserved1: null_mut(),
         dstPitch: shape.row_pitch,
         dstHeight: rows_in_slice,
         WidthInBytes: shape.region[0],
         Height: shape.region[1],
         Depth: shape.region[2],
+        ..Default::default()
     }
 }
 
@@ -144,7 +130,7 @@ impl Side for Cuda {
     }
 
     fn queue(&self) -> Result<Stream> {
-        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        let (mut stream, flags) = (null_mut(), sys::CU_STREAM_NON_BLOCKING);
         // SAFETY: the driver writes one handle.
         unsafe { call!(cuStreamCreate(&mut stream, flags))? };
         Ok(Stream(stream))
@@ -177,10 +163,7 @@ impl Side for Cuda {
                 return Ok(Box::new(launch));
             }
             let captured = self.queue()?;
-            call!(cuStreamBeginCapture_v2(
-                captured.0,
-                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED
-            ))?;
+            call!(cuStreamBeginCapture_v2(captured.0, sys::CU_STREAM_CAPTURE_MODE_RELAXED))?;
             (0..launches).try_for_each(|_| launch(&captured))?;
             call!(cuStreamEndCapture(captured.0, &mut graph))?;
             call!(cuGraphInstantiateWithFlags(&mut ready, graph, 0))
@@ -196,12 +179,14 @@ impl Side for Cuda {
     fn kernel(&self, kernel: &Kernel, buffers: &[Buffer]) -> Result<KernelLauncher<Self>> {
         let module = Module::load(include_str!("kernels.ptx"))?;
         let (function, sizes) = (module.function(kernel.name)?, kernel.sizes);
-        let grid = [kernel.groups, kernel.items].map(|it| it.map(|count| count as u32));
-        let addresses = Vec::from_iter(kernel.arrays(buffers).iter().map(|it| it.address));
+        let grid = [kernel.groups, kernel.items].map(|sizes| sizes.map(|count| count as u32));
+        let addresses: Vec<_> =
+            kernel.arrays(buffers).iter().map(|buffer| buffer.address).collect();
         Ok(Box::new(move |stream, _, count| {
             let (mut sizes, mut addresses) = (sizes, addresses.clone());
             let mut arguments = vec![from_mut(&mut sizes).cast()];
-            arguments.extend(addresses.iter_mut().map(|it| from_mut(it).cast::<c_void>()));
+            arguments
+                .extend(addresses.iter_mut().map(|address| from_mut(address).cast::<c_void>()));
             // SAFETY: the arguments are those of kernels.cu, and the sizes are those of the arrays.
             (0..count).try_for_each(|_| unsafe {
                 module.launch(function, stream.0, grid, &mut arguments)
@@ -217,7 +202,7 @@ impl Side for Cuda {
         bytes: Range<usize>,
         pattern: &[u8],
     ) -> Result<()> {
-        let (to, size) = (to.first(bytes.end) + bytes.start as u64, bytes.len());
+        let (to, size) = (to.address_of_first(bytes.end) + bytes.start as u64, bytes.len());
         let (stream, period) = (stream.0, pattern.len());
         // SAFETY: each memset stays within those bytes of the buffer.
         unsafe {
@@ -237,7 +222,7 @@ impl Side for Cuda {
     }
 
     fn copy(&self, stream: &Stream, from: &Buffer, to: &Buffer, shape: &Shape) -> Result<()> {
-        let (from, to) = (from.first(shape.size()), to.first(shape.size()));
+        let (from, to) = (from.address_of_first(shape.size()), to.address_of_first(shape.size()));
         // SAFETY: both buffers hold the shape.
         unsafe {
             match (shape.as_run(), &self.plain_kernel) {
@@ -253,14 +238,14 @@ impl Side for Cuda {
 
     fn write(&self, stream: &Stream, from: &[u8], to: &Buffer, shape: &Shape) -> Result<()> {
         let from: *const c_void = from[..shape.size()].as_ptr().cast();
-        let to = to.first(shape.size());
+        let to = to.address_of_first(shape.size());
         // SAFETY: both sides hold the shape, and the borrow lasts until the stream is finished.
         unsafe {
             if let Some(size) = shape.as_linear() {
                 call!(cuMemcpyHtoDAsync_v2(to, from, size, stream.0))?;
             } else {
                 let mut rect = rect(0, to, shape);
-                (rect.srcMemoryType, rect.srcHost) = (CUmemorytype::CU_MEMORYTYPE_HOST, from);
+                (rect.srcMemoryType, rect.srcHost) = (sys::CU_MEMORYTYPE_HOST, from);
                 call!(cuMemcpy3DAsync_v2(&rect, stream.0))?;
             }
         }
@@ -269,14 +254,14 @@ impl Side for Cuda {
 
     fn read(&self, stream: &Stream, from: &Buffer, to: &mut [u8], shape: &Shape) -> Result<()> {
         let to: *mut c_void = to[..shape.size()].as_mut_ptr().cast();
-        let from = from.first(shape.size());
-        // SAFETY: as in `write`.
+        let from = from.address_of_first(shape.size());
+        // SAFETY: both sides hold the shape, and the borrow lasts until the stream is finished.
         unsafe {
             if let Some(size) = shape.as_linear() {
                 call!(cuMemcpyDtoHAsync_v2(to, from, size, stream.0))?;
             } else {
                 let mut rect = rect(from, 0, shape);
-                (rect.dstMemoryType, rect.dstHost) = (CUmemorytype::CU_MEMORYTYPE_HOST, to);
+                (rect.dstMemoryType, rect.dstHost) = (sys::CU_MEMORYTYPE_HOST, to);
                 call!(cuMemcpy3DAsync_v2(&rect, stream.0))?;
             }
         }

@@ -1,10 +1,11 @@
-//! PTX that the driver has loaded.
+//! A PTX module of the CUDA baseline, and the launches of its kernels. It is loaded into the current
+//! context, and must be dropped while that context is current.
 
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
-use cudarc::driver::sys;
 use unified_runtime::{Error, ErrorKind, Result};
+use ur_cuda_sys as sys;
 
 use super::call;
 
@@ -15,7 +16,7 @@ fn terminated(text: &str) -> Result<CString> {
 }
 
 impl Module {
-    /// Loads it into the current context.
+    /// Loads the PTX into the current context.
     pub(super) fn load(ptx: &str) -> Result<Self> {
         let mut module = null_mut();
         // SAFETY: the text ends with a zero.
@@ -41,7 +42,7 @@ impl Module {
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
         let (given, extra) = (arguments.as_mut_ptr(), null_mut());
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees that the function takes these arguments and stays within their memory.
         unsafe { call!(cuLaunchKernel(function, x, y, 1, wide, high, 1, 0, stream, given, extra)) }
     }
 }

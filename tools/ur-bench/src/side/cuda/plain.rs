@@ -1,10 +1,11 @@
-//! The rect kernel that a CUDA programmer would write first: one word for each thread.
+//! The rect kernel that a CUDA programmer would write first, with one word for each thread. The `rect`
+//! benchmark uses it as a second baseline, as the driver's own rect copy is slow.
 
 use std::ffi::c_void;
 use std::ptr::{from_mut, null_mut};
 
-use cudarc::driver::sys;
 use unified_runtime::Result;
+use ur_cuda_sys as sys;
 
 use super::module::Module;
 use crate::work::Shape;
@@ -61,7 +62,7 @@ impl PlainKernel {
             from_mut(&mut slice).cast(),
         ];
         let (kernel, grid) = (self.functions[index], [[blocks, 1], [THREADS, 1]]);
-        // SAFETY: the arguments are those of plain.cu, and the caller vouches for the memory.
+        // SAFETY: the arguments are those of plain.cu, and the caller guarantees that both allocations hold the shape.
         unsafe { self.module.launch(kernel, stream, grid, &mut arguments) }
     }
 }

@@ -1,4 +1,5 @@
-//! A kernel that does nothing, in each backend's form.
+//! A kernel that does nothing, in each backend's form. Every side launches it to measure the cost of a
+//! launch itself.
 
 use std::ffi::CStr;
 

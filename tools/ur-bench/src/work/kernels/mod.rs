@@ -1,11 +1,12 @@
-//! Four WGSL kernels. Their inputs are small whole numbers, so every order of summing gives the same bytes.
+//! The work of four WGSL kernels, each with its inputs and its expected result. The inputs are small whole
+//! numbers, so every order of summing gives the same bytes.
 
 use std::time::{Duration, Instant};
 
 use bytemuck::cast_slice;
 use unified_runtime::Result;
 
-use super::{Rig, Shape, Work, bytes};
+use super::{Fixture, Shape, Work, bytes};
 use crate::side::Side;
 
 /// The items of a workgroup of `saxpy` and `reduce`.
@@ -17,7 +18,7 @@ pub(crate) struct Kernel {
     pub(crate) wgsl: &'static str,
     pub(crate) groups: [usize; 2],
     pub(crate) items: [usize; 2],
-    /// Its scalar parameters.
+    /// The kernel's scalar parameters.
     pub(crate) sizes: [u32; 4],
     has_uniform: bool,
     /// What each array holds beforehand. The last is the result.
@@ -28,7 +29,7 @@ pub(crate) struct Kernel {
 /// Numbers from 1 to 15 that repeat after `period`.
 fn numbers(count: usize, period: usize) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(period as u64);
-    let once = Vec::from_iter((0..period).map(|_| f32::from(random.u8(1..16))));
+    let once: Vec<_> = (0..period).map(|_| f32::from(random.u8(1..16))).collect();
     let mut all = once.repeat(count.div_ceil(period));
     all.truncate(count);
     all
@@ -95,7 +96,7 @@ impl Kernel {
         let mut rows = vec![0.0; PERIOD * side];
         for (row, from_a) in rows.chunks_mut(side).zip(a.chunks(side)) {
             for (factor, from_b) in from_a.iter().zip(b.chunks(side)) {
-                row.iter_mut().zip(from_b).for_each(|(sum, it)| *sum += factor * it);
+                row.iter_mut().zip(from_b).for_each(|(sum, term)| *sum += factor * term);
             }
         }
         Self {
@@ -110,7 +111,7 @@ impl Kernel {
         }
     }
 
-    /// The buffers that are its arrays.
+    /// The buffers that hold the kernel's arrays.
     pub(crate) fn arrays<'a, B>(&self, buffers: &'a [B]) -> &'a [B] {
         &buffers[usize::from(self.has_uniform)..]
     }
@@ -120,12 +121,12 @@ impl Kernel {
         uniform.into_iter().chain(self.arrays.iter().map(|array| cast_slice(array)))
     }
 
-    /// Writes the buffers from this one on, and launches once.
-    fn start_over<S: Side>(&self, rig: &mut Rig<'_, S>, first: usize) -> Result<()> {
-        for (buffer, bytes) in rig.buffers.iter().zip(self.contents()).skip(first) {
-            rig.side.write(&rig.queue, bytes, buffer, &Shape::linear(bytes.len()))?;
+    /// Writes the buffers from the index `first` on, and launches once.
+    fn start_over<S: Side>(&self, fixture: &mut Fixture<'_, S>, first: usize) -> Result<()> {
+        for (buffer, bytes) in fixture.buffers.iter().zip(self.contents()).skip(first) {
+            fixture.side.write(&fixture.queue, bytes, buffer, &Shape::linear(bytes.len()))?;
         }
-        self.batch(rig, 1).map(drop)
+        self.batch(fixture, 1).map(drop)
     }
 }
 
@@ -142,22 +143,25 @@ impl Work for Kernel {
         true
     }
 
-    fn warm_up<S: Side>(&self, rig: &mut Rig<'_, S>) -> Result<()> {
-        self.start_over(rig, 0)
+    fn warm_up<S: Side>(&self, fixture: &mut Fixture<'_, S>) -> Result<()> {
+        self.start_over(fixture, 0)
     }
 
-    fn batch<S: Side>(&self, rig: &mut Rig<'_, S>, count: usize) -> Result<Duration> {
-        let launch = rig.kernel.take().map_or_else(|| rig.side.kernel(self, &rig.buffers), Ok)?;
+    fn batch<S: Side>(&self, fixture: &mut Fixture<'_, S>, count: usize) -> Result<Duration> {
+        let launch = fixture
+            .kernel
+            .take()
+            .map_or_else(|| fixture.side.kernel(self, &fixture.buffers), Ok)?;
         let start = Instant::now();
-        let outcome = launch(&rig.queue, &rig.buffers, count).and(rig.finish());
+        let outcome = launch(&fixture.queue, &fixture.buffers, count).and(fixture.finish());
         let time = start.elapsed();
-        rig.kernel = Some(launch);
+        fixture.kernel = Some(launch);
         outcome.map(|()| time)
     }
 
-    fn check<S: Side>(&self, rig: &mut Rig<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
-        let (result, expected) = (rig.buffers.len() - 1, cast_slice(&self.expected));
-        self.start_over(rig, result)?;
-        bytes::expect(rig.read(result, expected.len(), scratch)?, expected, 0)
+    fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
+        let (result, expected) = (fixture.buffers.len() - 1, cast_slice(&self.expected));
+        self.start_over(fixture, result)?;
+        bytes::expect(fixture.read(result, expected.len(), scratch)?, expected, 0)
     }
 }

@@ -1,4 +1,5 @@
-//! One benchmark on one device: from cells to rows.
+//! Runs one benchmark on one device, and turns each of its cells into a row of the report. The modules in
+//! `benchmarks` hand it their cells. A cell that fails is reported, and costs no other cell.
 
 use std::time::Duration;
 
@@ -30,11 +31,11 @@ impl Unit {
     }
 }
 
-/// One row to be.
+/// The description of a row that is yet to be measured.
 pub(crate) struct Cell {
     pub(crate) case: String,
     pub(crate) unit: Unit,
-    /// The repetitions before each wait, time allowing.
+    /// The number of repetitions before each wait, if the time budget allows that many.
     pub(crate) batch: usize,
 }
 
@@ -102,7 +103,7 @@ impl<'a> Subject<'a> {
 }
 
 /// Measures cells and writes them to the report.
-pub(crate) struct Stage<'a> {
+pub(crate) struct Runner<'a> {
     pub(crate) options: &'a Options,
     pub(crate) report: Report,
     progress: &'a mut dyn FnMut(Progress<'_>),
@@ -115,7 +116,7 @@ pub(crate) struct Stage<'a> {
     scratch: Vec<u8>,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Runner<'a> {
     pub(crate) fn new(options: &'a Options, progress: &'a mut dyn FnMut(Progress<'_>)) -> Self {
         Self {
             options,
@@ -130,12 +131,12 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// Names the benchmark and the device of the cells to come.
+    /// Names the benchmark and the device of the following cells.
     pub(crate) fn begin(&mut self, bench: &'static str, device: String) {
         (self.bench, self.device, self.done) = (bench, device, 0);
     }
 
-    /// Shares the seconds of a full run among the cells to come.
+    /// Shares the seconds of a full run among the following cells.
     pub(crate) fn plan(&mut self, cells: usize, seconds: f64) {
         let seconds = if self.options.quick { seconds / 3.0 } else { seconds };
         self.total = cells;
@@ -194,11 +195,11 @@ impl<'a> Stage<'a> {
         let beside = |theirs: f64| (cell.unit.show(theirs).0, theirs / seconds[0]);
         let (driver, speedup) = trials.driver.as_ref().map(|_| beside(seconds[1])).unzip();
         let theirs = &seconds[seconds.len() - trials.references.len()..];
-        let references =
-            Vec::from_iter(trials.references.iter().zip(theirs).map(|(&(name, _), &time)| {
-                let (figure, speedup) = beside(time);
-                Reference { name, figure, speedup }
-            }));
+        let references = trials.references.iter().zip(theirs).map(|(&(name, _), &time)| {
+            let (figure, speedup) = beside(time);
+            Reference { name, figure, speedup }
+        });
+        let references = references.collect();
         let (bench, device, case) = (self.bench, self.device.clone(), cell.case.clone());
         Ok(Row { bench, device, case, unit, ours, driver, speedup, references })
     }

@@ -1,4 +1,5 @@
-//! One device's OpenCL context, and what is made once in it.
+//! One device's OpenCL context, and what its queues share: our kernels, the on-device queue and the
+//! flushing thread. Each device has a context of its own, which is created at its first use.
 
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
@@ -9,15 +10,19 @@ use cl3::info_type::InfoType;
 use opencl3::device::Device;
 use ur_core::adapter::Lazy;
 use ur_core::{Error, ErrorKind, Result};
+use ur_system::preserving_handlers;
 
 use crate::error::Failed;
+use crate::flush::Flusher;
 use crate::owned;
 use crate::transfer::{self, Routes};
 
 pub(crate) struct Context {
+    /// The first field, so that its thread has ended before anything else is released.
+    pub(crate) flusher: Flusher,
     pub(crate) routes: Routes,
     pub(crate) device: Device,
-    /// The live allocations of shared virtual memory.
+    /// The number of live allocations of shared virtual memory.
     pub(crate) virtual_count: AtomicUsize,
     /// Our kernels, built at their first use.
     program: Lazy<owned::Program>,
@@ -28,8 +33,10 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(device: Device, routes: Routes) -> Result<Self> {
-        let native = cl3::context::create_context(&[device.id()], null(), None, null_mut());
+        let create = || cl3::context::create_context(&[device.id()], null(), None, null_mut());
+        let native = preserving_handlers(create);
         Ok(Self {
+            flusher: Flusher::default(),
             routes,
             device,
             virtual_count: 0.into(),
@@ -70,6 +77,7 @@ impl Context {
         self.device_queue.get_or_try_init(create).map(drop)
     }
 
+    /// Fails unless `owner`, the context of an object that is being adopted, is this one.
     pub(crate) fn check_owns(&self, what: &str, owner: InfoType) -> Result<()> {
         if owner.to_ptr() == self.native.get() as isize {
             return Ok(());

@@ -1,4 +1,5 @@
-//! One OpenCL device.
+//! One OpenCL device: its description, and the factory of its memory, queues and programs. Listing a
+//! device creates no context; the first call that needs one does.
 
 use std::sync::Arc;
 
@@ -15,7 +16,6 @@ use crate::context::Context;
 use crate::error::Failed;
 use crate::event::Event;
 use crate::memory::Mem;
-use crate::owned;
 use crate::program::Program;
 use crate::queue::Queue;
 use crate::transfer::Routes;
@@ -33,7 +33,7 @@ impl Device {
         tuned_for: Option<DeviceKind>,
     ) -> Result<Self> {
         let device = Self::query(native, tuned_for).failed("clGetDeviceInfo")?;
-        match shortcoming(native).failed("clGetDeviceInfo")? {
+        match missed_requirement(native).failed("clGetDeviceInfo")? {
             Some(what) => {
                 Err(Error::new(ErrorKind::Unsupported, format!("{} {what}", device.info.name)))
             }
@@ -60,7 +60,7 @@ impl Device {
         info.features = Features::OPENCL_C | Features::PROFILING | Features::LOCAL_ARGUMENTS;
         info.features.set(Features::UNIFIED_MEMORY, unified);
         let extensions = native.extensions()?;
-        let has = |name| extensions.split_whitespace().any(|it| it == name);
+        let has = |name| extensions.split_whitespace().any(|extension| extension == name);
         info.features |= Features::F16 | Features::INT64;
         info.features.set(Features::F64, has("cl_khr_fp64"));
         info.features.set(Features::SUBGROUPS, has("cl_khr_subgroup_shuffle"));
@@ -71,8 +71,8 @@ impl Device {
         info.features
             .set(Features::SHARED_MEMORY, virtual_memory & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0);
         // Before version 2.1 an extension answers this query, but has another call to build with.
-        let takes_spirv = native.il_version().is_ok_and(|it| it.contains("SPIR-V"));
-        info.features.set(Features::KERNEL_SPIRV, takes_spirv && is_from(native, "2.1")?);
+        let takes_spirv = native.il_version().is_ok_and(|languages| languages.contains("SPIR-V"));
+        info.features.set(Features::KERNEL_SPIRV, takes_spirv && has_version(native, "2.1")?);
         // Version 3.0 has a query of its own, beside which the older one may say anything.
         let queues = native.max_on_device_queues().is_ok_and(|count| count > 0);
         info.features.set(
@@ -84,7 +84,7 @@ impl Device {
         limits.binding_bytes = limits.buffer_bytes;
         limits.slice_alignment = u64::from(native.mem_base_addr_align()? / 8).max(1);
         limits.group_items = capped(native.max_work_group_size()?);
-        limits.group_size = [0, 1, 2].map(|at| sizes.get(at).copied().map_or(1, capped));
+        limits.group_size = [0, 1, 2].map(|axis| sizes.get(axis).copied().map_or(1, capped));
         // OpenCL states no limit on a grid, but NVIDIA's driver has CUDA's.
         limits.groups = [i32::MAX as u32, 0xffff, 0xffff];
         limits.local_bytes = native.local_mem_size()?;
@@ -98,21 +98,21 @@ impl Device {
 }
 
 /// Whether the device has this version of OpenCL, or a later one.
-fn is_from(native: opencl3::device::Device, version: &str) -> Result<bool, ClError> {
+fn has_version(native: opencl3::device::Device, version: &str) -> Result<bool, ClError> {
     Ok(native.version()?.trim_start_matches("OpenCL ") >= version)
 }
 
 /// Why the adapter cannot work with the device, if so.
-fn shortcoming(native: opencl3::device::Device) -> Result<Option<&'static str>, ClError> {
+fn missed_requirement(native: opencl3::device::Device) -> Result<Option<&'static str>, ClError> {
     let has_long =
         native.profile()? == "FULL_PROFILE" || native.extensions()?.contains("cles_khr_int64");
-    let shortcomings = [
-        (!is_from(native, "1.2")?, "is older than OpenCL 1.2"),
+    let reasons = [
+        (!has_version(native, "1.2")?, "is older than OpenCL 1.2"),
         (!has_long, "has no 64-bit integers"),
         (!native.compiler_available()?, "has no compiler"),
         (!native.endian_little()?, "is big-endian"),
     ];
-    Ok(shortcomings.into_iter().find_map(|(applies, what)| applies.then_some(what)))
+    Ok(reasons.into_iter().find_map(|(applies, what)| applies.then_some(what)))
 }
 
 // SAFETY: each allocation is a buffer of its own, host ones stay mapped, and OpenCL's objects keep
@@ -131,7 +131,7 @@ unsafe impl adapter::Device for Device {
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
-        Ok(Box::new(Queue::new(self.context()?, false)?))
+        Ok(Box::new(Queue::new(self.context()?)?))
     }
 
     /// OpenCL leaves it undefined what happens when two queues write one buffer at once, even in
@@ -149,7 +149,7 @@ unsafe impl adapter::Device for Device {
     }
 
     fn create_profiling_queue(&self) -> Result<Box<dyn adapter::Queue>> {
-        Ok(Box::new(Queue::new(self.context()?, true)?))
+        Ok(Box::new(Queue::with_profiling(self.context()?)?))
     }
 
     fn native(&self) -> Result<NativeDevice> {
@@ -162,7 +162,7 @@ unsafe impl adapter::Device for Device {
     }
 
     unsafe fn size_of_buffer(&self, handle: u64) -> Result<u64> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that `handle` is a live `cl_mem`.
         unsafe { Mem::size_of(handle as _) }
     }
 
@@ -172,7 +172,7 @@ unsafe impl adapter::Device for Device {
         size: u64,
         ownership: Ownership,
     ) -> Result<Arc<dyn adapter::Mem>> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that `handle` is a live `cl_mem`.
         Ok(Arc::new(unsafe { Mem::adopt(self.context()?, handle as _, size, ownership) }?))
     }
 
@@ -181,7 +181,7 @@ unsafe impl adapter::Device for Device {
         handle: u64,
         ownership: Ownership,
     ) -> Result<Box<dyn adapter::Queue>> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that `handle` is a live `cl_command_queue`.
         Ok(Box::new(unsafe { Queue::adopt(self.context()?, handle as _, ownership) }?))
     }
 
@@ -191,8 +191,7 @@ unsafe impl adapter::Device for Device {
         _: u64,
         ownership: Ownership,
     ) -> Result<Box<dyn adapter::Event>> {
-        // SAFETY: the caller's promise is the same.
-        let marker = Some(unsafe { owned::Event::adopt(handle as _, ownership) }?);
-        Ok(Box::new(Event { marker, ..Event::default() }))
+        // SAFETY: the caller guarantees that `handle` is a live `cl_event`.
+        Ok(Box::new(unsafe { Event::adopt(handle as _, ownership) }?))
     }
 }

@@ -1,8 +1,12 @@
-//! The driver's result codes as errors.
+//! Turns the driver's result codes into errors that name the function. The kind of error tells the core
+//! whether to free memory and retry, or to give the device up.
 
 use opencl3::error_codes::{self as codes, ClError};
 use opencl3::types::cl_int;
 use ur_core::{Error, ErrorKind, Result};
+
+/// What NVIDIA's driver returns for every event once a kernel has faulted.
+const NVIDIA_FAULT: cl_int = -9999;
 
 /// `code` is `None` where the loader lacks the function.
 #[inline]
@@ -20,11 +24,13 @@ pub(crate) fn describe(function: &str, code: cl_int) -> Error {
         codes::CL_OUT_OF_HOST_MEMORY => ErrorKind::OutOfHostMemory,
         codes::CL_OUT_OF_RESOURCES if function == "clCreateBuffer" => ErrorKind::OutOfDeviceMemory,
         codes::CL_OUT_OF_RESOURCES => ErrorKind::OutOfResources,
-        // Another process may have it to itself for now.
+        // Another process may have the device to itself for now.
         codes::CL_DEVICE_NOT_AVAILABLE if function == "clCreateContext" => {
             ErrorKind::DeviceNotFound
         }
-        codes::CL_DEVICE_NOT_AVAILABLE => ErrorKind::DeviceLost,
+        codes::CL_DEVICE_NOT_AVAILABLE | NVIDIA_FAULT => ErrorKind::DeviceLost,
+        // We hold a reference to the queue, so a fault has made it invalid.
+        codes::CL_INVALID_COMMAND_QUEUE if function == "clFinish" => ErrorKind::DeviceLost,
         codes::DLOPEN_FUNCTION_NOT_AVAILABLE => ErrorKind::Unsupported,
         _ => ErrorKind::Driver,
     };

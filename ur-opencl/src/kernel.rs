@@ -1,7 +1,8 @@
-//! Kernels, and their launches.
+//! Users' kernels: what the driver reports about each, and their launches. A launch sets every argument
+//! under the kernel's lock, and binds a slice as a sub-buffer where the whole buffer would be wrong.
 
 use std::ffi::{CString, c_void};
-use std::ptr::{self, null, null_mut};
+use std::ptr::{self, null};
 use std::sync::{Arc, Mutex};
 
 use cl3::error_codes::{CL_INVALID_ARG_SIZE, CL_INVALID_ARG_VALUE, CL_INVALID_MEM_OBJECT};
@@ -10,7 +11,9 @@ use cl3::types::cl_mem;
 use opencl3::device::Device;
 use opencl3::error_codes::ClError;
 use smallvec::SmallVec;
-use ur_core::adapter::{self, Argument, KernelInfo, Launch, Mem as _, Parameter, downcast, lock};
+use ur_core::adapter::{
+    self, Argument, Binding, KernelInfo, Launch, Mem as _, Parameter, downcast, lock,
+};
 use ur_core::{Error, ErrorKind, Result};
 
 use crate::context::Context;
@@ -21,12 +24,21 @@ use crate::owned;
 use crate::queue::Queue;
 
 pub(crate) struct Kernel {
-    /// Its arguments are part of it, so a launch has it alone. So is a list of indirect memory, and
-    /// this says whether it has been given one.
-    native: Mutex<(owned::Kernel, bool)>,
+    /// The arguments are state of the `cl_kernel`, so one launch at a time may use it.
+    native: Mutex<NativeKernel>,
     program: Arc<owned::Program>,
     name: CString,
     info: KernelInfo,
+    /// For each parameter, whether it is in the `constant` address space or the driver does not say.
+    may_be_constant: Vec<bool>,
+    /// The size of the largest buffer that the device takes for a `constant` parameter.
+    constant_bytes: u64,
+}
+
+struct NativeKernel {
+    handle: owned::Kernel,
+    /// Whether it has been given a list of indirect memory, which is also state that it keeps.
+    has_indirect_list: bool,
 }
 
 impl Kernel {
@@ -35,16 +47,49 @@ impl Kernel {
         program: &Arc<owned::Program>,
         name: CString,
     ) -> Result<Self> {
-        let native = program.kernel(&name)?;
-        let info = describe(context.device, &native).failed("clGetKernelWorkGroupInfo")?;
-        Ok(Self { native: (native, false).into(), program: Arc::clone(program), name, info })
+        let handle = program.kernel(&name)?;
+        let info = describe(context.device, &handle).failed("clGetKernelWorkGroupInfo")?;
+        let may_be_constant = |index| {
+            address_space(&handle, index)
+                .is_none_or(|space| space == kernel::CL_KERNEL_ARG_ADDRESS_CONSTANT)
+        };
+        let parameter_count = info.parameters.as_ref().map_or(0, Vec::len) as u32;
+        Ok(Self {
+            may_be_constant: (0..parameter_count).map(may_be_constant).collect(),
+            constant_bytes: context.device.max_constant_buffer_size().failed("clGetDeviceInfo")?,
+            native: NativeKernel { handle, has_indirect_list: false }.into(),
+            program: Arc::clone(program),
+            name,
+            info,
+        })
     }
+
+    /// Whether `launch` must bind `mem` through sub-buffers. That holds for all its arguments or for
+    /// none, because a buffer must not be used beside a sub-buffer of its own.
+    fn needs_sub_buffers(&self, launch: &Launch<'_>, mem: &Mem) -> bool {
+        let is_in_mem = |binding: &Binding<'_>| ptr::addr_eq(binding.mem, mem);
+        // The device's limit is on the buffer that is bound, whatever the kernel reads of it.
+        let fits_only_as_slice = |(argument, &may_be_constant): (&Argument<'_>, _)| {
+            matches!(argument, Argument::Buffer(binding)
+                if may_be_constant && is_in_mem(binding) && binding.size <= self.constant_bytes)
+        };
+        launch.bindings().any(|binding| binding.offset != 0 && is_in_mem(&binding))
+            || mem.size > self.constant_bytes
+                && launch.arguments.iter().zip(&self.may_be_constant).any(fits_only_as_slice)
+    }
+}
+
+/// A parameter's address space, unless the program was built without that information.
+fn address_space(native: &owned::Kernel, index: u32) -> Option<u32> {
+    get_kernel_arg_info(native.get(), index, kernel::CL_KERNEL_ARG_ADDRESS_QUALIFIER)
+        .ok()
+        .map(u32::from)
 }
 
 fn describe(device: Device, native: &owned::Kernel) -> Result<KernelInfo, ClError> {
     let parameter = |index| {
         let ask = |what| get_kernel_arg_info(native.get(), index, what).ok();
-        match ask(kernel::CL_KERNEL_ARG_ADDRESS_QUALIFIER).map(u32::from) {
+        match address_space(native, index) {
             Some(kernel::CL_KERNEL_ARG_ADDRESS_PRIVATE) => {
                 let name = ask(kernel::CL_KERNEL_ARG_TYPE_NAME).map(String::from);
                 Parameter::Value(name.as_deref().and_then(size_of_type))
@@ -57,7 +102,7 @@ fn describe(device: Device, native: &owned::Kernel) -> Result<KernelInfo, ClErro
     let ask = |what| get_kernel_work_group_info(native.get(), device.id(), what);
     let required = ask(kernel::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.to_vec_size();
     let required = <[usize; 3]>::try_from(required).ok().filter(|sizes| sizes[0] != 0);
-    // Quirk `always 256`: NVIDIA's 580 says that also of a kernel that it has built for a larger
+    // Quirk `always 256`: NVIDIA's 580 reports 256 even for a kernel that it has built for a larger
     // required size. Shown by `wgsl/the_largest_workgroup`. Other drivers refuse at the launch.
     let built_for = required.map_or(0, |sizes| sizes.iter().product());
     let built_for = built_for.min(device.max_work_group_size()?);
@@ -81,42 +126,38 @@ impl adapter::Kernel for Kernel {
     }
 }
 
-/// Returns the launch's own event, if the queue is a profiling one.
-///
 /// # Safety
 ///
-/// `launch` is valid, and has its memory until it completes.
+/// `launch` is valid, and its memory stays valid until it completes.
 #[rustfmt::skip]
-pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<Option<owned::Event>> {
+pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<()> {
     let addresses = launch.indirect.iter().filter_map(|binding| downcast::<Mem>(binding.mem).ok()?.address());
-    let addresses = SmallVec::<[usize; 4]>::from_iter(addresses.map(|address| address as usize));
-    let Kernel { native, program, name, .. } = downcast(launch.kernel)?;
-    let (kernel, has_list) = &mut *lock(native);
-    if *has_list && addresses.is_empty() {
+    let addresses: SmallVec<[usize; 4]> = addresses.map(|address| address as usize).collect();
+    let owner = downcast::<Kernel>(launch.kernel)?;
+    let NativeKernel { handle: kernel, has_indirect_list } = &mut *lock(&owner.native);
+    if *has_indirect_list && addresses.is_empty() {
         // A list cannot be emptied, and the memory in it may be gone.
-        *kernel = program.kernel(name)?;
+        *kernel = owner.program.kernel(&owner.name)?;
     }
-    *has_list = !addresses.is_empty();
+    *has_indirect_list = !addresses.is_empty();
     // The driver keeps these for as long as the launch needs them.
-    let mut parts = SmallVec::<[_; 4]>::new();
+    let mut sub_buffers = SmallVec::<[_; 4]>::new();
     for (index, argument) in (0..).zip(launch.arguments) {
         let handle: cl_mem;
         let (size, value): (_, *const c_void) = match *argument {
             Argument::Buffer(binding) => {
                 let mem = downcast::<Mem>(binding.mem)?;
-                // A buffer must not be used beside a sub-buffer of its own.
-                let is_cut = launch.bindings().any(|it| it.offset != 0 && ptr::addr_eq(it.mem, binding.mem));
-                handle = if !is_cut {
-                    mem.handle()
+                handle = if owner.needs_sub_buffers(launch, mem) {
+                    sub_buffers.push(mem.sub_buffer(binding.offset, binding.size)?);
+                    sub_buffers[sub_buffers.len() - 1].get()
                 } else {
-                    parts.push(mem.part(binding.offset, binding.size)?);
-                    parts[parts.len() - 1].get()
+                    mem.handle()
                 };
                 (size_of::<cl_mem>(), ptr::from_ref(&handle).cast())
             }
             Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
             Argument::Local(size) => (size as usize, null()),
-            // Unlike the next, this works on a device without shared virtual memory.
+            // Unlike `clSetKernelArgSVMPointer`, this works on a device without shared virtual memory.
             Argument::Address(0) => (size_of::<cl_mem>(), null()),
             Argument::Address(address) => {
                 // SAFETY: the driver only notes the address.
@@ -130,28 +171,26 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<Option
         unsafe { call!(clSetKernelArg(kernel.get(), index, size, value)) }.map_err(|error| refusal(index, size, error))?;
     }
     let (groups, size) = (launch.grid.groups(), launch.grid.group_size().map(|size| size as usize));
-    let (items, mut event) = ([0, 1, 2].map(|at| groups[at] as usize * size[at]), null_mut());
-    let offset = launch.grid.offset().map(|it| it as usize);
+    let items = [0, 1, 2].map(|axis| groups[axis] as usize * size[axis]);
+    let offset = launch.grid.offset().map(|first| first as usize);
     let offset = if offset == [0; 3] { null() } else { offset.as_ptr() };
-    let wanted = if queue.profiling { &raw mut event } else { null_mut() };
     // SAFETY: each array has the size that is given, and the driver copies it during the call.
     unsafe {
         if !addresses.is_empty() {
             let (bytes, list) = (size_of_val(&*addresses), addresses.as_ptr().cast());
             call!(clSetKernelExecInfo(kernel.get(), kernel::CL_KERNEL_EXEC_INFO_SVM_PTRS, bytes, list))?;
         }
-        route!(clEnqueueNDRangeKernel(
-            queue.native.queue.get(), kernel.get(), launch.grid.dimensions() as u32, offset, items.as_ptr(),
-            size.as_ptr(), 0, null(), wanted,
-        ))?;
+        queue.enqueue_launch(|queue, event| route!(clEnqueueNDRangeKernel(
+            queue, kernel.get(), launch.grid.dimensions() as u32, offset, items.as_ptr(), size.as_ptr(),
+            0, null(), event,
+        )))
     }
-    Ok(queue.profiling.then(|| owned::Event::new(event)))
 }
 
-/// The size of a built-in scalar or vector. OpenCL tells no sizes, and PoCL 3.1 checks none.
+/// The size of a built-in scalar or vector. OpenCL reports no sizes, and PoCL 3.1 checks none.
 fn size_of_type(name: &str) -> Option<usize> {
     let (scalar, lanes) =
-        name.split_at(name.find(|it: char| it.is_ascii_digit()).unwrap_or(name.len()));
+        name.split_at(name.find(|letter: char| letter.is_ascii_digit()).unwrap_or(name.len()));
     let scalar = match scalar {
         "char" | "uchar" => 1,
         "short" | "ushort" | "half" => 2,
@@ -171,7 +210,7 @@ fn size_of_type(name: &str) -> Option<usize> {
     Some(scalar * lanes)
 }
 
-/// Most drivers check the size of any other type.
+/// Names the argument in a driver's refusal of it. Most drivers check the size of every type.
 fn refusal(index: u32, size: usize, error: Error) -> Error {
     match error.native_code().map(|code| code as i32) {
         Some(code @ (CL_INVALID_ARG_SIZE | CL_INVALID_ARG_VALUE | CL_INVALID_MEM_OBJECT)) => {

@@ -8,7 +8,8 @@
 //! ```
 //!
 //! Each device has a `context` of its own. `transfer` chooses between the driver's calls and our
-//! own kernels, and holds the drivers' quirks.
+//! own kernels, and holds the drivers' quirks. `flush` starts a queue's commands, and `failures` finds
+//! those that fail on the device.
 
 mod context;
 mod details;
@@ -16,6 +17,8 @@ mod device;
 mod driver;
 mod error;
 mod event;
+mod failures;
+mod flush;
 mod kernel;
 mod memory;
 mod owned;
@@ -29,14 +32,20 @@ use ur_core::{DeviceKind, Result, adapter};
 
 const NAME: &str = "opencl";
 
-/// The adapter. Devices are numbered across all platforms, in the loader's order.
+/// The OpenCL adapter. Devices are numbered across all platforms, in the loader's order.
+///
+/// ```
+/// use ur_core::adapter::Adapter;
+///
+/// assert_eq!(ur_opencl::OpenCl::new().name(), "opencl");
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct OpenCl {
     tuned_for: Option<DeviceKind>,
 }
 
 impl OpenCl {
-    /// The adapter. It loads nothing until it is asked for its devices.
+    /// Creates the adapter. It loads nothing until it is asked for its devices.
     pub fn new() -> Self {
         Self::default()
     }
@@ -56,7 +65,10 @@ impl adapter::Adapter for OpenCl {
     }
 
     unsafe fn devices(&self) -> Result<Vec<Arc<dyn adapter::Device>>> {
-        let natives = driver::devices()?.into_iter();
-        adapter::usable(natives.map(|native| device::Device::new(native, self.tuned_for)))
+        // PoCL replaces the process's signal handlers as it starts.
+        ur_system::preserving_handlers(|| {
+            let natives = driver::devices()?.into_iter();
+            adapter::usable(natives.map(|native| device::Device::new(native, self.tuned_for)))
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! OpenCL buffers.
+//! OpenCL buffers: plain ones, ones over shared virtual memory, and mapped ones for staging. Each
+//! allocation of the core is a whole buffer, which the core drops only after its last command.
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
@@ -21,14 +22,16 @@ use crate::driver::functions;
 use crate::error::{Failed, check};
 use crate::owned;
 
-/// Plain buffers are virtual memory too, so that tiny commands can run at once, up to this many.
+/// Plain buffers are virtual memory too, so that tiny commands can run inline, up to this many.
 ///
 /// Quirk `list of pointers`: PoCL 3.1 searches all such allocations whenever it makes or frees a
 /// buffer, which at 5,000 takes twelve times as long.
-const MOST_VIRTUAL: usize = 256;
+const MAX_VIRTUAL_ALLOCATIONS: usize = 256;
 
 pub(crate) struct Mem {
     buffer: owned::Buffer,
+    /// The size of the whole buffer, in bytes.
+    pub(crate) size: u64,
     /// Dropped after the buffer.
     backing: Backing,
 }
@@ -37,8 +40,8 @@ enum Backing {
     Plain,
     /// Host memory for staging: its address, and the queue that mapped it.
     Mapped(*mut u8, owned::Queue),
-    /// Other code's sub-buffer: its parent, which it keeps alive, and its start in that.
-    Part(cl_mem, u64),
+    /// Other code's sub-buffer: its parent, which it keeps alive, and its offset in that parent.
+    SubBuffer(cl_mem, u64),
     Virtual(Virtual),
 }
 
@@ -47,13 +50,15 @@ enum Backing {
 struct Virtual {
     context: Arc<Context>,
     start: NonNull<c_void>,
+    /// Whether it is fine-grained.
     fine: bool,
+    /// Whether the core has asked for memory that the host can use.
     visible: bool,
 }
 
 // SAFETY: OpenCL lets any thread use a buffer, and this type never touches the bytes.
 unsafe impl Send for Mem {}
-// SAFETY: as above.
+// SAFETY: OpenCL lets several threads use a buffer at once, and the core orders access to the bytes.
 unsafe impl Sync for Mem {}
 
 impl Mem {
@@ -64,9 +69,10 @@ impl Mem {
         info: &DeviceInfo,
     ) -> Result<Self> {
         let visible = kind.placement != Placement::Device;
-        let helps =
-            context.routes.runs_at_once() && context.virtual_count.load(Relaxed) < MOST_VIRTUAL;
-        let fine = (visible || helps) && info.features.contains(Features::SHARED_MEMORY);
+        let for_inline_commands = context.routes.runs_tiny_commands_inline()
+            && context.virtual_count.load(Relaxed) < MAX_VIRTUAL_ALLOCATIONS;
+        let fine =
+            (visible || for_inline_commands) && info.features.contains(Features::SHARED_MEMORY);
         if kind.staging {
             Self::mapped(context, size)
         } else if fine || (kind.addressable && info.features.contains(Features::ADDRESSES)) {
@@ -138,13 +144,14 @@ impl Mem {
         };
         Ok(Self {
             buffer: owned::Buffer::new(buffer.failed("clCreateBuffer")?),
+            size: size as u64,
             backing: Backing::Plain,
         })
     }
 
     /// # Safety
     ///
-    /// `handle` is a buffer.
+    /// `handle` is a live `cl_mem` of a buffer.
     pub(crate) unsafe fn adopt(
         context: &Context,
         handle: cl_mem,
@@ -152,27 +159,32 @@ impl Mem {
         ownership: Ownership,
     ) -> Result<Self> {
         context.check_owns("buffer", ask(handle, memory::CL_MEM_CONTEXT)?)?;
-        // SAFETY: the caller vouches for the handle.
-        let has = unsafe { Self::size_of(handle) }?;
-        if has < size {
+        // SAFETY: the caller guarantees that `handle` is a live buffer.
+        let actual_size = unsafe { Self::size_of(handle) }?;
+        if actual_size < size {
             return Err(Error::new(
                 ErrorKind::InvalidSize,
-                format!("the buffer has {has} bytes, not {size}"),
+                format!("the buffer has {actual_size} bytes, not {size}"),
             ));
         }
         let backing = match ask(handle, memory::CL_MEM_ASSOCIATED_MEMOBJECT)?.to_ptr() {
             0 => Backing::Plain,
-            parent => {
-                Backing::Part(parent as _, ask(handle, memory::CL_MEM_OFFSET)?.to_size() as u64)
-            }
+            parent => Backing::SubBuffer(
+                parent as _,
+                ask(handle, memory::CL_MEM_OFFSET)?.to_size() as u64,
+            ),
         };
-        // SAFETY: as above.
-        Ok(Self { buffer: unsafe { owned::Buffer::adopt(handle, ownership) }?, backing })
+        // SAFETY: the caller guarantees that `handle` is a live buffer.
+        Ok(Self {
+            buffer: unsafe { owned::Buffer::adopt(handle, ownership) }?,
+            size: actual_size,
+            backing,
+        })
     }
 
     /// # Safety
     ///
-    /// `handle` is a buffer.
+    /// `handle` is a live `cl_mem` of a buffer.
     pub(crate) unsafe fn size_of(handle: cl_mem) -> Result<u64> {
         Ok(ask(handle, memory::CL_MEM_SIZE)?.to_size() as u64)
     }
@@ -187,7 +199,7 @@ impl Mem {
         if let Backing::Mapped(start, _) = self.backing { Some(start) } else { None }
     }
 
-    /// Its bytes, if the host and the driver's commands see the same.
+    /// The buffer's bytes, if the host and the driver's commands see the same ones.
     #[inline]
     pub(crate) fn coherent(&self) -> Option<*mut u8> {
         match &self.backing {
@@ -197,17 +209,18 @@ impl Mem {
     }
 
     /// A sub-buffer, which must start at the device's alignment.
-    pub(crate) fn part(&self, offset: u64, size: u64) -> Result<owned::Buffer> {
+    pub(crate) fn sub_buffer(&self, offset: u64, size: u64) -> Result<owned::Buffer> {
         // Sub-buffers cannot nest.
         let (whole, start) = match self.backing {
-            Backing::Part(parent, start) => (parent, start),
+            Backing::SubBuffer(parent, start) => (parent, start),
             _ => (self.handle(), 0),
         };
         let region = cl_buffer_region { origin: (start + offset) as usize, size: size as usize };
         let kind = memory::CL_BUFFER_CREATE_TYPE_REGION;
         // SAFETY: the driver checks the range, and the flags are inherited.
-        let part = unsafe { memory::create_sub_buffer(whole, 0, kind, (&raw const region).cast()) };
-        part.map(owned::Buffer::new).failed("clCreateSubBuffer")
+        let created =
+            unsafe { memory::create_sub_buffer(whole, 0, kind, (&raw const region).cast()) };
+        created.map(owned::Buffer::new).failed("clCreateSubBuffer")
     }
 }
 
@@ -245,9 +258,9 @@ impl Drop for Mem {
         if let Backing::Mapped(pointer, queue) = &self.backing {
             let (queue, list, event) = (queue.get(), ptr::null(), ptr::null_mut());
             // SAFETY: this is the buffer's one map, and the core has finished with it.
-            let _ = unsafe { functions() }.map(|it| {
-                it.clEnqueueUnmapMemObject(queue, self.handle(), pointer.cast(), 0, list, event);
-                it.clFinish(queue)
+            let _ = unsafe { functions() }.map(|api| {
+                api.clEnqueueUnmapMemObject(queue, self.handle(), pointer.cast(), 0, list, event);
+                api.clFinish(queue)
             });
         }
     }
@@ -258,6 +271,6 @@ impl Drop for Virtual {
         self.context.virtual_count.fetch_sub(1, Relaxed);
         // SAFETY: the memory is ours, and its buffer and commands are gone.
         let _ = unsafe { functions() }
-            .map(|it| it.clSVMFree(self.context.native.get(), self.start.as_ptr()));
+            .map(|api| api.clSVMFree(self.context.native.get(), self.start.as_ptr()));
     }
 }

@@ -1,5 +1,5 @@
-//! References to OpenCL's objects, each released when it is dropped. opencl3's own types panic if
-//! the driver refuses that.
+//! Counted references to OpenCL's objects, each released when it is dropped. The other modules hold
+//! every object through one of these. opencl3's own types panic if the driver refuses a release.
 
 use std::ffi::c_void;
 
@@ -13,9 +13,9 @@ macro_rules! owned {
     ($($name:ident: $release:ident $(, $retain:ident)?;)*) => {$(
         pub(crate) struct $name(*mut c_void);
 
-        // SAFETY: any thread may use OpenCL's objects. A kernel's arguments are set under a lock.
+        // SAFETY: any thread may use and release OpenCL's objects.
         unsafe impl Send for $name {}
-        // SAFETY: as above.
+        // SAFETY: OpenCL's calls are thread-safe, but for setting a kernel's arguments, which is locked.
         unsafe impl Sync for $name {}
 
         impl $name {
@@ -32,10 +32,10 @@ macro_rules! owned {
             $(
                 /// # Safety
                 ///
-                /// `handle` is an object of this kind.
+                /// `handle` is a live object of this kind.
                 pub(crate) unsafe fn adopt(handle: *mut c_void, ownership: Ownership) -> Result<Self> {
                     if ownership == Ownership::Borrowed {
-                        // SAFETY: the caller vouches for the handle.
+                        // SAFETY: the caller guarantees that `handle` is a live object of this kind.
                         check(stringify!($retain), unsafe { functions() }?.$retain(handle))?;
                     }
                     Ok(Self(handle))
@@ -46,7 +46,7 @@ macro_rules! owned {
         impl Drop for $name {
             fn drop(&mut self) {
                 // SAFETY: the reference is ours.
-                let _ = unsafe { functions() }.map(|it| it.$release(self.0));
+                let _ = unsafe { functions() }.map(|api| api.$release(self.0));
             }
         }
     )*};

@@ -1,4 +1,5 @@
-//! Programs, and how each form of source is built.
+//! Builds OpenCL C, SPIR-V and drivers' binaries into programs, for users and for our own kernels. A
+//! build leaves the process's signal handlers as they were, though the drivers' LLVM replaces them.
 
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
@@ -27,6 +28,10 @@ pub(crate) struct Program {
 impl owned::Program {
     /// Builds OpenCL C, SPIR-V or a binary for the context's device.
     pub(crate) fn build(context: &Context, code: Code<'_>, options: &str) -> Result<Self> {
+        ur_system::preserving_handlers(|| Self::create_and_build(context, code, options))
+    }
+
+    fn create_and_build(context: &Context, code: Code<'_>, options: &str) -> Result<Self> {
         let (owner, device) = (context.native.get(), context.device.id());
         let created = match code {
             // One string, because cl3 0.13 hands the driver a list of several wrongly. A length of 0
@@ -57,10 +62,10 @@ impl owned::Program {
     }
 }
 
-/// Version 3.0 of OpenCL does without version 2.0 of its language, and has its parts as options.
+/// Whether the device has OpenCL C 3.0, which has the features of 2.0 as options, but not 2.0 itself.
 fn skips_version_2(context: &Context) -> bool {
     let versions = context.device.opencl_c_all_versions().unwrap_or_default();
-    let has = |major| versions.iter().any(|it| it.version >> 22 == major);
+    let has = |major| versions.iter().any(|language| language.version >> 22 == major);
     has(3) && !has(2)
 }
 
@@ -74,14 +79,15 @@ impl Program {
                 options = format!("{options} {VERSION_2}");
             }
         }
-        let with = |options: &str| owned::Program::build(context, source.code(), options);
-        let described = format!("{options} {}", if is_text { "-cl-kernel-arg-info" } else { "" });
-        let native = match with(&described) {
+        let build_with = |options: &str| owned::Program::build(context, source.code(), options);
+        let with_argument_info =
+            format!("{options} {}", if is_text { "-cl-kernel-arg-info" } else { "" });
+        let native = match build_with(&with_argument_info) {
             // Quirk `no parameters`: with that option NVIDIA's driver 580 makes PTX that it cannot
             // assemble of a kernel that has none. Shown by `kernel/one_without_arguments`.
-            Err(error) if error.message().contains("ptxas") => with(&options),
+            Err(error) if error.message().contains("ptxas") => build_with(&options),
             Err(_) if options.contains(VERSION_2) && skips_version_2(context) => {
-                with(&described.replace(VERSION_2, "-cl-std=CL3.0"))
+                build_with(&with_argument_info.replace(VERSION_2, "-cl-std=CL3.0"))
             }
             built => built,
         };

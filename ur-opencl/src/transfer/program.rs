@@ -1,4 +1,5 @@
-//! Our kernels, as the driver has built them.
+//! Our fill and rect kernels, built from the core's source in OpenCL C's dialect. The context builds the
+//! program at first use, and each queue creates its own kernel objects from it.
 
 use std::ptr;
 use std::sync::Mutex;
@@ -71,7 +72,7 @@ impl Built {
     ) -> Result<()> {
         let (kernel, parameters) = (self.kernels[launch.kernel].get(), launch.parameters);
         let group = launch.group_size as usize;
-        let (queue, items) = (queue.native.queue.get(), launch.groups as usize * group);
+        let items = launch.groups as usize * group;
         // SAFETY: the arguments are the kernel's, and the driver copies each during its call.
         unsafe {
             for (index, buffer) in (0..).zip(buffers) {
@@ -88,17 +89,20 @@ impl Built {
                 parameters.len(),
                 parameters.as_ptr().cast()
             ))?;
-            call!(clEnqueueNDRangeKernel(
-                queue,
-                kernel,
-                1,
-                ptr::null(),
-                &items,
-                &group,
-                0,
-                ptr::null(),
-                ptr::null_mut()
-            ))
+            let (none, items, group) = (ptr::null(), &raw const items, &raw const group);
+            queue.enqueue(|queue, event| {
+                call!(clEnqueueNDRangeKernel(
+                    queue,
+                    kernel,
+                    1,
+                    none,
+                    items,
+                    group,
+                    0,
+                    ptr::null(),
+                    event
+                ))
+            })
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Which commands go to the driver's own calls. The rest go to our kernels, or are staged.
+//! Decides which commands go to the driver's own calls; the rest go to our kernels, or are staged. It
+//! also holds the quirks that follow from a platform's name. Every route gives the same bytes.
 
 use ur_core::DeviceKind;
 use ur_core::adapter::kernels::Tuning;
@@ -8,7 +9,7 @@ use ur_core::adapter::{Copy, Extent, Fill, Layout, Memory, Shape};
 pub(super) const LONGEST_PATTERN: usize = 128;
 /// Up to this size, a command costs what its launch does, so the driver's call is as good as any
 /// and needs no kernel to be built.
-const BRIEF: u64 = 64 << 10;
+const SMALL_COMMAND_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Routes {
@@ -19,6 +20,10 @@ pub(crate) struct Routes {
     /// Quirk `one thread`: Oclgrind 21.10 runs commands within a flush, and aborts if two threads do
     /// so at once. Shown by `scripts/test-memory`.
     pub(crate) has_one_thread: bool,
+    /// Quirk `sticky failures`: on NVIDIA's driver 580 an event adds a third to a small command's cost.
+    /// None is needed there to find a failure, as a fault fails `clFinish` and every marker from then
+    /// on, and a shortage fails the enqueue. Shown by `tests/process` and `ur bench latency`.
+    pub(crate) has_sticky_failures: bool,
     compute_units: u32,
 }
 
@@ -29,12 +34,13 @@ impl Routes {
             cpu,
             slow_loops: cpu && platform.starts_with("Intel"),
             has_one_thread: platform == "Oclgrind",
+            has_sticky_failures: platform == "NVIDIA CUDA",
             compute_units,
         }
     }
 
     /// Whether tiny commands on an idle queue run on the calling thread.
-    pub(crate) fn runs_at_once(self) -> bool {
+    pub(crate) fn runs_tiny_commands_inline(self) -> bool {
         self.cpu
     }
 
@@ -53,7 +59,7 @@ impl Routes {
             return Some(if length == 1 { 1 } else { alignment });
         }
         let width = alignment.min(if self.cpu { LONGEST_PATTERN } else { 8 }).max(length);
-        (fill.size <= BRIEF).then_some(width)
+        (fill.size <= SMALL_COMMAND_BYTES).then_some(width)
     }
 
     /// Whether the driver should copy this rect between buffers.
@@ -68,14 +74,14 @@ impl Routes {
     }
 
     /// A CPU's driver copies to and from any memory directly. A GPU's is quick only with
-    /// brief writes: it stages the rest slowly, and may block meanwhile.
+    /// small writes: it stages the rest slowly, and may block meanwhile.
     pub(crate) fn takes_caller_memory(self, copy: &Copy<'_>) -> bool {
         let Shape { source, target, extent } = copy.shape;
         let writes = matches!(copy.source, Memory::Caller(_));
         let buffer = if writes { target } else { source };
         match (self.cpu, copy.shape.is_linear()) {
             (true, linear) => linear || origin(buffer, extent).is_some(),
-            (false, linear) => writes && linear && extent.width <= BRIEF,
+            (false, linear) => writes && linear && extent.width <= SMALL_COMMAND_BYTES,
         }
     }
 

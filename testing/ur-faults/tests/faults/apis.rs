@@ -1,9 +1,10 @@
-//! The functions of each API that the layer stands in for, and that API's codes.
+//! The functions of each API that the layer replaces, each with its role, and that API's error codes.
+//! A function that is not listed here reaches the driver directly, and never fails.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::layer::Role::*;
-use crate::layer::{__real_dlsym, Api, Function, LIBRARY, State, UNCOUNTED, find, forward};
+use crate::layer::{__real_dlsym, Api, Function, LIBRARY, State, UNCOUNTED, call_real, forward};
 
 pub(crate) static APIS: [&Api; 4] = [&OPENCL, &CUDA, &LEVEL_ZERO, &VULKAN];
 
@@ -14,21 +15,21 @@ const ZE_NOT_READY: usize = 1;
 macro_rules! functions {
     ($api:ident; $($role:expr => $($name:ident)+;)*) => {
         &[$($({
-            static IT: Function =
+            static FUNCTION: Function =
                 Function { name: stringify!($name), role: $role, hook, real: AtomicUsize::new(0) };
             type W = usize;
             unsafe extern "C" fn hook(
                 a: W, b: W, c: W, d: W, e: W, f: W, g: W, h: W, i: W, j: W, k: W, l: W, m: W, n: W,
             ) -> W {
-                // SAFETY: the adapter has made this call for the real function.
-                unsafe { IT.call(&$api, &[a, b, c, d, e, f, g, h, i, j, k, l, m, n]) }
+                // SAFETY: the adapter passes arguments that are valid for the real function.
+                unsafe { FUNCTION.call(&$api, &[a, b, c, d, e, f, g, h, i, j, k, l, m, n]) }
             }
-            &IT
+            &FUNCTION
         },)+)*]
     };
 }
 
-/// Succeeds, with this value in the place that the caller has given.
+/// Writes `value` to the caller's output pointer, and returns the code for success.
 fn answer<T>(place: usize, value: T) -> usize {
     // SAFETY: the adapters poll with room for the answer.
     unsafe { (place as *mut T).write(value) };
@@ -36,9 +37,8 @@ fn answer<T>(place: usize, value: T) -> usize {
 }
 
 fn call_for_each_busy(name: &str, state: &State) {
-    let function = find(name.as_bytes()).unwrap().real.load(SeqCst);
-    // SAFETY: each is alive, and no other call is under way.
-    state.busy.iter().for_each(|&object| _ = unsafe { forward(function, &[object]) });
+    // SAFETY: each object is alive, and no other call is under way.
+    state.busy.iter().for_each(|&object| _ = unsafe { call_real(name, &[object]) });
 }
 
 static OPENCL: Api = Api {
@@ -47,13 +47,11 @@ static OPENCL: Api = Api {
     drain: Some(|state| call_for_each_busy("clFinish", state)),
     functions: functions! { OPENCL;
         Plain => clGetDeviceInfo clGetPlatformInfo clBuildProgram clGetKernelInfo
-        clGetKernelArgInfo clGetKernelWorkGroupInfo clSetKernelArg clEnqueueFillBuffer
-        clEnqueueCopyBuffer clEnqueueCopyBufferRect clEnqueueReadBuffer clEnqueueReadBufferRect
-        clEnqueueWriteBuffer clEnqueueWriteBufferRect clEnqueueBarrierWithWaitList clFlush
-        clGetEventProfilingInfo;
+        clGetKernelArgInfo clGetKernelWorkGroupInfo clSetKernelArg clEnqueueBarrierWithWaitList
+        clFlush clGetEventProfilingInfo clGetMemObjectInfo;
         Final => clEnqueueUnmapMemObject;
         Wait => clFinish clWaitForEvents;
-        Poll(|it| answer(it[3], CL_RUNNING)) => clGetEventInfo;
+        Poll(|arguments| answer(arguments[3], CL_RUNNING)) => clGetEventInfo;
         Return("cl_context", Some(5)) => clCreateContext;
         Free("cl_context") => clReleaseContext;
         Return("cl_command_queue", Some(3)) => clCreateCommandQueue;
@@ -67,8 +65,11 @@ static OPENCL: Api = Api {
         Free("cl_program") => clReleaseProgram;
         Return("cl_kernel", Some(2)) => clCreateKernel;
         Free("cl_kernel") => clReleaseKernel;
-        Make("cl_event") => clEnqueueMarkerWithWaitList;
-        MakeIf("cl_event", 8) => clEnqueueNDRangeKernel;
+        Make("cl_event") => clEnqueueMarkerWithWaitList clRetainEvent;
+        MakeIf("cl_event", 8) => clEnqueueNDRangeKernel clEnqueueFillBuffer clEnqueueCopyBuffer
+        clEnqueueReadBuffer clEnqueueWriteBuffer;
+        MakeIf("cl_event", 12) => clEnqueueCopyBufferRect;
+        MakeIf("cl_event", 13) => clEnqueueReadBufferRect clEnqueueWriteBufferRect;
         Free("cl_event") => clReleaseEvent;
         Return(UNCOUNTED, Some(9)) => clEnqueueMapBuffer;
     },
@@ -88,7 +89,7 @@ static CUDA: Api = Api {
         cuMemcpyHtoDAsync_v2 cuMemsetD8Async cuMemsetD16Async cuMemsetD32Async cuModuleGetFunction
         cuOccupancyMaxPotentialBlockSize cuStreamBeginCapture_v2 cuStreamWaitEvent;
         Wait => cuEventSynchronize cuStreamSynchronize;
-        Poll(|_| CUDA_NOT_READY) => cuEventQuery;
+        Poll(|_| CUDA_NOT_READY) => cuEventQuery cuStreamQuery;
         Make("CUcontext") => cuDevicePrimaryCtxRetain;
         Free("CUcontext") => cuDevicePrimaryCtxRelease_v2;
         Make("CUstream") => cuStreamCreate;
@@ -150,7 +151,7 @@ static VULKAN: Api = Api {
         vkInvalidateMappedMemoryRanges vkQueueSubmit vkGetQueryPoolResults vkDeviceWaitIdle;
         Final => vkEndCommandBuffer;
         Wait => vkWaitSemaphores;
-        Poll(|it| answer(it[2], 0_u64)) => vkGetSemaphoreCounterValue;
+        Poll(|arguments| answer(arguments[2], 0_u64)) => vkGetSemaphoreCounterValue;
         Make("VkInstance") => vkCreateInstance;
         Free("VkInstance") => vkDestroyInstance;
         Make("VkDevice") => vkCreateDevice;

@@ -1,4 +1,5 @@
-//! What must hold when a driver fails.
+//! What must hold on every backend when a driver's calls fail. `main` runs each check on each of the
+//! `operations`. No check may leak a native object, or read wrong bytes without an error.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use ur_core::{Context, Device, Error, ErrorKind, Result};
 use ur_host::Host;
 
 use crate::layer::{self, Fault, state};
-use crate::operations::{Rig, Step};
+use crate::operations::{Fixture, Step};
 
 /// One device, which each run opens anew.
 #[derive(Clone)]
@@ -18,15 +19,15 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    fn rig(&self) -> Result<Rig> {
+    fn fixture(&self) -> Result<Fixture> {
         let all = Device::from_adapter(&*self.adapter)?;
-        let same = all.iter().find(|it| it.info().name == self.device.info().name);
+        let same = all.iter().find(|device| device.info().name == self.device.info().name);
         let device =
             same.ok_or_else(|| Error::new(ErrorKind::DeviceNotFound, "it was left out"))?;
-        Rig::new(device, &Device::from_adapter(&Host::new())?[0])
+        Fixture::new(device, &Device::from_adapter(&Host::new())?[0])
     }
 
-    /// Has `fault` strike at each call of `run` in turn, which sets it when it is ready.
+    /// Repeats `run` with `fault` at each of its driver calls in turn. `run` sets the fault itself.
     fn at_each_call(
         &self,
         fault: fn(usize) -> Fault,
@@ -52,74 +53,75 @@ impl Target {
     pub(crate) fn opening_fails_cleanly(&self, fault: fn(usize) -> Fault) -> Result<()> {
         self.at_each_call(fault, |fault| {
             layer::set(fault);
-            let outcome = self.rig().map(drop);
+            let outcome = self.fixture().map(drop);
             if state().struck.is_some() { Ok(()) } else { outcome }
         })
     }
 
     pub(crate) fn a_shortage_passes(&self, prepare: Step, operation: Step) -> Result<()> {
         self.at_each_call(Fault::Shortage, |fault| {
-            let mut rig = self.rig()?;
-            prepare(&mut rig)?;
+            let mut fixture = self.fixture()?;
+            prepare(&mut fixture)?;
             layer::set(fault);
-            let outcome = operation(&mut rig);
-            let (struck, in_doubt) = layer::disarm();
+            let outcome = operation(&mut fixture);
+            let effect = layer::disarm();
             assert!(
-                outcome.is_ok() || !in_doubt,
+                outcome.is_ok() || !effect.is_in_doubt,
                 "a failed wait was taken for the end of the work"
             );
             match outcome {
-                Ok(()) => rig.check()?,
-                Err(error) if !struck || error.kind() == ErrorKind::DeviceLost => {
+                Ok(()) => fixture.check()?,
+                Err(error) if !effect.has_struck || error.kind() == ErrorKind::DeviceLost => {
                     return Err(error);
                 }
-                Err(_) => drop(rig.check()),
+                Err(_) => drop(fixture.check()),
             }
-            // Each reports an earlier failure once.
-            let _ = (rig.queue.finish(), rig.neighbour.finish());
-            rig.overwrite(99)?;
-            rig.check()
+            // Each queue reports an earlier failure once.
+            let _ = (fixture.queue.finish(), fixture.neighbour.finish());
+            fixture.overwrite(99)?;
+            fixture.check()
         })
     }
 
     pub(crate) fn a_loss_is_contained(&self, prepare: Step, operation: Step) -> Result<()> {
         self.at_each_call(Fault::Loss, |fault| {
-            let mut rig = self.rig()?;
-            prepare(&mut rig)?;
+            let mut fixture = self.fixture()?;
+            prepare(&mut fixture)?;
             layer::set(fault);
-            let outcome = operation(&mut rig);
+            let outcome = operation(&mut fixture);
             if state().struck.is_none() {
                 layer::disarm();
-                return outcome.and_then(|()| rig.check());
+                return outcome.and_then(|()| fixture.check());
             }
-            expect_lost(&mut rig)
+            expect_lost(&mut fixture)
         })
     }
 
-    pub(crate) fn endless_pleading_is_a_loss(&self) -> Result<()> {
-        let mut rig = self.rig()?;
-        layer::set(Fault::Pleading);
-        expect_lost(&mut rig)
+    pub(crate) fn an_endless_shortage_is_a_loss(&self) -> Result<()> {
+        let mut fixture = self.fixture()?;
+        layer::set(Fault::EndlessShortage);
+        expect_lost(&mut fixture)
     }
 
     pub(crate) fn a_queue_that_never_finishes_times_out(&self) -> Result<()> {
-        let mut rig = self.rig()?;
-        let (other, word) = (rig.queue.context().queue()?, rig.queue.context().buffer::<u32>(1)?);
+        let mut fixture = self.fixture()?;
+        let (other, word) =
+            (fixture.queue.context().queue()?, fixture.queue.context().buffer::<u32>(1)?);
         layer::set(Fault::Stall);
-        rig.fill(25)?;
-        let event = rig.queue.marker()?;
-        while state().struck.is_none() {
-            assert!(!event.wait_timeout(Duration::from_millis(20))?);
-        }
-        other.fill(&word, 3)?;
-        assert_eq!(other.read_vec(&word)?, [3]);
+        fixture.fill(25)?;
+        let event = fixture.queue.marker()?;
+        assert!(!event.wait_timeout(Duration::from_millis(50))?);
+        assert!(state().struck.is_some());
+        let read =
+            layer::without_stall(|| other.fill(&word, 3).and_then(|()| other.read_vec(&word)));
+        assert_eq!(read?, [3]);
         assert!(!event.is_complete()?);
         layer::set(Fault::None);
         event.wait()?;
-        rig.check()
+        fixture.check()
     }
 
-    /// The layer has no part in this.
+    /// Exhausts the device's real memory. The layer injects no fault here.
     pub(crate) fn real_memory_runs_out_and_comes_back(&self) -> Result<()> {
         let queue = Context::new([&self.device])?.queue()?;
         let info = self.device.info();
@@ -147,15 +149,23 @@ impl Target {
 }
 
 fn live_objects() -> Vec<(&'static str, isize)> {
-    state().live.iter().map(|(kind, count)| (*kind, *count)).filter(|it| it.1 != 0).collect()
+    state()
+        .live
+        .iter()
+        .map(|(kind, count)| (*kind, *count))
+        .filter(|&(_, count)| count != 0)
+        .collect()
 }
 
-fn expect_lost(rig: &mut Rig) -> Result<()> {
-    rig.overwrite(2).expect_err("a lost device took work");
-    let later = [rig.overwrite(3), rig.check(), rig.queue.context().queue().map(drop)];
-    assert_eq!(later.map(|it| it.map_err(|it| it.kind())), [Err(ErrorKind::DeviceLost); 3]);
-    let _reported = rig.neighbour.finish();
-    rig.neighbour.fill(&rig.buffer, 4)?;
-    assert_eq!(rig.neighbour.read_vec(rig.buffer.slice(..2)?)?, [4, 4]);
+fn expect_lost(fixture: &mut Fixture) -> Result<()> {
+    fixture.overwrite(2).expect_err("a lost device took work");
+    let later = [fixture.overwrite(3), fixture.check(), fixture.queue.context().queue().map(drop)];
+    assert_eq!(
+        later.map(|outcome| outcome.map_err(|error| error.kind())),
+        [Err(ErrorKind::DeviceLost); 3]
+    );
+    let _reported = fixture.neighbour.finish();
+    fixture.neighbour.fill(&fixture.buffer, 4)?;
+    assert_eq!(fixture.neighbour.read_vec(fixture.buffer.slice(..2)?)?, [4, 4]);
     Ok(())
 }

@@ -1,6 +1,7 @@
-//! A layer between the adapters and their drivers, which counts objects and makes calls fail.
+//! A layer between the adapters and their drivers, which counts objects and makes calls fail. The
+//! linker sends the adapters' `dlsym` calls here, and they get a hook for each function of `apis`.
 //!
-//! Every function in it takes integers and pointers only, so one signature of [`WORDS`]
+//! Every such function takes integers and pointers only, so one signature of [`WORDS`]
 //! words can pass any call on.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,8 +20,9 @@ pub(crate) type Call = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, 
 
 pub(crate) struct Api {
     pub(crate) functions: &'static [&'static Function],
-    /// Its codes for a shortage, of the host's memory first.
+    /// The API's codes for a shortage, the one for host memory first.
     pub(crate) shortages: &'static [i32],
+    /// The API's code for a lost device.
     pub(crate) lost: i32,
     /// Ends all real work, as a lost device has none. Without this nothing is freed after a loss.
     pub(crate) drain: Option<fn(&State)>,
@@ -33,10 +35,10 @@ pub(crate) struct Function {
     pub(crate) real: AtomicUsize,
 }
 
-/// The kind of what ends with another object.
+/// The kind of an object that is released with another, and so is not counted.
 pub(crate) const UNCOUNTED: &str = "";
 
-/// What a function does. The texts are kinds of object.
+/// What a function does. Each string names a kind of object.
 #[derive(Clone, Copy)]
 pub(crate) enum Role {
     Plain,
@@ -47,8 +49,9 @@ pub(crate) enum Role {
     Wait,
     /// The closure answers that the work is still running.
     Poll(fn(&Arguments) -> usize),
+    /// It creates an object, or a reference to one.
     Make(&'static str),
-    /// It makes one if the argument with this index asks for that.
+    /// It creates an object if the argument with this index is not null.
     MakeIf(&'static str, usize),
     /// It returns the object or null, and its code through the argument with this index.
     Return(&'static str, Option<usize>),
@@ -62,15 +65,18 @@ pub(crate) enum Role {
 pub(crate) enum Fault {
     #[default]
     None,
-    /// After so many calls, one fails for a shortage. They take turns.
+    /// After this many calls, one fails for a shortage. The count also picks the API's code.
     Shortage(usize),
-    /// After so many calls, all fail.
+    /// After this many calls, all fail.
     Loss(usize),
-    /// Every wait and poll pleads the last of the shortages, as after a kernel's fault.
-    Pleading,
-    /// The next wait does not return, and no poll sees progress.
+    /// Every wait and poll fails with the API's last shortage code, as after a kernel's fault.
+    EndlessShortage,
+    /// No wait returns and no poll sees progress, except within `without_stall`.
     Stall,
 }
+
+/// Runs in place of each real function, with arguments that are valid for that function.
+pub(crate) type Interceptor = unsafe fn(&Function, &Arguments) -> usize;
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -81,6 +87,10 @@ pub(crate) struct State {
     pub(crate) struck: Option<&'static str>,
     /// The thread whose wait or poll was made to fail for a shortage, until it has waited again.
     in_doubt: Option<ThreadId>,
+    /// The thread that is within `without_stall`.
+    unstalled: Option<ThreadId>,
+    interceptor: Option<Interceptor>,
+    /// The number of live objects of each kind.
     pub(crate) live: BTreeMap<&'static str, isize>,
     /// What has to be waited for in order to drain: OpenCL's queues and Vulkan's devices.
     pub(crate) busy: BTreeSet<usize>,
@@ -92,31 +102,55 @@ static STATE: Mutex<State> = Mutex::new(State {
     is_polling: false,
     struck: None,
     in_doubt: None,
+    unstalled: None,
+    interceptor: None,
     live: BTreeMap::new(),
     busy: BTreeSet::new(),
 });
 static CHANGED: Condvar = Condvar::new();
-/// Each call holds this, and draining holds it alone.
+/// Each call holds this lock for reading, and draining holds it for writing.
 static CALLING: RwLock<()> = RwLock::new(());
 
-type Locked = MutexGuard<'static, State>;
-
-pub(crate) fn state() -> Locked {
+pub(crate) fn state() -> MutexGuard<'static, State> {
     STATE.lock().unwrap()
 }
 
 pub(crate) fn set(fault: Fault) {
     let mut state = state();
     (state.fault, state.calls, state.struck, state.in_doubt) = (fault, 0, None, None);
-    state.is_polling = false;
+    (state.is_polling, state.interceptor) = (false, None);
     CHANGED.notify_all();
 }
 
-/// Lets all calls through again. Says whether the fault has struck, and has left this thread in doubt.
-pub(crate) fn disarm() -> (bool, bool) {
+/// Sends every call that the layer lets through to `interceptor`, until the next `set`.
+pub(crate) fn intercept(interceptor: Interceptor) {
+    state().interceptor = Some(interceptor);
+}
+
+/// Runs `body` with this thread's waits and polls exempt from a stall.
+pub(crate) fn without_stall<T>(body: impl FnOnce() -> T) -> T {
+    state().unstalled = Some(thread::current().id());
+    let outcome = body();
+    state().unstalled = None;
+    outcome
+}
+
+/// What a fault has done.
+pub(crate) struct Effect {
+    /// Whether it has made a call fail.
+    pub(crate) has_struck: bool,
+    /// Whether that call was a wait or poll of this thread, which has not waited again since.
+    pub(crate) is_in_doubt: bool,
+}
+
+/// Lets all calls through again.
+pub(crate) fn disarm() -> Effect {
     let mut state = state();
     state.fault = Fault::None;
-    (state.struck.is_some(), state.in_doubt == Some(thread::current().id()))
+    Effect {
+        has_struck: state.struck.is_some(),
+        is_in_doubt: state.in_doubt == Some(thread::current().id()),
+    }
 }
 
 unsafe extern "C" {
@@ -124,12 +158,12 @@ unsafe extern "C" {
     pub(crate) fn __real_dlsym(library: *mut c_void, name: *const c_char) -> usize;
 }
 
-/// The library in which the last of the layer's functions was found.
+/// The handle of NVIDIA's driver, once the adapter has looked `cuInit` up in it.
 pub(crate) static LIBRARY: AtomicUsize = AtomicUsize::new(0);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __wrap_dlsym(library: *mut c_void, name: *const c_char) -> usize {
-    // SAFETY: the caller's promise is `dlsym`'s.
+    // SAFETY: the caller passes what `dlsym` takes: a library handle and a C string.
     let (name, real) = unsafe { (CStr::from_ptr(name), __real_dlsym(library, name)) };
     if name == c"cuInit" {
         LIBRARY.store(library as usize, SeqCst);
@@ -137,8 +171,11 @@ unsafe extern "C" fn __wrap_dlsym(library: *mut c_void, name: *const c_char) -> 
     hooked(name, real)
 }
 
-pub(crate) fn find(name: &[u8]) -> Option<&'static Function> {
-    APIS.iter().flat_map(|api| api.functions).copied().find(|it| it.name.as_bytes() == name)
+fn find(name: &[u8]) -> Option<&'static Function> {
+    APIS.iter()
+        .flat_map(|api| api.functions)
+        .copied()
+        .find(|function| function.name.as_bytes() == name)
 }
 
 fn hooked(name: &CStr, real: usize) -> usize {
@@ -149,37 +186,61 @@ fn hooked(name: &CStr, real: usize) -> usize {
 
 /// # Safety
 ///
-/// `function` is a driver's, and these are good arguments for it.
+/// `function` is a driver's, and the arguments are valid for it.
 pub(crate) unsafe fn forward(function: usize, arguments: &[usize]) -> usize {
     let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] =
-        std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(0));
+        std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
     // SAFETY: the function ignores the words that it has no parameter for.
     unsafe { transmute::<usize, Call>(function)(a, b, c, d, e, f, g, h, i, j, k, l, m, n) }
+}
+
+/// Calls the driver's own function of this name, past the layer.
+///
+/// # Safety
+///
+/// The arguments are valid for that function.
+pub(crate) unsafe fn call_real(name: &str, arguments: &[usize]) -> usize {
+    // SAFETY: the address is the driver's, and the caller guarantees valid arguments.
+    unsafe { forward(find(name.as_bytes()).unwrap().real.load(SeqCst), arguments) }
 }
 
 impl Function {
     /// # Safety
     ///
-    /// The arguments are good for the real function.
+    /// The arguments are valid for the real function.
     pub(crate) unsafe fn call(&'static self, api: &Api, arguments: &Arguments) -> usize {
         let mut state = state();
-        if let (Role::Poll(running), Fault::Stall) = (self.role, state.fault) {
-            return running(arguments);
+        if state.fault == Fault::Stall && state.unstalled != Some(thread::current().id()) {
+            match self.role {
+                Role::Poll(running) => {
+                    state.struck = Some(self.name);
+                    return running(arguments);
+                }
+                Role::Wait => {
+                    state.struck = Some(self.name);
+                    state = CHANGED.wait_while(state, |state| state.fault == Fault::Stall).unwrap();
+                }
+                _ => {}
+            }
         }
-        let failure;
-        (state, failure) = self.failure(state, api);
+        let failure = self.failure(&mut state, api);
         match self.role {
             Role::Free(kind) => state.count(kind, -1, arguments[0]),
             Role::Destroy(kind) if arguments[1] != 0 => state.count(kind, -1, arguments[1]),
             _ => {}
         }
         // A call that has been let through must not come after the drain.
-        let calling = CALLING.read();
+        let (calling, interceptor) = (CALLING.read(), state.interceptor);
         drop(state);
         let real = move || {
             let _calling = calling;
-            // SAFETY: the caller's promise is the same.
-            unsafe { forward(self.real.load(SeqCst), arguments) }
+            // SAFETY: the caller guarantees that the arguments are valid for the real function.
+            unsafe {
+                match interceptor {
+                    Some(interceptor) => interceptor(self, arguments),
+                    None => forward(self.real.load(SeqCst), arguments),
+                }
+            }
         };
         match (self.role, failure) {
             // SAFETY: that argument is a name.
@@ -215,13 +276,13 @@ impl Function {
     }
 
     /// The code with which this call is to fail, if it is.
-    fn failure(&'static self, mut state: Locked, api: &Api) -> (Locked, Option<i32>) {
+    fn failure(&'static self, state: &mut State, api: &Api) -> Option<i32> {
         if self.name.starts_with("vkDestroy")
             || matches!(self.role, Role::Destroy(_) | Role::Lookup)
         {
-            return (state, None);
+            return None;
         }
-        let asks = matches!(self.role, Role::Wait | Role::Poll(_));
+        let is_wait_or_poll = matches!(self.role, Role::Wait | Role::Poll(_));
         // A run of polls counts as one call, as it may have any length.
         let is_poll = matches!(self.role, Role::Poll(_));
         let is_new = !(std::mem::replace(&mut state.is_polling, is_poll) && is_poll);
@@ -231,28 +292,23 @@ impl Function {
                 Some(api.shortages[after % api.shortages.len()])
             }
             Fault::Loss(after) if state.calls > after => Some(api.lost),
-            Fault::Pleading if asks => api.shortages.last().copied(),
-            Fault::Stall if asks && state.struck.is_none() => {
-                state.struck = Some(self.name);
-                state = CHANGED.wait_while(state, |state| state.fault == Fault::Stall).unwrap();
-                None
-            }
+            Fault::EndlessShortage if is_wait_or_poll => api.shortages.last().copied(),
             _ => None,
         };
         let this_thread = thread::current().id();
-        if asks && code.is_some() && matches!(state.fault, Fault::Shortage(_)) {
+        if is_wait_or_poll && code.is_some() && matches!(state.fault, Fault::Shortage(_)) {
             state.in_doubt = Some(this_thread);
         } else if let Role::Wait = self.role {
-            state.in_doubt.take_if(|it| *it == this_thread);
+            state.in_doubt.take_if(|doubter| *doubter == this_thread);
         }
         if code.is_some() && state.struck.is_none() {
             state.struck = Some(self.name);
             if let Some(drain) = api.drain.filter(|_| !matches!(state.fault, Fault::Shortage(_))) {
                 let _alone = CALLING.write();
-                drain(&state);
+                drain(state);
             }
         }
-        (state, code)
+        code
     }
 }
 

@@ -1,5 +1,5 @@
-//! Tiny commands on a CPU, which the calling thread carries out in less time than it takes to hand
-//! them to the driver's threads.
+//! Runs tiny fills and copies of a CPU device on the calling thread, which takes less time than handing
+//! them to the driver's threads. `queue` calls this only when it has no work in flight.
 
 use std::ptr;
 
@@ -18,13 +18,13 @@ fn start_of(memory: Memory<'_>, offset: u64) -> Option<*mut u8> {
     Some(start.wrapping_add(offset as usize))
 }
 
-/// Carries `command` out if it is tiny and the host reaches its memory, and says whether it has.
+/// Carries `command` out if it is tiny and the host reaches its memory, and returns whether it did.
 ///
 /// # Safety
 ///
-/// `command` is valid and has its memory, and all that it follows has ended.
+/// `command` and its memory are valid, and every command that it must follow has ended.
 #[inline]
-pub(crate) unsafe fn at_once(command: &Command<'_>) -> bool {
+pub(crate) unsafe fn run_inline(command: &Command<'_>) -> bool {
     match command {
         Command::Fill(fill) if fill.size <= TINY => {
             let Some(start) = start_of(Memory::Mem(fill.target), fill.offset) else { return false };

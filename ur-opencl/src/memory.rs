@@ -175,11 +175,8 @@ impl Mem {
             ),
         };
         // SAFETY: the caller guarantees that `handle` is a live buffer.
-        Ok(Self {
-            buffer: unsafe { owned::Buffer::adopt(handle, ownership) }?,
-            size: actual_size,
-            backing,
-        })
+        let buffer = unsafe { owned::Buffer::adopt(handle, ownership) }?;
+        Ok(Self { buffer, size: actual_size, backing })
     }
 
     /// # Safety

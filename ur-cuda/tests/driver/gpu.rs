@@ -101,10 +101,8 @@ pub(crate) fn the_primary_context_is_shared_and_each_thread_keeps_its_own() -> R
     let primary_is_active = || {
         let (mut flags, mut active) = (0, 0);
         // SAFETY: the driver is loaded, and the pointers are to locals.
-        assert_eq!(
-            unsafe { sys::cuDevicePrimaryCtxGetState(0, &mut flags, &mut active) },
-            CUDA_SUCCESS
-        );
+        let result = unsafe { sys::cuDevicePrimaryCtxGetState(0, &mut flags, &mut active) };
+        assert_eq!(result, CUDA_SUCCESS);
         active == 1
     };
     assert!(!primary_is_active(), "listing devices should make no context");

@@ -52,9 +52,12 @@ impl Element {
     /// This type, then its element if it is an array, then that one's element, and so on.
     fn levels(self) -> impl Iterator<Item = Self> {
         iter::successors(Some(self), |array| {
-            let inside = array.name.strip_prefix('[')?.strip_suffix(']')?;
-            let (name, length) = inside.rsplit_once(';')?;
-            Some(Self { name, size: array.size.checked_div(length.trim_start().parse().ok()?)? })
+            // The name is `[element; length]`. Plain loops over so few bytes beat the searches of `str`.
+            let [b'[', inside @ .., b']'] = array.name.as_bytes() else { return None };
+            let end = inside.iter().rposition(|&byte| byte == b';')?;
+            let digits = inside[end..].iter().filter(|byte| byte.is_ascii_digit());
+            let length = digits.fold(0, |length, digit| 10 * length + u64::from(digit - b'0'));
+            Some(Self { name: array.name.get(1..=end)?, size: array.size.checked_div(length)? })
         })
     }
 
@@ -79,6 +82,10 @@ impl Element {
     /// Checks that `bytes` bytes of this type can be meant for a variable of the type `ty`. Whether
     /// they are enough is the caller's check.
     pub(crate) fn check(self, ty: &Type, bytes: u64) -> Result<(), Mismatch> {
+        // A plain scalar for a type with no padding is the usual case, and has no stride to check.
+        if !ty.has_padding && ty.scalar.is_some_and(|scalar| self.base() == Base::Scalar(scalar)) {
+            return Ok(());
+        }
         // A row is the innermost array, or the type itself if that is no array.
         let (row, innermost) = self.levels().fold((self, self), |(_, outer), next| (outer, next));
         let is_array = row.name.starts_with('[');
@@ -138,7 +145,7 @@ impl Element {
     fn check_scalars(self, ty: &Type, bytes: u64) -> Result<(), Mismatch> {
         let arrays = self.levels().filter(|level| level.name.starts_with('['));
         for Self { size: rust, .. } in arrays {
-            let divides = |wgsl: u64| rust.is_multiple_of(wgsl) || wgsl.is_multiple_of(rust);
+            let divides = |wgsl: u64| rust == wgsl || rust.max(wgsl).is_multiple_of(rust.min(wgsl));
             let mut strides = array_elements(ty).map(|(_, stride)| stride);
             if let Some(wgsl) = strides.find(|&stride| !divides(stride)) {
                 return Err(Mismatch::Stride { rust, wgsl });

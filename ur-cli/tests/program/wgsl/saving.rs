@@ -153,7 +153,7 @@ fn ctrl_c_while_saving_leaves_nothing_behind_and_no_one_else_could_read_it() {
     let folder = Folder::with_old_files();
     let arguments = format!("{RUN} --bind 1.2=zeros:33554432 --save 1.2=plain --save 1.2=linked");
     // The signal has to arrive while files are being written, which a busy machine can make us miss.
-    loop {
+    for _ in 0..100 {
         let mut child = spawn_interruptible(&mut folder.command(&arguments));
         let mut temporary = None;
         while temporary.is_none() && child.try_wait().unwrap().is_none() {
@@ -176,6 +176,7 @@ fn ctrl_c_while_saving_leaves_nothing_behind_and_no_one_else_could_read_it() {
         assert_eq!(status.signal(), Some(libc::SIGINT));
         return folder.assert_unchanged();
     }
+    panic!("no signal has stopped the saving");
 }
 
 #[test]

@@ -1,46 +1,45 @@
 //! The core of Unified Runtime for Rust: the objects that programs hold, one validation and one
 //! scheduler for every backend, and the traits that adapters implement. It loads no driver.
 //!
-//! Programs depend on `unified-runtime`, which re-exports this crate and finds devices.
+//! Programs depend on `unified-runtime`, which re-exports these objects and finds devices.
 //!
 //! ```
-//! # fn run(device: &ur_core::Device) -> ur_core::Result<()> {
+//! # let device = &ur_core::Device::from_adapter(&ur_host::Host::new())?[0];
 //! let context = ur_core::Context::new([device])?;
 //! let queue = context.queue()?;
 //! let numbers = context.buffer::<u32>(4)?;
 //! queue.fill(numbers.slice(1..3)?, 7)?;
 //! assert_eq!(queue.read_vec(&numbers)?, [0, 7, 7, 0]);
-//! # Ok(()) }
+//! # Ok::<(), ur_core::Error>(())
 //! ```
 //!
-//! | Module | Job |
+//! Each layer imports only from those above it in this table.
+//!
+//! | Layer | Job |
 //! |---|---|
-//! | `api` | the safe objects, exported here at the top |
-//! | [`handle`] | the same commands for callers that hold C handles |
-//! | [`native`] | the drivers' own handles, for sharing with other code |
-//! | `validate`, `geometry` | the rules that a command must meet, and the arithmetic of rects |
-//! | `schedule` | order between queues, migration, staging, failure, timing |
-//! | `memory` | allocations, where their bytes are, and pools |
+//! | `types` | plain values: errors, descriptions, settings, sources, the arithmetic of rects |
+//! | `threads` | the runtime's threads, and what `exit` and `fork` mean for them |
 //! | [`adapter`] | what a backend implements, and the tools that backends share |
+//! | `engine` | validation, order between queues, memory, migration, staging, failure, timing |
+//! | `api` | the safe objects, exported here at the top, and the drivers' [`native`] handles |
+//! | [`handle`] | the same commands for callers that hold C handles |
 
 pub mod adapter;
 mod api;
-mod error;
-mod exit;
-mod geometry;
+mod engine;
 pub mod handle;
-mod info;
-mod memory;
-pub mod native;
-mod schedule;
-mod sync;
-mod validate;
+mod threads;
+mod types;
 
 pub use api::{
-    Access, Arg, Buffer, BufferOptions, Context, ContextOptions, Device, Enqueue, Event, Graph,
-    GraphBuilder, Grid, Group, HostKernel, Kernel, Map, MapMut, Outcome, Placement, Profile,
-    Program, Queue, QueueOptions, Rect, Slice, Source, Transfer, TransferError,
+    Arg, Buffer, Context, ContextOptions, Device, Enqueue, Event, Graph, GraphBuilder, Kernel, Map,
+    MapMut, Outcome, Program, Queue, QueueOptions, Rect, Slice, Transfer, TransferError, native,
 };
 pub use bytemuck::{Pod, Zeroable};
-pub use error::{Error, ErrorKind, Result};
-pub use info::{DeviceId, DeviceInfo, DeviceKind, Features, Limits};
+pub use types::closure::{Group, HostKernel};
+pub use types::error::{Error, ErrorKind, Result};
+pub use types::grid::Grid;
+pub use types::info::{DeviceId, DeviceInfo, DeviceKind, Features, Limits};
+pub use types::memory::{Access, BufferOptions, Placement};
+pub use types::profile::Profile;
+pub use types::source::Source;

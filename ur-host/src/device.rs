@@ -3,29 +3,26 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use ur_core::adapter::{self, Code, MemoryKind};
+use ur_core::adapter::{self, Code, MemoryKind, Workers};
 use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
 use ur_system::machine;
 
 use crate::memory::Mem;
 use crate::queue::Queue;
-use crate::workers::Workers;
 
 #[derive(Clone)]
 pub(crate) struct Device {
     info: DeviceInfo,
-    workers: Arc<Workers>,
 }
 
 impl Device {
     pub(crate) fn new() -> Self {
-        let workers = Workers::new();
         let name = machine::processor_name();
         let name = if name.is_empty() { "CPU".to_owned() } else { name };
         let memory_bytes = machine::memory_bytes().unwrap_or(isize::MAX as u64);
         let mut info = DeviceInfo::new(name, DeviceKind::Cpu, memory_bytes);
         info.driver = concat!("ur-host ", env!("CARGO_PKG_VERSION")).to_owned();
-        info.compute_units = workers.cores() as u32;
+        info.compute_units = Workers::cores() as u32;
         info.features = Features::UNIFIED_MEMORY
             | Features::DIRECT_MAP
             | Features::SHARED_MEMORY
@@ -39,7 +36,7 @@ impl Device {
             | Features::INT64
             | Features::SUBGROUPS;
         adapter::allow_closures(&mut info.limits);
-        Self { info, workers }
+        Self { info }
     }
 }
 
@@ -73,7 +70,7 @@ unsafe impl adapter::Device for Device {
     }
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
-        Ok(Box::new(Queue::new(&self.workers)))
+        Ok(Box::new(Queue::new()))
     }
 
     fn takes_caller_memory(&self, _: &adapter::Copy<'_>) -> bool {

@@ -1,29 +1,34 @@
-//! A count of a lane's operations.
+//! An event, as the number of its stream's operations that come before it.
 
 use std::sync::Arc;
+use std::task::Waker;
 
 use ur_core::{Result, adapter};
 
-use crate::lane::Lane;
+use crate::stream::{Follower, Stream};
 
 #[derive(Clone)]
 pub(crate) struct Event {
-    pub(crate) lane: Arc<Lane>,
+    pub(crate) stream: Arc<Stream>,
     pub(crate) count: u64,
 }
 
-// SAFETY: a lane counts an operation as done only after its last part has returned.
+// SAFETY: a stream counts an operation as done only after its last part has returned.
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
-        if self.lane.has_done(self.count) {
-            self.lane.outcome(self.count).map(|()| true)
+        if self.stream.has_done(self.count) {
+            self.stream.outcome(self.count).map(|()| true)
         } else {
             Ok(false)
         }
     }
 
     fn wait(&self) -> Result<()> {
-        self.lane.wait(self.count);
-        self.lane.outcome(self.count)
+        self.stream.wait(self.count);
+        self.stream.outcome(self.count)
+    }
+
+    fn notify(&self, waker: &Waker) -> bool {
+        self.stream.add_follower(self.count, Follower::Waker(waker.clone()))
     }
 }

@@ -11,17 +11,16 @@
 //! # Ok::<(), ur_core::Error>(())
 //! ```
 //!
-//! A `queue` turns commands into `work`, such as that of `transfer`, and puts them on its `lane`, whose
-//! front operation the `workers` share in parts.
+//! A `queue` turns commands into `work`, such as that of `transfer`, and puts them on its `stream`, whose
+//! front operation the core's pool of workers shares in parts.
 
 mod device;
 mod event;
-mod lane;
 mod memory;
 mod queue;
+mod stream;
 mod transfer;
 mod work;
-mod workers;
 
 use std::env;
 use std::sync::Arc;
@@ -31,6 +30,12 @@ use ur_core::{Error, ErrorKind, Result, adapter};
 const MOST_DEVICES: usize = 1024;
 
 /// The adapter.
+///
+/// ```
+/// let devices = ur_core::Device::from_adapter(&ur_host::Host::new().device_count(3))?;
+/// assert_eq!(devices.len(), 3);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Host {
     device_count: Option<usize>,

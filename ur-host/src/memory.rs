@@ -13,7 +13,7 @@ pub(crate) struct Mem {
 
 // SAFETY: it owns its block and never touches the bytes; the core orders those who do.
 unsafe impl Send for Mem {}
-// SAFETY: as above.
+// SAFETY: a shared reference gives only a raw pointer.
 unsafe impl Sync for Mem {}
 
 impl Mem {

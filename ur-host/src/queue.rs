@@ -1,33 +1,34 @@
-//! The adapter's face of a lane.
+//! The adapter's queue, which turns commands into a stream's operations.
 
 use std::sync::Arc;
 
 use ur_core::Result;
-use ur_core::adapter::{self, Command, Edge, HostLaunch, Valid, downcast, downcast_mut, log};
+use ur_core::adapter::{
+    self, Command, Edge, HostLaunch, Valid, Workers, downcast, downcast_mut, log,
+};
 
 use crate::event::Event;
-use crate::lane::{Lane, Operation};
 use crate::memory::Mem;
+use crate::stream::{Operation, Stream};
 use crate::transfer::Transfer;
 use crate::work::{Stamp, Work};
-use crate::workers::Workers;
 
-pub(crate) struct Queue(Arc<Lane>);
+pub(crate) struct Queue(Arc<Stream>);
 
 impl Queue {
-    pub(crate) fn new(workers: &Arc<Workers>) -> Self {
-        Self(Lane::new(workers))
+    pub(crate) fn new() -> Self {
+        Self(Stream::new())
     }
 }
 
-// SAFETY: a lane runs its operations one after another, a transfer touches only its command's
-// bytes, and the lane keeps a kernel's panic until `recover`.
+// SAFETY: a stream runs its operations one after another, a transfer touches only its command's
+// bytes, and the stream keeps a kernel's panic until `recover`.
 unsafe impl adapter::Queue for Queue {
     unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
         if let Command::Launch(launch) = &**command {
             let launch = HostLaunch::new(launch, |mem| downcast::<Mem>(mem).map(Mem::start))?;
             log("by the worker threads");
-            self.0.push(Operation::Work(Work::launch(launch, self.0.cores())));
+            self.0.push(Operation::Work(Work::launch(launch, Workers::cores())));
             return Ok(());
         }
         // SAFETY: the caller keeps the memory for the command until it completes.
@@ -43,7 +44,7 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn create_event(&self) -> Result<Box<dyn adapter::Event>> {
-        Ok(Box::new(Event { lane: Arc::clone(&self.0), count: 0 }))
+        Ok(Box::new(Event { stream: Arc::clone(&self.0), count: 0 }))
     }
 
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
@@ -53,7 +54,7 @@ unsafe impl adapter::Queue for Queue {
 
     fn wait(&self, event: &dyn adapter::Event) -> Result<()> {
         let event = downcast::<Event>(event)?;
-        if !event.lane.has_done(event.count) {
+        if !event.stream.has_done(event.count) {
             self.0.push(Operation::Wait(event.clone()));
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! What a lane has its threads do, in parts that they share.
+//! What a stream has its threads do, in parts that they share.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -10,7 +10,7 @@ use ur_core::adapter::{self, HostLaunch, Reading};
 use crate::transfer::Transfer;
 
 /// Enough parts for each core to even out groups that take different times.
-const PARTS_FOR_A_CORE: u64 = 8;
+const PARTS_PER_CORE: u64 = 8;
 
 #[derive(Clone)]
 #[expect(
@@ -19,21 +19,20 @@ const PARTS_FOR_A_CORE: u64 = 8;
 )]
 pub(crate) enum Work {
     Transfer(Transfer),
-    /// A launch, and the groups in each of its parts.
-    Launch(Arc<HostLaunch>, u64),
+    Launch { launch: Arc<HostLaunch>, groups_per_part: u64 },
     Stamp(Stamp),
 }
 
 impl Work {
     pub(crate) fn launch(launch: HostLaunch, cores: usize) -> Self {
-        let step = launch.groups().div_ceil(cores as u64 * PARTS_FOR_A_CORE);
-        Self::Launch(Arc::new(launch), step)
+        let groups_per_part = launch.groups().div_ceil(cores as u64 * PARTS_PER_CORE);
+        Self::Launch { launch: Arc::new(launch), groups_per_part }
     }
 
     pub(crate) fn parts(&self) -> u64 {
         match self {
             Self::Transfer(transfer) => transfer.parts(),
-            Self::Launch(launch, step) => launch.groups().div_ceil(*step),
+            Self::Launch { launch, groups_per_part: step } => launch.groups().div_ceil(*step),
             Self::Stamp(_) => 1,
         }
     }
@@ -44,8 +43,8 @@ impl Work {
     pub(crate) unsafe fn run(&self, part: u64) -> Result<()> {
         match self {
             Self::Transfer(transfer) => transfer.run(part),
-            Self::Launch(launch, step) => {
-                // SAFETY: the caller's promise is the same.
+            Self::Launch { launch, groups_per_part: step } => {
+                // SAFETY: the caller guarantees that the launch has its memory and this part runs once.
                 return unsafe {
                     launch.run(part * step..launch.groups().min((part + 1).saturating_mul(*step)))
                 };
@@ -62,26 +61,32 @@ pub(crate) fn now() -> u64 {
     1_000_000_000 + START.elapsed().as_nanos() as u64
 }
 
-/// A time, and that at which the launch before it ended without its children, or 0.
 #[derive(Clone, Default)]
-pub(crate) struct Stamp(Arc<[AtomicU64; 2]>);
+pub(crate) struct Stamp(Arc<Times>);
+
+#[derive(Default)]
+struct Times {
+    reached: AtomicU64,
+    /// When the launch before the timestamp ended without its children, or 0.
+    parent_end: AtomicU64,
+}
 
 impl Stamp {
     pub(crate) fn take_time(&self) {
-        self.0[0].store(now(), Relaxed);
+        self.0.reached.store(now(), Relaxed);
     }
 
     pub(crate) fn set_parent_end(&self, time: u64) {
-        self.0[1].store(time, Relaxed);
+        self.0.parent_end.store(time, Relaxed);
     }
 }
 
 impl adapter::Stamp for Stamp {
     fn read(&self) -> Result<Reading> {
-        Ok(Reading::nanoseconds(self.0[0].load(Relaxed)))
+        Ok(Reading::nanoseconds(self.0.reached.load(Relaxed)))
     }
 
     fn parent_end(&self) -> Option<Reading> {
-        Some(self.0[1].load(Relaxed)).filter(|&time| time != 0).map(Reading::nanoseconds)
+        Some(self.0.parent_end.load(Relaxed)).filter(|&time| time != 0).map(Reading::nanoseconds)
     }
 }

@@ -65,6 +65,12 @@ pub fn at_exit(handler: extern "C" fn()) {
     atexit(handler);
 }
 
+/// Whether this is the main thread, on a system whose `exit` drops that thread's thread-local values
+/// before it calls any exit handler.
+pub fn is_main_thread() -> bool {
+    calls::is_main_thread()
+}
+
 /// Has `fork` call `handler` in the child. Does nothing on a system without `fork`.
 pub fn in_forked_child(handler: extern "C" fn()) {
     calls::in_forked_child(handler);

@@ -27,3 +27,7 @@ pub(crate) fn monotonic_time() -> u64 {
 }
 
 pub(crate) fn in_forked_child(_handler: extern "C" fn()) {}
+
+pub(crate) fn is_main_thread() -> bool {
+    false
+}

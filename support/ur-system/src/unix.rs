@@ -71,3 +71,14 @@ pub(crate) fn in_forked_child(handler: extern "C" fn()) {
     // SAFETY: the handler is a safe function, and the other two are absent.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub(crate) fn is_main_thread() -> bool {
+    // SAFETY: the system call takes no argument, and only returns the thread's id.
+    unsafe { libc::syscall(libc::SYS_gettid) == std::process::id().into() }
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub(crate) fn is_main_thread() -> bool {
+    false
+}

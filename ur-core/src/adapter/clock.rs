@@ -1,23 +1,23 @@
-//! Times on a device's clock.
+//! Timestamps on a device's clock, which an adapter takes on each side of a profiled command.
 
 use std::sync::{Arc, Mutex};
 
 use super::{Mem, lock};
-use crate::Result;
+use crate::types::error::Result;
 
 /// Which side of a command a [`Stamp`] is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
-    /// Before it. Its `End` always follows.
+    /// Before the command. An `End` always follows.
     Start,
-    /// After it.
+    /// After the command.
     End,
 }
 
 /// The time at which a queue had done all that came before some point. The core keeps it until a
 /// later event is complete, and reads it only then.
 pub trait Stamp: Send + Sync {
-    /// That time.
+    /// Reads the time.
     fn read(&self) -> Result<Reading>;
 
     /// After a launch, the time at which the kernel itself ended, if the device can tell that from
@@ -28,6 +28,11 @@ pub trait Stamp: Send + Sync {
 }
 
 /// A value of a device's counter.
+///
+/// ```
+/// // A 36-bit counter at 12 MHz.
+/// let reading = ur_core::adapter::Reading::new(123_456, 36, 1e3 / 12.0);
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
     ticks: u64,
@@ -61,12 +66,18 @@ impl Reading {
 }
 
 /// Numbered places in pages of type `P`, such as the queries of a pool, to be lent out one by one.
+///
+/// ```
+/// let slots = ur_core::adapter::Slots::default();
+/// let [first, second] = [(); 2].map(|()| slots.take(|| Ok("a query pool")).unwrap());
+/// assert_eq!((first.index(), second.index()), (0, 1));
+/// ```
 #[derive(Debug)]
 pub struct Slots<P>(Arc<Mutex<Places<P>>>);
 
 type Places<P> = Vec<(Arc<P>, u32)>;
 
-/// One of those places. Dropping it gives it back.
+/// One place of some [`Slots`]. Dropping it gives it back.
 #[derive(Debug)]
 pub struct Slot<P> {
     page: Arc<P>,
@@ -87,22 +98,25 @@ impl<P> Slots<P> {
     /// A free place, in a page from `new_page` if there is none.
     pub fn take(&self, new_page: impl FnOnce() -> Result<P>) -> Result<Slot<P>> {
         let mut free = lock(&self.0);
-        if free.is_empty() {
-            let page = Arc::new(new_page()?);
-            free.extend((0..Self::PER_PAGE).rev().map(|index| (Arc::clone(&page), index)));
-        }
-        let (page, index) = free.pop().expect("a page has places");
+        let (page, index) = match free.pop() {
+            Some(place) => place,
+            None => {
+                let page = Arc::new(new_page()?);
+                free.extend((1..Self::PER_PAGE).rev().map(|index| (Arc::clone(&page), index)));
+                (page, 0)
+            }
+        };
         Ok(Slot { page, index, free: Self(Arc::clone(&self.0)) })
     }
 }
 
 impl<P> Slot<P> {
-    /// Its page.
+    /// The page that holds the slot.
     pub fn page(&self) -> &P {
         &self.page
     }
 
-    /// Its number within that.
+    /// The slot's index within its page.
     pub fn index(&self) -> u32 {
         self.index
     }
@@ -123,13 +137,13 @@ impl<P: Mem> Slot<P> {
         8 * u64::from(self.index)
     }
 
-    /// That time.
+    /// Reads the slot's time.
     ///
     /// # Safety
     ///
     /// The page has [`TIME_PAGE_BYTES`] and a host pointer, and the device has written the time.
     pub unsafe fn time(&self) -> u64 {
-        // SAFETY: the caller's promise is the same, and a host pointer is aligned.
+        // SAFETY: the caller guarantees that the page holds this slot's time, and a host pointer is aligned.
         self.page
             .host_pointer()
             .map_or(0, |start| unsafe { start.cast::<u64>().add(self.index as usize).read() })

@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, mem};
 
 use super::{Argument, Kernel, KernelInfo, Launch, Mem, Parameter, Program, downcast, lock};
-use crate::api::group::{Body, Place};
-use crate::{Error, ErrorKind, Grid, Group, HostKernel, Limits, Result};
+use crate::types::closure::{Body, Group, HostKernel, Place};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::grid::Grid;
+use crate::types::info::Limits;
 
 /// Enough items to hide the call of a closure.
 const PREFERRED_GROUP: u32 = 1024;
@@ -15,7 +17,10 @@ const PREFERRED_GROUP: u32 = 1024;
 /// The program of a source of closures.
 impl Program for Vec<HostKernel> {
     fn kernel(&self, name: &str) -> Result<Option<Arc<dyn Kernel>>> {
-        Ok(self.iter().find(|kernel| kernel.name == name).map(|it| Arc::new(it.clone()) as _))
+        Ok(self
+            .iter()
+            .find(|kernel| kernel.name == name)
+            .map(|kernel| Arc::new(kernel.clone()) as _))
     }
 }
 
@@ -56,10 +61,10 @@ impl HostLaunch {
         let mut local_bytes = 0;
         let places = launch.arguments.iter().map(|argument| {
             Ok(match *argument {
-                Argument::Buffer(it) => Place::Buffer {
-                    start: start_of(it.mem)?.wrapping_add(it.offset as usize),
-                    size: it.size as usize,
-                    writes: it.writes,
+                Argument::Buffer(binding) => Place::Buffer {
+                    start: start_of(binding.mem)?.wrapping_add(binding.offset as usize),
+                    size: binding.size as usize,
+                    writes: binding.writes,
                 },
                 Argument::Value(bytes) => Place::Value(bytes.into()),
                 Argument::Address(address) => Place::Value(address.to_ne_bytes().into()),

@@ -1,10 +1,11 @@
-//! The commands that an adapter carries out.
+//! The commands that an adapter carries out. Only the core can make one, and lends it to the adapter
+//! for one call.
 
 use std::fmt;
 use std::ops::Deref;
 
 use super::{Graph, Launch, Mem, Shape};
-use crate::{Error, ErrorKind};
+use crate::types::error::{Error, ErrorKind};
 
 /// The longest pattern that an adapter is given. The core turns a fill with a longer one into a
 /// write and copies.
@@ -51,7 +52,7 @@ impl Command<'_> {
 pub struct Fill<'a> {
     /// Memory that is not for staging.
     pub target: &'a dyn Mem,
-    /// The first byte, which gets the pattern's first.
+    /// Offset into the allocation, in bytes. The pattern starts there.
     pub offset: u64,
     /// The bytes to fill: a multiple of the pattern's length.
     pub size: u64,
@@ -64,9 +65,9 @@ pub struct Fill<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Copy<'a> {
-    /// What is read.
+    /// The memory that is read.
     pub source: Memory<'a>,
-    /// What is written.
+    /// The memory that is written.
     pub target: Memory<'a>,
     /// Which bytes, in the fewest dimensions that describe them.
     pub shape: Shape,

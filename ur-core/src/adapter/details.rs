@@ -2,7 +2,7 @@
 
 use ur_system::machine::Processor;
 
-use crate::{DeviceInfo, DeviceKind};
+use crate::types::info::{DeviceInfo, DeviceKind};
 
 bitflags::bitflags! {
     /// What a device's floating-point numbers of one width have. It is empty if there are none.
@@ -70,6 +70,14 @@ pub struct Platform {
 }
 
 /// A device's description beyond its [`DeviceInfo`]. What its driver does not tell is 0 or empty.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let mut details = ur_core::adapter::Details::new(context.device().info());
+/// details.set_vendor_id(0x10de);
+/// assert_eq!(details.vendor, "NVIDIA Corporation");
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Details {
@@ -185,7 +193,7 @@ impl Details {
     /// Sets what its floats of 16, 32 and 64 bits have, and gives those that it has scalar lanes.
     pub fn set_floats(&mut self, floats: [Floats; 3]) {
         self.floats = floats;
-        let [half, _, double] = floats.map(|it| u32::from(!it.is_empty()));
+        let [half, _, double] = floats.map(|width| u32::from(!width.is_empty()));
         for lanes in [&mut self.native_lanes, &mut self.preferred_lanes] {
             lanes[5..].copy_from_slice(&[double, half]);
         }

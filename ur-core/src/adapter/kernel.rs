@@ -5,7 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Command, Mem, Valid};
-use crate::{Grid, Result};
+use crate::types::error::Result;
+use crate::types::grid::Grid;
 
 /// Code that is ready to run on one device.
 pub trait Program: Send + Sync {
@@ -26,6 +27,13 @@ pub trait Kernel: Any + Send + Sync {
 }
 
 /// What a kernel takes.
+///
+/// ```
+/// use ur_core::adapter::{KernelInfo, Parameter};
+///
+/// let mut info = KernelInfo::new(Some(vec![Parameter::Buffer, Parameter::Value(Some(4))]), 1024, 256);
+/// info.required_group = Some([64, 1, 1]);
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct KernelInfo {
@@ -33,7 +41,7 @@ pub struct KernelInfo {
     pub parameters: Option<Vec<Parameter>>,
     /// The most items in one of its groups.
     pub largest_group: u32,
-    /// The number with which it should run best.
+    /// The number of items in a group with which it should run best.
     pub preferred_group: u32,
     /// The group size that its source fixes.
     pub required_group: Option<[u32; 3]>,
@@ -74,7 +82,7 @@ impl KernelInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Parameter {
-    /// Nothing.
+    /// The driver tells nothing about it.
     Unknown,
     /// It takes a buffer.
     Buffer,
@@ -92,9 +100,9 @@ pub enum Parameter {
 pub struct Launch<'a> {
     /// A kernel of this device.
     pub kernel: &'a dyn Kernel,
-    /// Within the device's and the kernel's limits.
+    /// A grid within the device's and the kernel's limits.
     pub grid: Grid,
-    /// One for each parameter.
+    /// An argument for each of the kernel's parameters.
     pub arguments: &'a [Argument<'a>],
     /// Memory that it reaches through addresses.
     pub indirect: &'a [Binding<'a>],
@@ -123,13 +131,13 @@ pub const LOCAL_ALIGNMENT: u64 = 16;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Binding<'a> {
-    /// Their allocation.
+    /// The allocation that holds the bytes.
     pub mem: &'a dyn Mem,
-    /// The first.
+    /// Offset into the allocation, in bytes.
     pub offset: u64,
-    /// How many there are.
+    /// Length in bytes.
     pub size: u64,
-    /// Whether it may write them.
+    /// Whether the kernel may write them.
     pub writes: bool,
 }
 

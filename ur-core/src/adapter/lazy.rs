@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::Result;
+use crate::types::error::Result;
 
 /// Locks a mutex, poisoned or not: an adapter must not panic.
 #[inline]
@@ -12,6 +12,12 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// A context, a program or anything else that is too costly to make before it is needed. One thread
 /// makes it, and after a failure the next caller tries again.
+///
+/// ```
+/// let context = ur_core::adapter::Lazy::new();
+/// assert!(context.get_or_try_init(|| Err(ur_core::adapter::lacks("driver"))).is_err());
+/// assert_eq!(context.get_or_try_init(|| Ok(7)).ok(), Some(&7));
+/// ```
 #[derive(Debug)]
 pub struct Lazy<T> {
     value: OnceLock<T>,
@@ -19,7 +25,7 @@ pub struct Lazy<T> {
 }
 
 impl<T> Lazy<T> {
-    /// Nothing yet.
+    /// A value that has not been made yet.
     pub const fn new() -> Self {
         Self { value: OnceLock::new(), making: Mutex::new(()) }
     }
@@ -30,7 +36,7 @@ impl<T> Lazy<T> {
         if let Some(value) = self.value.get() {
             return Ok(value);
         }
-        let _alone = lock(&self.making);
+        let _making = lock(&self.making);
         match self.value.get() {
             Some(value) => Ok(value),
             None => make().map(|value| self.value.get_or_init(|| value)),

@@ -6,9 +6,13 @@
 //! a [feature](crate::Features).
 //!
 //! The core only ever hands an adapter the objects that it made itself: [`downcast`] gets their
-//! types back.
+//! types back. `ur-tests/examples/adapter.rs` is a whole adapter.
+//!
+//! A method that returns a `Result` fails with its driver's error, and an optional one that the
+//! adapter does not implement with `Unsupported`.
 
-mod background;
+#![expect(clippy::missing_errors_doc, reason = "the module says it once for all the traits")]
+
 mod clock;
 mod closures;
 mod command;
@@ -24,8 +28,8 @@ mod rows;
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::task::Waker;
 
-pub use background::Background;
 pub use clock::{Edge, Reading, Slot, Slots, Stamp, TIME_PAGE_BYTES};
 pub use closures::{HostLaunch, allow_closures};
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
@@ -37,13 +41,21 @@ pub use kernel::{
 };
 pub use lazy::{Lazy, lock};
 pub use log::log;
+pub(crate) use log::parse_switch;
 pub use rows::{copy_rows, stream_rows};
 
-pub use crate::api::source::Code;
-pub use crate::error::{build_failure, panic_text};
-pub use crate::geometry::{Extent, Layout, Pieces, Shape};
-use crate::native::{NativeDevice, Ownership};
-use crate::{DeviceInfo, Error, ErrorKind, Placement, Result, Source};
+pub use crate::threads::Background;
+pub use crate::threads::gate::pause_if_exiting;
+#[doc(hidden)]
+pub use crate::threads::{Job, Priority, Workers};
+use crate::types::error::{Error, ErrorKind, Result};
+pub use crate::types::error::{build_failure, panic_text};
+pub use crate::types::geometry::{Extent, Layout, Pieces, Shape};
+use crate::types::info::DeviceInfo;
+pub use crate::types::memory::MemoryKind;
+use crate::types::native::{NativeDevice, Ownership};
+pub use crate::types::source::Code;
+use crate::types::source::Source;
 
 /// A backend: the way to one driver's devices.
 pub trait Adapter: Send + Sync {
@@ -77,21 +89,6 @@ pub fn usable<D: Device>(
         (true, true) => Err(Error::new(ErrorKind::DeviceNotFound, "the driver has no device")),
         (true, false) => Err(Error::new(ErrorKind::DeviceNotFound, reasons.join("; "))),
     }
-}
-
-/// What an allocation is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct MemoryKind {
-    /// Where it should live. A device that has no such memory gives its own.
-    pub placement: Placement,
-    /// Whether it must have an [address](Mem::address), if the device has those.
-    pub addressable: bool,
-    /// A hint that the device should not cache it.
-    pub uncached: bool,
-    /// Whether it is host memory in which the core stages transfers, page-locked on a GPU. Only
-    /// linear copies use that.
-    pub staging: bool,
 }
 
 /// One device.
@@ -256,7 +253,8 @@ pub unsafe trait Mem: Any + Send + Sync {
 /// 1. Commands, waits and events take effect in the order of the calls, each seeing all that the
 ///    earlier ones wrote, and start without a `flush`.
 /// 2. A fill or a copy writes exactly its target's bytes, and reads no byte that is not its source's.
-///    A launch runs its kernel over its grid, with exactly its arguments.
+///    A launch runs its kernel over its grid, with exactly its arguments. Other queues may use other
+///    bytes of the same allocations meanwhile.
 /// 3. When `submit` fails, no part of that command is still in flight. If a part has run, the
 ///    error [says so](Error::after_partial_run).
 /// 4. When `finish` returns, with an error or not, no earlier command still touches memory.
@@ -311,11 +309,17 @@ pub unsafe trait Queue: Send + Sync {
 /// Once `wait` returns, or `poll` returns anything but `Ok(false)`, no command before the event
 /// still touches memory.
 pub unsafe trait Event: Any + Send + Sync {
-    /// Whether the event is complete, without blocking.
+    /// Whether the event is complete. It must not block, as one thread polls all of a device's queues.
     fn poll(&self) -> Result<bool>;
 
     /// Blocks until the event is complete.
     fn wait(&self) -> Result<()>;
+
+    /// Has `waker` woken once the event is complete or has failed, with no lock held, and says whether
+    /// it will be. If not, the core polls an awaited event with back-off.
+    fn notify(&self, _waker: &Waker) -> bool {
+        false
+    }
 
     /// Its [native](crate::native) handle and value, once its queue has been flushed.
     fn native(&self) -> Option<(u64, u64)> {
@@ -326,15 +330,15 @@ pub unsafe trait Event: Any + Send + Sync {
 /// An adapter's own type behind one of its objects.
 #[inline]
 pub fn downcast<T: Any>(object: &dyn Any) -> Result<&T> {
-    object.downcast_ref().ok_or_else(foreign)
+    object.downcast_ref().ok_or_else(wrong_adapter)
 }
 
 /// As [`downcast`], for an event that is being recorded.
 #[inline]
 pub fn downcast_mut<T: Any>(object: &mut dyn Any) -> Result<&mut T> {
-    object.downcast_mut().ok_or_else(foreign)
+    object.downcast_mut().ok_or_else(wrong_adapter)
 }
 
-fn foreign() -> Error {
+fn wrong_adapter() -> Error {
     Error::new(ErrorKind::InvalidValue, "an adapter was given another adapter's object")
 }

@@ -16,7 +16,7 @@ const STRING_MOVES: usize = 2048;
 pub unsafe fn copy_rows(source: *const u8, target: *mut u8, shape: &Shape) {
     let width = shape.extent.width as usize;
     // A call to `memcpy` costs more than a narrow row, which one or two fixed-size moves cover.
-    // SAFETY: each arm's moves stay within a row of that width, and the caller vouches for the rows.
+    // SAFETY: each arm's moves stay within a row of that width, and the caller guarantees the rows.
     unsafe {
         match width {
             0 => {}
@@ -43,14 +43,14 @@ pub unsafe fn copy_rows(source: *const u8, target: *mut u8, shape: &Shape) {
 ///
 /// # Safety
 ///
-/// The same.
+/// The shape's bytes are readable from `source` and writable from `target`, and none is in both.
 pub unsafe fn stream_rows(source: *const u8, target: *mut u8, shape: &Shape) {
     #[cfg(target_arch = "x86_64")]
     if shape.extent.width >= x86::NARROWEST && is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has the feature, and the rest is the caller's promise.
+        // SAFETY: the processor has the feature, and the caller guarantees that both sides hold the shape.
         return unsafe { x86::stream_rows(source, target, shape) };
     }
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller guarantees that both sides hold the shape, with no byte in both.
     unsafe { copy_rows(source, target, shape) }
 }
 
@@ -100,14 +100,14 @@ fn each_row(source: *const u8, target: *mut u8, shape: &Shape, copy: impl Fn(*co
 
 #[inline(always)]
 unsafe fn block<const N: usize>(from: *const u8, to: *mut u8) {
-    // SAFETY: the caller vouches for `N` bytes on each side, and a byte array needs no alignment.
+    // SAFETY: the caller guarantees `N` bytes on each side, and a byte array needs no alignment.
     unsafe { to.cast::<MaybeUninit<[u8; N]>>().write(from.cast::<MaybeUninit<[u8; N]>>().read()) }
 }
 
 /// Copies the first `N` and the last `N` of `width` bytes.
 #[inline(always)]
 unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, width: usize) {
-    // SAFETY: both blocks lie within the `width` bytes that the caller vouches for.
+    // SAFETY: both blocks lie within the `width` bytes that the caller guarantees.
     unsafe {
         block::<N>(from, to);
         block::<N>(from.add(width - N), to.add(width - N));
@@ -118,7 +118,7 @@ unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, width: usize) {
 #[inline(always)]
 unsafe fn wide(from: *const u8, to: *mut u8, width: usize) {
     const LINE: usize = 64;
-    // SAFETY: each move lies within the `width` bytes that the caller vouches for.
+    // SAFETY: each move lies within the `width` bytes that the caller guarantees.
     unsafe {
         if !(1..32).contains(&(to.addr().wrapping_sub(from.addr()) % 4096)) {
             return ptr::copy_nonoverlapping(from, to, width);
@@ -136,8 +136,10 @@ mod tests {
 
     #[test]
     fn a_wide_row_is_exact_at_each_distance_within_a_page() {
-        let before = Vec::from_iter((0..3 * 4096).map(|at| (at % 251) as u8));
-        for (from, distance) in (0..64).flat_map(|from| (0..34).map(move |it| (from, it))) {
+        let before = (0..3 * 4096).map(|at| (at % 251) as u8).collect::<Vec<_>>();
+        for (from, distance) in
+            (0..64).flat_map(|from| (0..34).map(move |distance| (from, distance)))
+        {
             let (to, width) = (from + 4096 + distance, STRING_MOVES + from * distance % 67);
             let (mut found, mut expected) = (before.clone(), before.clone());
             expected.copy_within(from..from + width, to);

@@ -2,91 +2,36 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::RangeBounds;
+use std::ops::{Range, RangeBounds};
 use std::sync::Arc;
 
-use crate::adapter::MemoryKind;
-use crate::error::{during, refuse};
-use crate::memory::Allocation;
-use crate::validate::Span;
-use crate::{Device, Pod, Rect, Result, Slice};
+use bytemuck::Pod;
 
-/// What kernels may do with a buffer. Any buffer can be filled, copied, read, written and mapped.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Access {
-    /// Read and write it.
-    #[default]
-    ReadWrite,
-    /// Only read it.
-    ReadOnly,
-    /// Only write it.
-    WriteOnly,
-}
-
-/// Where a buffer's memory is. Any buffer works with any command.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Placement {
-    /// The device's own memory, which is the fastest for kernels.
-    #[default]
-    Device,
-    /// Host memory that the device reaches too: page-locked on a GPU. On a device with the feature
-    /// `SHARED_MEMORY`, in a context of that device alone, mapping it copies nothing.
-    Host,
-    /// As `Host`, but where the driver thinks best.
-    Shared,
-}
-
-/// Settings for [`Context::buffer_with`](crate::Context::buffer_with).
-#[derive(Clone, Debug, Default)]
-pub struct BufferOptions {
-    pub(crate) access: Access,
-    pub(crate) kind: MemoryKind,
-}
-
-impl BufferOptions {
-    /// The defaults.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// What kernels may do with the buffer.
-    #[must_use]
-    pub fn access(mut self, access: Access) -> Self {
-        self.access = access;
-        self
-    }
-
-    /// Where its memory is.
-    #[must_use]
-    pub fn placement(mut self, placement: Placement) -> Self {
-        self.kind.placement = placement;
-        self
-    }
-
-    /// Whether it has an [address](Buffer::address).
-    #[must_use]
-    pub fn addressable(mut self, addressable: bool) -> Self {
-        self.kind.addressable = addressable;
-        self
-    }
-
-    /// A hint that the device should not cache it. Only Level Zero takes it.
-    #[must_use]
-    pub fn uncached(mut self, uncached: bool) -> Self {
-        self.kind.uncached = uncached;
-        self
-    }
-}
+use super::{Device, Rect, Slice, call};
+use crate::engine::command::{self, Missing};
+use crate::engine::driver::Block;
+use crate::engine::memory::{Allocation, Span};
+use crate::types::error::{Result, during, refuse};
+use crate::types::memory::{Access, Placement};
 
 /// An array of `T` that every device of its context can use.
 ///
-/// Clones are the same memory. It may be dropped at any time: its memory is reused only after the
-/// last command on it.
+/// Clones are the same memory, and a [view](Self::view) is a part of it. A buffer may be dropped at any
+/// time: its memory is reused only after the last command on it.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let (queue, arena) = (context.queue()?, context.buffer::<f32>(4)?);
+/// let tensor = arena.view(2..)?;
+/// queue.fill(&tensor, 1.0)?;
+/// assert_eq!(queue.read_vec(&arena)?, [0.0, 0.0, 1.0, 1.0]);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Buffer<T> {
     allocation: Arc<Allocation>,
+    /// In bytes. It is all of the allocation, unless the buffer is a view.
+    range: Range<u64>,
     element: PhantomData<T>,
 }
 
@@ -106,12 +51,26 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// `allocation` holds a whole number of `T`.
-    pub(crate) fn of(allocation: Arc<Allocation>) -> Self {
-        Self { allocation, element: PhantomData }
+    pub(crate) fn new(allocation: Arc<Allocation>) -> Self {
+        Self { range: 0..allocation.size(), allocation, element: PhantomData }
     }
 
-    pub(crate) fn allocation(&self) -> &Allocation {
+    /// `slice` is not empty.
+    fn from_slice(slice: Slice<'_, T>) -> Self {
+        let (allocation, range) = (Arc::clone(slice.span.allocation()), slice.span.range());
+        Self { allocation, range, element: PhantomData }
+    }
+
+    pub(crate) fn allocation(&self) -> &Arc<Allocation> {
         &self.allocation
+    }
+
+    /// The buffer's block on `device`, and its offset in the adapter's allocation. Other code may write
+    /// there at once, so any zeroing that is still owed is finished first.
+    pub(crate) fn expose(&self, device: &Device) -> Result<(&Block, u64)> {
+        command::make_current(&self.allocation, &device.0, Missing::Initial)?;
+        let block = self.allocation.replica_on(&device.0)?.block;
+        Ok((block, block.offset + self.range.start))
     }
 
     /// The number of elements.
@@ -121,56 +80,82 @@ impl<T: Pod> Buffer<T> {
 
     /// The size in bytes.
     pub fn size_bytes(&self) -> u64 {
-        self.allocation.size()
+        self.range.end - self.range.start
     }
 
-    /// What kernels may do with it.
+    /// What kernels may do with the buffer.
     pub fn access(&self) -> Access {
-        self.allocation.access()
+        self.allocation.options.access
     }
 
-    /// Where its memory is.
+    /// Where the buffer's memory is.
     pub fn placement(&self) -> Placement {
-        self.allocation.kind().placement
+        self.allocation.options.kind.placement
     }
 
-    /// The address of its first byte in kernels on `device`, which does not change while it lives.
-    /// It must be [addressable](BufferOptions::addressable), and a launch that follows the address
-    /// must name it as an [indirect](crate::Arg::indirect) argument.
+    /// The address of the first byte in kernels on `device`, which does not change while the buffer
+    /// lives. A launch that follows the address must name the buffer as an
+    /// [indirect](super::Arg::indirect) argument. The first call waits until a new buffer is zeroed.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the buffer is not [addressable](crate::BufferOptions::addressable), if its context does
+    /// not hold `device`, or if the device has no addresses or no room.
     pub fn address(&self, device: &Device) -> Result<u64> {
-        during("address", || {
-            if !self.allocation.kind().addressable {
+        call("address", || {
+            if !self.allocation.options.kind.addressable {
                 refuse!(InvalidBuffer, "the buffer was not made addressable");
             }
-            let (_, block) = self.allocation.replica_on(device)?;
+            let (block, offset) = self.expose(device)?;
             match block.mem.address() {
-                Some(address) => Ok(address + block.offset),
+                Some(address) => Ok(address + offset),
                 None => refuse!(Unsupported, "{} has no addresses", device.id()),
             }
         })
+        .map_err(|error| self.allocation.label_error(error))
     }
 
-    /// All of it. Commands also take `&buffer` for this.
+    /// All of the buffer. Commands also take `&buffer` for this.
     #[inline]
     pub fn as_slice(&self) -> Slice<'_, T> {
-        Slice::new(Span::whole(&self.allocation))
+        Slice::new(Span::from_range(&self.allocation, &self.range))
     }
 
-    /// The elements in `range`, or an error if that is out of bounds.
+    /// The elements in `range`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `range` is out of bounds.
     #[inline]
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
         self.as_slice().slice(range)
     }
 
-    /// All of it, as bytes.
+    /// A buffer that stands for the elements in `range`, and can be stored and sent like any other. It
+    /// keeps all of this buffer's memory alive. Commands on views that share no byte are not ordered.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `range` is empty or out of bounds.
+    pub fn view(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        during("view", || match self.slice(range)? {
+            slice if slice.is_empty() => refuse!(InvalidBufferSize, "a buffer cannot be empty"),
+            slice => Ok(Self::from_slice(slice)),
+        })
+    }
+
+    /// All of the buffer, as bytes.
     pub fn bytes(&self) -> Slice<'_, u8> {
         self.as_slice().bytes()
     }
 
-    /// The same memory as elements of another type, of which it must hold a whole number.
+    /// The same memory as elements of another type.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the buffer does not hold a whole number of `U`.
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
-        self.as_slice().cast::<U>()?;
-        Ok(Buffer::of(Arc::clone(&self.allocation)))
+        self.as_slice().cast().map(Buffer::from_slice)
     }
 
     /// One side of a rect command, tightly packed from the first element until told otherwise.

@@ -1,19 +1,24 @@
-//! The typed commands, with a wait list and perhaps an event.
+//! The typed commands, with a wait list and perhaps an event. Each of [`Queue`]'s commands is one of
+//! these with neither.
+
+#![expect(clippy::missing_errors_doc, reason = "each command's errors are listed on `Queue`")]
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
 use super::rect::{device_side, in_bytes};
-use crate::error::{during, refuse};
-use crate::memory::CallerMemory;
-use crate::schedule::{self, MapMode, Order, Point, Tick, Timing};
-use crate::validate::{self, CheckedCopy, RectSide, Side};
-use crate::{
-    Arg, Device, Event, Graph, Grid, Kernel, Map, MapMut, Pod, Queue, Rect, Result, Slice,
-    Transfer, TransferError,
+use super::{
+    Arg, Device, Event, Graph, Kernel, Map, MapMut, Queue, Rect, Slice, Transfer, TransferError,
 };
+use crate::engine::command::{self, MapMode, RectSide, Side, SubmitOptions};
+use crate::engine::queue::{Point, Tick, Timing};
+use crate::engine::work::HostPointer;
+use crate::types::error::{Result, refuse};
+use crate::types::grid::Grid;
 
 /// What a command returns: nothing, or its [`Event`].
 pub trait Outcome: sealed::Outcome {}
@@ -22,7 +27,7 @@ impl Outcome for () {}
 impl Outcome for Event {}
 
 mod sealed {
-    use crate::{Enqueue, Event};
+    use super::{Enqueue, Event};
 
     /// A command's place on its queue, which other crates cannot make up.
     #[derive(Debug)]
@@ -55,12 +60,13 @@ mod sealed {
 /// [`Queue::with_event`]; each command is described on [`Queue`].
 ///
 /// ```
-/// # use ur_core::{Buffer, Queue};
-/// # fn run(first: &Queue, second: &Queue, a: &Buffer<u8>, b: &Buffer<u8>) -> ur_core::Result<()> {
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// # let (first, second) = (context.queue()?, context.queue()?);
+/// # let (a, b) = (&context.buffer::<u8>(4)?, &context.buffer::<u8>(4)?);
 /// let filled = first.with_event().fill(a, 1)?;
 /// let both = second.after(&[&filled]).with_event().fill(b, 2)?;
-/// both.wait()
-/// # }
+/// both.wait()?;
+/// # Ok::<(), ur_core::Error>(())
 /// ```
 #[must_use = "nothing is enqueued until a command is called"]
 pub struct Enqueue<'a, R = ()> {
@@ -96,16 +102,13 @@ impl<'a> Enqueue<'a> {
     /// As [`Queue::read_vec`].
     pub fn read_vec<'b, T: Pod>(self, source: impl Into<Slice<'b, T>>) -> Result<Vec<T>> {
         let source = source.into();
-        during("read", || {
+        self.queue.call("read", || {
             let mut elements = Vec::new();
             if elements.try_reserve_exact(source.len()).is_err() {
                 refuse!(OutOfHostMemory, "the host has no room for {} bytes", source.size_bytes());
             }
             let room: &mut [MaybeUninit<T>] = &mut elements.spare_capacity_mut()[..source.len()];
-            transfer(
-                self.order("read"),
-                &validate::copy(Side::Buffer(source.span), caller(room))?,
-            )?;
+            copy(&self.options("read"), Side::Buffer(source.span), host(room))?;
             // SAFETY: the read has written all of these elements, and any bytes are a `T`.
             unsafe { elements.set_len(source.len()) };
             Ok(elements)
@@ -119,7 +122,7 @@ impl<'a> Enqueue<'a> {
         mut data: Vec<T>,
     ) -> Result<Transfer<T>, TransferError<T>> {
         let sides = (elements(&mut data), Side::Buffer(target.into().span));
-        self.with_event().begin("write", sides, data)
+        self.with_event().start_transfer("write", sides, data)
     }
 
     /// As [`Queue::read_async`].
@@ -129,7 +132,7 @@ impl<'a> Enqueue<'a> {
         mut data: Vec<T>,
     ) -> Result<Transfer<T>, TransferError<T>> {
         let sides = (Side::Buffer(source.into().span), elements(&mut data));
-        self.with_event().begin("read", sides, data)
+        self.with_event().start_transfer("read", sides, data)
     }
 
     /// As [`Queue::map`].
@@ -148,21 +151,20 @@ impl<'a> Enqueue<'a> {
     }
 
     fn map_as<T: Pod>(self, slice: Slice<'_, T>, mode: MapMode) -> Result<Map<T>> {
-        during("map", || Map::new(self.queue, self.order("map"), slice, mode))
+        self.queue.call("map", || Map::new(self.queue, &self.options("map"), slice, mode))
     }
 }
 
 impl Enqueue<'_, Event> {
     /// One of the sides is the elements of `data`.
-    fn begin<T: Send>(
+    fn start_transfer<T: Send>(
         self,
         operation: &'static str,
         (source, target): (Side<'_>, Side<'_>),
         data: Vec<T>,
     ) -> Result<Transfer<T>, TransferError<T>> {
         // SAFETY: the transfer keeps the elements out of reach until the command has ended.
-        let copy =
-            |order: Order<'_>| unsafe { schedule::copy(order, &validate::copy(source, target)?) };
+        let copy = |options: &SubmitOptions<'_>| unsafe { command::copy(options, source, target) };
         Transfer::new(self.run(operation, copy), data)
     }
 }
@@ -182,7 +184,7 @@ impl<R: Outcome> Enqueue<'_, R> {
         pattern: &[T],
     ) -> Result<R> {
         let (target, pattern) = (target.into().span, bytemuck::cast_slice(pattern));
-        self.run("fill", |order| schedule::fill(order, &validate::fill(target, pattern)?))
+        self.run("fill", |options| command::fill(options, target, pattern))
     }
 
     /// As [`Queue::copy`].
@@ -193,19 +195,19 @@ impl<R: Outcome> Enqueue<'_, R> {
         target: impl Into<Slice<'b, T>>,
     ) -> Result<R> {
         let (source, target) = (Side::Buffer(source.into().span), Side::Buffer(target.into().span));
-        self.run("copy", |order| transfer(order, &validate::copy(source, target)?))
+        self.run("copy", |options| copy(options, source, target))
     }
 
     /// As [`Queue::write`].
     pub fn write<'b, T: Pod>(self, target: impl Into<Slice<'b, T>>, data: &[T]) -> Result<R> {
-        let (source, target) = (caller(ptr::from_ref(data).cast_mut()), target.into().span);
-        self.run("write", |order| transfer(order, &validate::copy(source, Side::Buffer(target))?))
+        let (source, target) = (host(ptr::from_ref(data).cast_mut()), target.into().span);
+        self.run("write", |options| copy(options, source, Side::Buffer(target)))
     }
 
     /// As [`Queue::read`].
     pub fn read<'b, T: Pod>(self, source: impl Into<Slice<'b, T>>, data: &mut [T]) -> Result<R> {
-        let (source, target) = (Side::Buffer(source.into().span), caller(data));
-        self.run("read", |order| transfer(order, &validate::copy(source, target)?))
+        let (source, target) = (Side::Buffer(source.into().span), host(data));
+        self.run("read", |options| copy(options, source, target))
     }
 
     /// As [`Queue::copy_rect`].
@@ -215,8 +217,8 @@ impl<R: Outcome> Enqueue<'_, R> {
         target: Rect<Slice<'_, T>>,
         region: [usize; 3],
     ) -> Result<R> {
-        self.run("copy_rect", |order| {
-            rect::<T>(order, device_side(source)?, device_side(target)?, region)
+        self.run("copy_rect", |options| {
+            copy_rect::<T>(options, device_side(source)?, device_side(target)?, region)
         })
     }
 
@@ -227,9 +229,14 @@ impl<R: Outcome> Enqueue<'_, R> {
         data: Rect<impl AsRef<[T]>>,
         region: [usize; 3],
     ) -> Result<R> {
-        let source = caller(ptr::from_ref(data.memory.as_ref()).cast_mut());
-        self.run("write_rect", |order| {
-            rect::<T>(order, data.position.in_bytes::<T>(source)?, device_side(target)?, region)
+        let source = host(ptr::from_ref(data.memory.as_ref()).cast_mut());
+        self.run("write_rect", |options| {
+            copy_rect::<T>(
+                options,
+                data.position.in_bytes::<T>(source)?,
+                device_side(target)?,
+                region,
+            )
         })
     }
 
@@ -240,15 +247,20 @@ impl<R: Outcome> Enqueue<'_, R> {
         data: Rect<&mut (impl AsMut<[T]> + ?Sized)>,
         region: [usize; 3],
     ) -> Result<R> {
-        let target = caller(data.memory.as_mut());
-        self.run("read_rect", |order| {
-            rect::<T>(order, device_side(source)?, data.position.in_bytes::<T>(target)?, region)
+        let target = host(data.memory.as_mut());
+        self.run("read_rect", |options| {
+            copy_rect::<T>(
+                options,
+                device_side(source)?,
+                data.position.in_bytes::<T>(target)?,
+                region,
+            )
         })
     }
 
     /// As [`Queue::unmap`].
     pub fn unmap<T>(self, map: impl Into<Map<T>>) -> Result<R> {
-        self.run("unmap", |order| map.into().end(order))
+        self.run("unmap", |options| map.into().end(options))
     }
 
     /// The queue's device.
@@ -260,44 +272,35 @@ impl<R: Outcome> Enqueue<'_, R> {
     ///
     /// # Safety
     ///
-    /// As there.
+    /// The kernel and its arguments meet the conditions of [`Queue::launch`].
     #[inline]
     pub unsafe fn launch(self, kernel: &Kernel, grid: Grid, arguments: &[Arg<'_>]) -> Result<R> {
-        self.run("launch", |order| {
-            let launch = validate::launch(order.device, kernel, grid, arguments)?;
-            // SAFETY: the caller's promise is the same.
-            unsafe { schedule::launch(Order { label: &launch.kernel.name, ..order }, &launch) }
+        self.run("launch", |options| {
+            let (native, arguments) =
+                (kernel.on(self.device())?, arguments.iter().map(|arg| arg.0));
+            // SAFETY: the caller guarantees that the kernel keeps to its arguments.
+            unsafe { command::launch(options, native, grid, arguments) }
         })
+        .map_err(|error| kernel.label_error(error))
     }
 
     /// As [`Queue::replay`].
     pub fn replay(self, graph: &Graph) -> Result<R> {
-        self.run("replay", |order| {
-            let (recorded, own) = (&graph.0.device, order.device);
-            if recorded != own {
-                refuse!(
-                    InvalidDevice,
-                    "the graph is for {}, but the queue is on {}",
-                    recorded.id(),
-                    own.id()
-                );
-            }
-            graph.0.enqueue(order)
-        })
+        self.run("replay", |options| command::replay(options, &graph.0))
     }
 
     /// Enqueues a command that does nothing but follow the wait list and the queue's earlier
     /// commands. Later ones follow it in turn. It does not block.
     pub fn barrier(self) -> Result<R> {
-        self.run("barrier", schedule::wait)
+        self.run("barrier", |options| command::barrier(options))
     }
 
     #[inline]
-    fn order<'b>(&'b self, label: &'b str) -> Order<'b> {
-        Order {
-            event: R::IS_EVENT,
+    fn options<'b>(&'b self, name: &'b str) -> SubmitOptions<'b> {
+        SubmitOptions {
+            has_event: R::IS_EVENT,
             timing: self.timing.as_ref(),
-            ..self.queue.order(label, self.after)
+            ..self.queue.options(name, self.after)
         }
     }
 
@@ -305,35 +308,44 @@ impl<R: Outcome> Enqueue<'_, R> {
     fn run(
         &self,
         operation: &'static str,
-        command: impl FnOnce(Order<'_>) -> Result<Tick>,
+        command: impl FnOnce(&SubmitOptions<'_>) -> Result<Tick>,
     ) -> Result<R> {
-        during(operation, || command(self.order(operation)))
-            .map(|tick| R::of(self, sealed::Placed(tick)))
+        let tick = self.queue.call(operation, || command(&self.options(operation)))?;
+        Ok(R::of(self, sealed::Placed(tick)))
     }
 }
 
-fn rect<T>(
-    order: Order<'_>,
+/// A copy that borrows host memory blocks.
+#[inline]
+fn blocking_for<'a>(options: &SubmitOptions<'a>, sides: [Side<'_>; 2]) -> SubmitOptions<'a> {
+    SubmitOptions { is_blocking: sides.iter().any(|side| side.allocation().is_none()), ..*options }
+}
+
+#[inline]
+fn copy(options: &SubmitOptions<'_>, source: Side<'_>, target: Side<'_>) -> Result<Tick> {
+    // SAFETY: the calling method borrows any host memory, and the command ends before it returns.
+    unsafe { command::copy(&blocking_for(options, [source, target]), source, target) }
+}
+
+fn copy_rect<T>(
+    options: &SubmitOptions<'_>,
     source: RectSide<'_>,
     target: RectSide<'_>,
     region: [usize; 3],
 ) -> Result<Tick> {
-    transfer(order, &validate::copy_rect(source, target, in_bytes::<T>("width", region)?)?)
+    let options = blocking_for(options, [source.side, target.side]);
+    // SAFETY: the calling method borrows any host memory, and the command ends before it returns.
+    unsafe { command::copy_rect(&options, source, target, in_bytes::<T>("width", region)?) }
 }
 
-/// Enqueues `copy`, and blocks if it borrows host memory.
-#[inline]
-fn transfer(order: Order<'_>, copy: &CheckedCopy<'_>) -> Result<Tick> {
-    let blocking = copy.source.allocation().is_none() || copy.target.allocation().is_none();
-    // SAFETY: the calling method borrows the host memory, and the command ends before it returns.
-    unsafe { schedule::copy(Order { blocking, ..order }, copy) }
-}
-
-/// Through a pointer that stays valid when the vector moves.
+/// A vector's elements, through a pointer that stays valid when the vector moves.
 fn elements<'a, T>(vector: &mut Vec<T>) -> Side<'a> {
-    caller(ptr::slice_from_raw_parts_mut(vector.as_mut_ptr(), vector.len()))
+    host(ptr::slice_from_raw_parts_mut(vector.as_mut_ptr(), vector.len()))
 }
 
-fn caller<'a, T>(elements: *mut [T]) -> Side<'a> {
-    Side::Caller(CallerMemory(elements.cast()), (elements.len() * size_of::<T>()) as u64)
+fn host<'a, T>(elements: *mut [T]) -> Side<'a> {
+    Side::Host {
+        start: HostPointer(elements.cast()),
+        size: (elements.len() * size_of::<T>()) as u64,
+    }
 }

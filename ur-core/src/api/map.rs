@@ -5,53 +5,76 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use crate::memory::{Allocation, MapKey};
-use crate::schedule::{self, MapMode, MapRequest, Order, Tick};
-use crate::{Pod, Queue, Result, Slice};
+use bytemuck::Pod;
+
+use super::{Queue, Slice};
+use crate::engine::command::{self, MapMode, MapRequest, SubmitOptions};
+use crate::engine::memory::{Allocation, MapId};
+use crate::engine::queue::Tick;
+use crate::threads::gate;
+use crate::types::error::Result;
 
 /// A buffer's elements, for the host to read. While it lives, a command that would write any of
 /// them is refused. Dropping it unmaps.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let (queue, buffer) = (context.queue()?, context.buffer::<u8>(4)?);
+/// let map = queue.map(buffer.slice(..2)?)?;
+/// assert_eq!(*map, [0, 0]);
+/// assert!(queue.fill(&buffer, 1).is_err());
+/// queue.fill(buffer.slice(2..)?, 1)?;
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 pub struct Map<T> {
     elements: NonNull<[T]>,
     allocation: Arc<Allocation>,
     /// Taken once the map has ended.
-    key: Option<MapKey>,
+    id: Option<MapId>,
     queue: Queue,
 }
 
 /// A buffer's elements, for the host to read and write. While it lives, a command that would touch
 /// any of them is refused. Dropping it unmaps, and later commands see the changes.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let (queue, buffer) = (context.queue()?, context.buffer::<u8>(2)?);
+/// queue.map_mut(&buffer)?[1] = 7;
+/// assert_eq!(queue.read_vec(&buffer)?, [0, 7]);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 pub struct MapMut<T>(Map<T>);
 
 // SAFETY: the guard alone gives access to the elements, as a `Box<[T]>` would.
 unsafe impl<T: Send + Sync> Send for Map<T> {}
-// SAFETY: as above.
+// SAFETY: a shared guard gives only shared references to the elements.
 unsafe impl<T: Sync> Sync for Map<T> {}
 
 impl<T: Pod> Map<T> {
     pub(crate) fn new(
         queue: &Queue,
-        order: Order<'_>,
+        options: &SubmitOptions<'_>,
         slice: Slice<'_, T>,
         mode: MapMode,
     ) -> Result<Self> {
-        let request = MapRequest { span: slice.span, mode, align: align_of::<T>(), guarded: true };
-        let (_, pointer, key) = schedule::map(Order { blocking: true, ..order }, &request)?;
-        let start = NonNull::new(pointer.0.cast()).expect("a map points into an allocation");
+        let request =
+            MapRequest { span: slice.span, mode, align: align_of::<T>(), has_guard: true };
+        let mapping = command::map(&SubmitOptions { is_blocking: true, ..*options }, &request)?;
+        let start = NonNull::new(mapping.start.0.cast()).expect("a map points into an allocation");
         Ok(Self {
             elements: NonNull::slice_from_raw_parts(start, slice.len()),
             allocation: Arc::clone(slice.span.allocation()),
-            key: Some(key),
+            id: Some(mapping.id),
             queue: queue.clone(),
         })
     }
 }
 
 impl<T> Map<T> {
-    /// Ends the map through `order`. If that is refused, dropping `self` ends it the plain way.
-    pub(crate) fn end(mut self, order: Order<'_>) -> Result<Tick> {
-        let key = self.key.expect("only `end` and `drop` take the key");
-        schedule::unmap(order, &self.allocation, key).inspect(|_| self.key = None)
+    /// Ends the map with these options. If that is refused, dropping `self` ends it the plain way.
+    pub(crate) fn end(mut self, options: &SubmitOptions<'_>) -> Result<Tick> {
+        command::unmap(options, &self.allocation, self.id).inspect(|_| self.id = None)
     }
 }
 
@@ -71,11 +94,11 @@ impl<T> From<MapMut<T>> for Map<T> {
 
 impl<T> Drop for Map<T> {
     fn drop(&mut self) {
-        if let Some(key) = self.key.take()
-            && let Err(error) =
-                schedule::unmap(self.queue.order("unmap", &[]), &self.allocation, key)
-        {
-            schedule::abandon_map(&self.allocation, key, &error);
+        let Some(id) = self.id.filter(|_| !gate::is_forked()) else { return };
+        let _inside = gate::enter();
+        let options = self.queue.options("unmap", &[]);
+        if let Err(error) = command::unmap(&options, &self.allocation, Some(id)) {
+            command::abandon_map(&self.allocation, id, error);
         }
     }
 }
@@ -100,7 +123,8 @@ impl<T> Deref for MapMut<T> {
 
 impl<T> DerefMut for MapMut<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for `Map`, and the allocation refuses readers of a writing map too.
+        // SAFETY: the elements are valid as in `deref`, and the allocation refuses every other command
+        // and map on the bytes of a map that writes.
         unsafe { self.0.elements.as_mut() }
     }
 }

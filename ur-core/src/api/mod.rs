@@ -1,4 +1,4 @@
-//! The safe objects that programs hold.
+//! The safe objects that programs hold. They count elements, turn them into bytes, and call the engine.
 
 mod buffer;
 mod context;
@@ -6,28 +6,33 @@ mod device;
 mod enqueue;
 mod event;
 mod graph;
-mod grid;
-pub(crate) mod group;
 mod map;
-pub(crate) mod program;
+pub mod native;
+mod program;
 mod queue;
 mod rect;
 mod slice;
-pub(crate) mod source;
 mod transfer;
 
-pub use buffer::{Access, Buffer, BufferOptions, Placement};
+pub use buffer::Buffer;
 pub use context::{Context, ContextOptions};
 pub use device::Device;
 pub use enqueue::{Enqueue, Outcome};
-pub use event::{Event, Profile};
+pub use event::Event;
 pub use graph::{Graph, GraphBuilder};
-pub use grid::Grid;
-pub use group::{Group, HostKernel};
 pub use map::{Map, MapMut};
 pub use program::{Arg, Kernel, Program};
 pub use queue::{Queue, QueueOptions};
 pub use rect::Rect;
 pub use slice::Slice;
-pub use source::Source;
 pub use transfer::{Transfer, TransferError};
+
+use crate::threads::gate;
+use crate::types::error::{Result, during};
+
+/// Runs an operation that may reach a driver: inside the [gate], and with its name in any error.
+#[inline(always)]
+pub(crate) fn call<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _inside = gate::enter();
+    during(operation, || gate::check_not_forked().and_then(|()| body()))
+}

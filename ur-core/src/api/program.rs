@@ -3,31 +3,53 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::source::Code;
-use crate::adapter::{self, KernelInfo};
-use crate::error::{during, refuse};
-use crate::validate::Span;
-use crate::{Device, Grid, Pod, Result, Slice, Source};
+use bytemuck::Pod;
+
+use super::{Device, Slice, call};
+use crate::adapter;
+use crate::engine::command::{Argument, Binding};
+use crate::engine::driver::DriverKernel;
+use crate::threads::exit;
+use crate::threads::gate::Guarded;
+use crate::types::error::{Error, Result, during, refuse};
+use crate::types::grid::Grid;
+use crate::types::source::{Code, Source};
 
 const SPIRV_MAGIC: u32 = 0x0723_0203;
 const SPIRV_HEADER_BYTES: usize = 20;
 
 /// Code that has been built for the devices of a context. Clones are the same program.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let closures = [ur_core::HostKernel::new("double", 1, |group| {
+///     group.cells::<u32>(0).iter().for_each(|number| number.set(2 * number.get()));
+/// })];
+/// let program = context.program(&[ur_core::Source::closures(&closures)])?;
+/// assert!(program.kernel("double").is_ok() && program.kernel("triple").is_err());
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone)]
-pub struct Program(Arc<[(Device, Arc<dyn adapter::Program>)]>);
+pub struct Program(Arc<[(Device, DriverProgram)]>);
+
+type DriverProgram = Guarded<Arc<dyn adapter::Program>>;
 
 /// One entry point of a [`Program`]. A launch takes all of its arguments at once, so threads and
 /// queues can share it. It may be dropped while it runs.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// # let closures = [ur_core::HostKernel::new("double", 1, |group| {
+/// #     group.cells::<u32>(0).iter().for_each(|number| number.set(2 * number.get()));
+/// # })];
+/// # let program = context.program(&[ur_core::Source::closures(&closures)])?;
+/// let kernel = program.kernel("double")?.with_label("layer 3");
+/// let grid = kernel.grid(context.device(), [1000])?;
+/// assert!(grid.groups()[0] * grid.group_size()[0] >= 1000);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone)]
-pub struct Kernel(Arc<[Entry]>);
-
-/// A kernel on one device.
-pub(crate) struct Entry {
-    pub(crate) name: String,
-    device: Device,
-    pub(crate) native: Arc<dyn adapter::Kernel>,
-    pub(crate) info: KernelInfo,
-}
+pub struct Kernel(Arc<[(Device, Arc<DriverKernel>)]>);
 
 /// Refuses what drivers would misread.
 fn check(source: &Source<'_>) -> Result<()> {
@@ -58,15 +80,18 @@ impl Program {
             let features = device.info().features;
             if let Some(source) = sources.iter().find(|source| features.contains(source.needs())) {
                 check(source)?;
-                device.driver().check_alive()?;
-                built.push((device.clone(), device.driver().native.build(source)?));
+                device.0.driver.check_alive()?;
+                let program = device.0.driver.native.build(source);
+                exit::register(exit::After::Build);
+                built.push((device.clone(), Guarded::new(program?)));
             }
         }
         if built.is_empty() {
             let lacks = |source: &Source<'_>| {
-                Vec::from_iter((source.needs() - devices[0].info().features).names()).join(" and ")
+                let missing = source.needs() - devices[0].info().features;
+                missing.names().collect::<Vec<_>>().join(" and ")
             };
-            let lacked = Vec::from_iter(sources.iter().map(lacks)).join(", ");
+            let lacked = sources.iter().map(lacks).collect::<Vec<_>>().join(", ");
             let (id, count) = (devices[0].id(), sources.len());
             refuse!(
                 Unsupported,
@@ -77,46 +102,81 @@ impl Program {
     }
 
     pub(crate) fn first(&self) -> &dyn adapter::Program {
-        &*self.0[0].1
+        &**self.0[0].1
     }
 
     /// The entry point with this name, which each of the program's sources must have.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a source has no such entry point, or its driver cannot load it.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let entry = |(device, program): &(Device, Arc<dyn adapter::Program>)| {
+        let on_device = |(device, program): &(Device, DriverProgram)| {
             let found =
                 if name.is_empty() || name.contains('\0') { None } else { program.kernel(name)? };
-            let Some(native) = found else {
+            let Some(native) = found.map(Guarded::new) else {
                 refuse!(InvalidKernelName, "the program has no kernel {name:?} on {}", device.id());
             };
+            exit::register(exit::After::Build);
             let mut info = native.info();
             info.largest_group = info.largest_group.min(device.info().limits.group_items);
-            Ok(Entry { name: name.into(), device: device.clone(), native, info })
+            let kernel = DriverKernel { name: name.into(), label: None, native, info };
+            Ok((device.clone(), Arc::new(kernel)))
         };
-        during("kernel", || self.0.iter().map(entry).collect::<Result<_>>().map(Kernel))
+        call("kernel", || self.0.iter().map(on_device).collect::<Result<_>>().map(Kernel))
     }
 }
 
 impl Kernel {
     #[inline]
-    pub(crate) fn on(&self, device: &Device) -> Result<&Entry> {
-        match self.0.iter().find(|entry| entry.device == *device) {
-            Some(entry) => Ok(entry),
+    pub(crate) fn on(&self, device: &Device) -> Result<&Arc<DriverKernel>> {
+        match self.0.iter().find(|(own, _)| own == device) {
+            Some((_, kernel)) => Ok(kernel),
             None => refuse!(InvalidDevice, "{:?} was not built for {}", self.name(), device.id()),
         }
     }
 
-    /// Its name.
+    /// The entry point's name.
     pub fn name(&self) -> &str {
-        &self.0[0].name
+        &self.0[0].1.name
+    }
+
+    /// The same kernel with a label, which errors show, and logs and traces show in place of its name.
+    #[must_use]
+    pub fn with_label(&self, label: impl Into<String>) -> Self {
+        let label = Some(Arc::from(label.into()));
+        let relabel = |(device, kernel): &(Device, Arc<DriverKernel>)| {
+            let kernel = DriverKernel { label: label.clone(), ..DriverKernel::clone(kernel) };
+            (device.clone(), Arc::new(kernel))
+        };
+        Self(self.0.iter().map(relabel).collect())
+    }
+
+    /// The kernel's [label](Self::with_label), if it has one.
+    pub fn label(&self) -> Option<&str> {
+        self.0[0].1.label.as_deref()
+    }
+
+    #[cold]
+    pub(crate) fn label_error(&self, error: Error) -> Error {
+        error.with_label("kernel", self.label())
     }
 
     /// The most items that one of its groups can have on `device`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the kernel was not built for `device`.
     pub fn largest_group(&self, device: &Device) -> Result<usize> {
         during("largest_group", || Ok(self.on(device)?.info.largest_group as usize))
     }
 
     /// A grid that [covers](Grid::covering) `items`, in groups of the size that `device` suggests
     /// for this kernel, or that its source fixes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the kernel was not built for `device`.
     pub fn grid<const N: usize>(&self, device: &Device, items: [usize; N]) -> Result<Grid> {
         let info = during("grid", || Ok(&self.on(device)?.info))?;
         if let Some(required) = info.required_group {
@@ -139,31 +199,30 @@ impl Kernel {
 }
 
 /// One argument of a launch. What it says of a buffer decides what the launch waits for.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// # let closures = [ur_core::HostKernel::new("double", 1, |group| {
+/// #     group.cells::<u32>(0).iter().for_each(|number| number.set(2 * number.get()));
+/// # })];
+/// # let program = context.program(&[ur_core::Source::closures(&closures)])?;
+/// # let (kernel, queue) = (program.kernel("double")?, context.queue()?);
+/// use ur_core::{Arg, Grid};
+///
+/// let numbers = context.buffer::<u32>(2)?;
+/// queue.fill(&numbers, 1)?;
+/// // SAFETY: one item doubles the elements of its one argument.
+/// unsafe { queue.launch(&kernel, Grid::new([1], [1]), &[Arg::read_write(numbers.slice(1..)?)]) }?;
+/// assert_eq!(queue.read_vec(&numbers)?, [1, 2]);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Copy)]
-pub struct Arg<'a>(pub(crate) Given<'a>);
-
-#[derive(Clone, Copy)]
-pub(crate) enum Given<'a> {
-    Buffer(Bound<'a>),
-    /// Takes no parameter.
-    Indirect(Bound<'a>),
-    Value(&'a [u8]),
-    Local(u64),
-    /// Only for a kernel that takes addresses.
-    Address(u64),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Bound<'a> {
-    pub(crate) span: Span<'a>,
-    pub(crate) reads: bool,
-    pub(crate) writes: bool,
-}
+pub struct Arg<'a>(pub(crate) Argument<'a>);
 
 impl<'a> Arg<'a> {
     #[inline]
     fn buffer<T: Pod>(slice: Slice<'a, T>, reads: bool, writes: bool) -> Self {
-        Self(Given::Buffer(Bound { span: slice.span, reads, writes }))
+        Self(Argument::Buffer(Binding { span: slice.span, reads, writes }))
     }
 
     /// A buffer or slice that the kernel only reads.
@@ -172,13 +231,13 @@ impl<'a> Arg<'a> {
         Self::buffer(slice.into(), true, false)
     }
 
-    /// One that it only writes. The elements that it leaves out keep their values.
+    /// A buffer or slice that the kernel only writes. The elements that it leaves out keep their values.
     #[inline]
     pub fn write<T: Pod>(slice: impl Into<Slice<'a, T>>) -> Self {
         Self::buffer(slice.into(), false, true)
     }
 
-    /// One that it reads and writes.
+    /// A buffer or slice that the kernel reads and writes.
     #[inline]
     pub fn read_write<T: Pod>(slice: impl Into<Slice<'a, T>>) -> Self {
         Self::buffer(slice.into(), true, true)
@@ -187,46 +246,27 @@ impl<'a> Arg<'a> {
     /// A plain value, which is copied during the launch call.
     #[inline]
     pub fn value<T: Pod>(value: &'a T) -> Self {
-        Self(Given::Value(bytemuck::bytes_of(value)))
+        Self(Argument::Value(bytemuck::bytes_of(value)))
     }
 
     /// A value whose size is known only when running.
     #[inline]
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self(Given::Value(bytes))
+        Self(Argument::Value(bytes))
     }
 
     /// Room for `len` elements that the items of each group share.
     pub fn local<T: Pod>(len: usize) -> Self {
-        Self(Given::Local((len as u64).saturating_mul(size_of::<T>() as u64)))
+        Self(Argument::Local((len as u64).saturating_mul(size_of::<T>() as u64)))
     }
 
-    /// Says that the kernel reaches this buffer through its [address](crate::Buffer::address). It is
-    /// ordered and migrated as any other, but takes no parameter.
+    /// Says that the kernel reaches this buffer through its [address](crate::Buffer::address). It
+    /// takes no parameter, and is ordered and migrated whole, even if it is a slice or a view.
     #[must_use]
     pub fn indirect(self) -> Self {
         match self.0 {
-            Given::Buffer(bound) => Self(Given::Indirect(bound)),
+            Argument::Buffer(binding) => Self(Argument::Indirect(binding)),
             _ => self,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn bound(&self) -> Option<Bound<'a>> {
-        match self.0 {
-            Given::Buffer(bound) | Given::Indirect(bound) => Some(bound),
-            _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Given<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Buffer(_) | Self::Indirect(_) => f.write_str("a buffer"),
-            Self::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
-            Self::Local(_) => f.write_str("local memory"),
-            Self::Address(_) => f.write_str("a pointer"),
         }
     }
 }
@@ -239,7 +279,7 @@ impl fmt::Debug for Arg<'_> {
 
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Program({:?})", Vec::from_iter(self.0.iter().map(|(device, _)| device)))
+        write!(f, "Program({:?})", self.0.iter().map(|(device, _)| device).collect::<Vec<_>>())
     }
 }
 

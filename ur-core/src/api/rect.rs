@@ -1,18 +1,21 @@
 //! One side of a rect command.
 
-use crate::error::refuse;
-use crate::validate::{RectSide, Side};
-use crate::{Pod, Result, Slice};
+use bytemuck::Pod;
+
+use super::Slice;
+use crate::engine::command::{RectSide, Side};
+use crate::types::error::{Result, refuse};
 
 /// Where a rect lies in a buffer or in host memory. Like a command's region, all of its numbers
 /// count elements, rows and slices, never bytes.
 ///
 /// ```
-/// # use ur_core::{Buffer, Queue, Rect};
-/// # fn run(queue: &Queue, image: &Buffer<u32>) -> ur_core::Result<()> {
+/// # use ur_core::Rect;
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// # let (queue, image) = (context.queue()?, context.buffer::<u32>(1920 * 1080)?);
 /// let mut tile = [0; 64 * 64];
 /// queue.read_rect(image.rect().at(10, 20, 0).row_pitch(1920), Rect::new(&mut tile), [64, 64, 1])?;
-/// # Ok(()) }
+/// # Ok::<(), ur_core::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -34,7 +37,8 @@ impl<M> Rect<M> {
         Self { memory, position: Position::default() }
     }
 
-    /// Starts at element `x` of row `y` of slice `z`. `x` may exceed a row, and `y` a slice.
+    /// Starts at element `x` of row `y` of slice `z`. The rect must end within the row pitch and the
+    /// slice pitch, where those are given.
     pub fn at(mut self, x: usize, y: usize, z: usize) -> Self {
         self.position.origin = [x, y, z];
         self
@@ -61,6 +65,7 @@ impl Position {
             origin: in_bytes::<T>("origin's x", self.origin)?,
             row_pitch: bytes_of::<T>("row pitch", self.row_pitch)?,
             slice_pitch: bytes_of::<T>("slice pitch", self.slice_pitch)?,
+            stays_within_pitches: true,
         })
     }
 }

@@ -5,11 +5,22 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use crate::error::{during, refuse};
-use crate::validate::Span;
-use crate::{Buffer, Pod, Rect, Result};
+use bytemuck::Pod;
+
+use super::{Buffer, Rect};
+use crate::engine::memory::Span;
+use crate::types::error::{Result, during, refuse};
 
 /// A run of a [`Buffer`]'s elements, which may be empty.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let buffer = context.buffer::<u32>(8)?;
+/// let middle = buffer.slice(2..6)?;
+/// assert_eq!((middle.len(), middle.offset_bytes()), (4, 8));
+/// assert_eq!(middle.cast::<[u32; 2]>()?.len(), 2);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Slice<'a, T> {
     pub(crate) span: Span<'a>,
@@ -40,10 +51,16 @@ impl<'a, T: Pod> Slice<'a, T> {
         self.span.size()
     }
 
-    /// Its first byte's place in the buffer.
+    /// The offset of its first byte in the buffer's memory, which for a [view](Buffer::view) is that of
+    /// the buffer that the view is a part of.
     #[inline]
     pub fn offset_bytes(&self) -> u64 {
         self.span.offset()
+    }
+
+    /// Its buffer's [label](crate::BufferOptions::label), if that has one.
+    pub fn label(&self) -> Option<&'a str> {
+        self.span.allocation().options.label.as_deref()
     }
 
     /// Whether it has a byte in common with `other`.
@@ -55,7 +72,11 @@ impl<'a, T: Pod> Slice<'a, T> {
                 < (own.offset() + own.size()).min(other.offset() + other.size())
     }
 
-    /// The elements in `range`, counted from this slice's first, or an error if that is out of bounds.
+    /// The elements in `range`, counted from this slice's first.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `range` is out of bounds.
     #[inline]
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         during("slice", || {
@@ -77,6 +98,7 @@ impl<'a, T: Pod> Slice<'a, T> {
             let (offset, size) = (start as u64 * element, (end - start) as u64 * element);
             Ok(Self::new(self.span.part("slice", offset, size)?))
         })
+        .map_err(|error| self.span.allocation().label_error(error))
     }
 
     /// The same memory as bytes.
@@ -84,8 +106,11 @@ impl<'a, T: Pod> Slice<'a, T> {
         Slice::new(self.span)
     }
 
-    /// The same memory as elements of another type, of which it must hold a whole number. It may
-    /// start at any byte.
+    /// The same memory as elements of another type, which may start at any byte.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the slice does not hold a whole number of `U`.
     pub fn cast<U: Pod>(self) -> Result<Slice<'a, U>> {
         during("cast", || {
             let (size, element) = (self.span.size(), size_of::<U>() as u64);

@@ -4,10 +4,22 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{self, Poll, ready};
 
-use crate::{Error, Event, Result};
+use super::Event;
+use crate::engine::queue::Watcher;
+use crate::threads::gate;
+use crate::types::error::{Error, Result};
 
 /// A transfer in flight, which owns its host memory until it has ended and then gives it back. It is
 /// a future too. If it is dropped, the transfer goes on, and the memory is freed afterwards.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let (queue, buffer) = (context.queue()?, context.buffer::<u8>(2)?);
+/// let upload = queue.write_async(&buffer, vec![1, 2])?;
+/// let download = queue.read_async(&buffer, vec![0; 2])?;
+/// assert_eq!(download.wait()?, upload.wait()?);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[must_use = "dropping it gives up its vector"]
 pub struct Transfer<T: Send + 'static> {
     event: Event,
@@ -18,19 +30,23 @@ pub struct Transfer<T: Send + 'static> {
 impl<T: Send> Unpin for Transfer<T> {}
 
 impl<T: Send> Transfer<T> {
-    pub(crate) fn new(begun: Result<Event>, elements: Vec<T>) -> Result<Self, TransferError<T>> {
-        match begun {
+    pub(crate) fn new(started: Result<Event>, elements: Vec<T>) -> Result<Self, TransferError<T>> {
+        match started {
             Ok(event) => Ok(Self { event, elements }),
             Err(error) => Err(TransferError { error, data: elements }),
         }
     }
 
-    /// Its event.
+    /// The transfer's event.
     pub fn event(&self) -> &Event {
         &self.event
     }
 
     /// Blocks until it has ended, and returns the vector.
+    ///
+    /// # Errors
+    ///
+    /// Fails, with the vector, if the transfer or work that it needed has failed.
     pub fn wait(mut self) -> Result<Vec<T>, TransferError<T>> {
         self.end(self.event.wait())
     }
@@ -56,9 +72,8 @@ impl<T: Send> Future for Transfer<T> {
 
 impl<T: Send> Drop for Transfer<T> {
     fn drop(&mut self) {
-        if !self.event.point().is_complete() {
-            let elements = std::mem::take(&mut self.elements);
-            self.event.on_complete(move |_| drop(elements));
+        if !self.event.point().is_complete() && !gate::is_forked() {
+            self.event.watch(Watcher::Memory(Box::new(std::mem::take(&mut self.elements))));
         }
     }
 }
@@ -70,6 +85,13 @@ impl<T: Send> fmt::Debug for Transfer<T> {
 }
 
 /// A transfer that was refused or has failed, with its vector. `?` turns it into an [`Error`].
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let refused = context.queue()?.write_async(&context.buffer::<u8>(1)?, vec![1, 2]).unwrap_err();
+/// assert_eq!(refused.data, [1, 2]);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[non_exhaustive]
 pub struct TransferError<T> {
     /// What went wrong.

@@ -6,10 +6,28 @@ use std::time::Instant;
 
 use super::WaitList;
 use crate::adapter::{Details, KernelInfo};
-use crate::error::during;
-use crate::geometry::Footprint;
-use crate::schedule::{self, Order, Point};
-use crate::{Arg, Buffer, Context, Device, Event, Kernel, Program, Queue, Result, Slice};
+use crate::api::{Buffer, Context, Device, Event, Kernel, Program, Queue, Slice, call};
+use crate::engine::command::{self, Missing};
+use crate::engine::queue::Point;
+use crate::threads::gate;
+use crate::types::error::{Result, during};
+
+/// One moment on a device's clock and on the host's.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// let clocks = ur_core::handle::clocks(context.device())?;
+/// assert!(clocks.device > 0 && clocks.host <= std::time::Instant::now());
+/// # Ok::<(), ur_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Clocks {
+    /// In nanoseconds, as in the device's profiles.
+    pub device: u64,
+    /// The same moment on the host.
+    pub host: Instant,
+}
 
 /// The rest of a device's description. Asking starts no work on it.
 ///
@@ -17,16 +35,17 @@ use crate::{Arg, Buffer, Context, Device, Event, Kernel, Program, Queue, Result,
 ///
 /// Fails if the driver refuses a query.
 pub fn details(device: &Device) -> Result<&Details> {
-    during("details", || device.details())
+    call("details", || device.0.details())
 }
 
-/// One moment during this call: in nanoseconds on the clock of the device's profiles, and on the host's.
+/// A moment during this call, on both clocks.
 ///
 /// # Errors
 ///
 /// Fails if the device's clock cannot be read.
-pub fn clocks(device: &Device) -> Result<(u64, Instant)> {
-    during("clocks", || device.driver().read_clock())
+pub fn clocks(device: &Device) -> Result<Clocks> {
+    let now = call("clocks", || device.0.driver.read_clock())?;
+    Ok(Clocks { device: now.device, host: now.host })
 }
 
 /// What `kernel` takes on `device`.
@@ -40,17 +59,17 @@ pub fn kernel_info<'a>(kernel: &'a Kernel, device: &Device) -> Result<&'a Kernel
 
 /// The entry points of a program on its first device, if the driver lists them.
 pub fn kernel_names(program: &Program) -> Option<Vec<String>> {
-    program.first().kernel_names()
+    call("kernel_names", || Ok(program.first().kernel_names())).ok()?
 }
 
 /// Whether all of a queue's commands have ended.
 pub fn is_idle(queue: &Queue) -> bool {
-    queue.timeline().poll(queue.timeline().tail())
+    gate::is_forked() || queue.timeline().poll(queue.timeline().tail())
 }
 
 /// Whether the driver has been given an event's command.
 pub fn is_submitted(event: &Event) -> bool {
-    event.point().is_submitted()
+    event.point().timeline.is_submitted(event.point().tick)
 }
 
 /// An event that is complete.
@@ -59,10 +78,9 @@ pub fn is_submitted(event: &Event) -> bool {
 ///
 /// Fails if the device is lost, or cannot make a queue.
 pub fn complete_event(device: &Device) -> Result<Event> {
-    let timeline = during("event", || device.take_timeline())?;
-    let event = Event::new(Point::new(&timeline, 0), None);
-    device.shelve(timeline);
-    Ok(event)
+    call("event", || {
+        device.0.with_timeline(|timeline| Ok(Event::new(Point::new(timeline, 0), None)))
+    })
 }
 
 /// Applies the rules of wait lists, for a caller that is about to refuse a command for its own reasons.
@@ -76,7 +94,7 @@ pub fn complete_event(device: &Device) -> Result<Event> {
 /// See the [module](super#safety).
 pub unsafe fn check_wait_list(queue: &Queue, count: u32, list: WaitList<'_>) -> Result<()> {
     // SAFETY: the caller guarantees that the list is null or has `count` entries.
-    queue.order("wait", unsafe { super::events(count, list) }?).check_wait_list()
+    queue.options("wait", unsafe { super::events(count, list) }?).check_wait_list()
 }
 
 /// The size of a [native](crate::native) buffer, or of its allocation from this pointer on.
@@ -90,7 +108,7 @@ pub unsafe fn check_wait_list(queue: &Queue, count: u32, list: WaitList<'_>) -> 
 /// `handle` is such a buffer on `device`.
 pub unsafe fn native_size(device: &Device, handle: u64) -> Result<u64> {
     // SAFETY: the caller guarantees that `handle` is a native buffer of this device.
-    during("native_size", || unsafe { device.driver().native.size_of_buffer(handle) })
+    call("native_size", || unsafe { device.0.driver.native.size_of_buffer(handle) })
 }
 
 /// Puts a buffer's bytes on `device` and waits for that, unless they are there or on their way, so
@@ -100,54 +118,44 @@ pub unsafe fn native_size(device: &Device, handle: u64) -> Result<u64> {
 ///
 /// Fails if the buffer's context does not hold `device`, or the zeroing or the copy fails.
 pub fn make_current(buffer: &Buffer<u8>, device: &Device) -> Result<()> {
-    during("make_current", || {
-        let (replica, _) = buffer.allocation().replica_on(device)?;
-        if buffer.allocation().lock().origin(replica).is_some() {
-            return Ok(());
-        }
-        let timeline = device.take_timeline()?;
-        let order =
-            Order { blocking: true, label: "make_current", ..Order::plain(device, &timeline) };
-        let outcome = schedule::touch(order, &[Arg::read_write(buffer)]);
-        timeline.wait(timeline.tail());
-        device.shelve(timeline);
-        outcome.map(drop)
-    })
+    call("make_current", || command::make_current(buffer.allocation(), &device.0, Missing::All))
 }
 
 /// Whether the context's buffers come from a [pool](crate::ContextOptions::pooling).
 pub fn is_pooling(context: &Context) -> bool {
-    context.members().pooled
+    context.device_set().is_pooled
 }
 
 /// The first byte of the buffer's memory on `device`, if the host can reach that. It does not
-/// change while the buffer lives. Fill the buffer before the host uses it, as zeroing is lazy.
+/// change while the buffer lives. The first call waits until a new buffer is zeroed.
 ///
 /// # Errors
 ///
 /// Fails if the buffer's context does not hold `device`, or the device has no room for the buffer.
 pub fn host_pointer(buffer: &Buffer<u8>, device: &Device) -> Result<Option<NonNull<u8>>> {
-    let (_, block) = during("host_pointer", || buffer.allocation().replica_on(device))?;
-    Ok(block.host_pointer().and_then(NonNull::new))
+    let (block, offset) = call("host_pointer", || buffer.expose(device))?;
+    let start = block.mem.host_pointer().map(NonNull::as_ptr);
+    Ok(start.and_then(|start| NonNull::new(start.wrapping_add(offset as usize))))
 }
 
 /// Blocks until the commands so far that use a byte of `slice` have ended.
 pub fn wait_for_users(slice: Slice<'_, u8>) {
-    slice.span.allocation().wait_for_users();
+    if !gate::is_forked() {
+        slice.span.allocation().wait_for_users(&slice.span.range());
+    }
 }
 
 /// Whether a live map has a byte of `slice`.
 #[inline]
 pub fn is_mapped(slice: Slice<'_, u8>) -> bool {
-    let footprint = Footprint::linear(slice.offset_bytes(), slice.size_bytes());
-    slice.span.allocation().lock().check_maps(footprint, true).is_err()
+    !gate::is_forked() && slice.span.allocation().lock().maps.overlaps(&slice.span.range())
 }
 
 /// Whether reading `slice` is known to fail, as the last write of some byte of it has.
 #[inline]
 pub fn has_failed_write(slice: Slice<'_, u8>) -> bool {
-    let tracking = slice.span.allocation().lock();
-    let mut copies = tracking.current().peekable();
-    tracking.spoiled.is_some()
-        || (copies.peek().is_some() && copies.all(|(_, origin)| origin.failure().is_some()))
+    let (allocation, range) = (slice.span.allocation(), slice.span.range());
+    let check = |_, state: &_| allocation.find_holder(state).map(drop);
+    gate::is_forked()
+        || (!slice.is_empty() && allocation.lock().ranges.try_for_each(&range, check).is_err())
 }

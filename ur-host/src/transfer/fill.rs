@@ -6,7 +6,7 @@ use std::ptr;
 
 use ur_core::adapter::MAX_PATTERN;
 
-use super::stream::{self, LINE};
+use super::lines::{self, LINE};
 
 #[derive(Clone, Copy)]
 pub(super) struct Fill {
@@ -28,7 +28,7 @@ impl Fill {
     ///
     /// # Safety
     ///
-    /// They are writable. A streaming fill is followed by [`stream::fence`].
+    /// They are writable. A streaming fill is followed by [`lines::fence`].
     #[inline]
     pub(super) unsafe fn run(&self, range: Range<usize>, streaming: bool) {
         // SAFETY: `new` set this many bytes.
@@ -64,7 +64,7 @@ unsafe fn repeat(pattern: &[u8], phase: usize, target: *mut u8, size: usize, str
     // SAFETY: the head, the lines and the tail add up to the caller's `size` bytes.
     unsafe {
         ptr::copy_nonoverlapping(table[phase..].as_ptr(), target, head);
-        stream::repeat_lines(
+        lines::repeat_lines(
             &table[..length + LINE],
             (phase + head) % length,
             target.add(head),

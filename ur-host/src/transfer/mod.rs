@@ -1,7 +1,7 @@
 //! Fills and copies on the CPU, in parts that threads can share.
 
 mod fill;
-mod stream;
+mod lines;
 
 use ur_core::Result;
 use ur_core::adapter::{Command, Memory, Pieces, copy_rows, downcast, stream_rows};
@@ -34,7 +34,7 @@ enum Work {
 // SAFETY: whoever made the transfer gave its memory up to it, on any thread.
 unsafe impl Send for Transfer {}
 
-/// The size of a part: large enough to hide the handing out, and small enough to balance.
+/// The size of a part: large enough to hide the cost of scheduling it, and small enough to balance.
 fn part_size(cost: u64) -> u64 {
     if cost <= BRIEF { BRIEF } else { (cost / 8).next_power_of_two().clamp(128 << 10, 1 << 20) }
 }
@@ -87,7 +87,7 @@ impl Transfer {
     /// Runs one part, whose number is below `parts`.
     pub(crate) fn run(&self, index: u64) {
         assert!(index < self.parts);
-        // SAFETY: a part lies within the command, whose memory `new` was promised.
+        // SAFETY: a part lies within the command, whose memory was left to the transfer in `new`.
         unsafe {
             match self.work {
                 Work::Fill { ref fill, size, part } => {
@@ -103,7 +103,7 @@ impl Transfer {
             }
         }
         if self.streaming {
-            stream::fence();
+            lines::fence();
         }
     }
 }

@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Launch, Tuning};
-use crate::Result;
 use crate::adapter::{Fill, MAX_PATTERN};
+use crate::types::error::Result;
 
 /// The bytes by which the kernel's table repeats its pattern. A word may start at the pattern's last
 /// byte, and is put together from five aligned 4-byte loads.

@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Launch, Tuning};
-use crate::Result;
 use crate::adapter::Shape;
+use crate::types::error::Result;
 
 /// The items that one thread moves: `DEPTH` in `transfer.c`.
 const DEPTH: u32 = 4;

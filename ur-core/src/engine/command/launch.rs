@@ -1,0 +1,259 @@
+//! Launches: the rules that a grid and its arguments must meet, and the accesses that follow from
+//! what each argument says of its buffer.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Access, Command, Destination, Mode, barrier};
+use crate::adapter::{LOCAL_ALIGNMENT, Parameter};
+use crate::engine::driver::DriverKernel;
+use crate::engine::memory::{Device, Span};
+use crate::engine::work::{self, Work};
+use crate::types::error::{Result, refuse};
+use crate::types::grid::Grid;
+use crate::types::info::Limits;
+use crate::types::memory::Access as KernelAccess;
+
+/// One argument of a launch, as the caller gave it.
+#[derive(Clone, Copy)]
+pub(crate) enum Argument<'a> {
+    Buffer(Binding<'a>),
+    /// A buffer that the kernel reaches through an address. It takes no parameter.
+    Indirect(Binding<'a>),
+    Value(&'a [u8]),
+    /// Local memory of this size.
+    Local(u64),
+    /// Only for a kernel that takes addresses.
+    Address(u64),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Binding<'a> {
+    pub(crate) span: Span<'a>,
+    pub(crate) reads: bool,
+    pub(crate) writes: bool,
+}
+
+impl Binding<'_> {
+    /// A kernel may leave out any element, so it never replaces its bytes.
+    #[inline]
+    fn mode(&self) -> Mode {
+        if self.writes { Mode::Update } else { Mode::Read }
+    }
+}
+
+impl fmt::Display for Argument<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Buffer(_) | Self::Indirect(_) => f.write_str("a buffer"),
+            Self::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
+            Self::Local(_) => f.write_str("local memory"),
+            Self::Address(_) => f.write_str("a pointer"),
+        }
+    }
+}
+
+/// Runs `kernel`, which is of the destination's device, over `grid`.
+///
+/// # Safety
+///
+/// With these arguments the kernel touches only their memory, as they say, and has no undefined
+/// behaviour.
+#[inline]
+pub(crate) unsafe fn launch<'a, D: Destination>(
+    destination: D,
+    kernel: &Arc<DriverKernel>,
+    grid: Grid,
+    arguments: impl Iterator<Item = Argument<'a>> + Clone,
+) -> Result<D::Output> {
+    let device = destination.device();
+    check_launch(device, kernel, grid, arguments.clone())?;
+    let (mut resolved, mut accesses) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 8]>::new());
+    for argument in arguments {
+        resolved.push(match argument {
+            Argument::Buffer(binding @ Binding { span, writes, .. }) => {
+                let replica = span.allocation().replica_on(device)?;
+                accesses.push(Access::new(span, replica, binding.mode()));
+                work::Argument::Buffer { bytes: replica.bytes(&span.range()), writes }
+            }
+            // Through an address the kernel can reach any byte of the allocation.
+            Argument::Indirect(binding @ Binding { span, writes, .. }) => {
+                let replica = span.allocation().replica_on(device)?;
+                let access = Access::new(span, replica, binding.mode()).widened();
+                let bytes = replica.bytes(&access.range);
+                accesses.push(access);
+                work::Argument::Indirect { bytes, writes }
+            }
+            Argument::Value(bytes) => work::Argument::Value(Cow::Borrowed(bytes)),
+            Argument::Local(size) => work::Argument::Local(size),
+            Argument::Address(address) => work::Argument::Address(address),
+        });
+    }
+    if grid.groups().contains(&0) {
+        return barrier(destination);
+    }
+    let (kernel, arguments) = (Cow::Borrowed(kernel), Cow::Borrowed(&resolved[..]));
+    destination.accept(&Command::new(Work::Launch { kernel, grid, arguments }, &accesses))
+}
+
+/// A command that does nothing, but is ordered as a use of these buffers by other code. That code has
+/// their native handles, so each counts whole.
+pub(crate) fn share<'a, D: Destination>(
+    destination: D,
+    arguments: impl Iterator<Item = Argument<'a>>,
+) -> Result<D::Output> {
+    let mut accesses = SmallVec::<[_; 8]>::new();
+    for argument in arguments {
+        if let Argument::Buffer(binding) | Argument::Indirect(binding) = argument
+            && binding.span.size() > 0
+        {
+            let replica = binding.span.allocation().replica_on(destination.device())?;
+            accesses.push(Access::new(binding.span, replica, binding.mode()).widened());
+        }
+    }
+    destination.accept(&Command::new(Work::Nothing, &accesses))
+}
+
+/// Applies the rules of a launch. The grid may be empty.
+#[inline]
+pub(crate) fn check_launch<'a>(
+    device: &Device,
+    kernel: &DriverKernel,
+    grid: Grid,
+    arguments: impl Iterator<Item = Argument<'a>> + Clone,
+) -> Result<()> {
+    let limits = &device.info.limits;
+    check_grid(kernel, grid, limits)?;
+    let name = &kernel.name;
+    let direct = arguments.clone().filter(|argument| !matches!(argument, Argument::Indirect(_)));
+    if let Some(parameters) = &kernel.info.parameters {
+        let (takes, given) = (parameters.len(), direct.clone().count());
+        if takes != given {
+            refuse!(InvalidArguments, "{name:?} takes {takes} arguments, but was given {given}");
+        }
+        for (index, (parameter, argument)) in parameters.iter().zip(direct).enumerate() {
+            if let Some(wanted) = mismatch(*parameter, argument) {
+                refuse!(
+                    InvalidArguments,
+                    "argument {index} is {argument}, but {name:?} takes {wanted}"
+                );
+            }
+        }
+    }
+    let mut local = kernel.info.local_bytes;
+    for (index, argument) in arguments.enumerate() {
+        match argument {
+            Argument::Buffer(binding) => check_access(index, binding)
+                .and_then(|()| check_binding(index, binding, limits))
+                .map_err(|error| binding.span.allocation().label_error(error))?,
+            Argument::Indirect(binding) => check_access(index, binding)
+                .map_err(|error| binding.span.allocation().label_error(error))?,
+            Argument::Value([]) | Argument::Local(0) => {
+                refuse!(InvalidSize, "argument {index} is empty")
+            }
+            Argument::Value(_) | Argument::Address(_) => {}
+            Argument::Local(size) => {
+                local = local.saturating_add(size.min(1 << 62).next_multiple_of(LOCAL_ALIGNMENT));
+            }
+        }
+    }
+    if local > limits.local_bytes {
+        let limit = limits.local_bytes;
+        refuse!(OutOfResources, "a group needs {local} bytes of local memory, but has {limit}");
+    }
+    Ok(())
+}
+
+#[inline]
+fn check_grid(kernel: &DriverKernel, grid: Grid, limits: &Limits) -> Result<()> {
+    let (groups, size, name) = (grid.groups(), grid.group_size(), &kernel.name);
+    let within =
+        |numbers: [u64; 3], most: [u32; 3]| (0..3).all(|at| numbers[at] <= most[at].into());
+    if size.contains(&0) || !within(size, limits.group_size) {
+        let most = limits.group_size;
+        refuse!(InvalidGroupSize, "the group size {size:?} is not between 1 and {most:?}");
+    }
+    let (items, most) =
+        (size.iter().map(|&count| u128::from(count)).product::<u128>(), kernel.info.largest_group);
+    if items > most.into() {
+        refuse!(
+            InvalidGroupSize,
+            "a group of {size:?} has {items} items, but {name:?} takes {most}"
+        );
+    }
+    if let Some(required) = kernel.info.required_group.filter(|group| group.map(u64::from) != size)
+    {
+        refuse!(
+            InvalidGroupSize,
+            "the group size is {size:?}, but {name:?} fixes it at {required:?}"
+        );
+    }
+    if grid.offset() != [0; 3] && !kernel.info.takes_offset {
+        refuse!(Unsupported, "the backend's items count from 0, not from {:?}", grid.offset());
+    }
+    if !within(groups, limits.groups) {
+        refuse!(
+            InvalidGrid,
+            "the grid has {groups:?} groups, but the device takes {:?}",
+            limits.groups
+        );
+    }
+    Ok(())
+}
+
+/// What the parameter takes, if not this argument.
+#[inline]
+fn mismatch(parameter: Parameter, argument: Argument<'_>) -> Option<String> {
+    match (parameter, argument) {
+        (Parameter::Unknown, _)
+        | (Parameter::Buffer | Parameter::Bytes(8), Argument::Buffer(_) | Argument::Address(_))
+        | (Parameter::Local | Parameter::Bytes(4), Argument::Local(_))
+        | (Parameter::Value(None), Argument::Value(_)) => None,
+        (Parameter::Value(Some(size)) | Parameter::Bytes(size), Argument::Value(bytes))
+            if bytes.len() == size =>
+        {
+            None
+        }
+        (Parameter::Buffer, _) => Some("a buffer".into()),
+        (Parameter::Local, _) => Some("local memory".into()),
+        (Parameter::Value(None), _) => Some("a value".into()),
+        (Parameter::Value(Some(size)), _) => Some(format!("a value of {size} bytes")),
+        (Parameter::Bytes(size), _) => Some(format!("{size} bytes")),
+    }
+}
+
+#[inline]
+fn check_access(index: usize, Binding { span, reads, writes }: Binding<'_>) -> Result<()> {
+    match span.allocation().options.access {
+        KernelAccess::ReadOnly if writes => {
+            refuse!(InvalidArguments, "argument {index} is written, but its buffer is read-only")
+        }
+        KernelAccess::WriteOnly if reads => {
+            refuse!(InvalidArguments, "argument {index} is read, but its buffer is write-only")
+        }
+        _ if span.size() == 0 => refuse!(InvalidSize, "argument {index} is empty"),
+        _ => Ok(()),
+    }
+}
+
+#[inline]
+fn check_binding(index: usize, Binding { span, .. }: Binding<'_>, limits: &Limits) -> Result<()> {
+    let (offset, size) = (span.offset(), span.size());
+    let Limits { slice_alignment, binding_bytes, .. } = *limits;
+    if offset != 0 && !offset.is_multiple_of(slice_alignment) {
+        refuse!(
+            Misaligned,
+            "argument {index} starts at byte {offset}, which is no multiple of {slice_alignment}"
+        );
+    }
+    if size > binding_bytes {
+        refuse!(
+            InvalidSize,
+            "argument {index} has {size} bytes, but the device binds {binding_bytes}"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! Commands, from a caller's arguments to a queue.
+//!
+//! 1. A function for each kind ([`fill`], [`copy`], [`launch`] and so on) validates and simplifies the
+//!    arguments, and builds one [`Command`]: its work, and a list of the bytes that it accesses.
+//! 2. It hands that to a [`Destination`]: a queue, or a graph that is being recorded.
+//! 3. For a queue, [`submit`](submit::submit) checks the accesses against live maps, zeroes or migrates
+//!    their bytes, finds their hazards, pushes the work and records the accesses.
+//!
+//! A new kind of command needs only step 1. All sizes here are in bytes, in checked arithmetic.
+
+mod copy;
+mod fill;
+mod graph;
+mod launch;
+mod map;
+mod prepare;
+mod release;
+mod submit;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use copy::{RectSide, Side, copy, copy_rect};
+pub(crate) use fill::fill;
+pub(crate) use graph::{Graph, Recording, replay};
+pub(crate) use launch::{Argument, Binding, check_launch, launch, share};
+pub(crate) use map::{MapMode, MapRequest, abandon_map, map, unmap};
+pub(crate) use prepare::{Missing, make_current};
+pub(crate) use submit::SubmitOptions;
+
+use super::memory::{Allocation, Device, Replica, Span};
+use super::work::Work;
+use crate::types::error::Result;
+use crate::types::geometry::Footprint;
+
+/// A command that has passed validation.
+pub(crate) struct Command<'a, 'w> {
+    work: Work<'w>,
+    accesses: &'a [Access<'a>],
+    /// The accesses to check against live maps. They differ only for a graph and for a map itself.
+    map_checks: &'a [Access<'a>],
+}
+
+impl<'a, 'w> Command<'a, 'w> {
+    #[inline]
+    fn new(work: Work<'w>, accesses: &'a [Access<'a>]) -> Self {
+        Self { work, accesses, map_checks: accesses }
+    }
+}
+
+/// What takes commands for one device.
+pub(crate) trait Destination {
+    type Output;
+
+    fn device(&self) -> &Device;
+
+    fn accept(self, command: &Command<'_, '_>) -> Result<Self::Output>;
+}
+
+/// A command that only takes its place in the order.
+pub(crate) fn barrier<D: Destination>(destination: D) -> Result<D::Output> {
+    destination.accept(&Command::new(Work::Nothing, &[]))
+}
+
+/// One command's use of some bytes of an allocation, of which there is at least one.
+#[derive(Clone)]
+pub(crate) struct Access<'a> {
+    allocation: Cow<'a, Arc<Allocation>>,
+    /// The number of the replica that it uses.
+    replica: usize,
+    mode: Mode,
+    /// The bytes by which it is ordered. For a rect they include the gaps between its rows.
+    range: Range<u64>,
+    /// Exactly the bytes that it names, which must not conflict with a live map.
+    footprint: Footprint,
+}
+
+/// How a command uses bytes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Mode {
+    Read,
+    /// Reads them, and follows earlier readers too, as the host is about to write them.
+    ReadExclusive,
+    /// May write any of them, so the others must be there.
+    Update,
+    /// Writes every one of them.
+    Replace,
+    /// Follows their writers, but needs neither the bytes nor those writers' success.
+    Follow,
+}
+
+impl Mode {
+    #[inline]
+    fn needs_old_bytes(self) -> bool {
+        matches!(self, Self::Read | Self::ReadExclusive | Self::Update)
+    }
+
+    #[inline]
+    fn follows_readers(self) -> bool {
+        matches!(self, Self::ReadExclusive | Self::Update | Self::Replace)
+    }
+
+    #[inline]
+    fn writes(self) -> bool {
+        matches!(self, Self::Update | Self::Replace)
+    }
+}
+
+impl<'a> Access<'a> {
+    #[inline]
+    fn new(span: Span<'a>, replica: Replica<'_>, mode: Mode) -> Self {
+        Self::on(span, replica.number, mode)
+    }
+
+    #[inline]
+    fn on(span: Span<'a>, replica: usize, mode: Mode) -> Self {
+        let footprint = Footprint::linear(span.offset(), span.size());
+        Self {
+            allocation: Cow::Borrowed(span.allocation()),
+            replica,
+            mode,
+            range: span.range(),
+            footprint,
+        }
+    }
+
+    /// An access that orders a command by memory which the core does not see it use. The allocation
+    /// has one replica, which need not be on the queue's device, and is neither zeroed nor migrated.
+    pub(crate) fn order_only(span: Span<'a>, writes: bool) -> Option<Self> {
+        let mode = if writes { Mode::Replace } else { Mode::Follow };
+        (span.size() > 0).then(|| Self::on(span, 0, mode))
+    }
+
+    /// The same, ordered by every byte of the allocation, for a use that the core cannot bound.
+    fn widened(self) -> Self {
+        Self { range: 0..self.allocation.size(), ..self }
+    }
+
+    fn to_owned(&self) -> Access<'static> {
+        let Self { replica, mode, footprint, .. } = *self;
+        let allocation = Cow::Owned(Arc::clone(&self.allocation));
+        Access { allocation, replica, mode, range: self.range.clone(), footprint }
+    }
+}

@@ -1,0 +1,231 @@
+//! For each byte range of an allocation: the replicas on which it is current, and the commands that
+//! last used it.
+//!
+//! An allocation that is used whole has one state, which is updated in place. A command on a part
+//! splits it. Finished commands are forgotten and equal neighbours merge, so the number of ranges
+//! follows the work in flight and not the history.
+
+use std::cell::RefCell;
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rangemap::RangeMap;
+use smallvec::SmallVec;
+
+use crate::engine::queue::{Point, Tick, Timeline};
+use crate::types::error::{Error, Result};
+
+/// The ranges that may be added, beyond a doubling, before finished commands are forgotten.
+const COMPACTION_SLACK: usize = 64;
+
+pub(crate) type Points = SmallVec<[Point; 2]>;
+
+/// What is known of bytes that all have the same history.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct RangeState {
+    /// The replicas that hold the bytes. There is none until the bytes are first written or zeroed.
+    pub(crate) copies: SmallVec<[CurrentCopy; 2]>,
+    /// Each queue's last read since the last write.
+    readers: Points,
+    /// Why the bytes are wrong although no command failed: a map's changes could not be enqueued.
+    pub(crate) lost_write: Option<LostWrite>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct CurrentCopy {
+    pub(crate) replica: usize,
+    /// The write or migration that puts the bytes there. None once it is known to have succeeded.
+    pub(crate) writer: Option<Point>,
+}
+
+#[derive(Clone)]
+pub(crate) struct LostWrite(pub(crate) Arc<Error>);
+
+impl PartialEq for LostWrite {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl CurrentCopy {
+    /// Why the bytes are not there after all, as far as is known.
+    #[inline]
+    pub(crate) fn failure(&self) -> Option<Error> {
+        self.writer.as_ref()?.failure()
+    }
+}
+
+impl RangeState {
+    #[inline]
+    pub(crate) fn copy_on(&self, replica: usize) -> Option<&CurrentCopy> {
+        self.copies.iter().find(|copy| copy.replica == replica)
+    }
+
+    /// The copy on `replica`, unless it is stale or is known to be wrong.
+    #[inline]
+    pub(crate) fn sound_copy_on(&self, replica: usize) -> Option<&CurrentCopy> {
+        self.copy_on(replica).filter(|copy| self.lost_write.is_none() && copy.failure().is_none())
+    }
+
+    #[inline]
+    pub(crate) fn writers(&self) -> impl Iterator<Item = &Point> {
+        self.copies.iter().filter_map(|copy| copy.writer.as_ref())
+    }
+
+    /// The commands that a writer must follow. When they are complete, so is every earlier use.
+    #[inline]
+    pub(crate) fn users(&self) -> impl Iterator<Item = &Point> {
+        self.writers().chain(&self.readers)
+    }
+
+    #[inline]
+    pub(crate) fn record_read(&mut self, timeline: &Arc<Timeline>, tick: Tick) {
+        if let Some(reader) = self.readers.iter_mut().find(|reader| reader.is_on(timeline)) {
+            reader.tick = tick;
+        } else {
+            self.readers.retain(|reader| !reader.is_complete());
+            self.readers.push(Point::new(timeline, tick));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn record_write(&mut self, replica: usize, timeline: &Arc<Timeline>, tick: Tick) {
+        match &mut self.copies[..] {
+            [CurrentCopy { replica: only, writer: Some(writer) }] if writer.is_on(timeline) => {
+                (*only, writer.tick) = (replica, tick);
+            }
+            _ => {
+                self.copies.clear();
+                self.copies.push(CurrentCopy { replica, writer: Some(Point::new(timeline, tick)) });
+            }
+        }
+        self.readers.clear();
+        self.lost_write = None;
+    }
+
+    /// Adds a copy. It counts among the users, so a writer waits until its source has been read.
+    pub(crate) fn record_migration(
+        &mut self,
+        replica: usize,
+        timeline: &Arc<Timeline>,
+        tick: Tick,
+    ) {
+        self.copies.retain(|copy| copy.replica != replica);
+        let position = self.copies.partition_point(|copy| copy.replica < replica);
+        let writer = Some(Point::new(timeline, tick));
+        self.copies.insert(position, CurrentCopy { replica, writer });
+    }
+
+    fn forget_finished(&mut self) {
+        self.readers.retain(|reader| !reader.is_complete());
+        for copy in &mut self.copies {
+            copy.writer.take_if(|writer| writer.is_complete() && writer.failure().is_none());
+        }
+    }
+}
+
+pub(crate) struct Ranges {
+    size: u64,
+    /// The state of every byte, while `parts` is empty.
+    whole: RangeState,
+    /// Otherwise they cover the allocation. The cells let a command on exactly one part update it in
+    /// place, which the map itself cannot.
+    parts: RangeMap<u64, RefCell<RangeState>>,
+    /// The number of parts at which the next compaction happens.
+    compact_at: usize,
+}
+
+impl Ranges {
+    pub(super) fn new(size: u64) -> Self {
+        let (whole, parts) = Default::default();
+        Self { size, whole, parts, compact_at: COMPACTION_SLACK }
+    }
+
+    /// Calls `visit` with each run of `range` that has one state, in order.
+    #[inline]
+    pub(crate) fn try_for_each(
+        &self,
+        range: &Range<u64>,
+        mut visit: impl FnMut(Range<u64>, &RangeState) -> Result<()>,
+    ) -> Result<()> {
+        if self.parts.is_empty() {
+            return visit(range.clone(), &self.whole);
+        }
+        let mut parts = self.parts.overlapping(range);
+        parts.try_for_each(|(part, state)| visit(intersection(part, range), &state.borrow()))
+    }
+
+    /// As `try_for_each`, for a visitor that cannot fail.
+    pub(crate) fn for_each(
+        &self,
+        range: &Range<u64>,
+        mut visit: impl FnMut(Range<u64>, &RangeState),
+    ) {
+        let _ = self.try_for_each(range, |part, state| {
+            visit(part, state);
+            Ok(())
+        });
+    }
+
+    /// Applies `change` to the state of every byte in `range`.
+    #[inline]
+    pub(crate) fn update(&mut self, range: &Range<u64>, change: impl Fn(&mut RangeState)) {
+        if self.parts.is_empty() && *range == (0..self.size) {
+            return change(&mut self.whole);
+        }
+        self.update_parts(range, &change);
+    }
+
+    fn update_parts(&mut self, range: &Range<u64>, change: &dyn Fn(&mut RangeState)) {
+        if self.parts.is_empty() {
+            self.parts.insert(0..self.size, mem::take(&mut self.whole).into());
+        }
+        if let Some((part, state)) = self.parts.get_key_value(&range.start)
+            && part == range
+        {
+            return change(&mut state.borrow_mut());
+        }
+        let overlapping = self.parts.overlapping(range);
+        let changed: SmallVec<[_; 4]> =
+            overlapping.map(|(part, state)| (intersection(part, range), state.clone())).collect();
+        for (part, mut state) in changed {
+            state.get_mut().forget_finished();
+            change(state.get_mut());
+            self.parts.insert(part, state);
+        }
+        if self.parts.len() >= self.compact_at {
+            self.compact();
+        }
+        if let (1, Some((_, state))) = (self.parts.len(), self.parts.first_range_value()) {
+            self.whole = state.take();
+            // Unlike `clear`, this keeps the map's node for the next split.
+            self.parts.remove(0..self.size);
+        }
+    }
+
+    /// Forgets finished commands everywhere. It runs once for each doubling of the number of parts, so
+    /// its cost for each command is constant.
+    fn compact(&mut self) {
+        for (part, mut state) in mem::take(&mut self.parts) {
+            state.get_mut().forget_finished();
+            self.parts.insert(part, state);
+        }
+        self.compact_at = 2 * self.parts.len() + COMPACTION_SLACK;
+    }
+
+    /// Each queue's last unfinished command on `range`, in the order of the timelines' numbers.
+    pub(crate) fn unfinished_users(&self, range: &Range<u64>) -> Points {
+        let mut users = Points::new();
+        self.for_each(range, |_, state| {
+            users.extend(state.users().filter(|user| !user.is_complete()).cloned());
+        });
+        users.sort_unstable_by_key(|user| (user.timeline.number, std::cmp::Reverse(user.tick)));
+        users.dedup_by_key(|user| user.timeline.number);
+        users
+    }
+}
+
+fn intersection(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
+    a.start.max(b.start)..a.end.min(b.end)
+}

@@ -1,0 +1,292 @@
+//! What one command does on one device, in terms of the adapter's allocations.
+//!
+//! A [`Work`] borrows from the call that made it, so that submitting it allocates nothing. One that
+//! must outlive the call, in a backlog or a graph, is made [owned](Work::to_owned). Most work is one
+//! command of the adapter's; `steps` carries out the rest.
+
+mod host_copy;
+mod host_memory;
+mod staging;
+mod steps;
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+pub(crate) use host_memory::{HostBuffer, HostPointer};
+use smallvec::SmallVec;
+pub(crate) use steps::{Peer, Progress, Stream};
+
+use super::driver::{Driver, DriverKernel, Mem};
+use crate::adapter::{self, MAX_PATTERN};
+use crate::threads::gate::Guarded;
+use crate::types::geometry::Shape;
+use crate::types::grid::Grid;
+
+pub(crate) enum Work<'a> {
+    /// Only takes a place in the queue's order.
+    Nothing,
+    Fill {
+        target: Bytes<'a>,
+        pattern: Cow<'a, [u8]>,
+    },
+    Copy {
+        source: Memory<'a>,
+        target: Memory<'a>,
+        shape: Shape,
+    },
+    /// Copies a run of bytes from the memory of another device.
+    Migrate {
+        peer: Arc<dyn Peer>,
+        source: Bytes<'a>,
+        target: Bytes<'a>,
+    },
+    Launch {
+        kernel: Cow<'a, Arc<DriverKernel>>,
+        grid: Grid,
+        arguments: Cow<'a, [Argument<'a>]>,
+    },
+    Graph(Cow<'a, Arc<GraphWork>>),
+}
+
+/// A run of bytes in an adapter's allocation.
+#[derive(Clone)]
+pub(crate) struct Bytes<'a> {
+    pub(crate) mem: Cow<'a, Mem>,
+    pub(crate) offset: u64,
+    pub(crate) size: u64,
+}
+
+/// One side of a copy.
+pub(crate) enum Memory<'a> {
+    Device(Cow<'a, Mem>),
+    /// Host memory that its owner keeps until the command completes.
+    Host(HostPointer),
+    /// Host memory that the work itself keeps.
+    Buffer(Arc<HostBuffer>),
+}
+
+#[derive(Clone)]
+pub(crate) enum Argument<'a> {
+    Buffer {
+        bytes: Bytes<'a>,
+        writes: bool,
+    },
+    /// Memory that the kernel reaches through an address. It takes no parameter.
+    Indirect {
+        bytes: Bytes<'a>,
+        writes: bool,
+    },
+    Value(Cow<'a, [u8]>),
+    Local(u64),
+    Address(u64),
+}
+
+/// The work of a graph, which each replay keeps until it completes.
+pub(crate) struct GraphWork {
+    /// The adapter's own graph, if it has those. It is dropped before the steps, which own its memory.
+    pub(crate) native: Option<Guarded<Box<dyn adapter::Graph>>>,
+    pub(crate) steps: Vec<Work<'static>>,
+    /// Whether the adapter takes each step as one command.
+    pub(crate) steps_are_direct: bool,
+}
+
+/// How work reaches the device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// As at most one command of the adapter's.
+    Direct,
+    /// As several, none of which the host waits for.
+    Several,
+    /// The host has a part in it, and waits for the device on the way.
+    Host,
+}
+
+impl Work<'_> {
+    #[inline]
+    pub(crate) fn route(&self, driver: &Driver) -> Route {
+        let direct_if = |is_taken| if is_taken { Route::Direct } else { Route::Host };
+        match self {
+            Self::Nothing | Self::Launch { .. } => Route::Direct,
+            Self::Fill { target, pattern } => direct_if(
+                pattern.len() <= MAX_PATTERN && driver.native.takes_fill(&target.fill(pattern)),
+            ),
+            Self::Copy { source, target, shape } => match (source, target) {
+                (Memory::Device(_), Memory::Device(_)) => Route::Direct,
+                (Memory::Device(_), Memory::Host(_)) | (Memory::Host(_), Memory::Device(_)) => {
+                    let (source, target, shape) =
+                        (source.as_adapter(), target.as_adapter(), *shape);
+                    direct_if(driver.native.takes_caller_memory(&adapter::Copy {
+                        source,
+                        target,
+                        shape,
+                    }))
+                }
+                _ => Route::Host,
+            },
+            Self::Migrate { .. } => Route::Host,
+            Self::Graph(graph) if graph.native.is_some() => Route::Direct,
+            Self::Graph(graph) if graph.steps_are_direct => Route::Several,
+            Self::Graph(_) => Route::Host,
+        }
+    }
+
+    /// For a launch, its kernel's label or else its name.
+    #[inline]
+    pub(crate) fn kernel_label(&self) -> Option<&str> {
+        let Self::Launch { kernel, .. } = self else { return None };
+        Some(kernel.label.as_deref().unwrap_or(&kernel.name))
+    }
+
+    /// Calls `body` with the adapter's command for work whose route is direct, unless it has none.
+    #[inline]
+    pub(crate) fn with_command<T>(
+        &self,
+        body: impl FnOnce(adapter::Command<'_>) -> T,
+    ) -> Option<T> {
+        let (mut direct, mut indirect) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 4]>::new());
+        Some(body(match self {
+            Self::Nothing | Self::Migrate { .. } => return None,
+            Self::Fill { target, pattern } => adapter::Command::Fill(target.fill(pattern)),
+            Self::Copy { source, target, shape } => adapter::Command::Copy(adapter::Copy {
+                source: source.as_adapter(),
+                target: target.as_adapter(),
+                shape: *shape,
+            }),
+            Self::Launch { kernel, grid, arguments } => {
+                for argument in arguments.iter() {
+                    match argument {
+                        Argument::Buffer { bytes, writes } => {
+                            direct.push(adapter::Argument::Buffer(bytes.binding(*writes)));
+                        }
+                        Argument::Indirect { bytes, writes } => {
+                            indirect.push(bytes.binding(*writes))
+                        }
+                        Argument::Value(bytes) => direct.push(adapter::Argument::Value(bytes)),
+                        Argument::Local(size) => direct.push(adapter::Argument::Local(*size)),
+                        Argument::Address(address) => {
+                            direct.push(adapter::Argument::Address(*address));
+                        }
+                    }
+                }
+                adapter::Command::Launch(adapter::Launch {
+                    kernel: &**kernel.native,
+                    grid: *grid,
+                    arguments: &direct,
+                    indirect: &indirect,
+                })
+            }
+            Self::Graph(graph) => adapter::Command::Graph(&***graph.native.as_ref()?),
+        }))
+    }
+
+    /// The kernel or graph that must live until the work completes, unless that is `already_kept`.
+    /// Memory needs no such help, as an allocation remembers its last users.
+    #[inline]
+    pub(crate) fn object_to_keep(&self, already_kept: Option<&Kept>) -> Keep {
+        fn keep<T: Any + Send + Sync>(object: &Arc<T>, already_kept: Option<&Kept>) -> Keep {
+            match already_kept {
+                Some(kept) if std::ptr::addr_eq(&**kept, &**object) => Keep::Same,
+                _ => Keep::New(Arc::clone(object) as Kept),
+            }
+        }
+        match self {
+            Self::Launch { kernel, .. } => keep::<DriverKernel>(kernel, already_kept),
+            Self::Graph(graph) => keep::<GraphWork>(graph, already_kept),
+            _ => Keep::Nothing,
+        }
+    }
+
+    pub(crate) fn to_owned(&self) -> Work<'static> {
+        match self {
+            Self::Nothing => Work::Nothing,
+            Self::Fill { target, pattern } => {
+                Work::Fill { target: target.to_owned(), pattern: owned(&**pattern) }
+            }
+            Self::Copy { source, target, shape } => {
+                Work::Copy { source: source.to_owned(), target: target.to_owned(), shape: *shape }
+            }
+            Self::Migrate { peer, source, target } => Work::Migrate {
+                peer: Arc::clone(peer),
+                source: source.to_owned(),
+                target: target.to_owned(),
+            },
+            Self::Launch { kernel, grid, arguments } => Work::Launch {
+                kernel: owned(&**kernel),
+                grid: *grid,
+                arguments: arguments.iter().map(Argument::to_owned).collect(),
+            },
+            Self::Graph(graph) => Work::Graph(owned(&**graph)),
+        }
+    }
+}
+
+/// An object that a queue keeps alive for a command.
+pub(crate) type Kept = Arc<dyn Any + Send + Sync>;
+
+/// The answer of [`Work::object_to_keep`].
+pub(crate) enum Keep {
+    Nothing,
+    Same,
+    New(Kept),
+}
+
+fn owned<T: ToOwned + ?Sized>(value: &T) -> Cow<'static, T> {
+    Cow::Owned(value.to_owned())
+}
+
+impl Bytes<'_> {
+    #[inline]
+    fn mem(&self) -> &dyn adapter::Mem {
+        &***self.mem
+    }
+
+    #[inline]
+    fn fill<'a>(&'a self, pattern: &'a [u8]) -> adapter::Fill<'a> {
+        adapter::Fill { target: self.mem(), offset: self.offset, size: self.size, pattern }
+    }
+
+    #[inline]
+    fn binding(&self, writes: bool) -> adapter::Binding<'_> {
+        adapter::Binding { mem: self.mem(), offset: self.offset, size: self.size, writes }
+    }
+
+    fn to_owned(&self) -> Bytes<'static> {
+        Bytes { mem: owned(&*self.mem), offset: self.offset, size: self.size }
+    }
+}
+
+impl Memory<'_> {
+    #[inline]
+    fn as_adapter(&self) -> adapter::Memory<'_> {
+        match self {
+            Self::Device(mem) => adapter::Memory::Mem(&****mem),
+            Self::Host(pointer) => adapter::Memory::Caller(pointer.0),
+            Self::Buffer(buffer) => adapter::Memory::Caller(buffer.start().0),
+        }
+    }
+
+    fn to_owned(&self) -> Memory<'static> {
+        match self {
+            Self::Device(mem) => Memory::Device(owned(&**mem)),
+            Self::Host(pointer) => Memory::Host(*pointer),
+            Self::Buffer(buffer) => Memory::Buffer(Arc::clone(buffer)),
+        }
+    }
+}
+
+impl Argument<'_> {
+    fn to_owned(&self) -> Argument<'static> {
+        match *self {
+            Self::Buffer { ref bytes, writes } => {
+                Argument::Buffer { bytes: bytes.to_owned(), writes }
+            }
+            Self::Indirect { ref bytes, writes } => {
+                Argument::Indirect { bytes: bytes.to_owned(), writes }
+            }
+            Self::Value(ref bytes) => Argument::Value(owned(&**bytes)),
+            Self::Local(size) => Argument::Local(size),
+            Self::Address(address) => Argument::Address(address),
+        }
+    }
+}

@@ -91,13 +91,13 @@ fn sharpen(Picture { size, pixels }: &Picture, amount: f64) -> Result<Picture> {
     queue.write(&picture, pixels)?;
     for entry_point in ["blur_rows", "sharpen"] {
         let kernel = module.compile(entry_point, &[("amount", amount)])?.build(&context)?;
-        kernel.launch(&queue, kernel.groups(size.map(|it| it as usize)), &bindings)?;
+        kernel.launch(&queue, kernel.groups(size.map(|side| side as usize)), &bindings)?;
     }
     Ok(Picture { size: *size, pixels: queue.read_vec(&sharpened)? })
 }
 
 fn main() -> Result<()> {
-    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
     let (input, output, amount) = match &arguments[..] {
         [input, output] => (input, output, 1.0),
         [input, output, amount] => (input, output, amount.parse()?),
@@ -111,7 +111,7 @@ fn main() -> Result<()> {
 #[test]
 fn an_edge_gains_a_dark_and_a_light_rim_through_files() {
     // Beside an edge of height 64, the blur reaches 4 and 20 across it.
-    let picture = |row: [u8; 6]| row.map(|it| [it, it, it, 200]).repeat(19);
+    let picture = |row: [u8; 6]| row.map(|grey| [grey, grey, grey, 200]).repeat(19);
     let path = std::env::temp_dir().join(format!("filter_png-{}.png", std::process::id()));
     let edge = Picture { size: [6, 19], pixels: picture([64, 64, 64, 128, 128, 128]) };
     fs::write(&path, encode(&edge).unwrap()).unwrap();

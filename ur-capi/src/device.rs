@@ -168,7 +168,8 @@ export!(
         let (device, mut now) = (device.get()?, Instant::now());
         if let Some(out) = Out::optional(device_time) {
             let time;
-            (time, now) = handle::clocks(&device.core)?;
+            let clocks = handle::clocks(&device.core)?;
+            (time, now) = (clocks.device, clocks.host);
             out.set(time)?;
         }
         Out::optional(host_time).map_or(Ok(()), |out| out.set(monotonic(now)))

@@ -5,11 +5,12 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::ops::Range;
 
+use ur_core::handle::{self, Memory, MemoryRect, Request};
 use ur_core::{Buffer, Context, Queue, Slice};
 
 use crate::case::{Checked, Stop};
 use crate::expect::{During, ensure, first_difference, same};
-use crate::model::{Shape, noise};
+use crate::model::{Shape, Side, noise};
 
 /// The untouched bytes that cases leave around a target: more than any vector store.
 pub(crate) const GUARD: usize = 128;
@@ -106,9 +107,7 @@ impl Mirror {
     /// Copies a rect of `source`, which may be this mirror.
     pub(crate) fn copy_rect(&self, queue: &Queue, source: &Self, shape: Shape) -> Checked {
         let command = format!("a rect copy of {shape}");
-        let (from, to) = (source.buffer.as_slice(), self.buffer.as_slice());
-        queue
-            .copy_rect(shape.source.of(from), shape.target.of(to), shape.region)
+        copy_rect(queue, source.buffer.as_slice(), self.buffer.as_slice(), shape)
             .during(&command)?;
         let packed = shape.gather(&source.model.borrow());
         self.expect_rect(shape, &packed, command);
@@ -117,8 +116,16 @@ impl Mirror {
 
     pub(crate) fn write_rect(&self, queue: &Queue, source: &[u8], shape: Shape) -> Checked {
         let command = format!("a rect write of {shape}");
-        let target = shape.target.of(self.buffer.as_slice());
-        queue.write_rect(target, shape.source.of(source), shape.region).during(&command)?;
+        let target = self.buffer.as_slice();
+        let outcome = if shape.stays_within_pitches() {
+            queue.write_rect(shape.target.of(target), shape.source.of(source), shape.region)
+        } else {
+            let source =
+                Memory::Host { start: source.as_ptr().cast_mut(), size: source.len() as u64 };
+            // SAFETY: the host memory is borrowed, and is only read.
+            unsafe { copy_rect_by_handle(queue, source, Memory::Slice(target), shape) }
+        };
+        outcome.during(&command)?;
         self.expect_rect(shape, &shape.gather(source), command);
         Ok(())
     }
@@ -134,11 +141,13 @@ impl Mirror {
         Ok(queue.unmap(map)?)
     }
 
-    /// Maps the range at `offset` for overwriting, and puts `bytes` there.
+    /// Maps the range at `offset` for overwriting, checks that it is zeros, and puts `bytes` there.
     pub(crate) fn overwrite_mapped(&self, queue: &Queue, offset: usize, bytes: &[u8]) -> Checked {
         let range = offset..offset + bytes.len();
         let command = format!("an overwriting map of {range:?}");
-        queue.map_overwrite(self.slice(range)?).during(&command)?.copy_from_slice(bytes);
+        let mut map = queue.map_overwrite(self.slice(range)?).during(&command)?;
+        same(&command, &map, &vec![0; bytes.len()])?;
+        map.copy_from_slice(bytes);
         self.expect(offset, bytes, command);
         Ok(())
     }
@@ -168,8 +177,15 @@ impl Mirror {
         let mut host = noise(shape.target.span(shape.region).end + GUARD, 99);
         let mut expected = host.clone();
         shape.scatter(&shape.gather(&self.model.borrow()), &mut expected);
-        let source = shape.source.of(self.buffer.as_slice());
-        queue.read_rect(source, shape.target.of(&mut host), shape.region).during(&command)?;
+        let source = self.buffer.as_slice();
+        let outcome = if shape.stays_within_pitches() {
+            queue.read_rect(shape.source.of(source), shape.target.of(&mut host), shape.region)
+        } else {
+            let target = Memory::Host { start: host.as_mut_ptr(), size: host.len() as u64 };
+            // SAFETY: the host memory is this function's own vector.
+            unsafe { copy_rect_by_handle(queue, Memory::Slice(source), target, shape) }
+        };
+        outcome.during(&command)?;
         same(command, &host, &expected)
     }
 
@@ -198,6 +214,45 @@ impl Mirror {
         };
         let (size, found, expected) = (model.len(), found[index], model[at]);
         Err(Stop::Fail(format!("byte {at} of {size} is {found}, not {expected}{origin}")))
+    }
+}
+
+/// Copies a rect through the typed API or, if it runs past its pitches, under oneAPI's rule.
+pub(crate) fn copy_rect(
+    queue: &Queue,
+    source: Slice<'_, u8>,
+    target: Slice<'_, u8>,
+    shape: Shape,
+) -> ur_core::Result<()> {
+    if shape.stays_within_pitches() {
+        return queue.copy_rect(shape.source.of(source), shape.target.of(target), shape.region);
+    }
+    // SAFETY: neither side is host memory.
+    unsafe { copy_rect_by_handle(queue, Memory::Slice(source), Memory::Slice(target), shape) }
+}
+
+/// Blocks if a side is host memory.
+///
+/// # Safety
+///
+/// Host memory is valid during the call, and writable if it is the target.
+unsafe fn copy_rect_by_handle(
+    queue: &Queue,
+    source: Memory<'_>,
+    target: Memory<'_>,
+    shape: Shape,
+) -> ur_core::Result<()> {
+    fn rect(memory: Memory<'_>, Side { origin, row, slice }: Side) -> MemoryRect<'_> {
+        let origin = origin.map(|number| number as u64);
+        MemoryRect { memory, origin, row_pitch: row as u64, slice_pitch: slice as u64 }
+    }
+    let blocking = [source, target].iter().any(|side| matches!(side, Memory::Host { .. }));
+    let request =
+        Request { queue, blocking, count: 0, list: std::ptr::null(), event: None, order_only: &[] };
+    let (source, target) = (rect(source, shape.source), rect(target, shape.target));
+    // SAFETY: the wait list is null, and a copy of host memory ends before the call returns.
+    unsafe {
+        handle::copy_memory_rect(request, source, target, shape.region.map(|number| number as u64))
     }
 }
 

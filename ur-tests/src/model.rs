@@ -61,6 +61,13 @@ impl Side {
         self
     }
 
+    /// Whether the rect ends within the pitches that are given, as the typed API demands.
+    pub(crate) fn stays_within_pitches(self, region @ [width, height, _]: Region) -> bool {
+        let ([x, y, _], (row, _)) = (self.origin, self.pitches(region));
+        (self.row == 0 || x + width <= self.row)
+            && (self.slice == 0 || x + (y + height - 1) * row + width <= self.slice)
+    }
+
     /// This side as the runtime's `Rect` over `memory`.
     pub(crate) fn of<M>(self, memory: M) -> Rect<M> {
         let [x, y, z] = self.origin;
@@ -100,6 +107,11 @@ impl Shape {
         let mut read = vec![false; self.end()];
         self.source.rows(self.region).for_each(|row| read[row].fill(true));
         self.target.rows(self.region).any(|row| read[row].contains(&true))
+    }
+
+    /// Whether the typed API takes both sides. If not, only the handle entry points do.
+    pub(crate) fn stays_within_pitches(self) -> bool {
+        [self.source, self.target].iter().all(|side| side.stays_within_pitches(self.region))
     }
 
     /// The size of the smallest buffer that holds both sides.

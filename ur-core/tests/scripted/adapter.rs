@@ -18,8 +18,12 @@ const MEMORY_BYTES: u64 = 1 << 30;
 pub(crate) struct State {
     /// Commands are submitted, but none is reported complete.
     paused: bool,
+    /// The queue, by its number from 1 up, whose events poll as complete even then.
+    pub(crate) unpaused_queue: Option<u64>,
     /// So many more commands succeed, and then one is refused by `submit`.
     pub(crate) refuse_after: Option<u64>,
+    /// Whether such a refusal says that a part of the command has run.
+    pub(crate) refuses_half_way: bool,
     /// The next command is accepted, does nothing, and fails with this kind.
     pub(crate) fail_next: Option<ErrorKind>,
     /// The bytes beyond which the driver has no memory.
@@ -27,13 +31,14 @@ pub(crate) struct State {
     /// Whether host memory has to be staged.
     pub(crate) stages: bool,
     /// Whether an event ends only once it, a later one or its queue has been waited for.
-    pub(crate) dawdles: bool,
-    /// The last record that has ended so.
+    pub(crate) completes_late: bool,
+    /// The last record that has ended in that way.
     settled: u64,
     pub(crate) held_bytes: u64,
     pub(crate) allocations: u64,
     pub(crate) queues: u64,
     pub(crate) commands: u64,
+    pub(crate) bytes_written: u64,
     pub(crate) records: u64,
     pub(crate) device_waits: u64,
     /// Threads that are blocked on the device.
@@ -130,7 +135,11 @@ unsafe impl adapter::Device for Script {
 
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
         self.state().queues += 1;
-        Ok(Box::new(Queue { script: self.clone(), failure: Mutex::new(None) }))
+        Ok(Box::new(Queue {
+            script: self.clone(),
+            number: self.state().queues,
+            failure: Mutex::new(None),
+        }))
     }
 
     fn takes_caller_memory(&self, _: &adapter::Copy<'_>) -> bool {
@@ -153,6 +162,14 @@ unsafe impl adapter::Mem for Mem {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
         NonNull::new(self.words.as_ptr().cast_mut().cast()).filter(|_| self.kind.staging)
     }
+
+    fn address(&self) -> Option<u64> {
+        Some(self.words.as_ptr().expose_provenance() as u64)
+    }
+
+    fn native(&self) -> Option<u64> {
+        self.address()
+    }
 }
 
 impl Drop for Mem {
@@ -170,6 +187,7 @@ fn start_of(memory: Memory<'_>) -> *mut u8 {
 
 struct Queue {
     script: Script,
+    number: u64,
     failure: Mutex<Option<ErrorKind>>,
 }
 
@@ -185,7 +203,10 @@ unsafe impl adapter::Queue for Queue {
         let mut state = self.script.state();
         if let Some(left) = state.refuse_after {
             state.refuse_after = left.checked_sub(1);
-            outcome((left == 0).then_some(ErrorKind::OutOfResources))?;
+            let refusal = outcome((left == 0).then_some(ErrorKind::OutOfResources));
+            refusal.map_err(|error| {
+                if state.refuses_half_way { error.after_partial_run() } else { error }
+            })?;
         }
         state.commands += 1;
         if let Some(kind) = state.fail_next.take() {
@@ -195,6 +216,7 @@ unsafe impl adapter::Queue for Queue {
         match &**command {
             Command::Fill(fill) => {
                 state.last_command = [fill.pattern.len() as u64, 0, 0];
+                state.bytes_written += fill.size;
                 let start = start_of(Memory::Mem(fill.target));
                 for (at, byte) in
                     (fill.offset..fill.offset + fill.size).zip(fill.pattern.iter().cycle())
@@ -206,6 +228,7 @@ unsafe impl adapter::Queue for Queue {
             Command::Copy(copy) => {
                 let extent = copy.shape.extent;
                 state.last_command = [extent.width, extent.height, extent.depth];
+                state.bytes_written += extent.bytes();
                 // SAFETY: the copy is in bounds, and its sides are disjoint.
                 unsafe { copy_rows(start_of(copy.source), start_of(copy.target), &copy.shape) };
             }
@@ -216,12 +239,17 @@ unsafe impl adapter::Queue for Queue {
     }
 
     fn create_event(&self) -> Result<Box<dyn adapter::Event>> {
-        Ok(Box::new(Event { script: self.script.clone(), failure: None, record: 0 }))
+        Ok(Box::new(Event {
+            script: self.script.clone(),
+            queue: self.number,
+            failure: None,
+            record: 0,
+        }))
     }
 
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
         let (event, mut state) = (downcast_mut::<Event>(event)?, self.script.state());
-        if state.dawdles && event.record > state.settled {
+        if state.completes_late && event.record > state.settled {
             return Err(Error::new(ErrorKind::Driver, "an event in flight was recorded again"));
         }
         state.records += 1;
@@ -248,15 +276,17 @@ unsafe impl adapter::Queue for Queue {
 
 struct Event {
     script: Script,
+    queue: u64,
     failure: Option<ErrorKind>,
     record: u64,
 }
 
-// SAFETY: as for the queue.
+// SAFETY: every command before the event has run, or been dropped, by the time it is recorded.
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
         let state = self.script.state();
-        let is_late = state.paused || state.dawdles && self.record > state.settled;
+        let is_paused = state.paused && state.unpaused_queue != Some(self.queue);
+        let is_late = is_paused || state.completes_late && self.record > state.settled;
         if is_late { Ok(false) } else { outcome(self.failure).map(|()| true) }
     }
 

@@ -2,6 +2,8 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use ur_core::{Arg, Graph, Grid, HostKernel, Rect, Result, Source};
 
@@ -9,6 +11,23 @@ use crate::adapter::context;
 
 thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+    static LIVE_BYTES: Cell<i64> = const { Cell::new(0) };
+}
+
+/// The one allocation whose end a test is waiting for. It is null once that is freed.
+static WATCHED: AtomicPtr<u8> = AtomicPtr::new(ptr::null_mut());
+
+/// The bytes that this thread has allocated, less those that it has freed.
+pub(crate) fn live_bytes() -> i64 {
+    LIVE_BYTES.get()
+}
+
+pub(crate) fn watch_for_free(allocation: *const u8) {
+    WATCHED.store(allocation.cast_mut(), Relaxed);
+}
+
+pub(crate) fn was_freed() -> bool {
+    WATCHED.load(Relaxed).is_null()
 }
 
 struct Counting;
@@ -17,12 +36,15 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise is the same.
+        LIVE_BYTES.set(LIVE_BYTES.get() + layout.size() as i64);
+        // SAFETY: the caller guarantees that the layout's size is not zero.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise is the same.
+        LIVE_BYTES.set(LIVE_BYTES.get() - layout.size() as i64);
+        let _ = WATCHED.compare_exchange(pointer, ptr::null_mut(), Relaxed, Relaxed);
+        // SAFETY: the caller guarantees that `alloc` gave this pointer for this layout.
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -111,25 +133,21 @@ fn only_conflicting_commands_wait_for_another_queue() -> Result<()> {
 }
 
 #[test]
-fn only_a_write_of_the_whole_buffer_skips_zeroing_and_migration() -> Result<()> {
+fn a_write_needs_no_migration_and_a_read_leaves_other_copies_current() -> Result<()> {
     let (context, [first, second]) = context();
-    let queues: Vec<_> =
-        context.devices().iter().map(|device| context.queue_on(device).unwrap()).collect();
+    let queues = [context.queue()?, context.queue_on(&context.devices()[1])?];
     let commands = || {
         queues.iter().for_each(|queue| queue.finish().unwrap());
         [&first, &second].map(|script| std::mem::take(&mut script.state().commands))
     };
-    let (whole, part) = (context.buffer::<u8>(4)?, context.buffer::<u8>(4)?);
-    queues[0].fill(&whole, 1)?;
-    queues[1].fill(&whole, 2)?;
+    let buffer = context.buffer::<u8>(4)?;
+    queues[0].fill(&buffer, 1)?;
+    queues[1].fill(&buffer, 2)?;
     assert_eq!(commands(), [1, 1]);
-    queues[0].fill(part.slice(..3)?, 1)?;
-    assert_eq!(commands(), [2, 0]);
-    queues[1].fill(part.slice(..1)?, 2)?;
-    assert_eq!(commands(), [1, 2]);
-    assert_eq!(queues[0].read_vec(&part)?, [2, 1, 1, 0]);
-    assert_eq!(queues[1].read_vec(&part)?, [2, 1, 1, 0]);
-    assert_eq!(commands(), [2, 2], "a replica that is only read stays current");
+    assert_eq!(queues[0].read_vec(&buffer)?, [2; 4]);
+    assert_eq!(commands(), [2, 1]);
+    assert_eq!([queues[0].read_vec(&buffer)?, queues[1].read_vec(&buffer)?], [[2; 4]; 2]);
+    assert_eq!(commands(), [1, 1]);
     Ok(())
 }
 

@@ -47,14 +47,14 @@ fn a_late_failure_fails_its_event_and_reads_of_its_target() -> Result<()> {
         assert_eq!(kind(queue.read_vec(&target)), DependencyFailed);
         assert_eq!(kind(queue.map(&target)), DependencyFailed);
         assert_eq!(kind(queue.copy(&target, &earlier)), DependencyFailed);
-        assert_eq!(kind(queue.fill(target.slice(..2)?, 3)), DependencyFailed);
+        assert_eq!(kind(queue.map_mut(target.slice(..2)?)), DependencyFailed);
         assert_eq!(kind(queue.after(&[&failed]).barrier()), DependencyFailed);
     }
     Ok(())
 }
 
 #[test]
-fn finish_reports_a_failure_once_and_a_whole_write_mends_the_buffer() -> Result<()> {
+fn finish_reports_a_failure_once_and_a_whole_write_repairs_the_buffer() -> Result<()> {
     let (context, [script]) = context();
     let queue = context.queue()?;
     let [target] = ones(&queue);
@@ -144,6 +144,40 @@ fn a_command_that_the_driver_refuses_changes_nothing() -> Result<()> {
 }
 
 #[test]
+fn a_command_that_the_driver_gives_up_half_way_fails_reads_of_its_target() -> Result<()> {
+    let (context, [script]) = context();
+    let [queue, other] = queues(&context);
+    let [source, target] = ones(&queue);
+    script.state().refuses_half_way = true;
+    script.state().refuse_after = Some(0);
+    assert_eq!(kind(queue.copy(&source, &target)), OutOfResources);
+    assert_eq!(
+        [kind(queue.read_vec(&target)), kind(other.read_vec(&target))],
+        [DependencyFailed; 2]
+    );
+    assert_eq!(queue.read_vec(&source)?, [1; 4]);
+    queue.fill(&target, 3)?;
+    assert_eq!(other.read_vec(&target)?, [3; 4]);
+    Ok(())
+}
+
+#[test]
+fn a_wait_list_fails_with_any_of_its_events_on_one_queue() -> Result<()> {
+    let (context, [script]) = context();
+    let [first, second] = queues(&context);
+    let [target] = ones(&first);
+    let paused = script.pause();
+    let sound = first.marker()?;
+    script.state().fail_next = Some(Driver);
+    let (failed, later) = (first.with_event().fill(&target, 2)?, first.marker()?);
+    let after_sound = second.after(&[&sound]).with_event().barrier()?;
+    let after_all = second.after(&[&later, &failed, &sound]).with_event().barrier()?;
+    drop(paused);
+    assert_eq!(kind(after_all.wait()), DependencyFailed);
+    after_sound.wait()
+}
+
+#[test]
 fn the_next_command_does_not_fail_with_what_a_refused_one_waited_for() -> Result<()> {
     let (context, [script]) = context();
     let [first, second] = queues(&context);
@@ -197,7 +231,6 @@ fn changes_of_a_map_that_cannot_be_written_back_are_not_passed_over() -> Result<
     let (context, [script]) = context();
     let queue = context.queue()?;
     let ([old], new) = (ones(&queue), context.buffer::<u8>(4)?);
-    // The first fails in the write itself, and the second in the zeroing that must precede it.
     for buffer in [old, new] {
         let mut map = queue.map_overwrite(buffer.slice(..1)?)?;
         map[0] = 2;

@@ -38,6 +38,22 @@ fn memory_is_reused_only_after_its_last_command() -> Result<()> {
 }
 
 #[test]
+fn a_block_under_a_slow_queue_delays_no_other_block() -> Result<()> {
+    let (context, [script]) = context();
+    let other = Context::with_options(context.devices(), ContextOptions::new().pooling(true))?;
+    let (slow, fast) = (context.queue()?, other.queue()?);
+    script.state().unpaused_queue = Some(2);
+    let _paused = script.pause();
+    // Even more than the budget, which holds back only this context's allocations.
+    slow.fill(context.buffer::<u8>(65 * MIB)?.slice(..4)?, 1)?;
+    for _ in 0..100 {
+        fast.fill(other.buffer::<u8>(4 * MIB)?.slice(..4)?, 1)?;
+    }
+    assert_eq!(script.state().held_bytes, 69 * MIB as u64);
+    Ok(())
+}
+
+#[test]
 fn without_pooling_each_buffer_is_an_allocation_of_its_exact_size() -> Result<()> {
     let script = Script::default();
     let context = Context::with_options([&script.device()], ContextOptions::new().pooling(false))?;
@@ -130,7 +146,7 @@ fn dropping_the_context_waits_for_its_work_and_frees_everything() -> Result<()> 
 fn a_marker_after_work_that_had_already_ended_is_not_reused_in_flight() -> Result<()> {
     let (context, [script]) = context();
     script.state().stages = true;
-    script.state().dawdles = true;
+    script.state().completes_late = true;
     let (queue, buffer, bytes) =
         (context.queue()?, context.buffer::<u8>(8 * MIB)?, vec![7; 8 * MIB]);
     queue.fill(&buffer, 0)?;

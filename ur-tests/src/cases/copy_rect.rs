@@ -4,7 +4,7 @@
 use super::pairs;
 use crate::case::{Checked, named};
 use crate::expect::{code, ensure, refused, same};
-use crate::mirror::Mirror;
+use crate::mirror::{self, Mirror};
 use crate::model::{Region, Shape, Side, shape, side};
 use crate::{Case, Subject};
 
@@ -127,8 +127,7 @@ fn one_buffer_is_refused_exactly_on_overlap(subject: &Subject) -> Checked {
                 shape.target = Side { origin: shape.target.origin, ..shape.source };
             }
             if shape.overlaps() {
-                let (source, target) = (shape.source.of(whole), shape.target.of(whole));
-                refused(shape, code::OVERLAP, queue.copy_rect(source, target, shape.region))?;
+                refused(shape, code::OVERLAP, mirror::copy_rect(&queue, whole, whole, shape))?;
             } else {
                 mirror.copy_rect(&queue, &mirror, shape)?;
             }

@@ -81,7 +81,7 @@ impl Call<'_> {
         });
         let mut mapped = ptr::null_mut();
         let result = Some(&mut mapped).filter(|_| !host.is_null());
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that the wait list and the host memory are valid for the call.
         unsafe {
             match entry {
                 Wait => handle::wait(queue, n, list, event),
@@ -120,7 +120,7 @@ impl Call<'_> {
     /// As for [`make`](Self::make).
     unsafe fn enqueue(self, entry: Entry) -> Checked<(Event, *mut c_void)> {
         let mut event = None;
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller guarantees that the wait list and the host memory are valid for the call.
         let mapped = unsafe { self.make(entry, Some(&mut event)) }?;
         ensure!(event.is_some(), "{entry:?} gave no event");
         Ok((event.expect("it is there"), mapped))

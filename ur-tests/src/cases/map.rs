@@ -1,11 +1,14 @@
 //! Maps: their bytes, and what may happen to a buffer while they live.
 
 use std::mem;
+use std::ptr::NonNull;
+
+use ur_core::{Buffer, BufferOptions, Context, Placement, Queue};
 
 use super::pairs;
 use crate::case::{Checked, named};
 use crate::delay::SlowWork;
-use crate::expect::{code, ensure, refused, same};
+use crate::expect::{During, code, ensure, refused, same};
 use crate::mirror::{Mirror, lay_out};
 use crate::model::{KIB, MIB, Side, noise, shape, side};
 use crate::{Case, Subject};
@@ -18,6 +21,7 @@ pub(super) fn cases() -> Vec<Case> {
         reading_maps_may_overlap,
         an_overwriting_map_is_written_back,
         an_overwriting_map_shows_no_foreign_bytes,
+        an_overwriting_map_starts_as_zeros_in_every_kind_of_memory,
         commands_conflict_by_byte_range,
         commands_beside_a_map_keep_their_bytes,
         elements_are_aligned_at_any_offset,
@@ -99,6 +103,31 @@ fn an_overwriting_map_shows_no_foreign_bytes(subject: &Subject) -> Checked {
     queue.finish()?;
     let map = queue.map_overwrite(&queue.context().buffer::<u8>(4096)?)?;
     same("an overwriting map of a new buffer", &map, &[0; 4096])
+}
+
+fn an_overwriting_map_starts_as_zeros_in_every_kind_of_memory(subject: &Subject) -> Checked {
+    let check = |queue: &Queue, buffer: &Buffer<u128>| {
+        queue.fill(buffer, 9)?;
+        let mut map = queue.map_overwrite(buffer.slice(1..3)?)?;
+        same("the map", &map, &[0, 0])?;
+        map[0] = 1;
+        drop(map);
+        same("the buffer", &queue.read_vec(buffer)?, &[9, 1, 0, 9])
+    };
+    let peer = subject.peers()?.pop().expect("there are peers");
+    for queue in [subject.queue()?, Context::new([subject.device(), &peer])?.queue()?] {
+        for placement in [Placement::Device, Placement::Host, Placement::Shared] {
+            let buffer =
+                queue.context().buffer_with(4, BufferOptions::new().placement(placement))?;
+            check(&queue, &buffer).during(format_args!("{placement:?}"))?;
+        }
+        let mut own = [5; 4];
+        // SAFETY: the array outlives the buffer, and is not touched meanwhile.
+        let wrapped =
+            unsafe { queue.context().wrap(NonNull::from(&mut own[..]), BufferOptions::new()) }?;
+        check(&queue, &wrapped).during("wrapped memory")?;
+    }
+    Ok(())
 }
 
 fn commands_conflict_by_byte_range(subject: &Subject) -> Checked {

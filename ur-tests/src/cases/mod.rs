@@ -18,6 +18,7 @@ mod native;
 mod profiling;
 mod queue;
 mod random;
+mod ranges;
 mod rects;
 mod shared_memory;
 mod transfer;
@@ -53,6 +54,7 @@ pub fn cases() -> Vec<Case> {
         multi_device::cases(),
         queue::cases(),
         random::cases(),
+        ranges::cases(),
         rects::cases(),
         transfer::cases(),
         validation::cases(),

@@ -94,10 +94,11 @@ impl World {
             74..76 => target.update_mapped(queue, range.start, &noise(range.len(), seed))?,
             76..78 => target.overwrite_mapped(queue, range.start, &noise(range.len(), seed))?,
             78..82 => target.check(queue)?,
+            82 if rng.bool() => target.check_range(queue, range)?,
             82 => target.check_rect(queue, shape)?,
             83 => target.check_mapped(queue, range)?,
             84..92 => {
-                let list = Vec::from_iter(events.iter().filter(|_| rng.u8(..4) == 0));
+                let list: Vec<_> = events.iter().filter(|_| rng.u8(..4) == 0).collect();
                 let event = queue.after(&list).with_event().barrier()?;
                 events.truncate(7);
                 events.insert(0, event);

@@ -140,7 +140,7 @@ fn many_rows_and_slices() -> Vec<Shape> {
 
 fn default_pitches() -> Vec<Shape> {
     let sides = pairs([[0, 0, 0], [0, 1, 1]], [(0, 0), (8, 0), (0, 12), (8, 32)]);
-    let sides = Vec::from_iter(sides.map(|(origin, (row, slice))| side(origin, row, slice)));
+    let sides = sides.map(|(origin, (row, slice))| side(origin, row, slice)).collect::<Vec<_>>();
     pairs(sides.clone(), sides).map(|(source, target)| shape(source, target, [4, 2, 2])).collect()
 }
 

@@ -124,7 +124,7 @@ fn kernels_follow_addresses(subject: &Subject) -> Checked {
             same(
                 format_args!("{placement:?}"),
                 &busy.read_vec(&far)?,
-                &Vec::from_iter([42; 3].into_iter().chain(0..64)),
+                &[42; 3].into_iter().chain(0..64).collect::<Vec<_>>(),
             )?;
             same(format_args!("{placement:?}"), &busy.read_vec(&near)?, &[42; 64])
         })
@@ -168,7 +168,8 @@ fn wrapped_memory_keeps_its_bytes_and_gets_the_latest(subject: &Subject) -> Chec
     {
         let (first, last) =
             (context.queue()?, context.queue_on(&context.devices()[context.devices().len() - 1])?);
-        let (kernel, mut own) = (kernels::kernel(&context, "add")?, Vec::from_iter(5..100_005_u32));
+        let (kernel, mut own) =
+            (kernels::kernel(&context, "add")?, (5..100_005_u32).collect::<Vec<_>>());
         // SAFETY: the vector outlives each buffer, and is not touched meanwhile.
         let wrap =
             |own: &mut [u32]| unsafe { context.wrap(NonNull::from(own), BufferOptions::new()) };
@@ -182,7 +183,7 @@ fn wrapped_memory_keeps_its_bytes_and_gets_the_latest(subject: &Subject) -> Chec
         same(
             "the caller's memory",
             &own,
-            &Vec::from_iter([1_000_010].into_iter().chain(16..100_015)),
+            &[1_000_010].into_iter().chain(16..100_015).collect::<Vec<_>>(),
         )?;
     }
     Ok(())

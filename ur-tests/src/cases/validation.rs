@@ -1,11 +1,11 @@
 //! What the typed API refuses. A refused command must change nothing.
 
-use ur_core::{Context, Rect};
+use ur_core::{Context, Graph, Rect};
 
 use crate::case::{Checked, named};
 use crate::expect::{code, ensure, refused, same};
 use crate::mirror::Mirror;
-use crate::model::{Side, side};
+use crate::model::{Side, shape, side};
 use crate::reference::{Flavour, Reference};
 use crate::{Case, Subject};
 
@@ -15,6 +15,7 @@ pub(super) fn cases() -> Vec<Case> {
         lengths_must_agree,
         overlapping_copies,
         every_rect_rule_on_every_side,
+        a_typed_rect_stays_within_its_pitches,
         rect_numbers_that_overflow_in_bytes,
         empty_commands_move_nothing,
         impossible_buffer_sizes,
@@ -128,6 +129,34 @@ fn every_rect_rule_on_every_side(subject: &Subject) -> Checked {
     same("the host's memory", &host, &[7; 4096])?;
     first.check(&queue)?;
     second.check(&queue)
+}
+
+fn a_typed_rect_stays_within_its_pitches(subject: &Subject) -> Checked {
+    let queue = subject.queue()?;
+    let (a, b) = (Mirror::noisy(&queue, 4096, 1)?, Mirror::noisy(&queue, 4096, 2)?);
+    let (region, mut host) = ([8, 4, 2], [7; 4096]);
+    let (source, target) = (a.buffer.as_slice(), b.buffer.as_slice());
+    let past = [
+        side([25, 0, 0], 32, 0),
+        side([32, 0, 0], 32, 256),
+        side([0, 5, 0], 32, 256),
+        side([1, 4, 0], 0, 64),
+    ];
+    for (from, to) in past.into_iter().flat_map(|bad| [(bad, Side::PACKED), (Side::PACKED, bad)]) {
+        let outcomes = [
+            queue.copy_rect(from.of(source), to.of(target), region),
+            queue.write_rect(to.of(target), from.of(&host), region),
+            queue.read_rect(from.of(source), to.of(&mut host), region),
+            Graph::builder(queue.device()).copy_rect(from.of(source), to.of(target), region),
+        ];
+        for (index, outcome) in outcomes.into_iter().enumerate() {
+            refused(format_args!("command {index} from {from} to {to}"), code::SIZE, outcome)?;
+        }
+    }
+    same("the host's memory", &host, &[7; 4096])?;
+    // These end exactly at their pitches.
+    b.copy_rect(&queue, &a, shape(side([24, 4, 0], 32, 256), side([0, 4, 1], 0, 64), region))?;
+    b.check(&queue)
 }
 
 fn rect_numbers_that_overflow_in_bytes(subject: &Subject) -> Checked {

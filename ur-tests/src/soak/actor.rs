@@ -7,7 +7,10 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use ur_core::{Buffer, Context, Error, Event, Graph, Queue, Rect, Slice};
+use ur_core::{
+    Arg, Buffer, Context, Error, Event, Features, Graph, Grid, HostKernel, Kernel, Queue, Rect,
+    Slice, Source,
+};
 
 /// The bytes that an actor has in each buffer.
 pub(crate) const SHARE: usize = 64;
@@ -21,6 +24,7 @@ pub(crate) enum Act {
     Copy,
     CopyRect,
     Replay,
+    Launch,
     Write,
     WriteAsync,
     MapMut,
@@ -37,11 +41,12 @@ pub(crate) enum Act {
 }
 
 impl Act {
-    pub(crate) const ALL: [Self; 17] = [
+    pub(crate) const ALL: [Self; 18] = [
         Self::Fill,
         Self::Copy,
         Self::CopyRect,
         Self::Replay,
+        Self::Launch,
         Self::Write,
         Self::WriteAsync,
         Self::MapMut,
@@ -106,6 +111,10 @@ fn same(found: &[u8], expected: &[u8]) -> Result<(), Trouble> {
 }
 
 /// One thread's queues, buffer ranges and random choices.
+fn takes_closures(queue: &Queue) -> bool {
+    queue.device().info().features.contains(Features::CLOSURES)
+}
+
 pub(crate) struct Actor {
     rng: Rng,
     context: Context,
@@ -113,6 +122,8 @@ pub(crate) struct Actor {
     parts: Vec<Part>,
     /// The event of its last fill.
     event: Option<Event>,
+    /// Adds its second buffer to its first, on the devices that take closures.
+    add: Option<Kernel>,
 }
 
 impl Actor {
@@ -126,18 +137,31 @@ impl Actor {
         let context = queues[0].context().clone();
         let mut parts = vec![Part::new(context.buffer(SHARE)?, 0)];
         parts.extend(shared.iter().map(|buffer| Part::new(buffer.clone(), number * SHARE)));
-        Ok(Self { rng: Rng::with_seed(seed), context, queues: queues.into(), parts, event: None })
+        let closures = [HostKernel::new("add", 2, |group| {
+            let pairs = group.cells::<u8>(0).iter().zip(group.slice::<u8>(1));
+            pairs.for_each(|(sum, &term)| sum.set(sum.get().wrapping_add(term)));
+        })];
+        let build = || context.program(&[Source::closures(&closures)])?.kernel("add");
+        let add = queues.iter().any(takes_closures).then(build).transpose()?;
+        Ok(Self {
+            rng: Rng::with_seed(seed),
+            context,
+            queues: queues.into(),
+            parts,
+            event: None,
+            add,
+        })
     }
 
     /// A random act. Half of the choices are commands that do not block, so that work piles up.
     pub(crate) fn choose(&mut self) -> Act {
-        let choices = if self.rng.bool() { 4 } else { Act::ALL.len() };
+        let choices = if self.rng.bool() { 5 } else { Act::ALL.len() };
         Act::ALL[self.rng.usize(..choices)]
     }
 
     /// Does `act` on a random queue, buffer and range.
     pub(crate) fn act(&mut self, act: Act) -> Result<(), Trouble> {
-        let Self { rng, context, queues, parts, event } = self;
+        let Self { rng, context, queues, parts, event, add } = self;
         let (on, to) = (rng.usize(..queues.len()), rng.usize(..parts.len()));
         let from = (to + rng.usize(1..parts.len())) % parts.len();
         let [target, source] = parts.get_disjoint_mut([to, from]).expect("they differ");
@@ -147,6 +171,13 @@ impl Actor {
         let (column, rows) = (rng.usize(..ROW - 2), SHARE / ROW);
         let columns = || (0..rows).map(|row| row * ROW + column).map(|at| at..at + 3);
         let slice = target.slice(range.clone())?;
+        let add = add.as_ref().filter(|_| takes_closures(queue));
+        let (grid, terms) = (Grid::new([1], [1]), source.slice(range.clone())?);
+        let arguments = [Arg::read_write(slice), Arg::read(terms)];
+        let plus_terms = |sums: &[u8]| -> Vec<u8> {
+            let pairs = sums.iter().zip(&source.model[range.clone()]);
+            pairs.map(|(sum, &term)| sum.wrapping_add(term)).collect()
+        };
         let written = match act {
             Act::Fill => {
                 let period = (1..=5).rfind(|period| range.len() % period == 0).unwrap_or(1);
@@ -167,8 +198,17 @@ impl Actor {
                 let mut graph = Graph::builder(queue.device());
                 graph.copy(source.slice(range.clone())?, slice)?;
                 graph.fill(slice.slice(..1)?, bytes[0])?;
+                // SAFETY: one item adds the bytes of two slices that share none.
+                add.map(|add| unsafe { graph.launch(add, grid, &arguments) }).transpose()?;
                 queue.replay(&graph.build()?)?;
-                [&bytes[..1], &source.model[range.clone()][1..]].concat()
+                let copied = [&bytes[..1], &source.model[range.clone()][1..]].concat();
+                if add.is_some() { plus_terms(&copied) } else { copied }
+            }
+            Act::Launch => {
+                let Some(add) = add else { return Ok(()) };
+                // SAFETY: one item adds the bytes of two slices that share none.
+                unsafe { queue.launch(add, grid, &arguments) }?;
+                plus_terms(&target.model[range.clone()])
             }
             Act::Write => queue.write(slice, &bytes).map(|()| bytes)?,
             Act::WriteAsync => queue.write_async(slice, bytes)?.wait()?,

@@ -7,8 +7,10 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use shuttle::rand::{Rng, thread_rng};
-use ur_core::adapter::{self, Command, Memory, MemoryKind, Shape, Valid, downcast, downcast_mut};
-use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result};
+use ur_core::adapter::{
+    self, Code, Command, HostLaunch, Memory, MemoryKind, Shape, Valid, downcast, downcast_mut,
+};
+use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
 
 /// How a device's memory can be reached, which decides the routes that the core takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,19 +29,23 @@ pub(crate) struct Fault {
 
 type Signal = Arc<OnceLock<Result<()>>>;
 
+#[derive(Clone)]
 enum Work {
     Fill { start: *mut u8, size: usize, pattern: Vec<u8>, _memory: Option<Bytes> },
     Copy { source: *mut u8, target: *mut u8, shape: Shape, _memory: [Option<Bytes>; 2] },
+    Launch { launch: Arc<HostLaunch>, _memory: Vec<Bytes> },
     Wait(usize, Signal),
-    Raise(Signal),
+    Signal(Signal),
     Recover,
 }
 
 // SAFETY: shuttle runs one thread at a time.
 unsafe impl Send for Work {}
+// SAFETY: shuttle runs one thread at a time.
+unsafe impl Sync for Work {}
 
 #[derive(Default)]
-struct Lane {
+struct Stream {
     pending: VecDeque<Work>,
     failure: Option<Error>,
     /// The calls that are under way, apart from `finish`, and those of `finish`.
@@ -49,7 +55,7 @@ struct Lane {
 
 #[derive(Default)]
 pub(crate) struct State {
-    lanes: Vec<Lane>,
+    streams: Vec<Stream>,
     pub(crate) fault: Option<Fault>,
     /// The step that the fault has struck.
     pub(crate) struck: Option<&'static str>,
@@ -70,23 +76,27 @@ impl State {
         Err(error)
     }
 
-    /// Does the lane's next work, and of other lanes' only what that waits for.
-    fn advance(&mut self, lane: usize) {
-        match self.lanes[lane].pending.pop_front() {
+    /// Does the stream's next work, and of other streams' only what that waits for.
+    fn advance(&mut self, stream: usize) {
+        match self.streams[stream].pending.pop_front() {
             None => {}
             Some(Work::Wait(other, signal)) => _ = self.reach(other, &signal),
-            Some(Work::Raise(signal)) => {
-                _ = signal.set(self.lanes[lane].failure.clone().map_or(Ok(()), Err));
+            Some(Work::Signal(signal)) => {
+                _ = signal.set(self.streams[stream].failure.clone().map_or(Ok(()), Err));
             }
-            Some(Work::Recover) => self.lanes[lane].failure = None,
+            Some(Work::Recover) => self.streams[stream].failure = None,
             Some(command) => match (self.step("a command"), command) {
-                (Err(error), _) => self.lanes[lane].failure = Some(error),
+                (Err(error), _) => self.streams[stream].failure = Some(error),
                 (_, Work::Fill { start, size, pattern, .. }) => {
-                    // SAFETY: the core vouches for the memory of a command until it completes.
+                    // SAFETY: the core keeps a command's memory valid until it completes.
                     (0..size)
                         .for_each(|at| unsafe { *start.add(at) = pattern[at % pattern.len()] });
                 }
-                // SAFETY: as above.
+                // SAFETY: the core keeps a command's memory valid until it completes.
+                (_, Work::Launch { launch, .. }) => unsafe {
+                    launch.run(0..launch.groups()).unwrap()
+                },
+                // SAFETY: the core keeps a command's memory valid until it completes.
                 (_, Work::Copy { source, target, shape, .. }) => unsafe {
                     adapter::copy_rows(source, target, &shape);
                 },
@@ -95,19 +105,19 @@ impl State {
         }
     }
 
-    fn reach(&mut self, lane: usize, signal: &Signal) -> Result<()> {
+    fn reach(&mut self, stream: usize, signal: &Signal) -> Result<()> {
         loop {
             if let Some(outcome) = signal.get() {
                 return outcome.clone();
             }
-            assert!(!self.lanes[lane].pending.is_empty(), "a wait for an event not recorded");
-            self.advance(lane);
+            assert!(!self.streams[stream].pending.is_empty(), "a wait for an event not recorded");
+            self.advance(stream);
         }
     }
 
-    fn mark(&mut self, lane: usize) -> Signal {
+    fn mark(&mut self, stream: usize) -> Signal {
         let signal = Signal::default();
-        self.lanes[lane].pending.push_back(Work::Raise(Arc::clone(&signal)));
+        self.streams[stream].pending.push_back(Work::Signal(Arc::clone(&signal)));
         signal
     }
 }
@@ -141,10 +151,10 @@ impl Simulated {
     /// Lets other threads run, and now and then the device.
     fn enter(&self) -> MutexGuard<'_, State> {
         shuttle::thread::sleep(Default::default());
-        let lane = thread_rng().gen_range(0..16);
+        let stream = thread_rng().gen_range(0..16);
         let mut state = self.state();
-        if lane < state.lanes.len() {
-            state.advance(lane);
+        if stream < state.streams.len() {
+            state.advance(stream);
         }
         state
     }
@@ -165,7 +175,18 @@ unsafe impl adapter::Device for Simulated {
     fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new("simulated", DeviceKind::Gpu, 1 << 20);
         info.features.set(Features::DIRECT_MAP, self.flavour != Flavour::Discrete);
+        info.features |= Features::CLOSURES;
+        adapter::allow_closures(&mut info.limits);
         info
+    }
+
+    fn build(&self, source: &Source<'_>) -> Result<Arc<dyn adapter::Program>> {
+        let Code::Closures(kernels) = source.code() else { return Err(adapter::lacks("compiler")) };
+        Ok(Arc::new(kernels.to_vec()))
+    }
+
+    fn record_graph(&self) -> Result<Option<Box<dyn adapter::Recorder>>> {
+        Ok((self.flavour == Flavour::Discrete).then(|| Box::new(Graph::default()) as _))
     }
 
     fn allocate(&self, size: u64, kind: MemoryKind) -> Result<Arc<dyn adapter::Mem>> {
@@ -178,8 +199,8 @@ unsafe impl adapter::Device for Simulated {
     fn create_queue(&self) -> Result<Box<dyn adapter::Queue>> {
         let mut state = self.enter();
         state.step("create_queue")?;
-        state.lanes.push(Lane::default());
-        Ok(Box::new(Queue { device: self.clone(), lane: state.lanes.len() - 1 }))
+        state.streams.push(Stream::default());
+        Ok(Box::new(Queue { device: self.clone(), stream: state.streams.len() - 1 }))
     }
 
     fn takes_fill(&self, fill: &adapter::Fill<'_>) -> bool {
@@ -197,7 +218,7 @@ struct Bytes(Arc<[UnsafeCell<u128>]>);
 
 // SAFETY: shuttle runs one thread at a time.
 unsafe impl Send for Bytes {}
-// SAFETY: as above.
+// SAFETY: shuttle runs one thread at a time.
 unsafe impl Sync for Bytes {}
 
 struct Mem {
@@ -230,46 +251,76 @@ fn resolve(memory: Memory<'_>) -> (*mut u8, Option<Bytes>) {
     }
 }
 
+fn work_of(command: &Command<'_>) -> Result<Vec<Work>> {
+    Ok(vec![match command {
+        Command::Fill(fill) => {
+            let (start, _memory) = resolve(Memory::Mem(fill.target));
+            let (start, size) = (start.wrapping_add(fill.offset as usize), fill.size as usize);
+            Work::Fill { start, size, pattern: fill.pattern.into(), _memory }
+        }
+        Command::Copy(copy) => {
+            let [(source, read), (target, written)] = [copy.source, copy.target].map(resolve);
+            Work::Copy { source, target, shape: copy.shape, _memory: [read, written] }
+        }
+        Command::Launch(launch) => Work::Launch {
+            launch: Arc::new(HostLaunch::new(launch, |mem| Ok(resolve(Memory::Mem(mem)).0))?),
+            _memory: launch
+                .bindings()
+                .filter_map(|binding| resolve(Memory::Mem(binding.mem)).1)
+                .collect(),
+        },
+        Command::Graph(graph) => return Ok(downcast::<Graph>(*graph)?.0.clone()),
+        other => return Err(other.unsupported()),
+    }])
+}
+
+#[derive(Default)]
+struct Graph(Vec<Work>);
+
+impl adapter::Graph for Graph {}
+
+impl adapter::Recorder for Graph {
+    unsafe fn add(&mut self, command: &Valid<Command<'_>>) -> Result<()> {
+        work_of(command).map(|work| self.0.extend(work))
+    }
+
+    fn finish(self: Box<Self>) -> Result<Box<dyn adapter::Graph>> {
+        Ok(self)
+    }
+}
+
 struct Queue {
     device: Simulated,
-    lane: usize,
+    stream: usize,
 }
 
 impl Queue {
     fn call(&self, name: &'static str) -> Result<MutexGuard<'_, State>> {
-        self.device.state().lanes[self.lane].calls += 1;
+        self.device.state().streams[self.stream].calls += 1;
         let mut state = self.device.enter();
-        let lane = &mut state.lanes[self.lane];
-        lane.calls -= 1;
-        assert_eq!(lane.calls, 0, "{name} ran beside another call");
-        assert!(lane.finishes == 0 || !["submit", "wait"].contains(&name), "{name} beside finish");
+        let stream = &mut state.streams[self.stream];
+        stream.calls -= 1;
+        assert_eq!(stream.calls, 0, "{name} ran beside another call");
+        assert!(
+            stream.finishes == 0 || !["submit", "wait"].contains(&name),
+            "{name} beside finish"
+        );
         state.step(name).map(|()| state)
     }
 }
 
-// SAFETY: a lane does its work in order, and keeps a failure until `recover`.
+// SAFETY: a stream does its work in order, and keeps a failure until `recover`.
 unsafe impl adapter::Queue for Queue {
     unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
-        let work = match &**command {
-            Command::Fill(fill) => {
-                let (start, _memory) = resolve(Memory::Mem(fill.target));
-                let (start, size) = (start.wrapping_add(fill.offset as usize), fill.size as usize);
-                Work::Fill { start, size, pattern: fill.pattern.into(), _memory }
-            }
-            Command::Copy(copy) => {
-                let [(source, read), (target, written)] = [copy.source, copy.target].map(resolve);
-                Work::Copy { source, target, shape: copy.shape, _memory: [read, written] }
-            }
-            other => return Err(other.unsupported()),
-        };
-        self.call("submit")?.lanes[self.lane].pending.push_back(work);
+        let work = work_of(command)?;
+        self.call("submit")?.streams[self.stream].pending.extend(work);
         Ok(())
     }
 
     fn create_event(&self) -> Result<Box<dyn adapter::Event>> {
         drop(self.call("create_event")?);
         let signal = Arc::new(Ok(()).into());
-        Ok(Box::new(Event { device: self.device.clone(), lane: self.lane, signal }))
+        Ok(Box::new(Event { device: self.device.clone(), stream: self.stream, signal }))
     }
 
     fn record(&self, event: &mut dyn adapter::Event) -> Result<()> {
@@ -277,40 +328,40 @@ unsafe impl adapter::Queue for Queue {
         let mut state = self.call("record")?;
         assert!(event.signal.get().is_some(), "an event in flight was recorded again");
         assert_eq!(Arc::strong_count(&event.signal), 1, "an awaited event was recorded again");
-        event.signal = state.mark(self.lane);
+        event.signal = state.mark(self.stream);
         Ok(())
     }
 
     fn wait(&self, event: &dyn adapter::Event) -> Result<()> {
         let event = downcast::<Event>(event)?;
-        let work = Work::Wait(event.lane, Arc::clone(&event.signal));
-        self.call("wait")?.lanes[self.lane].pending.push_back(work);
+        let work = Work::Wait(event.stream, Arc::clone(&event.signal));
+        self.call("wait")?.streams[self.stream].pending.push_back(work);
         Ok(())
     }
 
     fn finish(&self) -> Result<()> {
         let mut state = self.device.state();
-        state.lanes[self.lane].finishes += 1;
-        let signal = state.mark(self.lane);
+        state.streams[self.stream].finishes += 1;
+        let signal = state.mark(self.stream);
         drop(state);
         let mut state = self.device.enter();
-        state.lanes[self.lane].finishes -= 1;
-        let outcome = state.reach(self.lane, &signal);
+        state.streams[self.stream].finishes -= 1;
+        let outcome = state.reach(self.stream, &signal);
         outcome.and(state.step("finish"))
     }
 
     fn recover(&self) {
-        self.device.state().lanes[self.lane].pending.push_back(Work::Recover);
+        self.device.state().streams[self.stream].pending.push_back(Work::Recover);
     }
 }
 
 struct Event {
     device: Simulated,
-    lane: usize,
+    stream: usize,
     signal: Signal,
 }
 
-// SAFETY: its lane raises the signal after all the work before it.
+// SAFETY: its stream sets the signal after all the work before it.
 unsafe impl adapter::Event for Event {
     fn poll(&self) -> Result<bool> {
         let mut state = self.device.enter();
@@ -322,6 +373,6 @@ unsafe impl adapter::Event for Event {
 
     fn wait(&self) -> Result<()> {
         let mut state = self.device.enter();
-        state.reach(self.lane, &self.signal).and(state.step("an event's wait"))
+        state.reach(self.stream, &self.signal).and(state.step("an event's wait"))
     }
 }

@@ -30,7 +30,7 @@ fn assert_works(queue: &Queue) {
 }
 
 /// Checks what is left after a fault of this kind on the first device, and returns what that struck.
-fn aftermath(world: World, actors: Vec<Actor>, kind: ErrorKind) -> Option<&'static str> {
+fn check_after_fault(world: World, actors: Vec<Actor>, kind: ErrorKind) -> Option<&'static str> {
     for mut actor in actors {
         actor.check_all().for_each(|outcome| assert_caused(tolerate(outcome), kind));
     }
@@ -64,7 +64,7 @@ fn a_fault_at_each_step_of_each_operation_gives_an_error_or_the_right_bytes() {
                 }
                 world.devices[0].state().fault = Some(Fault { call, kind });
                 assert_caused(tolerate(actor.act(act)), kind);
-                match aftermath(world, vec![actor], kind) {
+                match check_after_fault(world, vec![actor], kind) {
                     Some(step) => _ = struck.lock().unwrap().insert(step),
                     None if call >= 24 => break,
                     None => {}
@@ -103,6 +103,6 @@ fn a_fault_among_racing_threads_gives_errors_or_the_right_bytes() {
                 actor
             })
         });
-        aftermath(world, threads.map(|thread| thread.join().unwrap()).into(), kind);
+        check_after_fault(world, threads.map(|thread| thread.join().unwrap()).into(), kind);
     });
 }

@@ -37,17 +37,32 @@ fn any_thread_may_drop_the_last_of_anything_with_work_pending() {
 }
 
 #[test]
+fn a_future_on_each_queue_resolves() {
+    explore(1000, || {
+        let world = World::random();
+        let [actor] = world.actors(&world.queues);
+        let actor = play(actor, 8);
+        let threads = world.queues.clone().map(|queue| {
+            thread::spawn(move || shuttle::future::block_on(queue.marker().unwrap()).unwrap())
+        });
+        drop(play(actor, 2));
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+        world.end();
+    });
+}
+
+#[test]
 fn racing_writers_take_effect_whole_and_in_one_order_for_all_devices() {
     explore(1000, || {
         let world = World::random();
         let [a, b] = [(); 2].map(|()| world.queues[0].context().buffer::<u8>(32).unwrap());
         let mut sides =
             [(a.clone(), b.clone()), (b.clone(), a.clone()), (a, b.clone())].into_iter();
-        let threads = Vec::from_iter(world.queues.iter().zip(1..).map(|(queue, value)| {
+        let threads = world.queues.iter().zip(1..).map(|(queue, value)| {
             let (queue, (source, target)) = (queue.clone(), sides.next().unwrap());
             thread::spawn(move || queue.fill(&source, value).and(queue.copy(&source, &target)))
-        }));
-        threads.into_iter().for_each(|thread| thread.join().unwrap().unwrap());
+        });
+        threads.collect::<Vec<_>>().into_iter().for_each(|thread| thread.join().unwrap().unwrap());
         let reads = world.queues.each_ref().map(|queue| queue.read_vec(&b).unwrap());
         assert!((1..=3).any(|value| reads == [[value; 32]; 3]), "{reads:?}");
         drop(b);

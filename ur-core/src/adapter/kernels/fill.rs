@@ -28,7 +28,7 @@ struct Parameters {
 
 // SAFETY: integers only, with no padding between or after them.
 unsafe impl Zeroable for Parameters {}
-// SAFETY: as above.
+// SAFETY: the fields are plain integers, with no padding between them.
 unsafe impl Pod for Parameters {}
 
 /// Carries out `fill` with one call of `launch`.

@@ -48,7 +48,7 @@ struct Parameters {
 
 // SAFETY: integers only, with no padding between or after them.
 unsafe impl Zeroable for Parameters {}
-// SAFETY: as above.
+// SAFETY: the fields are plain integers, with no padding between them.
 unsafe impl Pod for Parameters {}
 
 /// Carries out a copy of `shape` with one call of `launch` for each GiB or so. If a later one

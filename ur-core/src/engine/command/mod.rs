@@ -29,8 +29,8 @@ pub(crate) use map::{MapMode, MapRequest, abandon_map, map, unmap};
 pub(crate) use prepare::{Missing, make_current};
 pub(crate) use submit::SubmitOptions;
 
-use super::memory::{Allocation, Device, Replica, Span};
-use super::work::Work;
+use crate::engine::memory::{Allocation, Device, Replica, Span};
+use crate::engine::work::Work;
 use crate::types::error::Result;
 use crate::types::geometry::Footprint;
 

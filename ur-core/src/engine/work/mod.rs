@@ -17,8 +17,8 @@ pub(crate) use host_memory::{HostBuffer, HostPointer};
 use smallvec::SmallVec;
 pub(crate) use steps::{Peer, Progress, Stream};
 
-use super::driver::{Driver, DriverKernel, Mem};
 use crate::adapter::{self, MAX_PATTERN};
+use crate::engine::driver::{Driver, DriverKernel, Mem};
 use crate::threads::gate::Guarded;
 use crate::types::geometry::Shape;
 use crate::types::grid::Grid;

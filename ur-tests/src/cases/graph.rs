@@ -64,7 +64,7 @@ fn every_command_replays_in_order(subject: &Subject) -> Checked {
         let (a, b) = (Mirror::noisy(&queue, 200_000, 1)?, Mirror::noisy(&queue, 200_000, 2)?);
         let (pattern, rows) = (
             noise(length, 3),
-            shape(side([1, 0, 0], 50, 0), side([9000, 0, 0], 33, 0), [21, 70, 1]),
+            shape(side([1, 0, 0], 50, 0), side([9, 273, 0], 33, 0), [21, 70, 1]),
         );
         let mut builder = Graph::builder(queue.device());
         builder.copy(a.slice(0..100_000)?, b.slice(7..100_007)?)?;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Command, Mem, Valid};
+use crate::threads::gate::Guarded;
 use crate::types::error::Result;
 use crate::types::grid::Grid;
 
@@ -129,7 +130,6 @@ pub const LOCAL_ALIGNMENT: u64 = 16;
 
 /// Bytes that a kernel uses, of which there is at least one.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Binding<'a> {
     /// The allocation that holds the bytes.
     pub mem: &'a dyn Mem,
@@ -139,6 +139,20 @@ pub struct Binding<'a> {
     pub size: u64,
     /// Whether the kernel may write them.
     pub writes: bool,
+    /// The owner of `mem`, by which the core keeps a launch that it holds back.
+    pub(crate) owner: &'a Guarded<Arc<dyn Mem>>,
+}
+
+impl<'a> Binding<'a> {
+    #[inline]
+    pub(crate) fn new(
+        owner: &'a Guarded<Arc<dyn Mem>>,
+        offset: u64,
+        size: u64,
+        writes: bool,
+    ) -> Self {
+        Self { mem: &***owner, offset, size, writes, owner }
+    }
 }
 
 impl Launch<'_> {

@@ -13,9 +13,14 @@ static WRITES_TO_STDERR: LazyLock<bool> =
 /// which may hold its locks here.
 #[inline]
 pub fn log(line: impl fmt::Display) {
-    if *WRITES_TO_STDERR || ::log::max_level() >= ::log::Level::Debug {
+    if is_logging() {
         write(&line);
     }
+}
+
+#[inline]
+pub(crate) fn is_logging() -> bool {
+    *WRITES_TO_STDERR || ::log::max_level() >= ::log::Level::Debug
 }
 
 #[cold]

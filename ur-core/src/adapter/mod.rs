@@ -41,7 +41,7 @@ pub use kernel::{
 };
 pub use lazy::{Lazy, lock};
 pub use log::log;
-pub(crate) use log::parse_switch;
+pub(crate) use log::{is_logging, parse_switch};
 pub use rows::{copy_rows, stream_rows};
 
 pub use crate::threads::Background;

@@ -11,9 +11,9 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, compiler_fence};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,8 @@ const WAIT_LIMIT: Duration = Duration::from_secs(1);
 /// How long threads stay paused after that. If the process still runs by then, one of its own exit
 /// handlers is waiting for them.
 const PAUSE_LIMIT: Duration = Duration::from_secs(3);
+/// Far longer than a store takes to reach the other cores.
+const SETTLE_TIME: Duration = Duration::from_micros(200);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
@@ -33,53 +35,89 @@ static IS_FORKED: AtomicBool = AtomicBool::new(false);
 /// When `close` returned.
 static CLOSED_AT: OnceLock<Instant> = OnceLock::new();
 
-/// The sum of some threads' [`Activity`]. There are several, so that threads share no cache line.
-#[repr(align(128))]
-struct Counter(AtomicU64);
-
-static COUNTERS: [Counter; 32] = [const { Counter(AtomicU64::new(0)) }; 32];
-
-/// Where a thread is. The value is what it adds to its counter.
+/// Where a thread is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u64)]
+#[repr(u8)]
 enum Activity {
-    Outside = 0,
-    Calling = 1,
-    Waiting = 1 << 32,
+    Outside,
+    Calling,
+    Waiting,
 }
+
+/// One thread's [`Activity`], for `close` to read. It has a cache line to itself.
+///
+/// A command cannot afford a fence, so the thread writes this with a plain store and then reads
+/// `IS_CLOSED`. `close` makes up for that: it sets `IS_CLOSED`, and reads the slots only after
+/// [`SETTLE_TIME`].
+#[repr(align(128))]
+struct Slot {
+    activity: AtomicU8,
+    has_thread: AtomicBool,
+}
+
+/// A slot is never freed. The next thread takes over that of one which has ended.
+static SLOTS: Mutex<Vec<&'static Slot>> = Mutex::new(Vec::new());
 
 struct ThreadState {
     activity: Cell<Activity>,
-    counter: Cell<Option<&'static Counter>>,
+    slot: Cell<Option<&'static Slot>>,
     /// Whether this thread runs the exit handlers, and so must not pause.
     is_exiting: Cell<bool>,
 }
 
+/// Frees the thread's slot when the thread ends.
+struct SlotOwner;
+
+impl Drop for SlotOwner {
+    fn drop(&mut self) {
+        THREAD
+            .with(|thread| thread.slot.take())
+            .inspect(|slot| slot.has_thread.store(false, Release));
+    }
+}
+
 thread_local! {
+    /// It has no destructor, so it still works in those of other thread-local values.
     static THREAD: ThreadState = const {
         ThreadState {
             activity: Cell::new(Activity::Outside),
-            counter: Cell::new(None),
+            slot: Cell::new(None),
             is_exiting: Cell::new(false),
         }
     };
+    static SLOT_OWNER: SlotOwner = const { SlotOwner };
+}
+
+fn lock_slots() -> MutexGuard<'static, Vec<&'static Slot>> {
+    SLOTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl ThreadState {
     /// Returns the activity before.
     #[inline]
     fn set(&self, activity: Activity) -> Activity {
-        static NEXT: AtomicUsize = AtomicUsize::new(0);
-        let before = self.activity.replace(activity);
-        if before != activity {
-            let counter = self.counter.get().unwrap_or_else(|| {
-                let counter = &COUNTERS[NEXT.fetch_add(1, Relaxed) % COUNTERS.len()];
-                self.counter.set(Some(counter));
-                counter
-            });
-            counter.0.fetch_add((activity as u64).wrapping_sub(before as u64), SeqCst);
+        if let Some(slot) = self.slot.get().or_else(|| self.take_slot()) {
+            slot.activity.store(activity as u8, Release);
         }
-        before
+        compiler_fence(SeqCst);
+        self.activity.replace(activity)
+    }
+
+    #[cold]
+    fn take_slot(&self) -> Option<&'static Slot> {
+        if is_forked() {
+            return None;
+        }
+        let mut slots = lock_slots();
+        let free = slots.iter().copied().find(|slot| !slot.has_thread.swap(true, Acquire));
+        self.slot.set(free.or_else(|| {
+            let slot = Slot { activity: AtomicU8::new(0), has_thread: AtomicBool::new(true) };
+            slots.push(Box::leak(Box::new(slot)));
+            slots.last().copied()
+        }));
+        // If the thread is ending already, it keeps the slot.
+        let _ = SLOT_OWNER.try_with(|_| ());
+        self.slot.get()
     }
 
     /// As `set`, but pauses first if the thread would go on inside a closed gate.
@@ -184,12 +222,16 @@ pub(super) fn close() {
         thread.set(Activity::Outside);
     });
     IS_CLOSED.store(true, SeqCst);
+    thread::sleep(SETTLE_TIME);
     let start = Instant::now();
     let is_occupied = || {
-        let sum: u64 = COUNTERS.iter().map(|counter| counter.0.load(SeqCst)).sum();
-        let (waiting, calling) = (sum / Activity::Waiting as u64, sum % Activity::Waiting as u64);
+        let any = |activity| {
+            lock_slots().iter().any(|slot| slot.activity.load(Acquire) == activity as u8)
+        };
         let elapsed = start.elapsed();
-        (calling > 0 && elapsed < CALL_LIMIT) || (waiting > 0 && elapsed < WAIT_LIMIT)
+        // A thread that changes from one to the other from now on pauses.
+        (any(Activity::Calling) && elapsed < CALL_LIMIT)
+            || (any(Activity::Waiting) && elapsed < WAIT_LIMIT)
     };
     while is_occupied() {
         thread::sleep(POLL_INTERVAL);
@@ -199,7 +241,7 @@ pub(super) fn close() {
 
 /// An adapter's object, which any thread may drop. The drop enters the gate, and leaks the object if
 /// the gate is closed.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Guarded<T>(ManuallyDrop<T>);
 
 impl<T> Guarded<T> {

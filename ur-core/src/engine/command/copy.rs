@@ -74,18 +74,23 @@ unsafe fn copy_shape<D: Destination>(
     shape: Shape,
 ) -> Result<D::Output> {
     let (device, extent) = (destination.device(), shape.extent);
-    let read = source.resolve(device, Footprint { layout: shape.source, extent }, Mode::Read)?;
+    let footprints = [shape.source, shape.target].map(|layout| Footprint { layout, extent });
+    let read = source.resolve(device, &footprints[0], Mode::Read)?;
     // The gaps of a rect keep their bytes.
     let span = shape.target.span(extent);
     let mode = if span.end - span.start == extent.bytes() { Mode::Replace } else { Mode::Update };
-    let written = target.resolve(device, Footprint { layout: shape.target, extent }, mode)?;
+    let written = target.resolve(device, &footprints[1], mode)?;
     if extent.width == 0 {
         return barrier(destination);
     }
     let shape = Shape { source: read.layout, target: written.layout, extent };
     let work = Work::Copy { source: read.memory, target: written.memory, shape };
     match (read.access, written.access) {
-        (Some(read), Some(written)) => destination.accept(&Command::new(work, &[read, written])),
+        (Some(read), Some(written)) => {
+            let mut accesses = [read, written];
+            Access::sort(&mut accesses);
+            destination.accept(&Command::new(work, &accesses))
+        }
         (read, written) => destination.accept(&Command::new(work, read.or(written).as_slice())),
     }
 }
@@ -177,7 +182,12 @@ impl<'a> Side<'a> {
     }
 
     #[inline(always)]
-    fn resolve(self, device: &Device, footprint: Footprint, mode: Mode) -> Result<Resolved<'a>> {
+    fn resolve(
+        self,
+        device: &Device,
+        footprint: &'a Footprint,
+        mode: Mode,
+    ) -> Result<Resolved<'a>> {
         let layout = footprint.layout;
         Ok(match self {
             Self::Host { start, .. } => {
@@ -185,11 +195,12 @@ impl<'a> Side<'a> {
             }
             Self::Buffer(span) => {
                 let replica = span.allocation().replica_on(device)?;
-                let access = Access::new(span, replica, mode);
+                let span = Span::from_range(span.allocation(), &footprint.span());
+                let access = Access::new(span, replica.number, mode);
                 Resolved {
                     memory: Memory::Device(Cow::Borrowed(&replica.block.mem)),
                     layout: Layout { offset: replica.block.offset + layout.offset, ..layout },
-                    access: Some(Access { range: footprint.span(), footprint, ..access }),
+                    access: Some(Access { rect: Some(footprint), ..access }),
                 }
             }
         })

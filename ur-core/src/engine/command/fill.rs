@@ -21,7 +21,7 @@ pub(crate) fn fill<D: Destination>(
     }
     let pattern = Cow::Borrowed(period(pattern));
     let work = Work::Fill { target: replica.bytes(&target.range()), pattern };
-    destination.accept(&Command::new(work, &[Access::new(target, replica, Mode::Replace)]))
+    destination.accept(&Command::new(work, &[Access::new(target, replica.number, Mode::Replace)]))
 }
 
 #[inline]

@@ -3,13 +3,15 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
+use std::ptr;
 use std::sync::Arc;
 
 use rangemap::RangeMap;
+use smallvec::SmallVec;
 
 use super::{Access, Command, Destination, Mode, SubmitOptions};
 use crate::adapter::{Recorder, Valid};
-use crate::engine::memory::Device;
+use crate::engine::memory::{Allocation, Device, Maps, Span};
 use crate::engine::queue::Tick;
 use crate::engine::work::{GraphWork, Route, Work};
 use crate::threads::gate::Guarded;
@@ -20,34 +22,38 @@ use crate::types::geometry::Footprint;
 pub(crate) struct Recording {
     device: Arc<Device>,
     steps: Vec<Work<'static>>,
-    /// By the address of each allocation.
-    uses: BTreeMap<usize, Uses>,
-}
-
-/// How a graph uses one allocation.
-#[derive(Default)]
-struct Uses {
-    /// The steps' distinct accesses.
-    accesses: Vec<Access<'static>>,
-    seen: HashSet<(Footprint, bool)>,
-    /// What all the steps together do to each byte.
-    modes: RangeMap<u64, Mode>,
+    uses: UsesByAddress,
 }
 
 pub(crate) struct Graph {
     pub(crate) device: Arc<Device>,
     work: Arc<GraphWork>,
-    accesses: Vec<Access<'static>>,
-    map_checks: Vec<Access<'static>>,
+    uses: UsesByAddress,
+}
+
+/// By the address of each allocation, which is the order of their locks.
+type UsesByAddress = BTreeMap<usize, Uses>;
+
+/// How a graph uses one allocation.
+struct Uses {
+    allocation: Arc<Allocation>,
+    replica: usize,
+    /// What all the steps together do to each byte.
+    modes: RangeMap<u64, Mode>,
+    /// The exact bytes of each step, and whether it writes them.
+    footprints: HashSet<(Footprint, bool)>,
 }
 
 impl Uses {
+    fn new(access: &Access<'_>) -> Self {
+        let (allocation, replica) = (Arc::clone(access.span.allocation()), access.replica);
+        Self { allocation, replica, modes: RangeMap::new(), footprints: HashSet::new() }
+    }
+
     fn add(&mut self, access: &Access<'_>) {
-        if self.seen.insert((access.footprint, access.mode.writes())) {
-            self.accesses.push(access.to_owned());
-        }
+        self.footprints.insert((access.footprint(), access.mode.writes()));
         // The first step on a byte decides whether its old value is needed.
-        let range = &access.range;
+        let range = &access.range();
         let mut changes: Vec<_> = self.modes.gaps(range).map(|gap| (gap, access.mode)).collect();
         if access.mode.writes() {
             let read = self.modes.overlapping(range).filter(|(_, mode)| **mode == Mode::Read);
@@ -58,13 +64,11 @@ impl Uses {
         self.modes.extend(changes);
     }
 
-    fn merged(&self) -> impl Iterator<Item = Access<'static>> {
-        let merged = |(range, &mode): (&std::ops::Range<u64>, _)| Access {
-            range: range.clone(),
-            mode,
-            ..self.accesses[0].clone()
-        };
-        self.modes.iter().map(merged)
+    fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
+        let modes = self.modes.iter();
+        modes.map(|(range, &mode)| {
+            Access::new(Span::from_range(&self.allocation, range), self.replica, mode)
+        })
     }
 }
 
@@ -76,8 +80,12 @@ impl Destination for &mut Recording {
     }
 
     fn accept(self, command: &Command<'_, '_>) -> Result<()> {
-        for access in command.accesses {
-            self.uses.entry(Arc::as_ptr(&access.allocation).addr()).or_default().add(access);
+        // Within a step, reads come before writes.
+        let (writes, reads): (Vec<&Access<'_>>, Vec<_>) =
+            command.accesses.iter().partition(|access| access.mode.writes());
+        for access in reads.into_iter().chain(writes) {
+            let address = ptr::from_ref(access.allocation()).addr();
+            self.uses.entry(address).or_insert_with(|| Uses::new(access)).add(access);
         }
         if !matches!(command.work, Work::Nothing) {
             self.steps.push(command.work.to_owned());
@@ -107,12 +115,7 @@ impl Recording {
             recorder.finish().map(Guarded::new)
         };
         let native = recorder.map(record).transpose()?;
-        Ok(Graph {
-            device,
-            work: Arc::new(GraphWork { native, steps, steps_are_direct }),
-            accesses: uses.values().flat_map(Uses::merged).collect(),
-            map_checks: uses.into_values().flat_map(|uses| uses.accesses).collect(),
-        })
+        Ok(Graph { device, work: Arc::new(GraphWork { native, steps, steps_are_direct }), uses })
     }
 }
 
@@ -123,10 +126,16 @@ impl Graph {
 }
 
 pub(crate) fn replay(options: &SubmitOptions<'_>, graph: &Graph) -> Result<Tick> {
-    let Graph { device, work, accesses, map_checks } = graph;
-    if !std::ptr::eq(&**device, options.device) {
+    let Graph { device, work, uses } = graph;
+    if !ptr::eq(&**device, options.device) {
         let (recorded, own) = (device.id(), options.device.id());
         refuse!(InvalidDevice, "the graph is for {recorded}, but the queue is on {own}");
     }
-    options.accept(&Command { work: Work::Graph(Cow::Borrowed(work)), accesses, map_checks })
+    let accesses: SmallVec<[_; 8]> = uses.values().flat_map(Uses::accesses).collect();
+    let check_maps = |allocation: &Allocation, maps: &Maps| {
+        let mut footprints = uses[&ptr::from_ref(allocation).addr()].footprints.iter();
+        footprints.try_for_each(|&(footprint, writes)| maps.check(footprint, writes))
+    };
+    let work = Work::Graph(Cow::Borrowed(work));
+    options.accept(&Command { work, accesses: &accesses, check_maps: Some(&check_maps) })
 }

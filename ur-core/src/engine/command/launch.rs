@@ -8,10 +8,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Access, Command, Destination, Mode, barrier};
-use crate::adapter::{LOCAL_ALIGNMENT, Parameter};
+use crate::adapter::{self, LOCAL_ALIGNMENT, Parameter};
 use crate::engine::driver::DriverKernel;
 use crate::engine::memory::{Device, Span};
-use crate::engine::work::{self, Work};
+use crate::engine::work::{Arguments, Work};
 use crate::types::error::{Result, refuse};
 use crate::types::grid::Grid;
 use crate::types::info::Limits;
@@ -37,11 +37,22 @@ pub(crate) struct Binding<'a> {
     pub(crate) writes: bool,
 }
 
-impl Binding<'_> {
-    /// A kernel may leave out any element, so it never replaces its bytes.
-    #[inline]
-    fn mode(&self) -> Mode {
-        if self.writes { Mode::Update } else { Mode::Read }
+impl<'a> Binding<'a> {
+    /// Its access on `device`, as `adjust` changes that, and the bytes of the adapter's which that covers.
+    #[inline(always)]
+    fn resolve(
+        self,
+        device: &Device,
+        adjust: impl FnOnce(Access<'a>) -> Access<'a>,
+    ) -> Result<(Access<'a>, adapter::Binding<'a>)> {
+        let Self { span, writes, .. } = self;
+        let replica = span.allocation().replica_on(device)?;
+        // A kernel may leave out any element, so it never replaces its bytes.
+        let mode = if writes { Mode::Update } else { Mode::Read };
+        let access = adjust(Access::new(span, replica.number, mode));
+        let (range, block) = (access.range(), replica.block);
+        let (offset, size) = (block.offset + range.start, range.end - range.start);
+        Ok((access, adapter::Binding::new(&block.mem, offset, size, writes)))
     }
 }
 
@@ -71,32 +82,33 @@ pub(crate) unsafe fn launch<'a, D: Destination>(
 ) -> Result<D::Output> {
     let device = destination.device();
     check_launch(device, kernel, grid, arguments.clone())?;
-    let (mut resolved, mut accesses) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 8]>::new());
+    let (mut direct, mut indirect) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 4]>::new());
+    let mut accesses = SmallVec::<[_; 8]>::new();
     for argument in arguments {
-        resolved.push(match argument {
-            Argument::Buffer(binding @ Binding { span, writes, .. }) => {
-                let replica = span.allocation().replica_on(device)?;
-                accesses.push(Access::new(span, replica, binding.mode()));
-                work::Argument::Buffer { bytes: replica.bytes(&span.range()), writes }
+        match argument {
+            Argument::Buffer(binding) => {
+                let (access, bytes) = binding.resolve(device, |access| access)?;
+                accesses.push(access);
+                direct.push(adapter::Argument::Buffer(bytes));
             }
             // Through an address the kernel can reach any byte of the allocation.
-            Argument::Indirect(binding @ Binding { span, writes, .. }) => {
-                let replica = span.allocation().replica_on(device)?;
-                let access = Access::new(span, replica, binding.mode()).widened();
-                let bytes = replica.bytes(&access.range);
+            Argument::Indirect(binding) => {
+                let (access, bytes) = binding.resolve(device, Access::unbounded)?;
                 accesses.push(access);
-                work::Argument::Indirect { bytes, writes }
+                indirect.push(bytes);
             }
-            Argument::Value(bytes) => work::Argument::Value(Cow::Borrowed(bytes)),
-            Argument::Local(size) => work::Argument::Local(size),
-            Argument::Address(address) => work::Argument::Address(address),
-        });
+            Argument::Value(bytes) => direct.push(adapter::Argument::Value(bytes)),
+            Argument::Local(size) => direct.push(adapter::Argument::Local(size)),
+            Argument::Address(address) => direct.push(adapter::Argument::Address(address)),
+        }
     }
     if grid.groups().contains(&0) {
         return barrier(destination);
     }
-    let (kernel, arguments) = (Cow::Borrowed(kernel), Cow::Borrowed(&resolved[..]));
-    destination.accept(&Command::new(Work::Launch { kernel, grid, arguments }, &accesses))
+    Access::sort(&mut accesses);
+    let arguments = Arguments::Borrowed { direct: &direct, indirect: &indirect };
+    let work = Work::Launch { kernel: Cow::Borrowed(kernel), grid, arguments };
+    destination.accept(&Command::new(work, &accesses))
 }
 
 /// A command that does nothing, but is ordered as a use of these buffers by other code. That code has
@@ -110,10 +122,10 @@ pub(crate) fn share<'a, D: Destination>(
         if let Argument::Buffer(binding) | Argument::Indirect(binding) = argument
             && binding.span.size() > 0
         {
-            let replica = binding.span.allocation().replica_on(destination.device())?;
-            accesses.push(Access::new(binding.span, replica, binding.mode()).widened());
+            accesses.push(binding.resolve(destination.device(), Access::unbounded)?.0);
         }
     }
+    Access::sort(&mut accesses);
     destination.accept(&Command::new(Work::Nothing, &accesses))
 }
 

@@ -97,7 +97,7 @@ fn fetch(
     }
     let bytes = replica.bytes(&span.range());
     let submit = |options: &SubmitOptions<'_>, work: Work<'_>, mode| {
-        submit_unchecked(options, work, Access::new(span, replica, mode))
+        submit_unchecked(options, work, Access::new(span, replica.number, mode))
     };
     if mode == MapMode::Overwrite {
         let work = Work::Fill { target: bytes.clone(), pattern: Cow::Borrowed(&[0]) };
@@ -147,7 +147,7 @@ pub(crate) fn unmap(
         submit_unchecked(
             options,
             work,
-            Access::new(Span::from_range(allocation, &map.range), replica, mode),
+            Access::new(Span::from_range(allocation, &map.range), replica.number, mode),
         )
     } else {
         barrier(options)

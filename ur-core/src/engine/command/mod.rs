@@ -17,9 +17,8 @@ mod prepare;
 mod release;
 mod submit;
 
-use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::{mem, ptr};
 
 pub(crate) use copy::{RectSide, Side, copy, copy_rect};
 pub(crate) use fill::fill;
@@ -29,7 +28,7 @@ pub(crate) use map::{MapMode, MapRequest, abandon_map, map, unmap};
 pub(crate) use prepare::{Missing, make_current};
 pub(crate) use submit::SubmitOptions;
 
-use crate::engine::memory::{Allocation, Device, Replica, Span};
+use crate::engine::memory::{Allocation, Device, Maps, Span};
 use crate::engine::work::Work;
 use crate::types::error::Result;
 use crate::types::geometry::Footprint;
@@ -37,15 +36,24 @@ use crate::types::geometry::Footprint;
 /// A command that has passed validation.
 pub(crate) struct Command<'a, 'w> {
     work: Work<'w>,
+    /// [Sorted](Access::sort) by allocation, which is the order of their locks.
     accesses: &'a [Access<'a>],
-    /// The accesses to check against live maps. They differ only for a graph and for a map itself.
-    map_checks: &'a [Access<'a>],
+    /// Checks one allocation's live maps, in place of checking the accesses against them. A graph has
+    /// this, as its accesses are merged, and so has a step of a map itself.
+    check_maps: Option<&'a CheckMaps<'a>>,
 }
+
+type CheckMaps<'a> = dyn Fn(&Allocation, &Maps) -> Result<()> + 'a;
 
 impl<'a, 'w> Command<'a, 'w> {
     #[inline]
     fn new(work: Work<'w>, accesses: &'a [Access<'a>]) -> Self {
-        Self { work, accesses, map_checks: accesses }
+        Self { work, accesses, check_maps: None }
+    }
+
+    /// A command that no live map refuses.
+    fn ignoring_maps(work: Work<'w>, accesses: &'a [Access<'a>]) -> Self {
+        Self { work, accesses, check_maps: Some(&|_, _| Ok(())) }
     }
 }
 
@@ -64,16 +72,17 @@ pub(crate) fn barrier<D: Destination>(destination: D) -> Result<D::Output> {
 }
 
 /// One command's use of some bytes of an allocation, of which there is at least one.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(crate) struct Access<'a> {
-    allocation: Cow<'a, Arc<Allocation>>,
+    /// The bytes that it names. For a rect they include the gaps between its rows.
+    span: Span<'a>,
+    /// For a rect, exactly its rows.
+    rect: Option<&'a Footprint>,
     /// The number of the replica that it uses.
     replica: usize,
     mode: Mode,
-    /// The bytes by which it is ordered. For a rect they include the gaps between its rows.
-    range: Range<u64>,
-    /// Exactly the bytes that it names, which must not conflict with a live map.
-    footprint: Footprint,
+    /// Whether the core cannot see which bytes are used, so that the whole allocation counts.
+    is_unbounded: bool,
 }
 
 /// How a command uses bytes.
@@ -109,37 +118,47 @@ impl Mode {
 
 impl<'a> Access<'a> {
     #[inline]
-    fn new(span: Span<'a>, replica: Replica<'_>, mode: Mode) -> Self {
-        Self::on(span, replica.number, mode)
-    }
-
-    #[inline]
-    fn on(span: Span<'a>, replica: usize, mode: Mode) -> Self {
-        let footprint = Footprint::linear(span.offset(), span.size());
-        Self {
-            allocation: Cow::Borrowed(span.allocation()),
-            replica,
-            mode,
-            range: span.range(),
-            footprint,
-        }
+    fn new(span: Span<'a>, replica: usize, mode: Mode) -> Self {
+        Self { span, rect: None, replica, mode, is_unbounded: false }
     }
 
     /// An access that orders a command by memory which the core does not see it use. The allocation
     /// has one replica, which need not be on the queue's device, and is neither zeroed nor migrated.
     pub(crate) fn order_only(span: Span<'a>, writes: bool) -> Option<Self> {
         let mode = if writes { Mode::Replace } else { Mode::Follow };
-        (span.size() > 0).then(|| Self::on(span, 0, mode))
+        (span.size() > 0).then(|| Self::new(span, 0, mode))
     }
 
-    /// The same, ordered by every byte of the allocation, for a use that the core cannot bound.
-    fn widened(self) -> Self {
-        Self { range: 0..self.allocation.size(), ..self }
+    /// The same use, through an address or a native handle.
+    fn unbounded(self) -> Self {
+        Self { is_unbounded: true, ..self }
     }
 
-    fn to_owned(&self) -> Access<'static> {
-        let Self { replica, mode, footprint, .. } = *self;
-        let allocation = Cow::Owned(Arc::clone(&self.allocation));
-        Access { allocation, replica, mode, range: self.range.clone(), footprint }
+    #[inline]
+    fn allocation(&self) -> &'a Allocation {
+        self.span.allocation()
+    }
+
+    /// The bytes by which it is ordered, and which are zeroed or migrated for it.
+    #[inline]
+    fn range(&self) -> Range<u64> {
+        if self.is_unbounded { 0..self.allocation().size() } else { self.span.range() }
+    }
+
+    /// The bytes that must not conflict with a live map.
+    fn footprint(&self) -> Footprint {
+        self.rect.copied().unwrap_or(Footprint::linear(self.span.offset(), self.span.size()))
+    }
+
+    /// Sorts accesses by the addresses of their allocations.
+    #[inline]
+    fn sort(accesses: &mut [Self]) {
+        let address = |access: &Self| ptr::from_ref(access.allocation());
+        match accesses {
+            [] | [_] => {}
+            [first, second] if address(first) <= address(second) => {}
+            [first, second] => mem::swap(first, second),
+            _ => accesses.sort_unstable_by_key(address),
+        }
     }
 }

@@ -38,9 +38,9 @@ impl Submission<'_> {
     /// Pushes the steps that make the access's bytes current on its replica.
     #[inline(never)]
     pub(super) fn prepare(&mut self, access: &Access<'_>, tracking: &mut Tracking) -> Result<()> {
-        let allocation = &**access.allocation;
+        let allocation = access.allocation();
         let mut missing = Runs(Vec::new());
-        tracking.ranges.try_for_each(&access.range, |range, state| {
+        tracking.ranges.try_for_each(&access.range(), |range, state| {
             if state.sound_copy_on(access.replica).is_none() {
                 let holder = allocation.find_holder(state)?;
                 missing.push(range, holder.map_or(Source::Initial, Source::Replica));
@@ -59,7 +59,7 @@ impl Submission<'_> {
         range: &Range<u64>,
         tracking: &mut Tracking,
     ) -> Result<()> {
-        let allocation = &**access.allocation;
+        let allocation = access.allocation();
         let target = allocation.replica(access.replica).expect("the access uses it").bytes(range);
         let tick = if let Home::Host(start) = allocation.home() {
             let shape = Shape::linear(range.start, target.offset, target.size);
@@ -85,7 +85,7 @@ impl Submission<'_> {
         holder: usize,
         tracking: &mut Tracking,
     ) -> Result<()> {
-        let allocation = &**access.allocation;
+        let allocation = access.allocation();
         tracking.ranges.try_for_each(range, |_, state| {
             if state.copy_on(access.replica).is_some() {
                 // An earlier migration to here failed, and its readers may not have stopped yet.
@@ -136,8 +136,9 @@ pub(crate) fn make_current(
     drop(tracking);
     if !runs.0.is_empty() {
         let spans = runs.0.iter().map(|(range, ())| Span::from_range(allocation, range));
-        let accesses: Vec<_> = spans.map(|span| Access::new(span, replica, Mode::Read)).collect();
-        let command = Command { work: Work::Nothing, accesses: &accesses, map_checks: &[] };
+        let accesses: Vec<_> =
+            spans.map(|span| Access::new(span, replica.number, Mode::Read)).collect();
+        let command = Command::ignoring_maps(Work::Nothing, &accesses);
         device.with_timeline(|timeline| {
             let options = SubmitOptions::new(device, timeline, "make current");
             submit(&SubmitOptions { is_blocking: true, ..options }, &command)

@@ -59,7 +59,8 @@ fn write_back(
     } else {
         Work::Nothing
     };
-    let access = Access::new(Span::from_range(allocation, range), replica, Mode::ReadExclusive);
+    let access =
+        Access::new(Span::from_range(allocation, range), replica.number, Mode::ReadExclusive);
     device.with_timeline(|timeline| {
         let options = SubmitOptions::new(device, timeline, "bring home");
         submit_unchecked(&SubmitOptions { is_blocking: true, ..options }, work, access).map(drop)

@@ -3,8 +3,8 @@
 //! Invariant: from the check of its maps until its accesses are recorded, a command holds the locks of
 //! all its allocations. So commands on the same bytes take effect in one order, on every queue.
 
-use std::ptr;
 use std::sync::Arc;
+use std::{ptr, slice};
 
 use smallvec::SmallVec;
 
@@ -83,9 +83,11 @@ pub(super) fn submit(options: &SubmitOptions<'_>, command: &Command<'_, '_>) -> 
         dependencies: Dependencies::default(),
         after_unlock: AfterUnlock::default(),
     };
-    let pushed = options.check_wait_list().and_then(|()| submission.push_command(options, command));
+    let pushed =
+        options.check_wait_list().and_then(|()| submission.lock_and_push(options, command));
     let awaited = pushed.as_ref().ok().filter(|_| options.is_blocking).copied();
-    timeline.after_push(submission.after_unlock, awaited).and(pushed)
+    timeline.after_push(&mut submission.after_unlock, awaited)?;
+    pushed
 }
 
 /// Enqueues work with one access that no live map refuses: a step of a map itself, or of a drop.
@@ -94,7 +96,7 @@ pub(super) fn submit_unchecked(
     work: Work<'_>,
     access: Access<'_>,
 ) -> Result<Tick> {
-    submit(options, &Command { work, accesses: &[access], map_checks: &[] })
+    submit(options, &Command::ignoring_maps(work, &[access]))
 }
 
 /// One command on its way into a queue.
@@ -107,49 +109,102 @@ pub(super) struct Submission<'a> {
     after_unlock: AfterUnlock,
 }
 
+/// One allocation's lock, and the command's accesses to it.
+struct Locked<'a> {
+    accesses: &'a [Access<'a>],
+    tracking: MutexGuard<'a, Tracking>,
+}
+
+impl<'a> Locked<'a> {
+    #[inline]
+    fn new(accesses: &'a [Access<'a>]) -> Self {
+        Self { accesses, tracking: accesses[0].allocation().lock() }
+    }
+
+    fn allocation(&self) -> &'a Allocation {
+        self.accesses[0].allocation()
+    }
+
+    #[cold]
+    fn check_maps(&self, command: &Command<'_, '_>) -> Result<()> {
+        let (allocation, maps) = (self.allocation(), &self.tracking.maps);
+        let mut own =
+            command.accesses.iter().filter(|access| ptr::eq(access.allocation(), allocation));
+        let checked = match command.check_maps {
+            Some(check) => check(allocation, maps),
+            None => own.try_for_each(|access| maps.check(access.footprint(), access.mode.writes())),
+        };
+        checked.map_err(|error| allocation.label_error(error))
+    }
+}
+
 impl Submission<'_> {
-    fn push_command(
+    #[inline(always)]
+    fn lock_and_push(
         &mut self,
         options: &SubmitOptions<'_>,
         command: &Command<'_, '_>,
     ) -> Result<Tick> {
-        let accesses = || command.accesses.iter().chain(options.order_only);
-        let mut locks = Locks::default();
-        locks.acquire(accesses());
-
-        if locks.0.iter().any(|(_, tracking)| !tracking.maps.is_empty()) {
-            for access in command.map_checks {
-                let checked = locks.of(access).maps.check(access.footprint, access.mode.writes());
-                checked.map_err(|error| access.allocation.label_error(error))?;
+        let is_same = |a: &Access<'_>, b: &Access<'_>| ptr::eq(a.allocation(), b.allocation());
+        // Most commands have one or two buffers, and arrays let the compiler unroll the loops over them.
+        match (command.accesses, options.order_only) {
+            ([_], []) => self.push_locked(options, command, &mut [Locked::new(command.accesses)]),
+            ([a, b], []) if !is_same(a, b) => {
+                let mut locked = [Locked::new(slice::from_ref(a)), Locked::new(slice::from_ref(b))];
+                self.push_locked(options, command, &mut locked)
             }
+            (mut accesses, order_only) => {
+                let mut all = SmallVec::<[_; 8]>::new();
+                if !order_only.is_empty() {
+                    all.extend(accesses.iter().chain(order_only).copied());
+                    Access::sort(&mut all);
+                    accesses = &all;
+                }
+                let mut locked = SmallVec::<[_; 8]>::new();
+                locked.extend(accesses.chunk_by(is_same).map(Locked::new));
+                self.push_locked(options, command, &mut locked)
+            }
+        }
+    }
+
+    /// Checks maps, prepares the bytes, follows the hazards, pushes the work and records the accesses.
+    #[inline(always)]
+    fn push_locked(
+        &mut self,
+        options: &SubmitOptions<'_>,
+        command: &Command<'_, '_>,
+        locked: &mut [Locked<'_>],
+    ) -> Result<Tick> {
+        for locked in locked.iter().filter(|locked| !locked.tracking.maps.is_empty()) {
+            locked.check_maps(command)?;
         }
 
         // Most commands find their bytes in place. Otherwise the zeroing or migration is pushed first,
         // as commands with dependencies of their own.
         loop {
             let mut is_current = true;
-            for access in accesses() {
-                is_current &= self.follow_hazards(access, locks.of(access))?;
+            for Locked { accesses, tracking } in locked.iter_mut() {
+                for access in *accesses {
+                    is_current &= self.follow_hazards(access, tracking)?;
+                }
             }
             if is_current {
                 break;
             }
-            self.dependencies.clear();
-            for access in accesses().filter(|access| access.mode.needs_old_bytes()) {
-                let prepared = self.prepare(access, locks.of(access));
-                prepared.map_err(|error| access.allocation.label_error(error))?;
-            }
+            self.prepare_all(locked)?;
         }
         for event in options.wait_list {
             self.add_input(&event.point)?;
         }
 
         // A blocking command is waited for at once, which serves other queues as well as a marker.
-        let is_shared = locks.0.iter().any(|(_, tracking)| tracking.is_shared);
-        let labels = locks.0.iter().map(|(allocation, _)| &allocation.options.label);
+        let is_shared = locked.iter().any(|locked| locked.tracking.is_shared);
+        let labels = || {
+            locked.iter().filter_map(|locked| locked.allocation().options.label.clone()).collect()
+        };
         let info = CommandInfo {
-            name: command.work.kernel_label().unwrap_or(options.name),
-            buffer_labels: &|| labels.clone().flatten().cloned().collect(),
+            name: options.name,
+            buffer_labels: &labels,
             mark: options.has_event || (is_shared && !options.is_blocking),
             timing: options.timing,
             known_failures: self.known_failures,
@@ -158,21 +213,50 @@ impl Submission<'_> {
         let tick =
             timeline.push(&command.work, &mut self.dependencies, &info, &mut self.after_unlock)?;
 
-        for access in accesses() {
-            locks.of(access).ranges.update(&access.range, |state| match access.mode.writes() {
-                true => state.record_write(access.replica, timeline, tick),
-                false => state.record_read(timeline, tick),
-            });
+        for Locked { accesses, tracking } in locked {
+            for access in *accesses {
+                let (range, ranges) = (access.range(), &mut tracking.ranges);
+                if access.mode.writes() {
+                    ranges
+                        .update(&range, |state| state.record_write(access.replica, timeline, tick));
+                } else {
+                    ranges.update(&range, |state| state.record_read(timeline, tick));
+                }
+            }
         }
         Ok(tick)
     }
 
+    #[cold]
+    fn prepare_all(&mut self, locked: &mut [Locked<'_>]) -> Result<()> {
+        self.dependencies.clear();
+        for Locked { accesses, tracking } in locked {
+            for access in accesses.iter().filter(|access| access.mode.needs_old_bytes()) {
+                self.prepare(access, tracking)
+                    .map_err(|error| access.allocation().label_error(error))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Puts the command after the earlier ones that conflict with `access`. Says whether the bytes
     /// that the access needs are all current on its replica.
-    #[inline]
+    #[inline(always)]
     fn follow_hazards(&mut self, access: &Access<'_>, tracking: &mut Tracking) -> Result<bool> {
+        let is_private = |state: &RangeState| state.is_private_to(self.timeline, access.replica);
+        if tracking.ranges.is_uniformly(&access.range(), is_private) {
+            return Ok(true);
+        }
+        self.follow_hazards_by_range(access, tracking)
+    }
+
+    fn follow_hazards_by_range(
+        &mut self,
+        access: &Access<'_>,
+        tracking: &mut Tracking,
+    ) -> Result<bool> {
         let (mut is_current, mut waits) = (true, false);
-        tracking.ranges.try_for_each(&access.range, |_, state| {
+        tracking.ranges.try_for_each(&access.range(), |_, state| {
             if access.mode.needs_old_bytes() {
                 let copy = state.sound_copy_on(access.replica);
                 is_current &= copy.is_some();
@@ -222,35 +306,5 @@ impl Submission<'_> {
             known_failures: self.known_failures,
         };
         self.timeline.push(work, &mut self.dependencies, &info, &mut self.after_unlock)
-    }
-}
-
-/// The locks of a command's allocations, in the order of their addresses.
-#[derive(Default)]
-struct Locks<'a>(SmallVec<[(&'a Allocation, MutexGuard<'a, Tracking>); 8]>);
-
-impl<'a> Locks<'a> {
-    #[inline]
-    fn acquire<'b: 'a>(&mut self, accesses: impl Iterator<Item = &'a Access<'b>>) {
-        let mut allocations = SmallVec::<[&Allocation; 8]>::new();
-        for access in accesses {
-            let allocation: &Allocation = &access.allocation;
-            let address = ptr::from_ref(allocation);
-            if let Err(index) =
-                allocations.binary_search_by_key(&address, |other| ptr::from_ref(*other))
-            {
-                allocations.insert(index, allocation);
-            }
-        }
-        for &allocation in &allocations {
-            self.0.push((allocation, allocation.lock()));
-        }
-    }
-
-    #[inline]
-    fn of(&mut self, access: &Access<'_>) -> &mut Tracking {
-        let address = Arc::as_ptr(&access.allocation);
-        let index = self.0.partition_point(|(other, _)| ptr::from_ref(*other) < address);
-        &mut self.0[index].1
     }
 }

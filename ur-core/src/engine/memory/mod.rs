@@ -12,5 +12,5 @@ mod ranges;
 
 pub(crate) use allocation::{Allocation, DeviceSet, Home, Replica, Span, Tracking};
 pub(crate) use device::Device;
-pub(crate) use maps::{LiveMap, MapId, MapMemory};
+pub(crate) use maps::{LiveMap, MapId, MapMemory, Maps};
 pub(crate) use ranges::{LostWrite, RangeState};

@@ -68,6 +68,20 @@ impl RangeState {
         self.copy_on(replica).filter(|copy| self.lost_write.is_none() && copy.failure().is_none())
     }
 
+    /// Whether the bytes are sound on `replica` and only `timeline` has used them since they were
+    /// written, so that a command there has nothing to wait for.
+    #[inline(always)]
+    pub(crate) fn is_private_to(&self, timeline: &Timeline, replica: usize) -> bool {
+        let [CurrentCopy { replica: only, writer: Some(writer) }] = &self.copies[..] else {
+            return false;
+        };
+        *only == replica
+            && writer.is_on(timeline)
+            && timeline.failure_count() == 0
+            && self.lost_write.is_none()
+            && self.readers.iter().all(|reader| reader.is_on(timeline))
+    }
+
     #[inline]
     pub(crate) fn writers(&self) -> impl Iterator<Item = &Point> {
         self.copies.iter().filter_map(|copy| copy.writer.as_ref())
@@ -79,27 +93,38 @@ impl RangeState {
         self.writers().chain(&self.readers)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record_read(&mut self, timeline: &Arc<Timeline>, tick: Tick) {
-        if let Some(reader) = self.readers.iter_mut().find(|reader| reader.is_on(timeline)) {
-            reader.tick = tick;
-        } else {
-            self.readers.retain(|reader| !reader.is_complete());
-            self.readers.push(Point::new(timeline, tick));
+        match self.readers.iter_mut().find(|reader| reader.is_on(timeline)) {
+            Some(reader) => reader.tick = tick,
+            None => self.add_reader(Point::new(timeline, tick)),
         }
     }
 
-    #[inline]
+    fn add_reader(&mut self, reader: Point) {
+        self.readers.retain(|reader| !reader.is_complete());
+        self.readers.push(reader);
+    }
+
+    #[inline(always)]
     pub(crate) fn record_write(&mut self, replica: usize, timeline: &Arc<Timeline>, tick: Tick) {
         match &mut self.copies[..] {
-            [CurrentCopy { replica: only, writer: Some(writer) }] if writer.is_on(timeline) => {
+            // This spares the common case the reference counts.
+            [CurrentCopy { replica: only, writer: Some(writer) }]
+                if writer.is_on(timeline) && self.lost_write.is_none() =>
+            {
                 (*only, writer.tick) = (replica, tick);
+                if !self.readers.is_empty() {
+                    self.readers.clear();
+                }
             }
-            _ => {
-                self.copies.clear();
-                self.copies.push(CurrentCopy { replica, writer: Some(Point::new(timeline, tick)) });
-            }
+            _ => self.replace_writer(replica, Point::new(timeline, tick)),
         }
+    }
+
+    fn replace_writer(&mut self, replica: usize, writer: Point) {
+        self.copies.clear();
+        self.copies.push(CurrentCopy { replica, writer: Some(writer) });
         self.readers.clear();
         self.lost_write = None;
     }
@@ -142,6 +167,20 @@ impl Ranges {
         Self { size, whole, parts, compact_at: COMPACTION_SLACK }
     }
 
+    /// Whether all of `range` has one state, and that passes `test`.
+    #[inline(always)]
+    pub(crate) fn is_uniformly(
+        &self,
+        range: &Range<u64>,
+        test: impl Fn(&RangeState) -> bool,
+    ) -> bool {
+        if self.parts.is_empty() {
+            return test(&self.whole);
+        }
+        let part = self.parts.get_key_value(&range.start);
+        part.is_some_and(|(part, state)| range.end <= part.end && test(&state.borrow()))
+    }
+
     /// Calls `visit` with each run of `range` that has one state, in order.
     #[inline]
     pub(crate) fn try_for_each(
@@ -169,7 +208,7 @@ impl Ranges {
     }
 
     /// Applies `change` to the state of every byte in `range`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn update(&mut self, range: &Range<u64>, change: impl Fn(&mut RangeState)) {
         if self.parts.is_empty() && *range == (0..self.size) {
             return change(&mut self.whole);

@@ -18,7 +18,7 @@ use crate::threads::gate;
 use crate::threads::sync::MutexGuard;
 use crate::types::error::Result;
 
-pub(super) struct HeldCommand {
+struct HeldCommand {
     tick: Tick,
     work: Work<'static>,
     route: Route,
@@ -27,19 +27,6 @@ pub(super) struct HeldCommand {
     outcome: Result<()>,
     mark: bool,
     timing: Option<Arc<Timing>>,
-}
-
-impl HeldCommand {
-    pub(super) fn new(
-        tick: Tick,
-        work: Work<'static>,
-        route: Route,
-        dependencies: Dependencies,
-        mark: bool,
-        timing: Option<Arc<Timing>>,
-    ) -> Self {
-        Self { tick, work, route, dependencies, outcome: Ok(()), mark, timing }
-    }
 }
 
 #[derive(Default)]
@@ -51,8 +38,27 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
-    pub(super) fn push(&mut self, command: HeldCommand) {
-        self.commands.push_back(command);
+    /// Takes the dependencies.
+    #[inline(never)]
+    pub(super) fn push(
+        &mut self,
+        tick: Tick,
+        work: &Work<'_>,
+        route: Route,
+        dependencies: &mut Dependencies,
+        mark: bool,
+        timing: Option<Arc<Timing>>,
+    ) {
+        let (work, dependencies) = (work.to_owned(), std::mem::take(dependencies));
+        self.commands.push_back(HeldCommand {
+            tick,
+            work,
+            route,
+            dependencies,
+            outcome: Ok(()),
+            mark,
+            timing,
+        });
     }
 }
 

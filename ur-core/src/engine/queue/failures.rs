@@ -39,9 +39,11 @@ impl Failures {
 
     #[inline]
     pub(super) fn of(&self, tick: Tick) -> Option<Error> {
-        if self.count() == 0 {
-            return None;
-        }
+        if self.count() == 0 { None } else { self.find(tick) }
+    }
+
+    #[cold]
+    fn find(&self, tick: Tick) -> Option<Error> {
         let record = self.record.lock();
         record.by_tick.get(&tick).map(|&index| record.errors[index].clone())
     }

@@ -8,14 +8,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::backlog::{Backlog, HeldCommand};
+use super::backlog::Backlog;
 use super::dependencies::{Dependencies, Dependency};
 use super::failures::Failures;
 use super::foreign::ForeignEvents;
 use super::trace::{Trace, TraceLabel, trace};
 use super::watch::Watchers;
 use super::{Monitor, Tick, Timing};
-use crate::adapter::{self, Command, Edge, Valid, log};
+use crate::adapter::{self, Command, Edge, Valid, is_logging, log};
 use crate::engine::driver::{Driver, DriverEvent};
 use crate::engine::work::{Keep, Kept, Route, Work};
 use crate::threads::gate::{self, Guarded};
@@ -113,7 +113,7 @@ pub(super) struct TimedCommand {
 
 /// What [`Timeline::push`] needs to know of a command, besides its work and its dependencies.
 pub(crate) struct CommandInfo<'a> {
-    /// Its name in logs and traces.
+    /// Its name in logs and traces, unless it is a launch.
     pub(crate) name: &'a str,
     /// The labels of its buffers, for a trace.
     pub(crate) buffer_labels: &'a dyn Fn() -> Vec<Arc<str>>,
@@ -258,13 +258,9 @@ impl Timeline {
             || state.finishing > 0
             || route == Route::Host
             || dependencies.0.iter().any(|dependency| dependency.marker.is_none());
-        let how = if must_wait { "held back for the host or for other work" } else { "submitted" };
-        log(format_args!("{self}, command {tick}: {}, {how}", info.name));
-        let timing = info.timing.cloned().or_else(|| self.trace.map(|_| Timing::new()));
-        if let Some(timing) = &timing {
-            let trace_label = self.trace.map(|_| TraceLabel::new(info));
-            state.timed.push_back(TimedCommand { tick, timing: Arc::clone(timing), trace_label });
-        }
+        let is_observed = info.timing.is_some() || self.trace.is_some() || is_logging();
+        let timing =
+            if is_observed { self.observe(state, tick, work, info, must_wait) } else { None };
         // From here on the tick is spent, even if the adapter refuses the command.
         self.tail.store(tick, Release);
         match work.object_to_keep(state.kept.back().map(|(_, kept)| kept)) {
@@ -273,15 +269,7 @@ impl Timeline {
             Keep::New(object) => state.kept.push_back((tick, object)),
         }
         if must_wait || route == Route::Several {
-            let (work, dependencies) = (work.to_owned(), std::mem::take(dependencies));
-            state.backlog.push(HeldCommand::new(
-                tick,
-                work,
-                route,
-                dependencies,
-                info.mark,
-                timing,
-            ));
+            state.backlog.push(tick, work, route, dependencies, info.mark, timing);
             after.run_backlog = Some(if must_wait { 0 } else { tick });
             return Ok(tick);
         }
@@ -301,12 +289,32 @@ impl Timeline {
         Ok(tick)
     }
 
+    /// Logs a command, and returns what it is timed with, if it is profiled or traced.
+    #[cold]
+    fn observe(
+        &self,
+        state: &mut State,
+        tick: Tick,
+        work: &Work<'_>,
+        info: &CommandInfo<'_>,
+        must_wait: bool,
+    ) -> Option<Arc<Timing>> {
+        let name = work.kernel_label().unwrap_or(info.name);
+        let how = if must_wait { "held back for the host or for other work" } else { "submitted" };
+        log(format_args!("{self}, command {tick}: {name}, {how}"));
+        let timing = info.timing.cloned().or_else(|| self.trace.map(|_| Timing::new()))?;
+        let trace_label =
+            self.trace.map(|_| TraceLabel { name: name.into(), buffers: (info.buffer_labels)() });
+        state.timed.push_back(TimedCommand { tick, timing: Arc::clone(&timing), trace_label });
+        Some(timing)
+    }
+
     /// Does what `push` has left to do, and waits for the command `awaited`. Fails if a command
     /// failed as it was submitted, or if the awaited one fails.
     #[inline]
     pub(crate) fn after_push(
         self: &Arc<Self>,
-        after: AfterUnlock,
+        after: &mut AfterUnlock,
         awaited: Option<Tick>,
     ) -> Result<()> {
         if let Some(unblocked) = after.run_backlog {
@@ -317,7 +325,7 @@ impl Timeline {
         } else if after.poll {
             self.catch_up();
         }
-        after.failure.or_else(|| self.failure(awaited?)).map_or(Ok(()), Err)
+        after.failure.take().or_else(|| self.failure(awaited?)).map_or(Ok(()), Err)
     }
 
     #[inline]
@@ -329,14 +337,26 @@ impl Timeline {
         dependencies: &mut Dependencies,
         timing: Option<&Timing>,
     ) -> Result<()> {
-        while let Some(dependency) = dependencies.0.pop() {
-            self.wait_on_device(&dependency)?;
-            state.device_waits.push_back((tick, dependency));
+        if !dependencies.0.is_empty() {
+            self.wait_for_all_on_device(state, tick, dependencies)?;
         }
         timing.inspect(|timing| timing.stamp(self, Edge::Start));
         let outcome = work.with_command(|command| self.submit_locked(state, command));
         timing.inspect(|timing| timing.stamp(self, Edge::End));
         outcome.unwrap_or(Ok(()))
+    }
+
+    fn wait_for_all_on_device(
+        &self,
+        state: &mut State,
+        tick: Tick,
+        dependencies: &mut Dependencies,
+    ) -> Result<()> {
+        while let Some(dependency) = dependencies.0.pop() {
+            self.wait_on_device(&dependency)?;
+            state.device_waits.push_back((tick, dependency));
+        }
+        Ok(())
     }
 
     /// Turns a command that the adapter refused into one that does nothing. The waits and timestamps

@@ -12,8 +12,8 @@ use std::{env, process};
 
 use serde_json::{Value, json};
 
+use super::Timeline;
 use super::timeline::TimedCommand;
-use super::{CommandInfo, Timeline};
 use crate::adapter::parse_switch;
 use crate::threads::sync::Mutex;
 use crate::types::error::{Result, refuse};
@@ -28,14 +28,8 @@ pub(crate) struct Trace {
 
 /// What the trace shows of a command besides its times.
 pub(super) struct TraceLabel {
-    name: String,
-    buffers: Vec<Arc<str>>,
-}
-
-impl TraceLabel {
-    pub(super) fn new(info: &CommandInfo<'_>) -> Self {
-        Self { name: info.name.into(), buffers: (info.buffer_labels)() }
-    }
+    pub(super) name: String,
+    pub(super) buffers: Vec<Arc<str>>,
 }
 
 static TRACE: LazyLock<Result<Option<Trace>>> = LazyLock::new(|| {

@@ -4,6 +4,7 @@
 //! must outlive the call, in a backlog or a graph, is made [owned](Work::to_owned). Most work is one
 //! command of the adapter's; `steps` carries out the rest.
 
+mod arguments;
 mod host_copy;
 mod host_memory;
 mod staging;
@@ -13,8 +14,8 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub(crate) use arguments::Arguments;
 pub(crate) use host_memory::{HostBuffer, HostPointer};
-use smallvec::SmallVec;
 pub(crate) use steps::{Peer, Progress, Stream};
 
 use crate::adapter::{self, MAX_PATTERN};
@@ -44,7 +45,7 @@ pub(crate) enum Work<'a> {
     Launch {
         kernel: Cow<'a, Arc<DriverKernel>>,
         grid: Grid,
-        arguments: Cow<'a, [Argument<'a>]>,
+        arguments: Arguments<'a>,
     },
     Graph(Cow<'a, Arc<GraphWork>>),
 }
@@ -64,22 +65,6 @@ pub(crate) enum Memory<'a> {
     Host(HostPointer),
     /// Host memory that the work itself keeps.
     Buffer(Arc<HostBuffer>),
-}
-
-#[derive(Clone)]
-pub(crate) enum Argument<'a> {
-    Buffer {
-        bytes: Bytes<'a>,
-        writes: bool,
-    },
-    /// Memory that the kernel reaches through an address. It takes no parameter.
-    Indirect {
-        bytes: Bytes<'a>,
-        writes: bool,
-    },
-    Value(Cow<'a, [u8]>),
-    Local(u64),
-    Address(u64),
 }
 
 /// The work of a graph, which each replay keeps until it completes.
@@ -144,40 +129,25 @@ impl Work<'_> {
         &self,
         body: impl FnOnce(adapter::Command<'_>) -> T,
     ) -> Option<T> {
-        let (mut direct, mut indirect) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 4]>::new());
-        Some(body(match self {
+        Some(match self {
             Self::Nothing | Self::Migrate { .. } => return None,
-            Self::Fill { target, pattern } => adapter::Command::Fill(target.fill(pattern)),
-            Self::Copy { source, target, shape } => adapter::Command::Copy(adapter::Copy {
+            Self::Fill { target, pattern } => body(adapter::Command::Fill(target.fill(pattern))),
+            Self::Copy { source, target, shape } => body(adapter::Command::Copy(adapter::Copy {
                 source: source.as_adapter(),
                 target: target.as_adapter(),
                 shape: *shape,
+            })),
+            Self::Launch { kernel, grid, arguments } => arguments.lend(|arguments, indirect| {
+                let (kernel, grid) = (&**kernel.native, *grid);
+                body(adapter::Command::Launch(adapter::Launch {
+                    kernel,
+                    grid,
+                    arguments,
+                    indirect,
+                }))
             }),
-            Self::Launch { kernel, grid, arguments } => {
-                for argument in arguments.iter() {
-                    match argument {
-                        Argument::Buffer { bytes, writes } => {
-                            direct.push(adapter::Argument::Buffer(bytes.binding(*writes)));
-                        }
-                        Argument::Indirect { bytes, writes } => {
-                            indirect.push(bytes.binding(*writes))
-                        }
-                        Argument::Value(bytes) => direct.push(adapter::Argument::Value(bytes)),
-                        Argument::Local(size) => direct.push(adapter::Argument::Local(*size)),
-                        Argument::Address(address) => {
-                            direct.push(adapter::Argument::Address(*address));
-                        }
-                    }
-                }
-                adapter::Command::Launch(adapter::Launch {
-                    kernel: &**kernel.native,
-                    grid: *grid,
-                    arguments: &direct,
-                    indirect: &indirect,
-                })
-            }
-            Self::Graph(graph) => adapter::Command::Graph(&***graph.native.as_ref()?),
-        }))
+            Self::Graph(graph) => body(adapter::Command::Graph(&***graph.native.as_ref()?)),
+        })
     }
 
     /// The kernel or graph that must live until the work completes, unless that is `already_kept`.
@@ -214,7 +184,7 @@ impl Work<'_> {
             Self::Launch { kernel, grid, arguments } => Work::Launch {
                 kernel: owned(&**kernel),
                 grid: *grid,
-                arguments: arguments.iter().map(Argument::to_owned).collect(),
+                arguments: arguments.to_owned(),
             },
             Self::Graph(graph) => Work::Graph(owned(&**graph)),
         }
@@ -246,11 +216,6 @@ impl Bytes<'_> {
         adapter::Fill { target: self.mem(), offset: self.offset, size: self.size, pattern }
     }
 
-    #[inline]
-    fn binding(&self, writes: bool) -> adapter::Binding<'_> {
-        adapter::Binding { mem: self.mem(), offset: self.offset, size: self.size, writes }
-    }
-
     fn to_owned(&self) -> Bytes<'static> {
         Bytes { mem: owned(&*self.mem), offset: self.offset, size: self.size }
     }
@@ -271,22 +236,6 @@ impl Memory<'_> {
             Self::Device(mem) => Memory::Device(owned(&**mem)),
             Self::Host(pointer) => Memory::Host(*pointer),
             Self::Buffer(buffer) => Memory::Buffer(Arc::clone(buffer)),
-        }
-    }
-}
-
-impl Argument<'_> {
-    fn to_owned(&self) -> Argument<'static> {
-        match *self {
-            Self::Buffer { ref bytes, writes } => {
-                Argument::Buffer { bytes: bytes.to_owned(), writes }
-            }
-            Self::Indirect { ref bytes, writes } => {
-                Argument::Indirect { bytes: bytes.to_owned(), writes }
-            }
-            Self::Value(ref bytes) => Argument::Value(owned(&**bytes)),
-            Self::Local(size) => Argument::Local(size),
-            Self::Address(address) => Argument::Address(address),
         }
     }
 }

@@ -1,11 +1,13 @@
-//! `UR_TRACE` and `UR_LOG`. Each is read once in a process, so each test runs this program again.
+//! Labels, `UR_TRACE` and `UR_LOG`. A process reads the variables once, so tests run this program again.
 
 use std::path::Path;
 use std::process::{Command, Output};
 use std::{env, fs};
 
 use serde_json::Value;
-use unified_runtime::{Arg, BufferOptions, Grid, HostKernel, QueueOptions, Result, Source};
+use unified_runtime::{
+    Arg, BufferOptions, Context, Grid, HostKernel, QueueOptions, Result, Selector, Source,
+};
 
 /// Set for a child, to the number of generations that it starts in its turn.
 const GENERATIONS: &str = "UR_TEST_GENERATIONS";
@@ -38,11 +40,14 @@ fn launches(path: &Path) -> usize {
     entries(path).iter().filter(|entry| entry["name"] == ODD_NAME).count()
 }
 
+fn host_context() -> Result<Context> {
+    Context::new(&"host".parse::<Selector>()?.devices()?)
+}
+
 /// The work of every child, which is a test in its own right.
 #[test]
 fn a_labelled_launch_runs() -> Result<()> {
-    let context =
-        unified_runtime::Context::new(&"host".parse::<unified_runtime::Selector>()?.devices()?)?;
+    let context = host_context()?;
     let queue = context.queue_with(context.device(), QueueOptions::new().label("main"))?;
     let buffer = context.buffer_with::<u8>(1, BufferOptions::new().label("cell"))?;
     let closures = [HostKernel::new("set", 1, |group| group.cells::<u8>(0)[0].set(7))];
@@ -117,4 +122,18 @@ fn the_log_is_off_for_every_word_that_says_so() {
     let logs = |value| !run_child(Path::new("."), 0, "UR_LOG", value).stderr.is_empty();
     assert_eq!(["", "0", "off", "OFF", "false", "no"].map(logs), [false; 6]);
     assert_eq!(["1", "on", "debug"].map(logs), [true; 3]);
+}
+
+#[cfg(feature = "wgsl")]
+#[test]
+fn a_refused_wgsl_launch_shows_its_labels() -> Result<()> {
+    use unified_runtime::wgsl::{Bind, Module};
+    let context = host_context()?;
+    let source = "@group(0) @binding(0) var<storage, read_write> x: f32;
+        @compute @workgroup_size(1) fn main() { x = 1; }";
+    let kernel = Module::new(source)?.kernel(&context, "main")?.with_label("layer 3");
+    let buffer = context.buffer_with::<u32>(1, BufferOptions::new().label("tokens"))?;
+    let error = kernel.launch(&context.queue()?, [1], &[Bind::name("x", &buffer)]).unwrap_err();
+    assert!(error.to_string().ends_with(r#"(buffer "tokens"; kernel "layer 3")"#), "{error}");
+    Ok(())
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use ur_core::adapter::pause_if_exiting;
 use ur_core::{Error, ErrorKind, Result};
 use ur_cuda_sys::{CUDA_ERROR_NOT_READY, CUresult};
 
@@ -29,6 +30,7 @@ pub(crate) fn until(mut has_ended: impl FnMut() -> Result<bool>) -> Result<()> {
         let waited = start.get_or_insert_with(Instant::now).elapsed();
         if waited > SPIN_TIME {
             thread::sleep((waited / BACK_OFF_DIVISOR).min(LONGEST_SLEEP));
+            pause_if_exiting();
         }
     }
     Ok(())

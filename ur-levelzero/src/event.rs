@@ -95,7 +95,9 @@ unsafe impl adapter::Event for Event {
             (loader()?.zeEventHostSynchronize, WAIT_SLICE.as_nanos() as u64);
         // SAFETY: the event is alive, and the host can see it.
         let wait_one_slice = || unsafe { synchronize(self.handle, timeout) };
-        while !insist(|| is_signalled("zeEventHostSynchronize", wait_one_slice()))? {}
+        while !insist(|| is_signalled("zeEventHostSynchronize", wait_one_slice()))? {
+            adapter::pause_if_exiting();
+        }
         Ok(())
     }
 

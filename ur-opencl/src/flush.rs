@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use ur_core::Result;
-use ur_core::adapter::{Background, lock};
+use ur_core::adapter::{Background, lock, pause_if_exiting};
 
 use crate::driver::call;
 use crate::owned;
@@ -101,6 +101,7 @@ fn flush_until_idle(new_batches: &Mutex<Vec<Batch>>) {
     let mut batches = Vec::new();
     while !batches.is_empty() || !lock(new_batches).is_empty() {
         thread::sleep(INTERVAL);
+        pause_if_exiting();
         batches.append(&mut lock(new_batches));
         batches.retain_mut(Batch::advance);
     }

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use ash::vk;
-use ur_core::adapter::{insist, insist_on_poll, lock};
+use ur_core::adapter::{insist, insist_on_poll, lock, pause_if_exiting};
 use ur_core::{Error, ErrorKind, Result};
 
 use crate::error::Check;
@@ -47,7 +47,9 @@ impl TimelinePoint {
                 outcome => outcome.check("vkWaitSemaphores").map(|()| true).map_err(as_retryable),
             }
         };
-        while !insist(wait_one_slice)? {}
+        while !insist(wait_one_slice)? {
+            pause_if_exiting();
+        }
         Ok(())
     }
 }

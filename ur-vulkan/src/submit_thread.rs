@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use ur_core::adapter::{Background, lock};
+use ur_core::adapter::{Background, lock, pause_if_exiting};
 
 use crate::stream::Stream;
 
@@ -83,6 +83,7 @@ impl Shared {
             }
             let pause = last_ready.elapsed() / BACK_OFF_DIVISOR;
             thread::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+            pause_if_exiting();
             if left == 0 {
                 return;
             }

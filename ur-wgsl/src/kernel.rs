@@ -181,6 +181,12 @@ impl Kernel {
         &self.interface
     }
 
+    /// The same kernel with a label, which errors show, and logs and traces show in place of its name.
+    #[must_use]
+    pub fn with_label(&self, label: impl Into<String>) -> Self {
+        Self::new(self.native.with_label(label), Arc::clone(&self.interface))
+    }
+
     /// The fewest workgroups that cover `items`. The kernel's code must skip the items beyond those.
     pub fn groups<const N: usize>(&self, items: [usize; N]) -> [usize; N] {
         let size = |axis| self.interface.workgroup_size.get(axis).map_or(1, |&size: &u32| size);
@@ -208,14 +214,26 @@ impl Kernel {
         binds: &[Bind<'_>],
     ) -> Result<L::Outcome> {
         const { assert!(N >= 1 && N <= 3, "a grid has one to three dimensions") };
+        let groups = [0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1));
+        let outcome = self.check_and_launch(launcher, groups, binds);
+        outcome.map_err(|error| error.with_label("kernel", self.native.label()))
+    }
+
+    fn check_and_launch<L: Launcher>(
+        &self,
+        launcher: L,
+        groups: [usize; 3],
+        binds: &[Bind<'_>],
+    ) -> Result<L::Outcome> {
         let Interface { bindings, workgroup_size, immediates, .. } = &*self.interface;
         let mut slices = SmallVec::<[Slice<'_, u8>; 16]>::new();
         // The lengths of the runtime-sized arrays, then the immediate data.
         let mut words = SmallVec::<[u32; 48]>::new();
         for binding in bindings {
             let (slice, element) = self.find_slice(binding, binds)?;
-            check_slice(binding, slice, element)?;
-            words.extend(array_length(binding, slice)?);
+            let length =
+                check_slice(binding, slice, element).and_then(|()| array_length(binding, slice));
+            words.extend(length.map_err(|error| error.with_label("buffer", slice.label()))?);
             let conflicts = |(other, other_slice): &(&Binding, &Slice<'_, u8>)| {
                 (binding.is_written() || other.is_written()) && slice.overlaps(other_slice)
             };
@@ -248,10 +266,7 @@ impl Kernel {
         } else {
             arguments.extend(words.iter().map(Arg::value));
         }
-        let grid = Grid::new(
-            [0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1)),
-            workgroup_size.map(|size| size as usize),
-        );
+        let grid = Grid::new(groups, workgroup_size.map(|size| size as usize));
         // SAFETY: the generated code clamps each index to the sizes that were checked above, writes only
         // the bindings that are passed as written, and has no undefined behaviour, even in a data race.
         unsafe { launcher.launch(sealed::Token(()), &self.native, grid, &arguments) }

@@ -179,10 +179,11 @@ pub(crate) fn enter_to_wait() -> Inside {
 }
 
 /// Pauses the thread if the process is exiting. An adapter calls this between the timed slices of a
-/// long wait, with no lock held, so that the thread is outside its driver when that shuts down.
+/// long wait or of a [`Background`](super::Background) job, with no lock held, so that the thread is outside its driver when that shuts down.
 #[inline]
 pub fn pause_if_exiting() {
-    if IS_CLOSED.load(SeqCst) {
+    // Within any other call the core may hold a lock, and `exit` waits for that call instead.
+    if is_closed() && THREAD.with(|thread| thread.activity.get()) == Activity::Waiting {
         THREAD.with(ThreadState::pause);
     }
 }

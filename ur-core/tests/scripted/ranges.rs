@@ -61,6 +61,22 @@ fn a_buffer_that_is_shared_with_other_code_counts_whole() -> Result<()> {
 }
 
 #[test]
+fn a_wait_for_a_write_of_the_whole_covers_no_later_command_on_a_part() -> Result<()> {
+    let (context, [script]) = context();
+    let (first, second, arena) = (context.queue()?, context.queue()?, context.buffer::<u8>(8)?);
+    let _paused = script.pause();
+    first.fill(&arena, 1)?;
+    first.fill(arena.slice(..2)?, 2)?;
+    first.fill(arena.slice(2..4)?, 3)?;
+    assert_eq!(script.state().records, 1);
+    second.fill(arena.slice(4..)?, 4)?;
+    // The one new marker is the second queue's own.
+    let state = script.state();
+    assert_eq!((state.device_waits, state.records), (1, 2));
+    Ok(())
+}
+
+#[test]
 fn no_address_or_handle_leaves_while_zeroing_is_owed() -> Result<()> {
     let (context, _) = context::<1>();
     let (queue, device) = (context.queue()?, context.device());

@@ -243,6 +243,10 @@ impl Submission<'_> {
     /// that the access needs are all current on its replica.
     #[inline(always)]
     fn follow_hazards(&mut self, access: &Access<'_>, tracking: &mut Tracking) -> Result<bool> {
+        // Another queue may want the rest of the buffer, and should not have to wait for this command.
+        if tracking.ranges.is_first_split(&access.range(), self.timeline) {
+            self.timeline.mark_submitted();
+        }
         let is_private = |state: &RangeState| state.is_private_to(self.timeline, access.replica);
         if tracking.ranges.is_uniformly(&access.range(), is_private) {
             return Ok(true);

@@ -181,6 +181,14 @@ impl Ranges {
         part.is_some_and(|(part, state)| range.end <= part.end && test(&state.borrow()))
     }
 
+    /// Whether a command of `timeline` on `range` would be the first on a part, while that queue's last
+    /// command on the whole may still be running.
+    #[inline(always)]
+    pub(crate) fn is_first_split(&self, range: &Range<u64>, timeline: &Timeline) -> bool {
+        let is_running = |user: &Point| user.is_on(timeline) && !user.is_complete();
+        self.parts.is_empty() && *range != (0..self.size) && self.whole.users().any(is_running)
+    }
+
     /// Calls `visit` with each run of `range` that has one state, in order.
     #[inline]
     pub(crate) fn try_for_each(

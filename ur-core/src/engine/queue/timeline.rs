@@ -413,6 +413,14 @@ impl Timeline {
         Ok(marker)
     }
 
+    /// Sees to it that a marker follows the commands that the adapter has now.
+    #[cold]
+    pub(crate) fn mark_submitted(&self) {
+        let state = &mut *self.state.lock();
+        // Without the marker, another queue waits for a later one.
+        let _ = self.marker(state, state.submitted);
+    }
+
     /// What another queue of the device can wait for in place of `tick`, if the adapter has it yet.
     pub(super) fn marker_if_submitted(&self, tick: Tick) -> Option<Marker> {
         let mut state = self.state.lock();

@@ -93,21 +93,17 @@ impl Target {
     }
 }
 
-fn indirect(slice: Slice<'_, u8>) -> Arg<'_> {
-    Arg::read_write(slice).indirect()
-}
-
 /// Adds the memory of `region` to the indirect arguments, and says whether that was all of it.
 fn add_region<'a>(arguments: &mut Args<'a>, region: &'a Region) -> bool {
     let whole = region.buffer.as_slice();
     if !handle::is_mapped(whole) && !handle::has_failed_write(whole) {
-        arguments.push(indirect(whole));
+        arguments.push(handle::indirect_range(whole));
         return true;
     }
     // Bytes that the host has mapped through a buffer are the host's for now, and a failed write
     // to bytes that are free by now must not fail the launch.
     let slices = Allocation::all_in(region).into_iter().map(|pointers| region.slice(pointers));
-    arguments.extend(slices.filter(|&slice| !handle::is_mapped(slice)).map(indirect));
+    arguments.extend(slices.filter(|&slice| !handle::is_mapped(slice)).map(handle::indirect_range));
     false
 }
 
@@ -168,7 +164,7 @@ pub(super) unsafe fn launch(
     others.sort_unstable_by_key(|allocation| allocation.pointers.start);
     others.dedup_by_key(|allocation| allocation.pointers.start);
     for allocation in &others {
-        arguments.push(indirect(allocation.slice_on(device)?));
+        arguments.push(handle::indirect_range(allocation.slice_on(device)?));
     }
     others.retain(|allocation| !allocation.region().is_buffer_on(device));
     if others.iter().any(|mirrored| in_values.iter().any(|direct| Arc::ptr_eq(direct, mirrored))) {

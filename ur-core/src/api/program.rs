@@ -222,7 +222,7 @@ pub struct Arg<'a>(pub(crate) Argument<'a>);
 impl<'a> Arg<'a> {
     #[inline]
     fn buffer<T: Pod>(slice: Slice<'a, T>, reads: bool, writes: bool) -> Self {
-        Self(Argument::Buffer(Binding { span: slice.span, reads, writes }))
+        Self(Argument::Buffer(Binding { span: slice.span, reads, writes, is_unbounded: false }))
     }
 
     /// A buffer or slice that the kernel only reads.
@@ -265,7 +265,9 @@ impl<'a> Arg<'a> {
     #[must_use]
     pub fn indirect(self) -> Self {
         match self.0 {
-            Argument::Buffer(binding) => Self(Argument::Indirect(binding)),
+            Argument::Buffer(binding) => {
+                Self(Argument::Indirect(Binding { is_unbounded: true, ..binding }))
+            }
             _ => self,
         }
     }

@@ -26,7 +26,7 @@ pub use entry_points::{
 };
 pub use request::{
     Memory, MemoryRect, OrderOnly, Request, address_argument, check_launch, copy_memory,
-    copy_memory_rect, fill_pattern, launch, offset_grid,
+    copy_memory_rect, fill_pattern, indirect_range, launch, offset_grid,
 };
 pub use state::{
     Clocks, check_wait_list, clocks, complete_event, details, has_failed_write, host_pointer,

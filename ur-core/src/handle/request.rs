@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{EventOut, WaitList};
 use crate::api::{Arg, Device, Event, Kernel, Queue, Slice};
-use crate::engine::command::{self, Access, Argument, RectSide, Side, SubmitOptions};
+use crate::engine::command::{self, Access, Argument, Binding, RectSide, Side, SubmitOptions};
 use crate::engine::queue::{Point, Tick};
 use crate::engine::work::HostPointer;
 use crate::types::error::{Result, during};
@@ -251,6 +251,18 @@ pub fn check_launch(
 #[inline]
 pub fn address_argument(address: u64) -> Arg<'static> {
     Arg(Argument::Address(address))
+}
+
+/// An [indirect](Arg::indirect) argument that counts only as `slice`, for a caller that hands out parts
+/// of one buffer as allocations of their own. The kernel may read and write the slice.
+#[inline]
+pub fn indirect_range(slice: Slice<'_, u8>) -> Arg<'_> {
+    Arg(Argument::Indirect(Binding {
+        span: slice.span,
+        reads: true,
+        writes: true,
+        is_unbounded: false,
+    }))
 }
 
 /// The groups of `grid` in one to three `dimensions`, with items that count from `offset`.

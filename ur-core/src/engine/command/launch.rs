@@ -35,21 +35,19 @@ pub(crate) struct Binding<'a> {
     pub(crate) span: Span<'a>,
     pub(crate) reads: bool,
     pub(crate) writes: bool,
+    /// Whether it is reached through an address or a native handle, and so at any of its buffer's bytes.
+    pub(crate) is_unbounded: bool,
 }
 
 impl<'a> Binding<'a> {
-    /// Its access on `device`, as `adjust` changes that, and the bytes of the adapter's which that covers.
+    /// Its access on `device`, and the adapter's bytes that the access covers.
     #[inline(always)]
-    fn resolve(
-        self,
-        device: &Device,
-        adjust: impl FnOnce(Access<'a>) -> Access<'a>,
-    ) -> Result<(Access<'a>, adapter::Binding<'a>)> {
-        let Self { span, writes, .. } = self;
+    fn resolve(self, device: &Device) -> Result<(Access<'a>, adapter::Binding<'a>)> {
+        let Self { span, writes, is_unbounded, .. } = self;
         let replica = span.allocation().replica_on(device)?;
         // A kernel may leave out any element, so it never replaces its bytes.
         let mode = if writes { Mode::Update } else { Mode::Read };
-        let access = adjust(Access::new(span, replica.number, mode));
+        let access = Access { is_unbounded, ..Access::new(span, replica.number, mode) };
         let (range, block) = (access.range(), replica.block);
         let (offset, size) = (block.offset + range.start, range.end - range.start);
         Ok((access, adapter::Binding::new(&block.mem, offset, size, writes)))
@@ -87,13 +85,12 @@ pub(crate) unsafe fn launch<'a, D: Destination>(
     for argument in arguments {
         match argument {
             Argument::Buffer(binding) => {
-                let (access, bytes) = binding.resolve(device, |access| access)?;
+                let (access, bytes) = binding.resolve(device)?;
                 accesses.push(access);
                 direct.push(adapter::Argument::Buffer(bytes));
             }
-            // Through an address the kernel can reach any byte of the allocation.
             Argument::Indirect(binding) => {
-                let (access, bytes) = binding.resolve(device, Access::unbounded)?;
+                let (access, bytes) = binding.resolve(device)?;
                 accesses.push(access);
                 indirect.push(bytes);
             }
@@ -122,7 +119,8 @@ pub(crate) fn share<'a, D: Destination>(
         if let Argument::Buffer(binding) | Argument::Indirect(binding) = argument
             && binding.span.size() > 0
         {
-            accesses.push(binding.resolve(destination.device(), Access::unbounded)?.0);
+            let binding = Binding { is_unbounded: true, ..binding };
+            accesses.push(binding.resolve(destination.device())?.0);
         }
     }
     Access::sort(&mut accesses);
@@ -238,7 +236,7 @@ fn mismatch(parameter: Parameter, argument: Argument<'_>) -> Option<String> {
 }
 
 #[inline]
-fn check_access(index: usize, Binding { span, reads, writes }: Binding<'_>) -> Result<()> {
+fn check_access(index: usize, Binding { span, reads, writes, .. }: Binding<'_>) -> Result<()> {
     match span.allocation().options.access {
         KernelAccess::ReadOnly if writes => {
             refuse!(InvalidArguments, "argument {index} is written, but its buffer is read-only")

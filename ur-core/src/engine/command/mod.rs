@@ -129,11 +129,6 @@ impl<'a> Access<'a> {
         (span.size() > 0).then(|| Self::new(span, 0, mode))
     }
 
-    /// The same use, through an address or a native handle.
-    fn unbounded(self) -> Self {
-        Self { is_unbounded: true, ..self }
-    }
-
     #[inline]
     fn allocation(&self) -> &'a Allocation {
         self.span.allocation()

@@ -6,6 +6,11 @@ use super::{Mem, lock};
 use crate::types::error::Result;
 
 /// Which side of a command a [`Stamp`] is on.
+///
+/// ```
+/// let holds_back_submission = |edge| edge == ur_core::adapter::Edge::Start;
+/// assert!(!holds_back_submission(ur_core::adapter::Edge::End));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
     /// Before the command. An `End` always follows.
@@ -78,6 +83,13 @@ pub struct Slots<P>(Arc<Mutex<Places<P>>>);
 type Places<P> = Vec<(Arc<P>, u32)>;
 
 /// One place of some [`Slots`]. Dropping it gives it back.
+///
+/// ```
+/// let slots = ur_core::adapter::Slots::default();
+/// let take = || slots.take(|| Ok(())).unwrap();
+/// drop(take());
+/// assert_eq!(take().index(), 0);
+/// ```
 #[derive(Debug)]
 pub struct Slot<P> {
     page: Arc<P>,

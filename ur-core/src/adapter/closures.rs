@@ -38,6 +38,22 @@ pub fn allow_closures(limits: &mut Limits) {
 }
 
 /// A launch of a closure, which owns all that it needs but its buffers. Threads may share its groups.
+///
+/// ```
+/// use ur_core::adapter::{HostLaunch, Launch, lacks};
+///
+/// /// # Safety
+/// ///
+/// /// `launch` is a command that a queue was given, and its memory is the host's.
+/// unsafe fn run_now(launch: &Launch<'_>) -> ur_core::Result<()> {
+///     let start_of = |mem: &dyn ur_core::adapter::Mem| {
+///         mem.host_pointer().map(|start| start.as_ptr()).ok_or_else(|| lacks("host pointer"))
+///     };
+///     let launch = HostLaunch::new(launch, start_of)?;
+///     // SAFETY: the command still has its memory, and each group runs once.
+///     unsafe { launch.run(0..launch.groups()) }
+/// }
+/// ```
 pub struct HostLaunch {
     body: Body,
     grid: Grid,

@@ -12,6 +12,14 @@ use crate::types::error::{Error, ErrorKind};
 pub const MAX_PATTERN: usize = 256;
 
 /// Proof that the core has checked `T`: it is in bounds, not empty, and reads no byte that it writes.
+///
+/// ```
+/// use ur_core::adapter::{Command, Valid};
+///
+/// fn is_launch(command: &Valid<Command<'_>>) -> bool {
+///     matches!(**command, Command::Launch(_))
+/// }
+/// ```
 #[derive(Debug)]
 pub struct Valid<T>(pub(crate) T);
 
@@ -26,6 +34,18 @@ impl<T> Deref for Valid<T> {
 
 /// One piece of work for a queue. An adapter is given kinds that are added later only if its
 /// device declares the feature for them.
+///
+/// ```
+/// use ur_core::adapter::Command;
+///
+/// fn bytes_written(command: &Command<'_>) -> ur_core::Result<u64> {
+///     match command {
+///         Command::Fill(fill) => Ok(fill.size),
+///         Command::Copy(copy) => Ok(copy.shape.extent.bytes()),
+///         other => Err(other.unsupported()),
+///     }
+/// }
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Command<'a> {
@@ -47,6 +67,12 @@ impl Command<'_> {
 }
 
 /// Repeats `pattern` over a range that may have any alignment.
+///
+/// ```
+/// fn suits_a_word_fill(fill: &ur_core::adapter::Fill<'_>) -> bool {
+///     fill.pattern.len() == 4 && fill.offset % 4 == 0
+/// }
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Fill<'a> {
@@ -62,6 +88,12 @@ pub struct Fill<'a> {
 
 /// Copies bytes at any alignment. At least one side is the device's own memory, and both sides may
 /// be one allocation.
+///
+/// ```
+/// fn is_small_and_linear(copy: &ur_core::adapter::Copy<'_>) -> bool {
+///     copy.shape.is_linear() && copy.shape.extent.width <= 4096
+/// }
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Copy<'a> {
@@ -74,6 +106,18 @@ pub struct Copy<'a> {
 }
 
 /// One side of a copy.
+///
+/// ```
+/// use ur_core::adapter::Memory;
+///
+/// fn start_on_host(memory: Memory<'_>) -> Option<*mut u8> {
+///     match memory {
+///         Memory::Mem(mem) => mem.host_pointer().map(|start| start.as_ptr()),
+///         Memory::Caller(start) => Some(start),
+///     }
+/// }
+/// assert!(start_on_host(Memory::Caller(&mut 0)).is_some());
+/// ```
 #[derive(Clone, std::marker::Copy, Debug)]
 pub enum Memory<'a> {
     /// An allocation of this device, or of one that it [copies from](super::Device::copies_from).

@@ -6,6 +6,12 @@ use crate::types::info::{DeviceInfo, DeviceKind};
 
 bitflags::bitflags! {
     /// What a device's floating-point numbers of one width have. It is empty if there are none.
+    ///
+    /// ```
+    /// use ur_core::adapter::Floats;
+    ///
+    /// assert!(Floats::FULL.contains(Floats::BASIC | Floats::SUBNORMALS));
+    /// ```
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Floats: u32 {
         /// Subnormal numbers.
@@ -29,6 +35,14 @@ bitflags::bitflags! {
 
 bitflags::bitflags! {
     /// The orders and the scopes that a device's atomic operations, or its fences, can have.
+    ///
+    /// ```
+    /// use ur_core::adapter::{Atomics, Details};
+    ///
+    /// let mut details = Details::default();
+    /// details.add_atomics(Atomics::DEVICE);
+    /// assert!(details.fences.contains(Atomics::DEVICE));
+    /// ```
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Atomics: u32 {
         /// No order.
@@ -54,6 +68,12 @@ impl Floats {
 }
 
 /// The driver that a device belongs to.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// assert_eq!(ur_core::handle::details(context.device())?.platform.name, "Host");
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Platform {

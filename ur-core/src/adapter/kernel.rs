@@ -80,6 +80,13 @@ impl KernelInfo {
 }
 
 /// What is known of one parameter.
+///
+/// ```
+/// use ur_core::adapter::Parameter;
+///
+/// // kernel void scale(global float* values, float factor)
+/// let parameters = [Parameter::Buffer, Parameter::Value(Some(4))];
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Parameter {
@@ -96,6 +103,12 @@ pub enum Parameter {
 }
 
 /// Runs a kernel over a grid that is not empty.
+///
+/// ```
+/// fn writes_memory(launch: &ur_core::adapter::Launch<'_>) -> bool {
+///     launch.bindings().any(|binding| binding.writes)
+/// }
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Launch<'a> {
@@ -111,6 +124,13 @@ pub struct Launch<'a> {
 
 /// One argument of a launch. An adapter is given kinds that are added later only if its device
 /// declares the feature for them.
+///
+/// ```
+/// use ur_core::adapter::Argument;
+///
+/// let local_bytes = |argument: &Argument<'_>| if let Argument::Local(size) = argument { *size } else { 0 };
+/// assert_eq!([Argument::Value(&[1]), Argument::Local(64)].iter().map(local_bytes).sum::<u64>(), 64);
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Argument<'a> {
@@ -129,6 +149,12 @@ pub enum Argument<'a> {
 pub const LOCAL_ALIGNMENT: u64 = 16;
 
 /// Bytes that a kernel uses, of which there is at least one.
+///
+/// ```
+/// fn address_of(binding: ur_core::adapter::Binding<'_>) -> Option<u64> {
+///     Some(binding.mem.address()? + binding.offset)
+/// }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Binding<'a> {
     /// The allocation that holds the bytes.

@@ -68,7 +68,8 @@ impl<T: Pod> Buffer<T> {
     /// The buffer's block on `device`, and its offset in the adapter's allocation. Other code may write
     /// there at once, so any zeroing that is still owed is finished first.
     pub(crate) fn expose(&self, device: &Device) -> Result<(&Block, u64)> {
-        command::make_current(&self.allocation, &device.0, Missing::Initial)?;
+        let initialize = || command::make_current(&self.allocation, &device.0, Missing::Initial);
+        self.allocation.exposed.get_or_try_init(initialize)?;
         let block = self.allocation.replica_on(&device.0)?.block;
         Ok((block, block.offset + self.range.start))
     }

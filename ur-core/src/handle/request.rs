@@ -46,6 +46,8 @@ pub struct Request<'a> {
 
 /// A slice that orders a command as if the command used it, and is neither zeroed nor migrated for
 /// it. Its buffer's context has one device, which need not be the queue's.
+///
+/// [`Request`] has an example.
 #[derive(Clone, Copy, Debug)]
 pub enum OrderOnly<'a> {
     /// The command follows earlier writes of the slice.
@@ -55,6 +57,8 @@ pub enum OrderOnly<'a> {
 }
 
 /// The source or the target of a copy.
+///
+/// [`Request`] has an example.
 #[derive(Clone, Copy, Debug)]
 pub enum Memory<'a> {
     /// Bytes of a buffer.
@@ -69,6 +73,16 @@ pub enum Memory<'a> {
 }
 
 /// The source or the target of a rect copy. A pitch of 0 means tightly packed.
+///
+/// ```
+/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+/// use ur_core::handle::{Memory, MemoryRect};
+///
+/// let image = context.buffer::<u8>(64 * 64)?;
+/// let memory = Memory::Slice(image.as_slice());
+/// let second_row = MemoryRect { memory, origin: [0, 1, 0], row_pitch: 64, slice_pitch: 0 };
+/// # Ok::<(), ur_core::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryRect<'a> {
     /// The memory that holds the rect.

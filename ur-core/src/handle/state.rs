@@ -118,7 +118,10 @@ pub unsafe fn native_size(device: &Device, handle: u64) -> Result<u64> {
 ///
 /// Fails if the buffer's context does not hold `device`, or the zeroing or the copy fails.
 pub fn make_current(buffer: &Buffer<u8>, device: &Device) -> Result<()> {
-    call("make_current", || command::make_current(buffer.allocation(), &device.0, Missing::All))
+    call("make_current", || {
+        buffer.expose(device)?;
+        command::make_current(buffer.allocation(), &device.0, Missing::All)
+    })
 }
 
 /// Whether the context's buffers come from a [pool](crate::ContextOptions::pooling).

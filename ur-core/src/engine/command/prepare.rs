@@ -124,9 +124,6 @@ pub(crate) fn make_current(
     let replica = allocation.replica_on(device)?;
     let mut runs = Runs(Vec::new());
     let tracking = allocation.lock();
-    if missing == Missing::Initial && tracking.is_initialized {
-        return Ok(());
-    }
     tracking.ranges.for_each(&(0..allocation.size()), |range, state| {
         let is_stale = missing == Missing::All && state.copy_on(replica.number).is_none();
         if state.lost_write.is_none() && (state.copies.is_empty() || is_stale) {
@@ -144,6 +141,5 @@ pub(crate) fn make_current(
             submit(&SubmitOptions { is_blocking: true, ..options }, &command)
         })?;
     }
-    allocation.lock().is_initialized = true;
     Ok(())
 }

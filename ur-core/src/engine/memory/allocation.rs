@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::Device;
 use super::maps::Maps;
 use super::ranges::{CurrentCopy, RangeState, Ranges};
-use crate::adapter;
+use crate::adapter::{self, Lazy};
 use crate::engine::driver::Block;
 use crate::engine::queue::Point;
 use crate::engine::work::{Bytes, HostPointer};
@@ -44,6 +44,8 @@ pub(crate) struct Allocation {
     /// Outside the lock, because allocating may wait for memory.
     replicas: SmallVec<[OnceLock<Block>; 1]>,
     tracking: Mutex<Tracking>,
+    /// Set once no zeroing or upload is owed any more, before an address or a handle first leaves.
+    pub(crate) exposed: Lazy<()>,
 }
 
 /// What an allocation's lock protects.
@@ -53,14 +55,12 @@ pub(crate) struct Tracking {
     /// Whether one queue has had to wait for another over this memory. A marker then follows each
     /// command on it, so that the next such wait covers no later work.
     pub(crate) is_shared: bool,
-    /// Whether every byte is known to have been written or zeroed.
-    pub(crate) is_initialized: bool,
 }
 
 impl Tracking {
     fn new(size: u64) -> Self {
         let (ranges, maps) = (Ranges::new(size), Maps::default());
-        Self { ranges, maps, is_shared: false, is_initialized: false }
+        Self { ranges, maps, is_shared: false }
     }
 }
 
@@ -98,6 +98,7 @@ impl Allocation {
             set: Arc::clone(set),
             replicas: set.devices.iter().map(|_| OnceLock::new()).collect(),
             tracking: Mutex::new(Tracking::new(size)),
+            exposed: Lazy::new(),
         })
     }
 
@@ -232,6 +233,7 @@ impl Allocation {
             set: Arc::clone(&self.set),
             replicas: mem::take(&mut self.replicas),
             tracking: Mutex::new(mem::replace(self.tracking.get_mut(), Tracking::new(self.size))),
+            exposed: Lazy::new(),
         })
     }
 

@@ -76,7 +76,8 @@ fn a_forgotten_guard_keeps_its_hold_and_nothing_else(device: &Device) -> Result<
     Ok(())
 }
 
-/// The handler of each signal. The C library keeps 32 and 33 for itself.
+/// The handler of each signal. The C library keeps 32 and 33 for itself, and the tests of `ur-opencl`
+/// cover `SIGFPE`, which it shares with PoCL.
 #[cfg(unix)]
 fn signal_handlers() -> Vec<libc::sighandler_t> {
     // SAFETY: with no new action this only fills in the old one, for which zeros are a valid start.
@@ -85,7 +86,7 @@ fn signal_handlers() -> Vec<libc::sighandler_t> {
         libc::sigaction(signal, std::ptr::null(), &mut action);
         action.sa_sigaction
     };
-    (1..32).map(handler).collect()
+    (1..32).filter(|&signal| signal != libc::SIGFPE).map(handler).collect()
 }
 
 #[cfg(not(unix))]
@@ -220,9 +221,9 @@ fn child_with_work_in_flight(role: &str) -> Result<()> {
             let is_kept = |(name, _): &(OsString, _)| name != CHANGED_BY_A_LOADER;
             let before = VARIABLES.iter().filter(|variable| is_kept(variable)).cloned();
             assert!(env::vars_os().filter(is_kept).eq(before), "the environment has changed");
-            // OpenCL's drivers for CPUs set their own, and the Level Zero test driver loads one.
-            let loads_opencl = ["opencl", "level_zero"].contains(&device.id().backend);
-            assert!(loads_opencl || signal_handlers() == handlers, "a signal has a new handler");
+            // The Level Zero test driver loads an OpenCL driver by itself, which sets its own.
+            let is_ours = device.id().backend != "level_zero";
+            assert!(!is_ours || signal_handlers() == handlers, "a signal has a new handler");
         }
         _ => {}
     }

@@ -59,6 +59,8 @@ struct State {
     parent_end: Option<u64>,
     /// The count of the first operation that failed since the last recovery, and why.
     failure: Option<(u64, Error)>,
+    /// The core has failed the operations up to this count already, so their failures are no news.
+    recovered: u64,
 }
 
 pub(crate) enum Follower {
@@ -98,7 +100,8 @@ impl Stream {
     }
 
     pub(crate) fn recover(&self) {
-        lock(&self.state).failure = None;
+        let mut state = lock(&self.state);
+        (state.failure, state.recovered) = (None, self.pushed());
     }
 
     pub(crate) fn is_idle(&self) -> bool {
@@ -182,8 +185,9 @@ impl Stream {
                         unsafe { work.run(if from_end { parts - 1 - last } else { first }) };
                     drop(work);
                     state = lock(&self.state);
-                    if let Err(error) = outcome {
-                        state.failure.get_or_insert((self.done.load(Relaxed) + 1, error));
+                    let count = self.done.load(Relaxed) + 1;
+                    if let Some(error) = outcome.err().filter(|_| count > state.recovered) {
+                        state.failure.get_or_insert((count, error));
                         self.has_failure.store(true, Relaxed);
                     }
                     state.finished += 1;

@@ -6,7 +6,7 @@
 )]
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Barrier, mpsc};
+use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -44,6 +44,28 @@ fn a_panic_fails_its_launch_and_the_queue_works_on() -> Result<()> {
         queue.fill(&buffer, 3)?;
         assert_eq!(queue.read_vec(&buffer)?, [3; 8]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_launch_that_panics_after_an_earlier_failure_was_seen_fails_no_later_command() -> Result<()> {
+    let queue = queue()?;
+    let (buffer, grid) = (queue.context().buffer::<u32>(1)?, Grid::new([1], [1]));
+    let (is_enqueued, is_seen) = (Arc::new(Barrier::new(2)), Arc::new(Barrier::new(2)));
+    let [first, second] = [&is_enqueued, &is_seen].map(Arc::clone).map(|barrier| {
+        kernel(&queue, move |_| {
+            barrier.wait();
+            panic!("this kernel is meant to panic")
+        })
+    });
+    let event = unsafe { queue.with_event().launch(&first?, grid, &[Arg::write(&buffer)]) }?;
+    unsafe { queue.launch(&second?, grid, &[Arg::write(&buffer)]) }?;
+    is_enqueued.wait();
+    assert!(event.wait().is_err());
+    is_seen.wait();
+    assert!(queue.finish().is_err());
+    queue.fill(&buffer, 3)?;
+    assert_eq!(queue.read_vec(&buffer)?, [3]);
     Ok(())
 }
 

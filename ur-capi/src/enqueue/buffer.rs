@@ -7,7 +7,7 @@ use std::ptr;
 use unified_runtime::adapter::lock;
 use unified_runtime::handle::{self, MemHandle, Memory, MemoryRect};
 
-use super::usm::order_only;
+use super::usm::{order_only, order_only_linear};
 use super::{Command, enqueue, forward};
 use crate::abi::*;
 use crate::call::{export, not_null};
@@ -70,7 +70,7 @@ fn transfer(
     let in_buffer = Memory::Slice(mem.bytes().slice(offset..)?.slice(..size)?);
     let in_usm = usm.bytes(device, size)?;
     let (source, target, order) = match direction {
-        Direction::Read => (in_buffer, in_usm, order_only(device, None, Some(usm))),
+        Direction::Read => (in_buffer, in_usm, order_only_linear(device, None, usm, size)),
         Direction::Write => (in_usm, in_buffer, order_only(device, Some(usm), None)),
     };
     // SAFETY: a command's wait list has its count of entries, and freeing USM waits for its

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 use unified_runtime::adapter::{KernelInfo, Parameter, lock};
 use unified_runtime::handle::{self, Memory, OrderOnly, Request};
-use unified_runtime::{Arg, Device, Event, Grid, Kernel, Slice};
+use unified_runtime::{Arg, Device, Event, Grid, Kernel};
 
 use super::Command;
 use crate::error::{Result, refuse};

@@ -30,6 +30,19 @@ pub(super) fn order_only<'a>(
     read.into_iter().chain(write).collect()
 }
 
+/// As [`order_only`], for a command that writes each of `size` bytes at `target`, which has them.
+#[inline]
+pub(super) fn order_only_linear<'a>(
+    device: &Device,
+    source: Option<&'a Pointer>,
+    target: &'a Pointer,
+    size: usize,
+) -> SmallVec<[OrderOnly<'a>; 2]> {
+    let mut order = order_only(device, source, None);
+    order.extend(target.order_only_range(device, size).map(OrderOnly::Overwrite));
+    order
+}
+
 fn check_not_empty(size: usize) -> Result<()> {
     if size == 0 {
         refuse!(UR_RESULT_ERROR_INVALID_SIZE, "the size is 0");
@@ -78,8 +91,13 @@ unsafe fn fill_rows(
     queue.fill_pattern(&filled, pattern)?;
     let memory = Memory::Slice(filled.as_slice());
     let source = MemoryRect { memory, origin: [0; 3], row_pitch: 0, slice_pitch: 0 };
-    let order = order_only(queue.device(), None, Some(target));
+    let has_gaps = area.row_pitch > width as u64;
     for row in (0..height).step_by(step) {
+        // A later step must not repair what an earlier one failed to write.
+        let order = match row == 0 && !has_gaps {
+            true => order_only_linear(queue.device(), None, target, width * height),
+            false => order_only(queue.device(), None, Some(target)),
+        };
         let is_last = row + step >= height;
         let request = if is_last { command.request(false, &order) } else { command.step(&order) };
         let area = MemoryRect { origin: [0, row as u64, 0], ..area };
@@ -136,7 +154,7 @@ export!(
             check_not_empty(size)?;
             let device = command.queue.core.device();
             let (to, from) = (target.bytes(device, size)?, source.bytes(device, size)?);
-            let order = order_only(device, Some(&source), Some(&target));
+            let order = order_only_linear(device, Some(&source), &target, size);
             Ok(handle::copy_memory(command.request(blocking, &order), from, to)?)
         })
     }

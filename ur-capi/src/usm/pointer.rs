@@ -102,4 +102,11 @@ impl Pointer {
         let allocation = self.allocation.as_ref()?;
         (!allocation.region().is_buffer_on(device)).then(|| allocation.slice())
     }
+
+    /// As [`order_only`](Self::order_only), for the next `size` bytes alone.
+    #[inline]
+    pub(crate) fn order_only_range(&self, device: &Device, size: usize) -> Option<Slice<'_, u8>> {
+        let (region, start) = (self.allocation.as_ref()?.region(), self.start.addr());
+        (!region.is_buffer_on(device)).then(|| region.slice(start..start + size))
+    }
 }

@@ -266,7 +266,7 @@ impl Context {
             let is_crowded = closing.len() > MOST_CLOSING;
             let Some((device, timeline)) = closing.pop_front() else { return };
             drop(closing);
-            if is_crowded {
+            if is_crowded && timeline.may_hold_back_caller() {
                 timeline.wait(timeline.tail());
             } else if !timeline.poll(timeline.tail()) {
                 return self.0.closing.lock().push_front((device, timeline));

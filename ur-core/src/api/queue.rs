@@ -409,7 +409,7 @@ impl Queue {
     pub fn finish(&self) -> Result<()> {
         self.call("finish", || {
             let outcome = self.0.timeline.finish();
-            self.0.device.0.heap.collect_finished();
+            self.0.device.0.heap.collect_after(&self.0.timeline);
             outcome
         })
     }

@@ -6,7 +6,9 @@ use smallvec::SmallVec;
 
 use super::{EventOut, WaitList};
 use crate::api::{Arg, Device, Event, Kernel, Queue, Slice};
-use crate::engine::command::{self, Access, Argument, Binding, RectSide, Side, SubmitOptions};
+use crate::engine::command::{
+    self, Access, Argument, Binding, Mode, RectSide, Side, SubmitOptions,
+};
 use crate::engine::queue::{Point, Tick};
 use crate::engine::work::HostPointer;
 use crate::types::error::{Result, during};
@@ -50,10 +52,12 @@ pub struct Request<'a> {
 /// [`Request`] has an example.
 #[derive(Clone, Copy, Debug)]
 pub enum OrderOnly<'a> {
-    /// The command follows earlier writes of the slice.
+    /// The command follows earlier writes of the slice, and fails if one has.
     Read(Slice<'a, u8>),
-    /// The command follows all earlier uses of the slice.
+    /// The command may write any of the slice. It follows all earlier uses, and fails if a write has.
     Write(Slice<'a, u8>),
+    /// The command writes every byte of the slice, and follows all earlier uses.
+    Overwrite(Slice<'a, u8>),
 }
 
 /// The source or the target of a copy.
@@ -136,8 +140,9 @@ impl Request<'_> {
             let after = unsafe { super::events(count, list) }?;
             let mut accesses = SmallVec::<[_; 4]>::new();
             accesses.extend(order_only.iter().filter_map(|access| match access {
-                OrderOnly::Read(slice) => Access::order_only(slice.span, false),
-                OrderOnly::Write(slice) => Access::order_only(slice.span, true),
+                OrderOnly::Read(slice) => Access::order_only(slice.span, Mode::Read),
+                OrderOnly::Write(slice) => Access::order_only(slice.span, Mode::Update),
+                OrderOnly::Overwrite(slice) => Access::order_only(slice.span, Mode::Replace),
             }));
             let timing = event.as_ref().and_then(|_| queue.timing());
             let options = SubmitOptions {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use ur_core::adapter::{
     self, Command, Memory, MemoryKind, Valid, copy_rows, downcast, downcast_mut,
 };
+use ur_core::native::Ownership;
 use ur_core::{Context, ContextOptions, Device, DeviceInfo, DeviceKind, Error, ErrorKind, Result};
 
 pub(crate) const MIB: usize = 1 << 20;
@@ -140,6 +141,11 @@ unsafe impl adapter::Device for Script {
             number: self.state().queues,
             failure: Mutex::new(None),
         }))
+    }
+
+    /// The event of other code's ends when the device is not paused.
+    unsafe fn adopt_event(&self, _: u64, _: u64, _: Ownership) -> Result<Box<dyn adapter::Event>> {
+        Ok(Box::new(Event { script: self.clone(), queue: 0, failure: None, record: 0 }))
     }
 
     fn takes_caller_memory(&self, _: &adapter::Copy<'_>) -> bool {

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
 use ur_core::Result;
+use ur_core::native::Ownership;
 
 use crate::adapter::{MIB, Script, context};
 
@@ -69,5 +70,22 @@ fn dropped_buffers_that_are_still_in_use_are_bounded() -> Result<()> {
 fn dropped_queues_that_are_still_at_work_are_bounded() -> Result<()> {
     let (context, [script]) = context();
     assert_eq!(steps_until_blocked(&script, 300, || context.queue()?.marker().map(drop)), 256);
+    Ok(())
+}
+
+/// Only this thread can end the event, so any wait here would never return.
+#[test]
+fn nothing_waits_for_room_behind_a_foreign_event() -> Result<()> {
+    let (context, [script]) = context();
+    let _paused = script.pause();
+    // SAFETY: the scripted adapter takes any handle.
+    let foreign = unsafe { context.device().adopt_event(1, 0, Ownership::Borrowed) }?;
+    let queue = context.queue()?;
+    for _ in 0..12 {
+        queue.after(&[&foreign]).fill(context.buffer::<u8>(8 * MIB)?.slice(..1)?, 1)?;
+    }
+    (0..2000).try_for_each(|_| queue.after(&[]).barrier())?;
+    (0..300).try_for_each(|_| context.queue()?.after(&[&foreign]).barrier())?;
+    assert_eq!(script.state().commands, 0);
     Ok(())
 }

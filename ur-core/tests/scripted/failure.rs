@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use ur_core::ErrorKind::{self, DependencyFailed, DeviceLost, Driver, OutOfResources};
+use ur_core::handle::{self, OrderOnly, Request};
 use ur_core::{Buffer, Context, Queue, Result};
 
 use crate::adapter::{MIB, context};
@@ -158,6 +159,40 @@ fn a_command_that_the_driver_gives_up_half_way_fails_reads_of_its_target() -> Re
     assert_eq!(queue.read_vec(&source)?, [1; 4]);
     queue.fill(&target, 3)?;
     assert_eq!(other.read_vec(&target)?, [3; 4]);
+    Ok(())
+}
+
+#[test]
+fn a_zeroing_that_fails_with_its_queue_is_done_again() -> Result<()> {
+    let (context, [script]) = context();
+    let queue = context.queue()?;
+    let ([doomed], new) = (ones(&queue), context.buffer::<u8>(4)?);
+    script.state().fail_next = Some(Driver);
+    queue.fill(&doomed, 2)?;
+    assert_eq!(kind(queue.read_vec(&new)), Driver);
+    assert_eq!(queue.read_vec(&new)?, [0; 4]);
+    Ok(())
+}
+
+#[test]
+fn a_slice_that_only_orders_a_command_passes_its_failure_on() -> Result<()> {
+    let ((first, [script]), (second, _)) = (context(), context::<1>());
+    let (owner, queue) = (first.queue()?, second.queue()?);
+    let ([shared], [target]) = (ones(&owner), ones(&queue));
+    let fill_after = |order: OrderOnly<'_>| {
+        let (list, order_only) = (std::ptr::null(), &[order]);
+        let request =
+            Request { queue: &queue, blocking: true, count: 0, list, event: None, order_only };
+        // SAFETY: the wait list is null.
+        unsafe { handle::fill_pattern(request, target.as_slice(), &[3]) }
+    };
+    script.state().fail_next = Some(Driver);
+    owner.fill(&shared, 2)?;
+    assert_eq!(kind(fill_after(OrderOnly::Read(shared.as_slice()))), DependencyFailed);
+    assert_eq!(kind(fill_after(OrderOnly::Write(shared.as_slice()))), DependencyFailed);
+    fill_after(OrderOnly::Overwrite(shared.slice(..1)?))?;
+    fill_after(OrderOnly::Read(shared.slice(..1)?))?;
+    assert_eq!(kind(owner.read_vec(&shared)), DependencyFailed);
     Ok(())
 }
 

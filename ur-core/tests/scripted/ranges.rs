@@ -96,6 +96,20 @@ fn no_address_or_handle_leaves_while_zeroing_is_owed() -> Result<()> {
 }
 
 #[test]
+fn an_address_waits_for_a_zeroing_that_is_in_flight() -> Result<()> {
+    let (context, [script]) = context();
+    let new = context.buffer_with::<u8>(4, BufferOptions::new().addressable(true))?;
+    let (queue, paused) = (context.queue()?, script.pause());
+    queue.copy(&new, &context.buffer(4)?)?;
+    std::thread::scope(|scope| {
+        let asking = scope.spawn(|| new.address(context.device()));
+        script.await_blocked_thread();
+        drop(paused);
+        asking.join().unwrap().map(drop)
+    })
+}
+
+#[test]
 fn the_record_of_a_buffer_follows_the_work_in_flight_and_not_its_history() -> Result<()> {
     let (context, _) = context::<1>();
     let (queues, buffer) = ([context.queue()?, context.queue()?], context.buffer::<u8>(100_000)?);

@@ -83,6 +83,8 @@ pub(crate) struct Access<'a> {
     mode: Mode,
     /// Whether the core cannot see which bytes are used, so that the whole allocation counts.
     is_unbounded: bool,
+    /// Whether it only [orders](Self::order_only) the command.
+    is_order_only: bool,
 }
 
 /// How a command uses bytes.
@@ -95,8 +97,6 @@ pub(crate) enum Mode {
     Update,
     /// Writes every one of them.
     Replace,
-    /// Follows their writers, but needs neither the bytes nor those writers' success.
-    Follow,
 }
 
 impl Mode {
@@ -119,14 +119,13 @@ impl Mode {
 impl<'a> Access<'a> {
     #[inline]
     fn new(span: Span<'a>, replica: usize, mode: Mode) -> Self {
-        Self { span, rect: None, replica, mode, is_unbounded: false }
+        Self { span, rect: None, replica, mode, is_unbounded: false, is_order_only: false }
     }
 
     /// An access that orders a command by memory which the core does not see it use. The allocation
     /// has one replica, which need not be on the queue's device, and is neither zeroed nor migrated.
-    pub(crate) fn order_only(span: Span<'a>, writes: bool) -> Option<Self> {
-        let mode = if writes { Mode::Replace } else { Mode::Follow };
-        (span.size() > 0).then(|| Self::new(span, 0, mode))
+    pub(crate) fn order_only(span: Span<'a>, mode: Mode) -> Option<Self> {
+        (span.size() > 0).then(|| Self { is_order_only: true, ..Self::new(span, 0, mode) })
     }
 
     #[inline]

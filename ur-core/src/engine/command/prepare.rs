@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::submit::{Submission, submit};
 use super::{Access, Command, Mode, SubmitOptions};
 use crate::engine::memory::{Allocation, Device, Home, Span, Tracking};
+use crate::engine::queue::Point;
 use crate::engine::work::{Memory, Work};
 use crate::types::error::Result;
 use crate::types::geometry::Shape;
@@ -42,8 +43,10 @@ impl Submission<'_> {
         let mut missing = Runs(Vec::new());
         tracking.ranges.try_for_each(&access.range(), |range, state| {
             if state.sound_copy_on(access.replica).is_none() {
-                let holder = allocation.find_holder(state)?;
-                missing.push(range, holder.map_or(Source::Initial, Source::Replica));
+                match allocation.find_holder(state)? {
+                    _ if access.is_order_only => {}
+                    holder => missing.push(range, holder.map_or(Source::Initial, Source::Replica)),
+                }
             }
             Ok(())
         })?;
@@ -60,6 +63,8 @@ impl Submission<'_> {
         tracking: &mut Tracking,
     ) -> Result<()> {
         let allocation = access.allocation();
+        // An earlier try may have failed, and its readers may not have stopped yet.
+        tracking.ranges.for_each(range, |_, state| _ = self.follow_users(state));
         let target = allocation.replica(access.replica).expect("the access uses it").bytes(range);
         let tick = if let Home::Host(start) = allocation.home() {
             let shape = Shape::linear(range.start, target.offset, target.size);
@@ -72,9 +77,9 @@ impl Submission<'_> {
                 &Work::Fill { target, pattern: Cow::Borrowed(&[0]) },
             )?
         };
-        tracking
-            .ranges
-            .update(range, |state| state.record_write(access.replica, self.timeline, tick));
+        tracking.ranges.update(range, |state| {
+            state.record_initialization(access.replica, self.timeline, tick)
+        });
         Ok(())
     }
 
@@ -115,18 +120,24 @@ pub(crate) enum Missing {
 }
 
 /// Puts an allocation's missing bytes on `device` and waits for them, so that no step of the runtime's
-/// comes after what other code writes there. Bytes that are there, or on their way, cost no wait.
+/// comes after what other code writes there. It does not wait for the program's own commands.
 pub(crate) fn make_current(
     allocation: &Arc<Allocation>,
     device: &Device,
     missing: Missing,
 ) -> Result<()> {
     let replica = allocation.replica_on(device)?;
+    let (all, mut initializers) = (0..allocation.size(), Vec::new());
+    allocation
+        .lock()
+        .ranges
+        .for_each(&all, |_, state| initializers.extend(state.initializer().cloned()));
+    initializers.iter().for_each(Point::wait);
     let mut runs = Runs(Vec::new());
     let tracking = allocation.lock();
-    tracking.ranges.for_each(&(0..allocation.size()), |range, state| {
+    tracking.ranges.for_each(&all, |range, state| {
         let is_stale = missing == Missing::All && state.copy_on(replica.number).is_none();
-        if state.lost_write.is_none() && (state.copies.is_empty() || is_stale) {
+        if state.is_unwritten() || (is_stale && state.lost_write.is_none()) {
             runs.push(range, ());
         }
     });

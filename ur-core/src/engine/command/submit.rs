@@ -8,7 +8,7 @@ use std::{ptr, slice};
 
 use smallvec::SmallVec;
 
-use super::{Access, Command, Destination, Mode};
+use super::{Access, Command, Destination};
 use crate::engine::memory::{Allocation, Device, RangeState, Tracking};
 use crate::engine::queue::{
     AfterUnlock, CommandInfo, Dependencies, Event, Point, Tick, Timeline, Timing,
@@ -263,15 +263,13 @@ impl Submission<'_> {
         tracking.ranges.try_for_each(&access.range(), |_, state| {
             if access.mode.needs_old_bytes() {
                 let copy = state.sound_copy_on(access.replica);
-                is_current &= copy.is_some();
+                is_current &= copy.is_some() || (access.is_order_only && state.is_unwritten());
                 if let Some(writer) = copy.and_then(|copy| copy.writer.as_ref()) {
                     waits |= self.add_input(writer)?;
                 }
             }
             if access.mode.follows_readers() {
                 waits |= self.follow_users(state);
-            } else if access.mode == Mode::Follow {
-                state.writers().for_each(|writer| waits |= self.add_hazard(writer));
             }
             Ok(())
         })?;

@@ -141,7 +141,8 @@ impl Allocation {
     }
 
     fn with_home_replica(mut self, replica: usize, mem: Arc<dyn adapter::Mem>) -> Arc<Self> {
-        let (all, copy) = (0..self.size, CurrentCopy { replica, writer: None });
+        let (all, copy) =
+            (0..self.size, CurrentCopy { replica, writer: None, is_initializing: false });
         self.tracking.get_mut().ranges.update(&all, |state| state.copies.push(copy.clone()));
         self.replicas[replica] = Block::foreign(Guarded::new(mem), self.size).into();
         self.home = Home::Replica(replica);
@@ -182,6 +183,9 @@ impl Allocation {
     /// they were never written, and it is an error if none can give them.
     pub(crate) fn find_holder(&self, state: &RangeState) -> Result<Option<usize>> {
         let failed_write = |error: Error| error.passed_on("the work that last wrote the buffer");
+        if state.is_unwritten() {
+            return Ok(None);
+        }
         if let Some(lost) = &state.lost_write {
             return Err(failed_write(Error::clone(&lost.0)));
         }

@@ -11,12 +11,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::ranges::Points;
 use crate::engine::driver::{Block, Driver, Pool};
-use crate::engine::queue::{Point, Tick};
+use crate::engine::queue::{Point, Tick, Timeline};
 use crate::threads::sync::Mutex;
 use crate::threads::sync::atomic::AtomicU64;
 use crate::types::error::Result;
 use crate::types::info::DeviceInfo;
 use crate::types::memory::{MemoryKind, Placement};
+
+/// The queues that one allocation polls for blocks to reuse. Allocations take them in rotation.
+const MOST_POLLED: usize = 16;
 
 pub(crate) struct Heap {
     pools: Vec<(MemoryKind, Arc<Pool>)>,
@@ -29,13 +32,15 @@ pub(crate) struct Heap {
 struct Retiring {
     lists: BTreeMap<ListKey, List>,
     last_serial: u64,
+    /// Where the next allocation begins to poll.
+    next_to_poll: ListKey,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct ListKey {
-    context: u64,
     /// The number of the timeline that the blocks wait for next.
     timeline: u64,
+    context: u64,
 }
 
 #[derive(Default)]
@@ -81,18 +86,22 @@ impl Heap {
         if is_pooled && let Some(block) = pool.reuse(size) {
             return Ok(block);
         }
-        self.collect(Point::poll);
+        self.poll_some();
         // A producer that drops buffers faster than the device finishes with them waits here.
-        while let Some(user) = self.bottleneck(context, pool.budget()) {
+        while let Some(user) = self.bottleneck(context, pool.budget())
+            && user.timeline.may_hold_back_caller()
+        {
             user.wait();
-            self.collect_finished();
+            self.collect_after(&user.timeline);
         }
         let take = || if is_pooled { pool.take(size) } else { pool.take_exact(size) };
         match take() {
             Err(error) if error.is_out_of_memory() => {
-                self.collect(|user| {
-                    user.wait();
-                    true
+                self.collect_all(|user| {
+                    if !user.timeline.is_behind_foreign_event() {
+                        user.wait();
+                    }
+                    user.is_complete()
                 });
                 self.trim();
                 take()
@@ -107,8 +116,8 @@ impl Heap {
             return None;
         }
         let retiring = self.retiring.lock();
-        let keys = ListKey { context, timeline: 0 }..=ListKey { context, timeline: u64::MAX };
-        let lists = retiring.lists.range(keys).map(|(_, list)| list);
+        let lists =
+            retiring.lists.iter().filter(|(key, _)| key.context == context).map(|(_, list)| list);
         let total: u64 = lists.clone().map(|list| list.bytes).sum();
         lists.max_by_key(|list| list.bytes).filter(|_| total > budget)?.next_user()
     }
@@ -117,7 +126,7 @@ impl Heap {
     pub(crate) fn retire(&self, block: Block, context: u64, mut users: Points) {
         users.retain(|user| !user.is_complete());
         let Some(first) = users.first() else { return };
-        let Retiring { lists, last_serial } = &mut *self.retiring.lock();
+        let Retiring { lists, last_serial, .. } = &mut *self.retiring.lock();
         let list = lists.entry(ListKey { context, timeline: first.timeline.number }).or_default();
         *last_serial += 1;
         list.bytes += block.size();
@@ -128,32 +137,70 @@ impl Heap {
     /// Frees the blocks whose commands are known to be complete.
     #[inline]
     pub(crate) fn collect_finished(&self) {
-        self.collect(Point::is_complete);
+        self.collect_all(Point::is_complete);
     }
 
     /// Gives all memory that no buffer or unfinished command uses back to the driver.
     pub(crate) fn trim(&self) {
-        self.collect(Point::poll);
+        self.collect_all(Point::poll);
         self.pools.iter().for_each(|(_, pool)| pool.trim());
     }
 
-    /// Frees the blocks for whose users `has_ended` holds. That runs outside the lock, so it may wait.
-    fn collect(&self, has_ended: impl Fn(&Point) -> bool) {
-        let next = |from: ListKey| {
-            let retiring = self.retiring.lock();
-            let (key, list) = retiring.lists.range(from..).next()?;
-            Some((*key, list.next_user()?))
-        };
+    /// Frees the blocks that were waiting for commands of `timeline` which are known to be complete.
+    #[inline]
+    pub(crate) fn collect_after(&self, timeline: &Timeline) {
+        let mut next = Some(ListKey { timeline: timeline.number, context: 0 });
+        while let Some(key) = next.and_then(|from| self.list_from(from)) {
+            next = (key.timeline == timeline.number).then(|| self.collect(key, Point::is_complete));
+        }
+    }
+
+    fn poll_some(&self) {
+        if self.retiring_bytes.load(Relaxed) == 0 {
+            return;
+        }
+        let retiring = self.retiring.lock();
+        let is_few = retiring.lists.len() <= MOST_POLLED;
+        let mut from = if is_few { ListKey::default() } else { retiring.next_to_poll };
+        drop(retiring);
+        for _ in 0..MOST_POLLED {
+            let Some(key) = self.list_from(from) else {
+                from = ListKey::default();
+                break;
+            };
+            from = self.collect(key, Point::poll);
+        }
+        if !is_few {
+            self.retiring.lock().next_to_poll = from;
+        }
+    }
+
+    fn collect_all(&self, has_ended: impl Fn(&Point) -> bool) {
         let mut from = ListKey::default();
-        while self.retiring_bytes.load(Relaxed) > 0
-            && let Some((key, user)) = next(from)
-        {
-            if !has_ended(&user) {
-                from = ListKey { timeline: key.timeline + 1, ..key };
-            } else if let Some((block, users)) = self.pop_finished(key) {
+        while let Some(key) = self.list_from(from) {
+            from = self.collect(key, &has_ended);
+        }
+    }
+
+    /// The first list at or after `key`.
+    #[inline]
+    fn list_from(&self, key: ListKey) -> Option<ListKey> {
+        if self.retiring_bytes.load(Relaxed) == 0 {
+            return None;
+        }
+        self.retiring.lock().lists.range(key..).next().map(|(key, _)| *key)
+    }
+
+    /// Frees one list's blocks for as long as `has_ended` holds for their users, and returns the key
+    /// after that list's. `has_ended` runs outside the lock, so it may wait.
+    fn collect(&self, key: ListKey, has_ended: impl Fn(&Point) -> bool) -> ListKey {
+        let next_user = || self.retiring.lock().lists.get(&key)?.next_user();
+        while next_user().is_some_and(|user| has_ended(&user)) {
+            if let Some((block, users)) = self.pop_finished(key) {
                 self.retire(block, key.context, users);
             }
         }
+        ListKey { context: key.context + 1, ..key }
     }
 
     /// Takes a list's first block, if its user on that list's timeline is complete.

@@ -37,6 +37,8 @@ pub(crate) struct CurrentCopy {
     pub(crate) replica: usize,
     /// The write or migration that puts the bytes there. None once it is known to have succeeded.
     pub(crate) writer: Option<Point>,
+    /// Whether that writer is the runtime's own zeroing or first upload.
+    pub(crate) is_initializing: bool,
 }
 
 #[derive(Clone)]
@@ -72,7 +74,7 @@ impl RangeState {
     /// written, so that a command there has nothing to wait for.
     #[inline(always)]
     pub(crate) fn is_private_to(&self, timeline: &Timeline, replica: usize) -> bool {
-        let [CurrentCopy { replica: only, writer: Some(writer) }] = &self.copies[..] else {
+        let [CurrentCopy { replica: only, writer: Some(writer), .. }] = &self.copies[..] else {
             return false;
         };
         *only == replica
@@ -83,7 +85,7 @@ impl RangeState {
     }
 
     #[inline]
-    pub(crate) fn writers(&self) -> impl Iterator<Item = &Point> {
+    fn writers(&self) -> impl Iterator<Item = &Point> {
         self.copies.iter().filter_map(|copy| copy.writer.as_ref())
     }
 
@@ -110,7 +112,7 @@ impl RangeState {
     pub(crate) fn record_write(&mut self, replica: usize, timeline: &Arc<Timeline>, tick: Tick) {
         match &mut self.copies[..] {
             // This spares the common case the reference counts.
-            [CurrentCopy { replica: only, writer: Some(writer) }]
+            [CurrentCopy { replica: only, writer: Some(writer), is_initializing: false }]
                 if writer.is_on(timeline) && self.lost_write.is_none() =>
             {
                 (*only, writer.tick) = (replica, tick);
@@ -124,9 +126,30 @@ impl RangeState {
 
     fn replace_writer(&mut self, replica: usize, writer: Point) {
         self.copies.clear();
-        self.copies.push(CurrentCopy { replica, writer: Some(writer) });
+        self.copies.push(CurrentCopy { replica, writer: Some(writer), is_initializing: false });
         self.readers.clear();
         self.lost_write = None;
+    }
+
+    pub(crate) fn record_initialization(
+        &mut self,
+        replica: usize,
+        timeline: &Arc<Timeline>,
+        tick: Tick,
+    ) {
+        self.replace_writer(replica, Point::new(timeline, tick));
+        self.copies[0].is_initializing = true;
+    }
+
+    /// The zeroing or first upload, if that is the last write of the bytes and may not have ended.
+    pub(crate) fn initializer(&self) -> Option<&Point> {
+        self.copies.iter().find(|copy| copy.is_initializing)?.writer.as_ref()
+    }
+
+    /// Whether the bytes are still to be zeroed or uploaded. They are again if that has failed.
+    pub(crate) fn is_unwritten(&self) -> bool {
+        let has_failed = self.initializer().is_some_and(|point| point.failure().is_some());
+        self.lost_write.is_none() && (self.copies.is_empty() || has_failed)
     }
 
     /// Adds a copy. It counts among the users, so a writer waits until its source has been read.
@@ -139,13 +162,14 @@ impl RangeState {
         self.copies.retain(|copy| copy.replica != replica);
         let position = self.copies.partition_point(|copy| copy.replica < replica);
         let writer = Some(Point::new(timeline, tick));
-        self.copies.insert(position, CurrentCopy { replica, writer });
+        self.copies.insert(position, CurrentCopy { replica, writer, is_initializing: false });
     }
 
     fn forget_finished(&mut self) {
         self.readers.retain(|reader| !reader.is_complete());
         for copy in &mut self.copies {
             copy.writer.take_if(|writer| writer.is_complete() && writer.failure().is_none());
+            copy.is_initializing &= copy.writer.is_some();
         }
     }
 }

@@ -5,7 +5,7 @@
 //! thread, until the command that it waits for resumes it. So an adapter only ever waits for work
 //! that it has been given, and cannot deadlock.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::dependencies::{Dependencies, Dependency};
@@ -33,8 +33,8 @@ struct HeldCommand {
 pub(super) struct Backlog {
     commands: VecDeque<HeldCommand>,
     status: Status,
-    /// Parked queues, each waiting for a tick of this one to be submitted.
-    dependents: Vec<(Tick, Arc<Timeline>)>,
+    /// Parked queues, by the tick of this one that they wait to see submitted.
+    dependents: BTreeMap<Tick, Vec<Arc<Timeline>>>,
 }
 
 impl Backlog {
@@ -156,7 +156,12 @@ impl Timeline {
             Obstacle::NotSubmitted(Point { timeline, tick }) => {
                 let mut other = timeline.state.lock();
                 if other.submitted < tick {
-                    return other.backlog.dependents.push((tick, Arc::clone(self)));
+                    return other
+                        .backlog
+                        .dependents
+                        .entry(tick)
+                        .or_default()
+                        .push(Arc::clone(self));
                 }
                 drop(other);
                 self.resume_backlog();
@@ -232,15 +237,14 @@ impl Timeline {
         }
         let is_in_flight = matches!(outcome, Ok(Progress::Submitted));
         let is_time_to_poll = self.set_submitted(&mut state, tick, mark && is_in_flight);
-        let dependents: Vec<_> =
-            state.backlog.dependents.extract_if(.., |(awaited, _)| *awaited <= tick).collect();
+        let dependents = state.backlog.dependents.remove(&tick).unwrap_or_default();
         let is_watched = state.watchers.first_tick().is_some_and(|watched| watched <= tick);
         if is_in_flight {
             drop(state);
         } else {
             self.advance(state, tick, Ok(()));
         }
-        dependents.iter().for_each(|(_, dependent)| dependent.resume_backlog());
+        dependents.iter().for_each(Self::resume_backlog);
         if is_watched {
             self.monitor.poll_soon(self);
         }

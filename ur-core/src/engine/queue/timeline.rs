@@ -223,13 +223,19 @@ impl Timeline {
         (tail >= self.completed.load(Relaxed) + WINDOW).then(|| tail - WINDOW + 2 * MARK_INTERVAL)
     }
 
-    /// Back-pressure. It is off where the work in flight may be waiting for this very thread.
+    /// Whether back-pressure applies. It is off where the work in flight may be waiting for this very
+    /// thread: in a callback, and behind an unfinished foreign event.
+    pub(crate) fn may_hold_back_caller(&self) -> bool {
+        !callbacks::is_inside() && !self.is_behind_foreign_event()
+    }
+
+    pub(crate) fn is_behind_foreign_event(&self) -> bool {
+        self.foreign_events.any_is_unfinished()
+    }
+
     #[inline]
     pub(crate) fn wait_for_room(self: &Arc<Self>) {
-        if let Some(tick) = self.bottleneck()
-            && !callbacks::is_inside()
-            && !self.foreign_events.any_is_unfinished()
-        {
+        if let Some(tick) = self.bottleneck().filter(|_| self.may_hold_back_caller()) {
             self.wait(tick);
         }
     }

@@ -31,7 +31,8 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let mut benchmarks = Benchmark::ALL.to_vec();
-    benchmarks.retain(|benchmark| names.is_empty() || names.iter().any(|name| name == benchmark.name()));
+    benchmarks
+        .retain(|benchmark| names.is_empty() || names.iter().any(|name| name == benchmark.name()));
     let this_program = [env::current_exe()?.into(), "--start-up".into()];
     let options = Options::new().quick(quick).start_up_command(this_program).peer(peer::open);
     let devices = unified_runtime::devices()?;

@@ -1,5 +1,5 @@
 //! Runs cases in a child process, so that a driver that crashes, exits or hangs fails one case and
-//! not the whole run. `ur conform` and [`main`](crate::main) both use it.
+//! not the whole run. `ur conform` and this crate's `main` both use it.
 //!
 //! The child, called the worker, is this same program with the same arguments. The program asks
 //! [`is_worker`] early, and if it is one calls [`serve`] in place of its usual work.

@@ -25,8 +25,9 @@
 //! | `front` | parsing and validating with naga, overrides, errors |
 //! | `lower`, `ir` | lowering to a scalar IR, with layout, bounds and built-ins resolved |
 //! | `pass` | uniformity analysis, optimisation, and guards against drivers' compilers |
-//! | `target` | a code generator for each kernel format |
+//! | `codegen` | a code generator for each kernel format |
 
+mod codegen;
 mod element;
 mod front;
 mod interface;
@@ -36,12 +37,11 @@ pub mod limits;
 mod lower;
 mod module;
 mod pass;
-mod target;
 
+pub use codegen::Target;
 pub use interface::{
     AddressSpace, Binding, Immediates, Interface, Member, Override, Parts, RuntimeArray, Scalar,
     Slot, Type,
 };
 pub use kernel::{Bind, Kernel, Launcher};
 pub use module::{Module, Shader};
-pub use target::Target;

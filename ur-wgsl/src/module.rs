@@ -8,9 +8,9 @@ use std::sync::Arc;
 use naga::{ShaderStage, Span};
 use ur_core::{Context, Device, Error, ErrorKind, Result, Source};
 
+use crate::codegen::{self, host, vulkan};
 use crate::front::{self, Alignments, CompileResult, Diagnostic, ValidModule};
 use crate::limits::PORTABLE_PRIVATE_BYTES;
-use crate::target::{self, host, vulkan};
 use crate::{Interface, Kernel, Override, Target, ir, lower};
 
 /// A WGSL source that has been parsed and validated. Clones are the same module.
@@ -163,11 +163,11 @@ impl Shader {
             (&self.kernel, |words: Vec<u32>| bytemuck::cast_slice(&words).to_vec());
         Ok(match target {
             Target::Host => host::print(kernel)?.into(),
-            Target::Ptx => target::ptx(kernel).into(),
-            Target::OpenClC => target::opencl_c(kernel).into(),
+            Target::Ptx => codegen::ptx(kernel).into(),
+            Target::OpenClC => codegen::opencl_c(kernel).into(),
             Target::VulkanSpirv => bytes(vulkan::print(&self.valid, &self.interface, kernel)?),
             Target::KernelSpirv => bytes(
-                target::kernel_spirv(kernel)
+                codegen::kernel_spirv(kernel)
                     .map_err(|error| Diagnostic::from_error(Span::UNDEFINED, &error))?,
             ),
         })

@@ -4,9 +4,9 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 use unified_runtime::Selector;
-use unified_runtime::wgsl::Target;
 use ur_bench::Benchmark;
 
+use crate::check::Emit;
 use crate::conform::Conform;
 use crate::run::Run;
 use crate::soak::Soak;
@@ -62,9 +62,9 @@ pub(crate) enum Command {
         #[command(flatten)]
         source: Source,
 
-        /// Print the code for this target instead. SPIR-V is binary, except on a terminal
-        #[arg(long, value_name = "TARGET", value_parser = one_of(Target::ALL, Target::name))]
-        emit: Option<Target>,
+        /// Print the code for this target instead, or the compiler's IR. SPIR-V is binary, except on a terminal
+        #[arg(long, value_name = "TARGET", value_parser = Emit::parser())]
+        emit: Option<Emit>,
     },
 
     /// Run one WGSL kernel on the default device

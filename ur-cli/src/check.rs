@@ -1,12 +1,14 @@
 //! `ur check`: compiles a WGSL file for every target, with no device, and describes its entry points.
 //!
-//! With `--emit` it prints one target's code instead. The structs below are the JSON output, which
-//! scripts depend on.
+//! With `--emit` it prints one target's code or the IR instead. The structs below are the JSON
+//! output, which scripts depend on.
 
 use std::io::{self, IsTerminal};
 use std::iter;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rspirv::binary::Disassemble;
 use serde::Serialize;
 use unified_runtime::Access;
@@ -14,6 +16,38 @@ use unified_runtime::wgsl::{AddressSpace, Interface, Module, Parts, Shader, Targ
 
 use crate::output;
 use crate::source::Source;
+
+/// What `--emit` prints.
+#[derive(Clone, Copy)]
+pub(crate) enum Emit {
+    Code(Target),
+    /// The IR before and after the passes, which are those of the target if there is one.
+    Ir(Option<Target>),
+}
+
+impl Emit {
+    fn all() -> impl Iterator<Item = Self> {
+        let targets = || Target::ALL.iter().copied();
+        targets().map(Self::Code).chain([Self::Ir(None)]).chain(targets().map(Some).map(Self::Ir))
+    }
+
+    fn name(self) -> String {
+        match self {
+            Self::Code(target) => target.name().into(),
+            Self::Ir(None) => "ir".into(),
+            Self::Ir(Some(target)) => format!("ir-{target}"),
+        }
+    }
+
+    /// A parser that lists the names in its errors and in `--help`.
+    pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
+        // clap takes only names that live as long as the program.
+        static NAMES: LazyLock<Vec<String>> =
+            LazyLock::new(|| Emit::all().map(Emit::name).collect());
+        PossibleValuesParser::new(NAMES.iter().map(String::as_str))
+            .try_map(|given| Self::all().find(|emit| emit.name() == given).ok_or("no such name"))
+    }
+}
 
 #[derive(Serialize)]
 struct Report {
@@ -70,20 +104,16 @@ struct Member {
 
 #[derive(Serialize)]
 struct Emitted {
-    target: &'static str,
+    target: String,
     code: String,
 }
 
-pub(crate) fn run(source: &Source, emit: Option<Target>, json: bool) -> Result<()> {
+pub(crate) fn run(source: &Source, emit: Option<Emit>, json: bool) -> Result<()> {
     let module = source.module()?;
     let overrides = module.overrides();
     let mut constants = source.constants(&overrides);
-    if let Some(target) = emit {
-        return print_code(
-            &module.compile(source.entry_point(&module)?, &constants)?,
-            target,
-            json,
-        );
+    if let Some(emit) = emit {
+        return print_code(&module.compile(source.entry_point(&module)?, &constants)?, emit, json);
     }
     // A source can be checked before its constants are chosen. Unlike `--emit`, this keeps no code.
     let mut assumed_constants = Vec::new();
@@ -106,19 +136,20 @@ pub(crate) fn run(source: &Source, emit: Option<Target>, json: bool) -> Result<(
     })
 }
 
-fn print_code(shader: &Shader, target: Target, json: bool) -> Result<()> {
-    let code = shader.emit(target)?;
-    let code = match target {
-        Target::VulkanSpirv | Target::KernelSpirv if !json && !io::stdout().is_terminal() => {
-            return output::write(code);
-        }
-        Target::VulkanSpirv | Target::KernelSpirv => {
+fn print_code(shader: &Shader, emit: Emit, json: bool) -> Result<()> {
+    let code = match emit {
+        Emit::Ir(target) => shader.ir(target)?,
+        Emit::Code(target @ (Target::VulkanSpirv | Target::KernelSpirv)) => {
+            let code = shader.emit(target)?;
+            if !json && !io::stdout().is_terminal() {
+                return output::write(code);
+            }
             rspirv::dr::load_bytes(code).map_err(|error| anyhow::anyhow!("{error}"))?.disassemble()
                 + "\n"
         }
-        _ => String::from_utf8(code)?,
+        Emit::Code(target) => String::from_utf8(shader.emit(target)?)?,
     };
-    output::print(&Emitted { target: target.name(), code }, json, |emitted| {
+    output::print(&Emitted { target: emit.name(), code }, json, |emitted| {
         vec![emitted.code.clone()]
     })
 }

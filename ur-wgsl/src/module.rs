@@ -11,6 +11,7 @@ use ur_core::{Context, Device, Error, ErrorKind, Result, Source};
 use crate::codegen::{self, host, vulkan};
 use crate::front::{self, Alignments, CompileResult, Diagnostic, ValidModule};
 use crate::limits::PORTABLE_PRIVATE_BYTES;
+use crate::pass::{self, Profile};
 use crate::{Interface, Kernel, Override, Target, ir, lower};
 
 /// A WGSL source that has been parsed and validated. Clones are the same module.
@@ -156,6 +157,33 @@ impl Shader {
     /// `BuildFailed` or `Unsupported` if the target's code generator cannot translate the shader.
     pub fn emit(&self, target: Target) -> Result<Vec<u8>> {
         self.module.0.text.compile(|| self.code(target))
+    }
+
+    /// The compiler's intermediate representation as text, after lowering and again after the
+    /// passes for `target`. With no target, it is optimised and nothing in it is expanded. The text
+    /// is for reading, and is not a stable interface.
+    ///
+    /// ```
+    /// let module = ur_wgsl::Module::new("@compute @workgroup_size(8) fn main() {}")?;
+    /// let text = module.compile("main", &[])?.ir(Some(ur_wgsl::Target::Ptx))?;
+    /// assert!(text.contains("size(8, 1, 1)"));
+    /// # Ok::<(), ur_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `OutOfResources` if the compiler's thread cannot start.
+    pub fn ir(&self, target: Option<Target>) -> Result<String> {
+        self.module.0.text.compile(|| {
+            let (optimised, suffix) = match target {
+                Some(target) => {
+                    (codegen::after_passes(&self.kernel, target), format!(" for {target}"))
+                }
+                None => (pass::optimise(&self.kernel, Profile::default()), String::new()),
+            };
+            let [before, after] = [&self.kernel, &optimised].map(|kernel| kernel.text());
+            Ok(format!("// After lowering\n{before}\n// After the passes{suffix}\n{after}"))
+        })
     }
 
     fn code(&self, target: Target) -> CompileResult<Vec<u8>> {

@@ -125,6 +125,23 @@ fn check_emits_each_target() {
 }
 
 #[test]
+fn check_emits_the_ir_before_and_after_the_passes() {
+    let folder = Folder::new();
+    let source = "@group(0) @binding(0) var<storage, read_write> x: f32;
+        @compute @workgroup_size(1) fn main() { let unused = cos(x); x = sin(x); }";
+    folder.put("sine.wgsl", source);
+    // The host has no instruction for a sine, so its passes expand it.
+    for (name, keeps_sine) in [("ir", true), ("ir-ptx", true), ("ir-host", false)] {
+        let text = folder.succeeds(&format!("check sine.wgsl --emit {name}")).stdout;
+        let (before, after) = text.split_once("// After the passes").unwrap();
+        assert!(before.contains("= cos %") && before.contains("= sin %"), "{text}");
+        assert!(!after.contains("= cos %"), "{text}");
+        assert_eq!(after.contains("= sin %"), keeps_sine, "{text}");
+    }
+    assert_eq!(folder.succeeds("check sine.wgsl --emit ir --json").json()["target"], "ir");
+}
+
+#[test]
 fn a_bad_source_is_named_with_its_place() {
     let folder = Folder::new();
     folder.put("typo.wgsl", SCALE.replace("terms.sum", "term.sum"));

@@ -55,6 +55,21 @@ impl Target {
         }
     }
 
+    /// Describes the target to the passes.
+    pub(crate) fn profile(self) -> Profile {
+        match self {
+            Self::Host => Profile {
+                lacks_f16: true,
+                lacks_transcendentals: true,
+                subgroup_size: Some(host::VECTOR_LANES),
+                is_masked: true,
+            },
+            Self::Ptx => Profile { subgroup_size: Some(32), ..Profile::default() },
+            Self::OpenClC | Self::KernelSpirv => Profile { lacks_f16: true, ..Profile::default() },
+            Self::VulkanSpirv => Profile::default(),
+        }
+    }
+
     /// The target for a device with these features.
     pub(crate) fn of(features: Features) -> Option<Self> {
         Self::ALL.iter().copied().find(|target| {
@@ -75,22 +90,25 @@ impl fmt::Display for Target {
     }
 }
 
-/// Optimises a kernel, and guards it against the assumptions of a driver's compiler.
-fn for_driver(kernel: &Kernel, profile: Profile) -> Kernel {
-    let mut kernel = pass::optimise(kernel, profile);
-    pass::bound_loops(&mut kernel);
-    pass::load_indices_once(&mut kernel);
+/// Returns a copy of the kernel after all the passes for a target.
+pub(crate) fn after_passes(kernel: &Kernel, target: Target) -> Kernel {
+    let mut kernel = pass::optimise(kernel, target.profile());
+    // These formats go to a driver's compiler, whose assumptions the kernel is guarded against.
+    if matches!(target, Target::Ptx | Target::OpenClC | Target::KernelSpirv) {
+        pass::bound_loops(&mut kernel);
+        pass::load_indices_once(&mut kernel);
+    }
     kernel
 }
 
 pub(crate) fn ptx(kernel: &Kernel) -> String {
-    ptx::print(&for_driver(kernel, Profile { subgroup_size: Some(32), ..Profile::default() }))
+    ptx::print(&after_passes(kernel, Target::Ptx))
 }
 
 pub(crate) fn opencl_c(kernel: &Kernel) -> String {
-    opencl::print(&for_driver(kernel, Profile { lacks_f16: true, ..Profile::default() }))
+    opencl::print(&after_passes(kernel, Target::OpenClC))
 }
 
 pub(crate) fn kernel_spirv(kernel: &Kernel) -> Result<Vec<u32>, rspirv::dr::Error> {
-    kernel_spirv::print(&for_driver(kernel, Profile { lacks_f16: true, ..Profile::default() }))
+    kernel_spirv::print(&after_passes(kernel, Target::KernelSpirv))
 }

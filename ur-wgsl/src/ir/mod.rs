@@ -3,6 +3,7 @@
 //! it. No operation has an undefined case that its operands can reach.
 
 mod builder;
+mod print;
 
 use std::sync::Arc;
 

@@ -23,12 +23,12 @@ use ur_core::{Group, HostKernel};
 
 use self::code::Code;
 use self::layout::Layout;
+use super::{Target, after_passes};
 use crate::front::{CompileResult, Diagnostic, fail};
 use crate::ir::{Kernel, Ty, walk};
-use crate::pass::{self, Profile};
 
 /// The number of lanes in one of Cranelift's vectors.
-const VECTOR_LANES: u32 = 4;
+pub(super) const VECTOR_LANES: u32 = 4;
 /// Beyond this many statements, wider batches cost more compile time than they save.
 const MAX_WIDE_BATCH_STATEMENTS: usize = 1500;
 /// The most stack that a kernel may use: a quarter of a thread's usual stack.
@@ -57,13 +57,7 @@ fn batch_lanes(kernel: &Kernel, uses_subgroups: bool) -> u32 {
 fn translate(
     source: &Kernel,
 ) -> CompileResult<(OwnedTargetIsa, cranelift_codegen::Context, Layout)> {
-    let profile = Profile {
-        lacks_f16: true,
-        lacks_transcendentals: true,
-        subgroup_size: Some(VECTOR_LANES),
-        is_masked: true,
-    };
-    let mut kernel = pass::optimise(source, profile);
+    let mut kernel = after_passes(source, Target::Host);
     let mut flags = settings::builder();
     let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
     let chosen = [

@@ -15,9 +15,10 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{self, Operand};
 use rspirv::spirv::Op;
 
+use crate::codegen::{Target, after_passes};
 use crate::front::{CompileResult, Diagnostic, ValidModule};
 use crate::ir::Kernel;
-use crate::pass::{self, Profile};
+use crate::pass;
 use crate::{Interface, Slot};
 
 /// The capabilities that a device's features guarantee. naga would use more, such as 8-bit integers
@@ -69,7 +70,7 @@ pub(crate) fn print(
             binding_array: clamp,
         },
         // naga's loop counters prevent unrolling, so they are added only if a loop may be endless.
-        force_loop_bounding: !pass::loops_end(&pass::optimise(kernel, Profile::default())),
+        force_loop_bounding: !pass::loops_end(&after_passes(kernel, Target::VulkanSpirv)),
         ..spv::Options::default()
     };
     let chosen = spv::PipelineOptions {

@@ -1,0 +1,155 @@
+//! Prints the IR as text, for `Shader::ir`, the verifier's messages and the file tests. Each
+//! statement takes one line. `%1` is a value, `$1` a variable, `m1` a memory and `L1` a label.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Address, Atomic, Input, Kernel, Op, Space, Stmt, Ty, Value, Var};
+
+impl Kernel {
+    /// The kernel as text. Memories that it no longer accesses are left out, except for buffers.
+    pub(crate) fn text(&self) -> String {
+        let ([x, y, z], words) = (self.size, self.words);
+        let mut lines = vec![format!("kernel {} size({x}, {y}, {z}) words({words}) {{", self.name)];
+        let buffers = self.memories.iter().enumerate().take(self.buffers());
+        for (id, memory) in buffers.chain(self.internal_memories()) {
+            let space = match memory.space {
+                Space::Buffer { writes: true } => "buffer read_write",
+                Space::Buffer { writes: false } => "buffer read",
+                Space::Workgroup => "workgroup",
+                Space::Private => "private",
+                Space::Constant(_) => "constant",
+            };
+            let (bytes, alignment) = (memory.bytes, memory.alignment);
+            lines.push(format!("  m{id}: {space} bytes({bytes}) align({alignment})"));
+            if let Space::Constant(data) = &memory.space {
+                for row in data.as_chunks().0.chunks(8) {
+                    let words =
+                        row.iter().map(|&word| format!(" {:08x}", u32::from_le_bytes(word)));
+                    lines.push(format!("   {}", words.collect::<String>()));
+                }
+            }
+        }
+        print_list(&self.body, 1, &mut lines);
+        lines.join("\n") + "\n}\n"
+    }
+}
+
+fn print_list(list: &[Stmt], depth: usize, lines: &mut Vec<String>) {
+    let indent = "  ".repeat(depth);
+    for statement in list {
+        let is_compound = matches!(statement, Stmt::If(..) | Stmt::Block(..) | Stmt::Loop(..));
+        lines.push(format!("{indent}{statement}{}", if is_compound { " {" } else { "" }));
+        let [first, second] = statement.lists();
+        print_list(first, depth + 1, lines);
+        if !second.is_empty() {
+            lines.push(format!("{indent}}} else {{"));
+            print_list(second, depth + 1, lines);
+        }
+        if is_compound {
+            lines.push(format!("{indent}}}"));
+        }
+    }
+}
+
+/// The name of an enum's variant in snake case, such as `count_ones`.
+fn name(variant: impl fmt::Debug) -> String {
+    let mut name = String::new();
+    for letter in format!("{variant:?}").chars() {
+        if letter.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
+}
+
+/// A statement's own line, without its nested lists.
+impl Display for Stmt {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Stmt::Let(value, op) => write!(f, "{value}: {} = {op}", value.ty()),
+            Stmt::Set(var, value) => write!(f, "set {var}, {value}"),
+            Stmt::Store(at, value) => write!(f, "store{at}, {value}"),
+            Stmt::If(condition, ..) => write!(f, "if {condition}"),
+            Stmt::Block(label, _) => write!(f, "block L{label}"),
+            Stmt::Loop(label, _) => write!(f, "loop L{label}"),
+            Stmt::Break(label) => write!(f, "break L{label}"),
+            Stmt::Barrier { storage: false, .. } => f.write_str("barrier workgroup"),
+            Stmt::Barrier { storage: true, .. } => f.write_str("barrier workgroup, storage"),
+            Stmt::Converged(level, _) => write!(f, "converged {}", name(level)),
+        }
+    }
+}
+
+impl Display for Op {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unary(op, operand) => write!(f, "{} {operand}", name(op)),
+            Self::Binary(op, left, right) => write!(f, "{} {left}, {right}", name(op)),
+            Self::Select(condition, then, otherwise) => {
+                write!(f, "select {condition}, {then}, {otherwise}")
+            }
+            Self::Input(input) => write!(f, "input {input}"),
+            Self::Get(var) => write!(f, "get {var}"),
+            Self::Load(at) => write!(f, "load{at}"),
+            Self::Atomic(Atomic::Compare(expected), at, value) => {
+                write!(f, "atomic_compare{at}, {expected}, {value}")
+            }
+            Self::Atomic(op, at, value) => write!(f, "atomic_{}{at}, {value}", name(op)),
+            Self::Shuffle(value, lane) => write!(f, "shuffle {value}, {lane}"),
+        }
+    }
+}
+
+/// What follows the name of an access: its width in bits, its flags and its place, such as
+/// `.b32 volatile m0[16 + %1 * 4]`.
+impl Display for Address {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let volatile = if self.volatile { " volatile" } else { "" };
+        let uniform = if self.is_uniform { " uniform" } else { "" };
+        let offset = (self.offset > 0 || self.indices.is_empty()).then(|| self.offset.to_string());
+        let indices = self.indices.iter().map(|(index, stride)| format!("{index} * {stride}"));
+        let place = offset.into_iter().chain(indices).collect::<Vec<_>>().join(" + ");
+        write!(f, ".b{}{volatile}{uniform} m{}[{place}]", 8 * self.bytes, self.memory)
+    }
+}
+
+impl Display for Input {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Item(axis) => write!(f, "item[{axis}]"),
+            Self::Group(axis) => write!(f, "group[{axis}]"),
+            Self::Groups(axis) => write!(f, "groups[{axis}]"),
+            Self::Word(index) => write!(f, "word[{index}]"),
+            _ => f.write_str(&name(self)),
+        }
+    }
+}
+
+/// A constant has the suffix that its type has in WGSL.
+impl Display for Value {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Computed(_, id) => write!(f, "%{id}"),
+            Self::Constant(Ty::Bool, bits) => write!(f, "{}", bits != 0),
+            Self::Constant(Ty::U32, bits) => write!(f, "{bits}u"),
+            Self::Constant(Ty::I32, bits) => write!(f, "{}i", bits as i32),
+            Self::Constant(Ty::U64, bits) => write!(f, "{bits}lu"),
+            Self::Constant(Ty::I64, bits) => write!(f, "{}li", bits as i64),
+            Self::Constant(Ty::F32, bits) => write!(f, "{:?}f", f32::from_bits(bits as u32)),
+            Self::Constant(Ty::F64, bits) => write!(f, "{:?}lf", f64::from_bits(bits)),
+        }
+    }
+}
+
+impl Display for Var {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "${}", self.id)
+    }
+}
+
+impl Display for Ty {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&name(self))
+    }
+}

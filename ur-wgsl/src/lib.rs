@@ -24,7 +24,7 @@
 //! | [`limits`] | how large a shader may be |
 //! | `front` | parsing and validating with naga, overrides, errors |
 //! | `lower`, `ir` | lowering to a scalar IR, with layout, bounds and built-ins resolved |
-//! | `pass` | uniformity analysis, optimisation, and guards against drivers' compilers |
+//! | `pass` | uniformity analysis, optimisation, guards against drivers' compilers, and the verifier |
 //! | `codegen` | a code generator for each kernel format |
 
 mod codegen;

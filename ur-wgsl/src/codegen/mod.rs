@@ -14,7 +14,7 @@ use std::fmt;
 use ur_core::Features;
 
 use crate::ir::Kernel;
-use crate::pass::{self, Profile};
+use crate::pass::{self, Pass, Profile};
 
 /// A kernel format that a [`Shader`](crate::Shader) can be compiled to.
 ///
@@ -95,8 +95,8 @@ pub(crate) fn after_passes(kernel: &Kernel, target: Target) -> Kernel {
     let mut kernel = pass::optimise(kernel, target.profile());
     // These formats go to a driver's compiler, whose assumptions the kernel is guarded against.
     if matches!(target, Target::Ptx | Target::OpenClC | Target::KernelSpirv) {
-        pass::bound_loops(&mut kernel);
-        pass::load_indices_once(&mut kernel);
+        Pass::BoundLoops.run(&mut kernel, target.profile());
+        Pass::LoadIndicesOnce.run(&mut kernel, target.profile());
     }
     kernel
 }

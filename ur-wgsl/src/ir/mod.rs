@@ -4,12 +4,14 @@
 
 mod builder;
 mod print;
+mod verify;
 
 use std::sync::Arc;
 
 pub(crate) use builder::{Builder, Term};
 use naga::Span;
 use smallvec::{SmallVec, smallvec};
+pub(crate) use verify::verify;
 
 /// A scalar type. There is no f16: such a value is an `F32` rounded to half precision, and takes 16
 /// bits in memory.
@@ -27,6 +29,10 @@ pub(crate) enum Ty {
 impl Ty {
     pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
+    }
+
+    pub(crate) fn is_integer(self) -> bool {
+        matches!(self, Self::U32 | Self::I32 | Self::U64 | Self::I64)
     }
 
     pub(crate) fn is_signed(self) -> bool {

@@ -22,7 +22,7 @@ use crate::Interface;
 use crate::front::{self, CompileResult, Diagnostic, Resource, ValidModule, fail};
 use crate::ir::{Address, Builder, Input, Kernel, Label, Level, Memory, Space, Stmt, Term, Ty};
 use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
-use crate::pass::{self, uniformity};
+use crate::pass::{self, Pass, Profile, Stage, uniformity};
 
 /// A scalar, a vector, or a matrix column by column.
 type Scalars<'a> = SmallVec<[Term<'a>; 4]>;
@@ -148,7 +148,8 @@ pub(crate) fn lower(
         body,
         counts: builder.counts(),
     };
-    pass::promote(&mut kernel);
+    pass::debug_verify(&kernel, Stage::Lowering);
+    Pass::Promote.run(&mut kernel, Profile::default());
     let bytes = |test: fn(&Space) -> bool| {
         kernel
             .internal_memories()

@@ -41,7 +41,7 @@ pub(crate) fn loops_end(kernel: &Kernel) -> bool {
 
 /// Ends the item after 2⁶⁴ iterations of any loop that might be endless, since compilers assume
 /// that loops end.
-pub(crate) fn bound_loops(kernel: &mut Kernel) {
+pub(super) fn bound_loops(kernel: &mut Kernel) {
     let builder = Builder::after(kernel.counts);
     let end = builder.label();
     walk_mut(&mut kernel.body, &mut |statement| {
@@ -69,7 +69,7 @@ pub(crate) fn bound_loops(kernel: &mut Kernel) {
 
 /// Marks a load as volatile if other items can race with it and an index or a divisor depends on
 /// it. Otherwise a compiler could load once for the check and again for the use.
-pub(crate) fn load_indices_once(kernel: &mut Kernel) {
+pub(super) fn load_indices_once(kernel: &mut Kernel) {
     let Kernel { counts, memories, body, .. } = kernel;
     // A data-flow graph: values, variables and memories are numbered in that order, each with the
     // nodes that flow into it.

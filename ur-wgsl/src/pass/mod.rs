@@ -8,11 +8,13 @@ mod guard;
 mod promote;
 mod prune;
 mod simplify;
+#[cfg(test)]
+mod tests;
 pub(crate) mod uniformity;
+mod verify;
 
-pub(crate) use guard::{bound_loops, load_indices_once, loops_end};
-pub(crate) use promote::promote;
-pub(crate) use prune::prune;
+pub(crate) use guard::loops_end;
+pub(crate) use verify::{Stage, debug_verify};
 
 use crate::ir::Kernel;
 
@@ -30,13 +32,45 @@ pub(crate) struct Profile {
     pub(crate) is_masked: bool,
 }
 
+/// A rewrite of a whole kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Pass {
+    Simplify,
+    Promote,
+    Expand,
+    Prune,
+    BoundLoops,
+    LoadIndicesOnce,
+}
+
+impl Pass {
+    /// Runs the pass. Tests and debug builds then verify its result.
+    pub(crate) fn run(self, kernel: &mut Kernel, profile: Profile) {
+        match self {
+            Self::Simplify => simplify::simplify(kernel, profile),
+            Self::Promote => promote::promote(kernel),
+            Self::Expand => expand::expand(kernel, profile),
+            Self::Prune => _ = prune::prune(kernel),
+            Self::BoundLoops => guard::bound_loops(kernel),
+            Self::LoadIndicesOnce => guard::load_indices_once(kernel),
+        }
+        debug_verify(kernel, Stage::Pass(self, profile));
+    }
+}
+
 pub(crate) fn optimise(kernel: &Kernel, profile: Profile) -> Kernel {
     let mut kernel = kernel.clone();
-    simplify::simplify(&mut kernel, profile);
-    // Unrolling has made more indices constant, so more memories can become variables.
-    promote(&mut kernel);
-    expand::expand(&mut kernel, profile);
-    simplify::simplify(&mut kernel, profile);
-    prune(&mut kernel);
+    // Unrolling in the first `Simplify` makes more indices constant, so more memories can become
+    // variables.
+    for pass in [Pass::Simplify, Pass::Promote, Pass::Expand, Pass::Simplify, Pass::Prune] {
+        pass.run(&mut kernel, profile);
+    }
     kernel
+}
+
+/// Prunes the kernel, and returns for each variable whether it is live across a barrier.
+pub(crate) fn live_across_barriers(kernel: &mut Kernel) -> Vec<bool> {
+    let live = prune::prune(kernel);
+    debug_verify(kernel, Stage::Pass(Pass::Prune, Profile::default()));
+    live
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use crate::ir::{Address, Kernel, Op, Space, Stmt, Ty, walk, walk_mut};
 use crate::limits::SMALL_BYTES;
 
-pub(crate) fn promote(kernel: &mut Kernel) {
+pub(super) fn promote(kernel: &mut Kernel) {
     let Kernel { memories, body, counts, .. } = kernel;
     let mut chosen: Vec<_> = memories
         .iter()

@@ -23,7 +23,7 @@ struct Pruner {
 }
 
 /// Removes dead statements. Returns for each variable whether it is live across a barrier.
-pub(crate) fn prune(kernel: &mut Kernel) -> Vec<bool> {
+pub(super) fn prune(kernel: &mut Kernel) -> Vec<bool> {
     let mut observable: Vec<_> =
         kernel.memories.iter().map(|memory| memory.space != Space::Private).collect();
     walk(&kernel.body, &mut |statement| {

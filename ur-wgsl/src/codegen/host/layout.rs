@@ -41,7 +41,7 @@ fn place(end: &mut usize, bytes: usize) -> usize {
 
 impl Layout {
     pub(super) fn new(kernel: &mut Kernel, lanes: u32) -> Self {
-        let across = pass::prune(kernel);
+        let across = pass::live_across_barriers(kernel);
         let (items, [x, y, _]) = (kernel.items(), kernel.size);
         let batches = items.div_ceil(lanes);
         // Lanes beyond the last item repeat its id, so that indices proved in bounds are in bounds

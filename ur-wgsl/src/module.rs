@@ -52,7 +52,7 @@ pub struct Shader {
     module: Module,
     valid: ValidModule,
     interface: Arc<Interface>,
-    kernel: ir::Kernel,
+    pub(crate) kernel: ir::Kernel,
 }
 
 impl Text {

@@ -122,11 +122,11 @@ impl Module {
         }
         text.compile(|| {
             let valid = valid.specialise(entry_point, constants)?;
+            let place = front::declaration(&text.source, entry_point);
             let compile = || {
                 let (interface, resources) = front::interface(&valid, alignments)?;
-                Ok((lower::lower(&valid, &interface, &resources)?, interface.into()))
+                Ok((lower::lower(&valid, &interface, &resources, place)?, interface.into()))
             };
-            let place = front::declaration(&text.source, entry_point);
             let (kernel, interface) =
                 compile().map_err(|diagnostic: Diagnostic| diagnostic.or_span(place))?;
             Ok(Shader { module: self.clone(), valid, interface, kernel })
@@ -160,8 +160,8 @@ impl Shader {
     }
 
     /// The compiler's intermediate representation as text, after lowering and again after the
-    /// passes for `target`. With no target, it is optimised and nothing in it is expanded. The text
-    /// is for reading, and is not a stable interface.
+    /// passes for `target`. With no target, it is optimised and nothing in it is expanded. Comments
+    /// give lines and columns of the source. The text is not a stable interface.
     ///
     /// ```
     /// let module = ur_wgsl::Module::new("@compute @workgroup_size(8) fn main() {}")?;
@@ -181,7 +181,8 @@ impl Shader {
                 }
                 None => (pass::optimise(&self.kernel, Profile::default()), String::new()),
             };
-            let [before, after] = [&self.kernel, &optimised].map(|kernel| kernel.text());
+            let source = &self.module.0.text.source;
+            let [before, after] = [&self.kernel, &optimised].map(|kernel| kernel.text(source));
             Ok(format!("// After lowering\n{before}\n// After the passes{suffix}\n{after}"))
         })
     }

@@ -2,7 +2,7 @@
 //! SPIR-V generators use it, as they need no structured control flow. Adjacent loads or stores are
 //! merged only where the whole vector is aligned.
 
-use crate::ir::{Address, Kernel, Label, Op, Space, Stmt, Value, Var};
+use crate::ir::{Address, Kernel, Label, Op, Space, Stmt, StmtKind, Value, Var};
 
 pub(super) enum Step<'a> {
     /// Any operation but a load.
@@ -34,9 +34,9 @@ pub(super) fn steps(kernel: &Kernel) -> Vec<Step<'_>> {
 
 /// The address and value of a load or store, and whether it is a store.
 fn access(statement: &Stmt) -> Option<(&Address, Value, bool)> {
-    match statement {
-        Stmt::Let(value, Op::Load(at)) => Some((at, *value, false)),
-        Stmt::Store(at, value) => Some((at, *value, true)),
+    match &statement.kind {
+        StmtKind::Let(value, Op::Load(at)) => Some((at, *value, false)),
+        StmtKind::Store(at, value) => Some((at, *value, true)),
         _ => None,
     }
 }
@@ -72,27 +72,29 @@ impl<'a> Flattener<'a> {
                 [4, 2].into_iter().find(|&count| self.is_vector(list, count)).unwrap_or(1) as usize;
             let values =
                 || list[..count].iter().filter_map(access).map(|(_, value, _)| value).collect();
-            match statement {
-                Stmt::Let(_, Op::Load(at)) => self.steps.push(Step::Load(at, values())),
-                Stmt::Store(at, _) => self.steps.push(Step::Store(at, values())),
-                Stmt::Let(value, op) => self.steps.push(Step::Let(*value, op)),
-                Stmt::Set(var, value) => self.steps.push(Step::Set(*var, *value)),
-                Stmt::Barrier { storage, .. } => {
+            match &statement.kind {
+                StmtKind::Let(_, Op::Load(at)) => self.steps.push(Step::Load(at, values())),
+                StmtKind::Store(at, _) => self.steps.push(Step::Store(at, values())),
+                StmtKind::Let(value, op) => self.steps.push(Step::Let(*value, op)),
+                StmtKind::Set(var, value) => self.steps.push(Step::Set(*var, *value)),
+                StmtKind::Barrier { storage } => {
                     self.steps.push(Step::Barrier { storage: *storage })
                 }
-                Stmt::Break(label) => self.steps.push(Step::Jump(*label)),
-                Stmt::If(condition, then, otherwise) => self.branch(*condition, then, otherwise),
-                Stmt::Block(label, body) => {
+                StmtKind::Break(label) => self.steps.push(Step::Jump(*label)),
+                StmtKind::If(condition, then, otherwise) => {
+                    self.branch(*condition, then, otherwise)
+                }
+                StmtKind::Block(label, body) => {
                     self.list(body);
                     self.steps.push(Step::Label(*label));
                 }
-                Stmt::Loop(label, body) => {
+                StmtKind::Loop(label, body) => {
                     let top = self.label();
                     self.steps.push(Step::Label(top));
                     self.list(body);
                     self.steps.extend([Step::Jump(top), Step::Label(*label)]);
                 }
-                Stmt::Converged(..) => {}
+                StmtKind::Converged(..) => {}
             }
             list = &list[count..];
         }
@@ -101,7 +103,7 @@ impl<'a> Flattener<'a> {
     fn branch(&mut self, condition: Value, then: &'a [Stmt], otherwise: &'a [Stmt]) {
         let (holds, first, second) =
             if then.is_empty() { (false, otherwise, then) } else { (true, then, otherwise) };
-        if let [Stmt::Break(label)] = first {
+        if let [Stmt { kind: StmtKind::Break(label), .. }] = first {
             self.steps.push(Step::Branch(condition, holds, *label));
             return self.list(second);
         }

@@ -5,7 +5,11 @@
 use std::cell::{Cell, RefCell};
 use std::ops;
 
-use super::{Binary, Counts, Input, Label, Op, Stmt, Ty, Unary, Value, Var};
+use naga::Span;
+
+use super::{
+    Binary, Counts, Input, Label, Op, Stmt, StmtKind, Ty, Unary, Value, Var, ends_in_break,
+};
 
 /// Appends statements to the innermost open list.
 #[derive(Default)]
@@ -13,6 +17,8 @@ pub(crate) struct Builder {
     list: RefCell<Vec<Stmt>>,
     counts: RefCell<Counts>,
     written: Cell<usize>,
+    /// The span that new statements get.
+    span: Cell<Span>,
 }
 
 /// A value whose operators append statements to its builder. A Rust number as the other operand
@@ -60,10 +66,29 @@ impl Builder {
         self.written.get()
     }
 
-    pub(crate) fn push(&self, statement: Stmt) {
+    /// Gives the statements that `body` makes this span. If it is undefined, the enclosing one stays.
+    pub(crate) fn at<T>(&self, span: Span, body: impl FnOnce() -> T) -> T {
+        let outer = self.span.get();
+        self.span.set(if span.is_defined() { span } else { outer });
+        let result = body();
+        self.span.set(outer);
+        result
+    }
+
+    /// Makes a statement with the current span, and does not append it.
+    pub(crate) fn statement(&self, kind: StmtKind) -> Stmt {
+        Stmt { kind, span: self.span.get() }
+    }
+
+    pub(crate) fn push(&self, kind: StmtKind) {
+        self.append(self.statement(kind));
+    }
+
+    /// Appends a statement that has its span already.
+    pub(crate) fn append(&self, statement: Stmt) {
         self.written.set(self.written() + 1);
         let mut list = self.list.borrow_mut();
-        if !matches!(list.last(), Some(Stmt::Break(_))) {
+        if !ends_in_break(&list) {
             list.push(statement);
         }
     }
@@ -78,7 +103,7 @@ impl Builder {
 
     pub(crate) fn emit(&self, ty: Ty, op: Op) -> Term<'_> {
         let value = self.counts.borrow_mut().value(ty);
-        self.push(Stmt::Let(value, op));
+        self.push(StmtKind::Let(value, op));
         self.term(value)
     }
 
@@ -108,7 +133,7 @@ impl Builder {
     }
 
     pub(crate) fn set(&self, var: Var, term: Term<'_>) {
-        self.push(Stmt::Set(var, term.value));
+        self.push(StmtKind::Set(var, term.value));
     }
 
     /// Collects the statements that `body` appends into a list of their own.
@@ -119,7 +144,11 @@ impl Builder {
     }
 
     pub(crate) fn break_if(&self, condition: Term<'_>, label: Label) {
-        self.push(Stmt::If(condition.value, vec![Stmt::Break(label)], Vec::new()));
+        self.push(StmtKind::If(
+            condition.value,
+            vec![self.statement(StmtKind::Break(label))],
+            Vec::new(),
+        ));
     }
 
     /// Appends a loop that runs `body` with each `U32` index below `count`.
@@ -131,7 +160,7 @@ impl Builder {
             self.set(counter, index + 1);
             body(index)
         });
-        self.push(Stmt::Loop(label, list));
+        self.push(StmtKind::Loop(label, list));
         result
     }
 }

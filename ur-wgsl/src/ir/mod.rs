@@ -273,7 +273,15 @@ pub(crate) enum Level {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Stmt {
+pub(crate) struct Stmt {
+    pub(crate) kind: StmtKind,
+    /// The part of the source that the statement comes from. What a pass makes of a statement keeps
+    /// its span.
+    pub(crate) span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum StmtKind {
     Let(Value, Op),
     Set(Var, Value),
     Store(Address, Value),
@@ -288,11 +296,10 @@ pub(crate) enum Stmt {
     /// it.
     Barrier {
         storage: bool,
-        span: Span,
     },
     /// Marks a place that the source requires to be in uniform control flow at this level.
     /// `simplify` removes it.
-    Converged(Level, Span),
+    Converged(Level),
 }
 
 /// How many ids of each kind are in use.
@@ -308,6 +315,8 @@ pub(crate) struct Counts {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Kernel {
     pub(crate) name: String,
+    /// The entry point's name in the source, which is the span of what has no other.
+    pub(crate) span: Span,
     pub(crate) size: [u32; 3],
     pub(crate) memories: Vec<Memory>,
     pub(crate) words: usize,
@@ -360,7 +369,7 @@ impl Kernel {
 
     pub(crate) fn uses(&self, test: impl Fn(Ty) -> bool) -> bool {
         self.any(|statement| {
-            matches!(statement, Stmt::Let(value, _) if test(value.ty()))
+            matches!(&statement.kind, StmtKind::Let(value, _) if test(value.ty()))
                 || statement.operands().iter().any(|value| test(value.ty()))
         })
     }
@@ -369,9 +378,9 @@ impl Kernel {
         use Input::{Lane, Lanes, Subgroup, SubgroupSize, Subgroups};
         self.any(|statement| {
             matches!(
-                statement,
-                Stmt::Let(_, Op::Input(Lane | Lanes | Subgroup | Subgroups | SubgroupSize))
-                    | Stmt::Let(_, Op::Shuffle(..))
+                &statement.kind,
+                StmtKind::Let(_, Op::Input(Lane | Lanes | Subgroup | Subgroups | SubgroupSize))
+                    | StmtKind::Let(_, Op::Shuffle(..))
             )
         })
     }
@@ -379,39 +388,41 @@ impl Kernel {
 
 impl Stmt {
     pub(crate) fn lists(&self) -> [&[Stmt]; 2] {
-        match self {
-            Self::If(_, then, otherwise) => [then, otherwise],
-            Self::Block(_, body) | Self::Loop(_, body) => [body, &[]],
+        match &self.kind {
+            StmtKind::If(_, then, otherwise) => [then, otherwise],
+            StmtKind::Block(_, body) | StmtKind::Loop(_, body) => [body, &[]],
             _ => [&[], &[]],
         }
     }
 
     pub(crate) fn lists_mut(&mut self) -> impl Iterator<Item = &mut Vec<Stmt>> {
-        let lists = match self {
-            Self::If(_, then, otherwise) => [Some(then), Some(otherwise)],
-            Self::Block(_, body) | Self::Loop(_, body) => [Some(body), None],
+        let lists = match &mut self.kind {
+            StmtKind::If(_, then, otherwise) => [Some(then), Some(otherwise)],
+            StmtKind::Block(_, body) | StmtKind::Loop(_, body) => [Some(body), None],
             _ => [None, None],
         };
         lists.into_iter().flatten()
     }
 
     pub(crate) fn address(&self) -> Option<&Address> {
-        match self {
-            Self::Let(_, Op::Load(at) | Op::Atomic(_, at, _)) | Self::Store(at, _) => Some(at),
+        match &self.kind {
+            StmtKind::Let(_, Op::Load(at) | Op::Atomic(_, at, _)) | StmtKind::Store(at, _) => {
+                Some(at)
+            }
             _ => None,
         }
     }
 
     /// The values that this statement reads, without those that its nested lists read.
     pub(crate) fn operands(&self) -> SmallVec<[Value; 4]> {
-        let mut all: SmallVec<_> = match *self {
-            Self::Let(_, Op::Select(a, b, c)) => smallvec![a, b, c],
-            Self::Let(_, Op::Binary(_, a, b) | Op::Shuffle(a, b))
-            | Self::Let(_, Op::Atomic(Atomic::Compare(b), _, a)) => smallvec![a, b],
-            Self::Let(_, Op::Unary(_, a) | Op::Atomic(_, _, a))
-            | Self::Set(_, a)
-            | Self::Store(_, a)
-            | Self::If(a, ..) => smallvec![a],
+        let mut all: SmallVec<_> = match self.kind {
+            StmtKind::Let(_, Op::Select(a, b, c)) => smallvec![a, b, c],
+            StmtKind::Let(_, Op::Binary(_, a, b) | Op::Shuffle(a, b))
+            | StmtKind::Let(_, Op::Atomic(Atomic::Compare(b), _, a)) => smallvec![a, b],
+            StmtKind::Let(_, Op::Unary(_, a) | Op::Atomic(_, _, a))
+            | StmtKind::Set(_, a)
+            | StmtKind::Store(_, a)
+            | StmtKind::If(a, ..) => smallvec![a],
             _ => smallvec![],
         };
         all.extend(self.address().iter().flat_map(|at| &at.indices).map(|(index, _)| *index));
@@ -441,15 +452,19 @@ pub(crate) fn any(list: &[Stmt], test: impl Fn(&Stmt) -> bool) -> bool {
     found
 }
 
+pub(crate) fn ends_in_break(list: &[Stmt]) -> bool {
+    list.last().is_some_and(|statement| matches!(&statement.kind, StmtKind::Break(_)))
+}
+
 pub(crate) fn breaks_to(list: &[Stmt], label: Label) -> bool {
-    any(list, |statement| matches!(statement, Stmt::Break(target) if *target == label))
+    any(list, |statement| matches!(&statement.kind, StmtKind::Break(target) if *target == label))
 }
 
 /// The variables that are set anywhere in `list`, each once.
 pub(crate) fn assigned(list: &[Stmt]) -> Vec<Var> {
     let mut vars = Vec::new();
     walk(list, &mut |statement| {
-        if let Stmt::Set(var, _) = statement {
+        if let StmtKind::Set(var, _) = &statement.kind {
             vars.push(*var);
         }
     });

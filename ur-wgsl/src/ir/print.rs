@@ -3,11 +3,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Address, Atomic, Input, Kernel, Op, Space, Stmt, Ty, Value, Var};
+use super::{Address, Atomic, Input, Kernel, Op, Space, Stmt, StmtKind, Ty, Value, Var};
 
 impl Kernel {
-    /// The kernel as text. Memories that it no longer accesses are left out, except for buffers.
-    pub(crate) fn text(&self) -> String {
+    /// The kernel as text, with positions in `source`. Memories that it no longer accesses are left
+    /// out, except for buffers.
+    pub(crate) fn text(&self, source: &str) -> String {
         let ([x, y, z], words) = (self.size, self.words);
         let mut lines = vec![format!("kernel {} size({x}, {y}, {z}) words({words}) {{", self.name)];
         let buffers = self.memories.iter().enumerate().take(self.buffers());
@@ -29,24 +30,65 @@ impl Kernel {
                 }
             }
         }
-        print_list(&self.body, 1, &mut lines);
-        lines.join("\n") + "\n}\n"
+        let mut printer = Printer { lines, positions: positions(source), last: None };
+        printer.list(&self.body, 1);
+        printer.lines.join("\n") + "\n}\n"
     }
 }
 
-fn print_list(list: &[Stmt], depth: usize, lines: &mut Vec<String>) {
-    let indent = "  ".repeat(depth);
-    for statement in list {
-        let is_compound = matches!(statement, Stmt::If(..) | Stmt::Block(..) | Stmt::Loop(..));
-        lines.push(format!("{indent}{statement}{}", if is_compound { " {" } else { "" }));
-        let [first, second] = statement.lists();
-        print_list(first, depth + 1, lines);
-        if !second.is_empty() {
-            lines.push(format!("{indent}}} else {{"));
-            print_list(second, depth + 1, lines);
+/// A place in the source. Both numbers count from 1, and columns count characters, as in errors.
+#[derive(Clone, Copy, PartialEq)]
+struct Position {
+    line: u32,
+    column: u32,
+}
+
+/// The position of each byte of a source.
+fn positions(source: &str) -> Vec<Position> {
+    let (mut all, mut next) = (Vec::new(), Position { line: 1, column: 1 });
+    for (at, character) in source.char_indices() {
+        all.resize(at + character.len_utf8(), next);
+        next.column += 1;
+        if matches!(character, '\n' | '\r') && !source[at..].starts_with("\r\n") {
+            next = Position { line: next.line + 1, column: 1 };
         }
-        if is_compound {
-            lines.push(format!("{indent}}}"));
+    }
+    all
+}
+
+struct Printer {
+    lines: Vec<String>,
+    positions: Vec<Position>,
+    /// The position of the statement before. A position is shown only where it changes.
+    last: Option<Position>,
+}
+
+impl Printer {
+    fn list(&mut self, list: &[Stmt], depth: usize) {
+        let indent = "  ".repeat(depth);
+        for statement in list {
+            let is_compound = matches!(
+                &statement.kind,
+                StmtKind::If(..) | StmtKind::Block(..) | StmtKind::Loop(..)
+            );
+            let text = format!("{indent}{statement}{}", if is_compound { " {" } else { "" });
+            let start = statement.span.to_range().map(|bytes| bytes.start);
+            let position = start.and_then(|start| self.positions.get(start).copied());
+            self.lines.push(match position {
+                _ if position == self.last => text,
+                Some(Position { line, column }) => format!("{text:<47} // {line}:{column}"),
+                None => format!("{text:<47} // no position"),
+            });
+            self.last = position;
+            let [first, second] = statement.lists();
+            self.list(first, depth + 1);
+            if !second.is_empty() {
+                self.lines.push(format!("{indent}}} else {{"));
+                self.list(second, depth + 1);
+            }
+            if is_compound {
+                self.lines.push(format!("{indent}}}"));
+            }
         }
     }
 }
@@ -66,17 +108,17 @@ fn name(variant: impl fmt::Debug) -> String {
 /// A statement's own line, without its nested lists.
 impl Display for Stmt {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Stmt::Let(value, op) => write!(f, "{value}: {} = {op}", value.ty()),
-            Stmt::Set(var, value) => write!(f, "set {var}, {value}"),
-            Stmt::Store(at, value) => write!(f, "store{at}, {value}"),
-            Stmt::If(condition, ..) => write!(f, "if {condition}"),
-            Stmt::Block(label, _) => write!(f, "block L{label}"),
-            Stmt::Loop(label, _) => write!(f, "loop L{label}"),
-            Stmt::Break(label) => write!(f, "break L{label}"),
-            Stmt::Barrier { storage: false, .. } => f.write_str("barrier workgroup"),
-            Stmt::Barrier { storage: true, .. } => f.write_str("barrier workgroup, storage"),
-            Stmt::Converged(level, _) => write!(f, "converged {}", name(level)),
+        match &self.kind {
+            StmtKind::Let(value, op) => write!(f, "{value}: {} = {op}", value.ty()),
+            StmtKind::Set(var, value) => write!(f, "set {var}, {value}"),
+            StmtKind::Store(at, value) => write!(f, "store{at}, {value}"),
+            StmtKind::If(condition, ..) => write!(f, "if {condition}"),
+            StmtKind::Block(label, _) => write!(f, "block L{label}"),
+            StmtKind::Loop(label, _) => write!(f, "loop L{label}"),
+            StmtKind::Break(label) => write!(f, "break L{label}"),
+            StmtKind::Barrier { storage: false } => f.write_str("barrier workgroup"),
+            StmtKind::Barrier { storage: true } => f.write_str("barrier workgroup, storage"),
+            StmtKind::Converged(level) => write!(f, "converged {}", name(level)),
         }
     }
 }

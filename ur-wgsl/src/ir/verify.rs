@@ -5,7 +5,7 @@
 use std::mem;
 
 use super::{
-    Address, Atomic, Binary, Input, Kernel, Label, Op, Space, Stmt, Ty, Unary, Value, Var,
+    Address, Atomic, Binary, Input, Kernel, Label, Op, Space, Stmt, StmtKind, Ty, Unary, Value, Var,
 };
 
 /// The state of a value's id or of a label, at the statement that is being checked.
@@ -69,12 +69,12 @@ impl Verifier<'_> {
             self.statement(statement, index + 1 == list.len())
                 .map_err(|fault| format!("`{statement}`: {fault}"))?;
             statement.lists().into_iter().try_for_each(|inner| self.list(inner))?;
-            if let Stmt::Block(label, _) | Stmt::Loop(label, _) = *statement {
+            if let StmtKind::Block(label, _) | StmtKind::Loop(label, _) = statement.kind {
                 self.labels[label] = Scope::Closed;
             }
         }
         for statement in list {
-            if let Stmt::Let(Value::Computed(_, id), _) = *statement {
+            if let StmtKind::Let(Value::Computed(_, id), _) = statement.kind {
                 self.values[id] = Scope::Closed;
             }
         }
@@ -84,26 +84,28 @@ impl Verifier<'_> {
     /// Checks a statement without its nested lists, and records what it defines.
     fn statement(&mut self, statement: &Stmt, is_last: bool) -> Check {
         statement.operands().into_iter().try_for_each(|operand| self.operand(operand))?;
-        match *statement {
-            Stmt::Let(Value::Constant(..), _) => Err("the result is a constant"),
-            Stmt::Let(Value::Computed(ty, id), ref op) => {
+        match statement.kind {
+            StmtKind::Let(Value::Constant(..), _) => Err("the result is a constant"),
+            StmtKind::Let(Value::Computed(ty, id), ref op) => {
                 self.operation(ty, op)?;
                 define(&mut self.values, id, ty)
             }
-            Stmt::Set(var, value) => self.set(var, value),
-            Stmt::Store(ref at, value) => {
+            StmtKind::Set(var, value) => self.set(var, value),
+            StmtKind::Store(ref at, value) => {
                 self.address(at, value.ty())?;
                 require(!self.kernel.memories[at.memory].is_read_only(), "the memory is read-only")
             }
-            Stmt::If(condition, ..) => {
+            StmtKind::If(condition, ..) => {
                 require(condition.ty() == Ty::Bool, "the condition is not a bool")
             }
-            Stmt::Block(label, _) | Stmt::Loop(label, _) => define(&mut self.labels, label, ()),
-            Stmt::Break(label) => {
+            StmtKind::Block(label, _) | StmtKind::Loop(label, _) => {
+                define(&mut self.labels, label, ())
+            }
+            StmtKind::Break(label) => {
                 require(self.encloses(label), "no enclosing block or loop has the label")?;
                 require(is_last, "a statement follows the break")
             }
-            Stmt::Barrier { .. } | Stmt::Converged(..) => Ok(()),
+            StmtKind::Barrier { .. } | StmtKind::Converged(..) => Ok(()),
         }
     }
 

@@ -149,8 +149,11 @@ impl<'a> Lowerer<'a> {
         frame: &Frame<'a>,
         handle: Handle<Expression>,
     ) -> CompileResult<Val<'a>> {
-        let value = self.count_work(1).and_then(|()| self.expression(frame, handle));
-        value.map_err(|diagnostic| diagnostic.or_span(frame.function.expressions.get_span(handle)))
+        let span = frame.function.expressions.get_span(handle);
+        let value = self
+            .count_work(1)
+            .and_then(|()| self.builder.at(span, || self.expression(frame, handle)));
+        value.map_err(|diagnostic| diagnostic.or_span(span))
     }
 
     fn expression(

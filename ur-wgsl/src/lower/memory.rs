@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::{Lowerer, Scalars, Site, Val, check_private, ty_of};
 use crate::front::{self, CompileResult, Diagnostic, fail};
-use crate::ir::{Address, Input, Memory, Op, Space, Stmt, Term, Ty, Unary, Value};
+use crate::ir::{Address, Input, Memory, Op, Space, StmtKind, Term, Ty, Unary, Value};
 use crate::limits::{CONSTANT_BYTES, SMALL_BYTES};
 
 /// The index that stands for a memory of any size that holds only zeros.
@@ -151,7 +151,7 @@ impl<'a> Lowerer<'a> {
                 let cells: Scalars<'_> =
                     numbers.iter().map(|&number| encode(number, scalar)).collect();
                 for (cell, offset) in cells.into_iter().zip(offsets) {
-                    self.builder.push(Stmt::Store(at.cell(offset, ty), cell.value));
+                    self.builder.push(StmtKind::Store(at.cell(offset, ty), cell.value));
                 }
                 Ok(())
             }
@@ -192,7 +192,7 @@ impl<'a> Lowerer<'a> {
                 4 => word(0).bitcast(ty_of(scalar)),
                 _ => (word(0) >> (cell.offset % 4 * 8)) & 0xffff,
             };
-            self.builder.push(Stmt::Store(cell, value.value));
+            self.builder.push(StmtKind::Store(cell, value.value));
         }
         Ok(())
     }

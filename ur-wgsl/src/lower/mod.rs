@@ -20,7 +20,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::Interface;
 use crate::front::{self, CompileResult, Diagnostic, Resource, ValidModule, fail};
-use crate::ir::{Address, Builder, Input, Kernel, Label, Level, Memory, Space, Stmt, Term, Ty};
+use crate::ir::{Address, Builder, Input, Kernel, Label, Level, Memory, Space, StmtKind, Term, Ty};
 use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
 use crate::pass::{self, Pass, Profile, Stage, uniformity};
 
@@ -98,12 +98,13 @@ fn ty_of(scalar: naga::Scalar) -> Ty {
     }
 }
 
-/// Lowers the module's one entry point. Its words are the length of each runtime-sized array,
-/// followed by the immediate data.
+/// Lowers the module's one entry point, whose name is at `span`. Its words are the length of each
+/// runtime-sized array, followed by the immediate data.
 pub(crate) fn lower(
     valid: &ValidModule,
     interface: &Interface,
     resources: &[Resource],
+    span: Span,
 ) -> CompileResult<Kernel> {
     let builder = Builder::default();
     let mut lowerer = Lowerer {
@@ -132,7 +133,7 @@ pub(crate) fn lower(
         }
         lowerer.globals.insert(resource, at);
     }
-    let (body, outcome) = builder.list(|| lowerer.entry_point());
+    let (body, outcome) = builder.at(span, || builder.list(|| lowerer.entry_point()));
     outcome?;
     let immediate_words = interface.immediates.as_ref().map_or(0, |data| data.ty.size.div_ceil(4));
     let name = interface
@@ -142,6 +143,7 @@ pub(crate) fn lower(
     let mut kernel = Kernel {
         // OpenCL C forbids the name `main`, and each target has reserved words.
         name: "wgsl_".chars().chain(name.take(100)).collect(),
+        span,
         size: interface.workgroup_size,
         words: lowerer.lengths.len() + immediate_words as usize,
         memories: lowerer.memories,
@@ -207,13 +209,14 @@ impl<'a> Lowerer<'a> {
         let ValidModule { module, info } = self.valid;
         for (handle, _) in module.global_variables.iter() {
             if !info.get_entry_point(0)[handle].is_empty() {
-                self.global(handle).map_err(|diagnostic| {
-                    diagnostic.or_span(module.global_variables.get_span(handle))
-                })?;
+                let span = module.global_variables.get_span(handle);
+                self.builder
+                    .at(span, || self.global(handle))
+                    .map_err(|diagnostic| diagnostic.or_span(span))?;
             }
         }
         if self.memories.iter().any(|memory| memory.space == Space::Workgroup) {
-            self.barrier(Span::UNDEFINED, false);
+            self.barrier(false);
         }
         let function = &module.entry_points[0].function;
         let mut arguments = Vec::new();
@@ -277,8 +280,8 @@ impl<'a> Lowerer<'a> {
             let word = own + iteration * items;
             let indices = smallvec![(word.min(words - 1).value, 4)];
             let cell = Address { indices, bytes: 4, ..at.clone() };
-            let store = Stmt::Store(cell, word.constant(0).value);
-            builder.push(Stmt::If(word.lt(words).value, vec![store], Vec::new()));
+            let store = builder.statement(StmtKind::Store(cell, word.constant(0).value));
+            builder.push(StmtKind::If(word.lt(words).value, vec![store], Vec::new()));
         });
         at
     }

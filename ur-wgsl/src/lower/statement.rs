@@ -11,7 +11,7 @@ use smallvec::smallvec;
 use super::arithmetic::{each, rounded};
 use super::{Evaluation, Frame, Lowerer, Site, Val, subgroup};
 use crate::front::{CompileResult, Diagnostic, fail};
-use crate::ir::{Address, Atomic, Level, Op, Stmt, Term, Ty};
+use crate::ir::{Address, Atomic, Level, Op, Stmt, StmtKind, Term, Ty, ends_in_break};
 
 /// The deepest nesting of control flow that SPIR-V allows.
 const MAX_DEPTH: usize = 1000;
@@ -66,8 +66,9 @@ impl<'a> Lowerer<'a> {
             continues,
         };
         for (local, variable) in function.local_variables.iter() {
-            let ty = self.ty(variable.ty);
-            let mut declare = || {
+            let (ty, span) = (self.ty(variable.ty), function.local_variables.get_span(local));
+            let builder = self.builder;
+            let declare = || {
                 let at = self.private(Site::Local(handle, local), ty)?;
                 let first = match variable.init {
                     Some(first) => self.value(&frame, first)?,
@@ -75,13 +76,11 @@ impl<'a> Lowerer<'a> {
                 };
                 self.store(&at, ty, &first).map(|()| at)
             };
-            let at = declare().map_err(|diagnostic| {
-                diagnostic.or_span(function.local_variables.get_span(local))
-            })?;
+            let at = builder.at(span, declare).map_err(|diagnostic| diagnostic.or_span(span))?;
             frame.locals.push(at);
         }
         let body = self.nested(&mut frame, &function.body)?;
-        self.builder.push(Stmt::Block(exit, body));
+        self.builder.push(StmtKind::Block(exit, body));
         Ok(())
     }
 
@@ -94,8 +93,13 @@ impl<'a> Lowerer<'a> {
         if self.depth > MAX_DEPTH {
             fail!(Span::UNDEFINED, "after inlining, statements nest more than {MAX_DEPTH} deep");
         }
-        for (statement, &span) in list {
-            let value = self.count_work(1).and_then(|()| self.statement(frame, statement, span));
+        let mut list = list.peekable();
+        while let Some((statement, &span)) = list.next() {
+            // naga gives the load of a local variable no span, so it takes that of the statement that uses it.
+            let place = list.peek().filter(|_| !span.is_defined()).map_or(span, |&(_, &next)| next);
+            let value = self
+                .count_work(1)
+                .and_then(|()| self.builder.at(place, || self.statement(frame, statement)));
             if let (Some(value), Some(result)) =
                 (value.map_err(|diagnostic| diagnostic.or_span(span))?, result_of(statement))
             {
@@ -111,8 +115,8 @@ impl<'a> Lowerer<'a> {
         outcome.map(|()| list)
     }
 
-    pub(super) fn barrier(&self, span: Span, storage: bool) {
-        self.builder.push(Stmt::Barrier { storage, span });
+    pub(super) fn barrier(&self, storage: bool) {
+        self.builder.push(StmtKind::Barrier { storage });
     }
 
     /// Lowers one statement, and returns its result if it has one.
@@ -120,7 +124,6 @@ impl<'a> Lowerer<'a> {
         &mut self,
         frame: &mut Frame<'a>,
         statement: &'a Statement,
-        span: Span,
     ) -> CompileResult<Option<Val<'a>>> {
         let builder = self.builder;
         match *statement {
@@ -132,7 +135,7 @@ impl<'a> Lowerer<'a> {
             Statement::Block(ref block) => self.statements(frame, block.span_iter())?,
             Statement::If { condition, ref accept, ref reject } => {
                 let condition = self.number(frame, condition)?;
-                builder.push(Stmt::If(
+                builder.push(StmtKind::If(
                     condition.value,
                     self.nested(frame, accept)?,
                     self.nested(frame, reject)?,
@@ -154,26 +157,26 @@ impl<'a> Lowerer<'a> {
                     })
                 });
                 frame.breaks.pop();
-                builder.push(Stmt::Loop(label, outcome.map(|()| iteration)?));
+                builder.push(StmtKind::Loop(label, outcome.map(|()| iteration)?));
             }
-            Statement::Break => {
-                frame.breaks.last().into_iter().for_each(|&label| builder.push(Stmt::Break(label)))
-            }
+            Statement::Break => frame
+                .breaks
+                .last()
+                .into_iter()
+                .for_each(|&label| builder.push(StmtKind::Break(label))),
             Statement::Continue => frame
                 .continues
                 .last()
                 .into_iter()
-                .for_each(|&label| builder.push(Stmt::Break(label))),
+                .for_each(|&label| builder.push(StmtKind::Break(label))),
             Statement::Return { value } => {
                 if let (Some(value), Some((at, ty))) = (value, &frame.result) {
                     let value = self.value(frame, value)?;
                     self.store(at, ty, &value)?;
                 }
-                builder.push(Stmt::Break(frame.exit));
+                builder.push(StmtKind::Break(frame.exit));
             }
-            Statement::ControlBarrier(kinds) => {
-                self.barrier(span, kinds.contains(Barrier::STORAGE))
-            }
+            Statement::ControlBarrier(kinds) => self.barrier(kinds.contains(Barrier::STORAGE)),
             Statement::Store { pointer, value } => {
                 let ty = self.atomic_in(frame, pointer).unwrap_or(self.ty_in(frame, value));
                 let (at, value) = (self.pointer(frame, pointer)?, self.value(frame, value)?);
@@ -183,7 +186,7 @@ impl<'a> Lowerer<'a> {
                 return self.atomic(frame, pointer, fun, value, result).map(Some);
             }
             Statement::WorkGroupUniformLoad { pointer, result } => {
-                return self.uniform_load(frame, pointer, result, span).map(Some);
+                return self.uniform_load(frame, pointer, result).map(Some);
             }
             Statement::Call { function, ref arguments, result } => {
                 let arguments = arguments
@@ -207,7 +210,7 @@ impl<'a> Lowerer<'a> {
                 )?;
                 return place.map(|(at, ty)| self.read(at, ty)).transpose();
             }
-            _ => return self.subgroup_operation(frame, statement, span).map(Some),
+            _ => return self.subgroup_operation(frame, statement).map(Some),
         }
         Ok(None)
     }
@@ -222,7 +225,7 @@ impl<'a> Lowerer<'a> {
         let (rest, outcome) =
             self.builder.list(|| self.statements(frame, body.span_iter().skip(first)));
         frame.continues.pop();
-        self.builder.push(Stmt::Block(label, rest));
+        self.builder.push(StmtKind::Block(label, rest));
         for statement in &body[first..] {
             let emitted =
                 if let Statement::Emit(range) = statement { Some(range.clone()) } else { None };
@@ -253,18 +256,18 @@ impl<'a> Lowerer<'a> {
                 match clause.iter().map(test).reduce(|a, b| Some(a? | b?)).flatten() {
                     None => otherwise = body,
                     Some(matches) => {
-                        if !matches!(body.last(), Some(Stmt::Break(_))) {
-                            body.push(Stmt::Break(label));
+                        if !ends_in_break(&body) {
+                            body.push(builder.statement(StmtKind::Break(label)));
                         }
-                        builder.push(Stmt::If(matches.value, body, Vec::new()));
+                        builder.push(StmtKind::If(matches.value, body, Vec::new()));
                     }
                 }
             }
-            otherwise.into_iter().for_each(|statement| builder.push(statement));
+            otherwise.into_iter().for_each(|statement| builder.append(statement));
             Ok(())
         });
         frame.breaks.pop();
-        builder.push(Stmt::Block(label, list));
+        builder.push(StmtKind::Block(label, list));
         outcome
     }
 
@@ -319,19 +322,18 @@ impl<'a> Lowerer<'a> {
         frame: &Frame<'a>,
         pointer: Handle<Expression>,
         result: Handle<Expression>,
-        span: Span,
     ) -> CompileResult<Val<'a>> {
         let (builder, at) = (self.builder, self.pointer(frame, pointer)?);
         // All items must read the same cell. This branch does nothing, but passes the uniformity
         // analysis only if the index is uniform.
         for &(index, _) in &at.indices {
-            let converged = vec![Stmt::Converged(Level::Group, span)];
-            builder.push(Stmt::If(builder.term(index).eq(0).value, converged, Vec::new()));
+            let converged = vec![builder.statement(StmtKind::Converged(Level::Group))];
+            builder.push(StmtKind::If(builder.term(index).eq(0).value, converged, Vec::new()));
         }
-        self.barrier(span, false);
+        self.barrier(false);
         let site = Site::Result(frame.handle, result);
         let value = self.load(site, Address { is_uniform: true, ..at }, self.ty_in(frame, result));
-        self.barrier(span, false);
+        self.barrier(false);
         value
     }
 
@@ -339,10 +341,9 @@ impl<'a> Lowerer<'a> {
         &mut self,
         frame: &Frame<'a>,
         statement: &Statement,
-        span: Span,
     ) -> CompileResult<Val<'a>> {
         let yes = self.builder.number(Ty::Bool, 1);
-        self.builder.push(Stmt::Converged(Level::Subgroup, span));
+        self.builder.push(StmtKind::Converged(Level::Subgroup));
         Ok(Val::Scalars(match *statement {
             Statement::SubgroupBallot { predicate, .. } => subgroup::ballot(
                 predicate.map_or(Ok(yes), |predicate| self.number(frame, predicate))?,

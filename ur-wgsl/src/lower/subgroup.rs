@@ -4,7 +4,7 @@
 use naga::{CollectiveOperation, Direction, GatherMode, SubgroupOperation};
 
 use super::Scalars;
-use crate::ir::{Input, Op, Stmt, Term, Ty};
+use crate::ir::{Input, Op, StmtKind, Term, Ty};
 
 /// The largest subgroup that WGSL allows.
 const MAX_LANES: u32 = 128;
@@ -68,7 +68,7 @@ pub(super) fn collect<'a>(
             };
             builder.set(total, own.lt(distance).select(later, both));
         });
-        builder.push(Stmt::If(
+        builder.push(StmtKind::If(
             builder.input(Input::SubgroupSize).gt(distance).value,
             step,
             Vec::new(),

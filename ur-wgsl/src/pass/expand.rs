@@ -6,7 +6,7 @@ use std::f64::consts::{FRAC_1_PI, LN_2, PI};
 use std::mem;
 
 use super::Profile;
-use crate::ir::{Builder, Input, Kernel, Op, Stmt, Term, Ty, Unary};
+use crate::ir::{Builder, Input, Kernel, Op, Stmt, StmtKind, Term, Ty, Unary};
 
 pub(super) fn expand(kernel: &mut Kernel, profile: Profile) {
     let builder = Builder::after(kernel.counts);
@@ -41,12 +41,12 @@ fn rewrite<'a>(
     (*list, ()) = builder.list(|| {
         for mut statement in mem::take(list) {
             statement.lists_mut().for_each(|inner| rewrite(builder, inner, replacement));
-            if let Stmt::Let(_, op) = &mut statement
-                && let Some(term) = replacement(op)
+            if let StmtKind::Let(_, op) = &mut statement.kind
+                && let Some(term) = builder.at(statement.span, || replacement(op))
             {
                 *op = Op::Unary(Unary::Bitcast, term.value);
             }
-            builder.push(statement);
+            builder.append(statement);
         }
     });
 }

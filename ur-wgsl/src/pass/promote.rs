@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use crate::ir::{Address, Kernel, Op, Space, Stmt, Ty, walk, walk_mut};
+use crate::ir::{Address, Kernel, Op, Space, StmtKind, Ty, walk, walk_mut};
 use crate::limits::SMALL_BYTES;
 
 pub(super) fn promote(kernel: &mut Kernel) {
@@ -21,12 +21,12 @@ pub(super) fn promote(kernel: &mut Kernel) {
     let mut var = |at: &Address, ty: Ty| {
         *vars.entry((at.memory, at.offset)).or_insert_with(|| counts.var(ty))
     };
-    walk_mut(body, &mut |statement| match *statement {
-        Stmt::Let(value, Op::Load(ref at)) if chosen[at.memory] => {
-            *statement = Stmt::Let(value, Op::Get(var(at, value.ty())));
+    walk_mut(body, &mut |statement| match statement.kind {
+        StmtKind::Let(value, Op::Load(ref at)) if chosen[at.memory] => {
+            statement.kind = StmtKind::Let(value, Op::Get(var(at, value.ty())));
         }
-        Stmt::Store(ref at, value) if chosen[at.memory] => {
-            *statement = Stmt::Set(var(at, value.ty()), value);
+        StmtKind::Store(ref at, value) if chosen[at.memory] => {
+            statement.kind = StmtKind::Set(var(at, value.ty()), value);
         }
         _ => {}
     });

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use crate::ir::{Kernel, Label, Op, Space, Stmt, walk};
+use crate::ir::{Kernel, Label, Op, Space, Stmt, StmtKind, walk};
 
 /// For each variable, whether its value may still be read.
 type Live = Vec<bool>;
@@ -27,7 +27,7 @@ pub(super) fn prune(kernel: &mut Kernel) -> Vec<bool> {
     let mut observable: Vec<_> =
         kernel.memories.iter().map(|memory| memory.space != Space::Private).collect();
     walk(&kernel.body, &mut |statement| {
-        if let Stmt::Let(_, Op::Load(at)) = statement {
+        if let StmtKind::Let(_, Op::Load(at)) = &statement.kind {
             observable[at.memory] = true;
         }
     });
@@ -69,29 +69,29 @@ impl Pruner {
     }
 
     fn statement(&mut self, statement: &mut Stmt, live: &mut Live) -> bool {
-        let needed = match statement {
-            Stmt::Let(value, op) => {
+        let needed = match &mut statement.kind {
+            StmtKind::Let(value, op) => {
                 let used = value.id().is_some_and(|id| self.used[id]);
                 if let Op::Get(var) = op {
                     live[var.id] |= used;
                 }
                 used || matches!(op, Op::Atomic(..))
             }
-            Stmt::Set(var, _) => mem::take(&mut live[var.id]),
-            Stmt::Store(at, _) => self.observable[at.memory],
-            Stmt::If(_, then, otherwise) => {
+            StmtKind::Set(var, _) => mem::take(&mut live[var.id]),
+            StmtKind::Store(at, _) => self.observable[at.memory],
+            StmtKind::If(_, then, otherwise) => {
                 let mut other = live.clone();
                 let needed = self.list(then, live) | self.list(otherwise, &mut other);
                 union_into(live, &other);
                 needed
             }
-            Stmt::Block(label, body) => {
+            StmtKind::Block(label, body) => {
                 self.exits.insert(*label, live.clone());
                 let needed = self.list(body, live);
                 self.exits.remove(label);
                 needed
             }
-            Stmt::Loop(label, body) => {
+            StmtKind::Loop(label, body) => {
                 let mut head = self.heads.remove(label).unwrap_or_else(|| vec![false; live.len()]);
                 self.exits.insert(*label, mem::replace(live, head.clone()));
                 self.list(body, live);
@@ -100,15 +100,15 @@ impl Pruner {
                 self.exits.remove(label);
                 true
             }
-            Stmt::Break(label) => {
+            StmtKind::Break(label) => {
                 live.clone_from(&self.exits[label]);
                 true
             }
-            Stmt::Barrier { .. } => {
+            StmtKind::Barrier { .. } => {
                 union_into(&mut self.across_barriers, live);
                 true
             }
-            Stmt::Converged(..) => true,
+            StmtKind::Converged(..) => true,
         };
         if needed {
             statement

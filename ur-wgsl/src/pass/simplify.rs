@@ -5,10 +5,12 @@
 use std::collections::HashMap;
 use std::mem;
 
+use naga::Span;
+
 use super::{Profile, fold};
 use crate::ir::{
-    Address, Atomic, Binary, Counts, Input, Kernel, Label, Memory, Op, Space, Stmt, Ty, Unary,
-    Value, Var, assigned, breaks_to,
+    Address, Atomic, Binary, Counts, Input, Kernel, Label, Memory, Op, Space, Stmt, StmtKind, Ty,
+    Unary, Value, Var, assigned, breaks_to,
 };
 
 /// A loop is unrolled only if it is known to end within this many iterations.
@@ -44,6 +46,8 @@ struct Simplifier<'a> {
     profile: Profile,
     counts: Counts,
     out: Vec<Stmt>,
+    /// The span of the old statement that is being simplified.
+    span: Span,
     /// The replacement of each old value, by its id.
     values: Vec<Value>,
     /// The replacement of each old label.
@@ -66,6 +70,7 @@ pub(super) fn simplify(kernel: &mut Kernel, profile: Profile) {
         profile,
         counts: Counts { vars: kernel.counts.vars, ..Counts::default() },
         out: Vec::new(),
+        span: kernel.span,
         values: vec![Value::Constant(Ty::Bool, 0); kernel.counts.values],
         labels: vec![0; kernel.counts.labels],
         ops: Vec::new(),
@@ -80,6 +85,10 @@ pub(super) fn simplify(kernel: &mut Kernel, profile: Profile) {
 }
 
 impl Simplifier<'_> {
+    fn push(&mut self, kind: StmtKind) {
+        self.out.push(Stmt { kind, span: self.span });
+    }
+
     fn record(&mut self, key: Key, value: Option<Value>) {
         let old = match value {
             Some(value) => self.known.insert(key.clone(), value),
@@ -153,7 +162,10 @@ impl Simplifier<'_> {
     fn list(&mut self, list: &[Stmt]) -> Flow {
         for statement in list {
             self.fuel = self.fuel.saturating_sub(self.unrolling.is_some().into());
-            match self.statement(statement) {
+            let outer = mem::replace(&mut self.span, statement.span);
+            let flow = self.statement(statement);
+            self.span = outer;
+            match flow {
                 Flow::FallsThrough => {}
                 flow => return flow,
             }
@@ -173,40 +185,40 @@ impl Simplifier<'_> {
     }
 
     fn statement(&mut self, statement: &Stmt) -> Flow {
-        match statement {
-            Stmt::Let(old, op) => {
+        match &statement.kind {
+            StmtKind::Let(old, op) => {
                 let new = self.evaluate(old.ty(), op);
                 old.id().into_iter().for_each(|id| self.values[id] = new);
             }
-            Stmt::Set(var, value) => {
+            StmtKind::Set(var, value) => {
                 let value = self.value(*value);
-                self.out.push(Stmt::Set(*var, value));
+                self.push(StmtKind::Set(*var, value));
                 self.record(Key::Content(*var), Some(value));
             }
-            Stmt::Store(at, value) => {
-                self.out.push(Stmt::Store(self.address(at), self.value(*value)))
+            StmtKind::Store(at, value) => {
+                self.push(StmtKind::Store(self.address(at), self.value(*value)))
             }
-            Stmt::If(condition, then, otherwise) => {
+            StmtKind::If(condition, then, otherwise) => {
                 return self.branch(self.value(*condition), then, otherwise);
             }
-            Stmt::Block(old, body) => {
+            StmtKind::Block(old, body) => {
                 let (start, mark, label) = (self.out.len(), self.undo.len(), self.rename(*old));
                 let flow = self.list(body);
                 return self.close(label, start, mark, flow);
             }
-            Stmt::Loop(old, body) => {
+            StmtKind::Loop(old, body) => {
                 return self.try_unroll(*old, body).unwrap_or_else(|| self.keep_loop(*old, body));
             }
-            Stmt::Break(old) => {
+            StmtKind::Break(old) => {
                 let label = self.labels[*old];
                 if self.unrolling.is_some_and(|(own, depth)| own == label && depth != self.depth) {
                     return Flow::CannotUnroll;
                 }
-                self.out.push(Stmt::Break(label));
+                self.push(StmtKind::Break(label));
                 return Flow::Exits;
             }
-            Stmt::Barrier { .. } => self.out.push(statement.clone()),
-            Stmt::Converged(..) => {}
+            StmtKind::Barrier { .. } => self.push(statement.kind.clone()),
+            StmtKind::Converged(..) => {}
         }
         Flow::FallsThrough
     }
@@ -230,7 +242,7 @@ impl Simplifier<'_> {
                 self.invalidate_assigned(list);
             }
         }
-        self.out.push(Stmt::If(condition, then, otherwise));
+        self.push(StmtKind::If(condition, then, otherwise));
         match (first, second) {
             (Flow::CannotUnroll, _) | (_, Flow::CannotUnroll) => return Flow::CannotUnroll,
             (Flow::Exits, Flow::Exits) => return Flow::Exits,
@@ -243,7 +255,8 @@ impl Simplifier<'_> {
 
     /// Wraps the statements from `start` on in a block, if any of them breaks to `label`.
     fn close(&mut self, label: Label, start: usize, mark: usize, mut flow: Flow) -> Flow {
-        if matches!(self.out[start..].last(), Some(&Stmt::Break(target)) if target == label) {
+        let last = self.out[start..].last().map(|statement| &statement.kind);
+        if matches!(last, Some(&StmtKind::Break(target)) if target == label) {
             self.out.pop();
             flow = Flow::FallsThrough;
         }
@@ -253,7 +266,7 @@ impl Simplifier<'_> {
         let body = self.out.split_off(start);
         self.roll_back(mark);
         self.invalidate_assigned(&body);
-        self.out.push(Stmt::Block(label, body));
+        self.push(StmtKind::Block(label, body));
         Flow::FallsThrough
     }
 
@@ -283,14 +296,14 @@ impl Simplifier<'_> {
         for var in assigned(body) {
             // Setting it again here leaves the first `Set` dead, and the variable local to this list.
             if let Some(&value) = self.known.get(&Key::Content(var)) {
-                self.out.push(Stmt::Set(var, value));
+                self.push(StmtKind::Set(var, value));
             }
             self.record(Key::Content(var), None);
         }
         let label = self.rename(old);
         let (body, flow) = self.nested(body, None);
         let ends = breaks_to(&body, label);
-        self.out.push(Stmt::Loop(label, body));
+        self.push(StmtKind::Loop(label, body));
         match flow {
             Flow::CannotUnroll => flow,
             _ if ends => Flow::FallsThrough,
@@ -301,7 +314,7 @@ impl Simplifier<'_> {
     fn emit(&mut self, ty: Ty, op: Op) -> Value {
         let value = self.counts.value(ty);
         self.ops.push(op.clone());
-        self.out.push(Stmt::Let(value, op));
+        self.push(StmtKind::Let(value, op));
         value
     }
 

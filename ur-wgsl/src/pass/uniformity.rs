@@ -9,7 +9,7 @@ use std::mem;
 
 use naga::Span;
 
-use crate::ir::{Input, Kernel, Label, Level, Op, Space, Stmt, Value, walk};
+use crate::ir::{Input, Kernel, Label, Level, Op, Space, Stmt, StmtKind, Value, walk};
 
 /// The result of the analysis.
 pub(crate) struct Levels {
@@ -112,9 +112,9 @@ impl Analysis<'_> {
     fn raise_writes(&self, state: &mut State, list: &[Stmt], level: Level) {
         let (Some(state), true) = (state, level > Level::Group) else { return };
         walk(list, &mut |statement| {
-            let cell = match statement {
-                Stmt::Set(var, _) => var.id,
-                Stmt::Store(at, _) => self.kernel.counts.vars + at.memory,
+            let cell = match &statement.kind {
+                StmtKind::Set(var, _) => var.id,
+                StmtKind::Store(at, _) => self.kernel.counts.vars + at.memory,
                 _ => return,
             };
             state[cell] = state[cell].max(level);
@@ -133,29 +133,29 @@ impl Analysis<'_> {
             .max()
             .unwrap_or_default();
         let memories = self.kernel.counts.vars;
-        match statement {
-            Stmt::Let(value, op) => {
+        match &statement.kind {
+            StmtKind::Let(value, op) => {
                 let level = self.level(op, operands, &state);
                 value.id().into_iter().for_each(|id| self.found.values[id] = level);
             }
-            Stmt::Set(var, _) => {
+            StmtKind::Set(var, _) => {
                 state[var.id] = operands;
                 self.record_level(var.id, operands);
             }
-            Stmt::Store(at, _) => {
+            StmtKind::Store(at, _) => {
                 state[memories + at.memory] = state[memories + at.memory].max(operands)
             }
-            Stmt::If(condition, then, otherwise) => {
+            StmtKind::If(condition, then, otherwise) => {
                 let level = match self.view {
                     View::Lanes(_, language) => operands.min(language.of(*condition)),
                     View::Language => operands,
                 };
                 return self.branch(level, then, otherwise, state);
             }
-            Stmt::Block(label, body) | Stmt::Loop(label, body) => {
+            StmtKind::Block(label, body) | StmtKind::Loop(label, body) => {
                 self.scopes.push(Scope { label: Some(*label), level: Level::Group, exit: None });
-                let mut end = match statement {
-                    Stmt::Loop(..) => self.iteration(*label, body, state),
+                let mut end = match &statement.kind {
+                    StmtKind::Loop(..) => self.iteration(*label, body, state),
                     _ => self.list(body, Some(state)),
                 };
                 let Scope { level, exit, .. } = self.scopes.pop()?;
@@ -164,15 +164,15 @@ impl Analysis<'_> {
                 self.found.labels[*label] = level;
                 return end;
             }
-            Stmt::Break(label) => {
+            StmtKind::Break(label) => {
                 let at = self.scopes.iter().rposition(|scope| scope.label == Some(*label))?;
                 let level = self.scopes[at..].iter().map(|scope| scope.level).max()?;
                 self.scopes[at].level = level;
                 join(&mut self.scopes[at].exit, Some(state));
                 return None;
             }
-            &Stmt::Converged(level, span) => self.require(level, span),
-            &Stmt::Barrier { span, .. } => self.require(Level::Group, span),
+            &StmtKind::Converged(level) => self.require(level, statement.span),
+            StmtKind::Barrier { .. } => self.require(Level::Group, statement.span),
         }
         Some(state)
     }

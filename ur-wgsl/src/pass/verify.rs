@@ -1,9 +1,9 @@
 //! Verifies a kernel after lowering and after each pass, in tests and debug builds. The kernel must
-//! be well formed, and must not hold what that stage promises to leave out. Every check takes linear
-//! time.
+//! be well formed, keep its source positions, and not hold what that stage promises to leave out.
+//! Every check takes linear time.
 
 use super::{Pass, Profile};
-use crate::ir::{self, Input, Kernel, Op, Space, Stmt, Unary, walk};
+use crate::ir::{self, Input, Kernel, Op, Space, Stmt, StmtKind, Unary, walk};
 use crate::limits::SMALL_BYTES;
 
 /// The stage of the compiler that has just written a kernel.
@@ -27,6 +27,7 @@ pub(crate) fn debug_verify(kernel: &Kernel, stage: Stage) {
 
 pub(super) fn verify(kernel: &Kernel, stage: Stage) -> Result<(), String> {
     ir::verify(kernel)?;
+    forbid(kernel, "it has no source position", |statement| !statement.span.is_defined())?;
     match stage {
         Stage::Lowering => forbid(kernel, "the offset is out of bounds", |statement| {
             statement.address().is_some_and(|at| {
@@ -54,16 +55,16 @@ fn forbid(kernel: &Kernel, fault: &str, is_faulty: impl Fn(&Stmt) -> bool) -> Re
 fn simplified(kernel: &Kernel) -> Result<(), String> {
     let mut has_break = vec![false; kernel.counts.labels];
     walk(&kernel.body, &mut |statement| {
-        if let Stmt::Break(label) = *statement {
+        if let StmtKind::Break(label) = statement.kind {
             has_break[label] = true;
         }
     });
-    forbid(kernel, "it should have been simplified away", |statement| match *statement {
-        Stmt::Converged(..) => true,
-        Stmt::If(condition, ..) | Stmt::Let(_, Op::Select(condition, ..)) => {
+    forbid(kernel, "it should have been simplified away", |statement| match statement.kind {
+        StmtKind::Converged(..) => true,
+        StmtKind::If(condition, ..) | StmtKind::Let(_, Op::Select(condition, ..)) => {
             condition.bits().is_some()
         }
-        Stmt::Block(label, _) => !has_break[label],
+        StmtKind::Block(label, _) => !has_break[label],
         _ => false,
     })
 }
@@ -83,12 +84,12 @@ fn promoted(kernel: &Kernel) -> Result<(), String> {
 
 fn expanded(kernel: &Kernel, profile: Profile) -> Result<(), String> {
     use Unary::{Cos, Exp2, FromHalf, InverseSqrt, Log2, Sin, ToHalf};
-    forbid(kernel, "the target lacks the operation", |statement| match *statement {
-        Stmt::Let(_, Op::Unary(ToHalf | FromHalf, _)) => profile.lacks_f16,
-        Stmt::Let(_, Op::Unary(InverseSqrt | Exp2 | Log2 | Sin | Cos, _)) => {
+    forbid(kernel, "the target lacks the operation", |statement| match statement.kind {
+        StmtKind::Let(_, Op::Unary(ToHalf | FromHalf, _)) => profile.lacks_f16,
+        StmtKind::Let(_, Op::Unary(InverseSqrt | Exp2 | Log2 | Sin | Cos, _)) => {
             profile.lacks_transcendentals
         }
-        Stmt::Let(
+        StmtKind::Let(
             _,
             Op::Input(Input::Subgroup | Input::Subgroups | Input::SubgroupSize | Input::Lanes),
         ) => profile.subgroup_size.is_some(),
@@ -102,15 +103,17 @@ fn pruned(kernel: &Kernel) -> Result<(), String> {
     walk(&kernel.body, &mut |statement| {
         let operands = statement.operands();
         operands.iter().filter_map(|operand| operand.id()).for_each(|id| is_used[id] = true);
-        if let Stmt::Let(_, Op::Get(var)) = *statement {
+        if let StmtKind::Let(_, Op::Get(var)) = statement.kind {
             is_read[var.id] = true;
         }
     });
-    forbid(kernel, "the statement is dead", |statement| match *statement {
-        Stmt::Let(_, Op::Atomic(..)) => false,
-        Stmt::Let(value, _) => value.id().is_some_and(|id| !is_used[id]),
-        Stmt::Set(var, _) => !is_read[var.id],
-        Stmt::If(..) | Stmt::Block(..) => statement.lists().iter().all(|list| list.is_empty()),
+    forbid(kernel, "the statement is dead", |statement| match statement.kind {
+        StmtKind::Let(_, Op::Atomic(..)) => false,
+        StmtKind::Let(value, _) => value.id().is_some_and(|id| !is_used[id]),
+        StmtKind::Set(var, _) => !is_read[var.id],
+        StmtKind::If(..) | StmtKind::Block(..) => {
+            statement.lists().iter().all(|list| list.is_empty())
+        }
         _ => false,
     })
 }

@@ -5,6 +5,7 @@ mod guards;
 mod interface;
 mod limits;
 mod mutations;
+mod positions;
 mod refusals;
 
 use ur_core::{Error, Result};

@@ -15,7 +15,8 @@ use super::layout::{Layout, starts_epoch};
 use super::memory::{Access, Cells};
 use crate::front::{CompileResult, fail};
 use crate::ir::{
-    Address, Atomic, Input, Kernel, Label, Level, Op, Space, Stmt, Ty, Value, Var, any, assigned,
+    Address, Atomic, Input, Kernel, Label, Level, Op, Space, Stmt, StmtKind, Ty, Value, Var, any,
+    assigned,
 };
 use crate::pass::uniformity::{self, Levels, View};
 
@@ -382,29 +383,29 @@ impl Translator<'_> {
     fn has_divergent_exit(&self, list: &[Stmt]) -> bool {
         any(
             list,
-            |statement| matches!(statement, Stmt::Break(label) if matches!(self.exits.get(label), Some(Exit(_, Some(_))))),
+            |statement| matches!(&statement.kind, StmtKind::Break(label) if matches!(self.exits.get(label), Some(Exit(_, Some(_))))),
         )
     }
 
     fn list(&mut self, list: &[Stmt]) {
         for statement in list {
             self.epoch += usize::from(starts_epoch(statement));
-            match *statement {
-                Stmt::Let(Value::Computed(_, id), Op::Input(input)) => {
+            match statement.kind {
+                StmtKind::Let(Value::Computed(_, id), Op::Input(input)) => {
                     _ = self.values.insert(id, Known::Input(input))
                 }
-                Stmt::Let(Value::Computed(ty, id), ref op) => {
+                StmtKind::Let(Value::Computed(ty, id), ref op) => {
                     let lane_values = self.operation(ty, op);
                     self.define(id, lane_values);
                 }
-                Stmt::Set(var, value) => self.set(var, value),
-                Stmt::Store(ref at, value) => {
+                StmtKind::Set(var, value) => self.set(var, value),
+                StmtKind::Store(ref at, value) => {
                     let (cells, value) =
                         (self.cells(at, value.ty(), false), self.lane_values(value));
                     self.batch.store(&cells, &value);
                 }
-                Stmt::Break(label) => self.leave(self.exits[&label]),
-                Stmt::Barrier { .. } => {
+                StmtKind::Break(label) => self.leave(self.exits[&label]),
+                StmtKind::Barrier { .. } => {
                     let (number, resume) = (
                         self.batch.out.ins().iconst(types::I64, self.segments.len() as i64),
                         self.block(),
@@ -413,8 +414,10 @@ impl Translator<'_> {
                     self.batch.out.switch_to_block(resume);
                     self.segments.push(resume);
                 }
-                Stmt::If(..) | Stmt::Block(..) | Stmt::Loop(..) => self.compound(statement),
-                Stmt::Let(..) | Stmt::Converged(..) => {}
+                StmtKind::If(..) | StmtKind::Block(..) | StmtKind::Loop(..) => {
+                    self.compound(statement)
+                }
+                StmtKind::Let(..) | StmtKind::Converged(..) => {}
             }
         }
     }
@@ -435,8 +438,8 @@ impl Translator<'_> {
     fn compound(&mut self, statement: &Stmt) {
         let (was_full, has_divergent_exit) =
             (self.batch.is_full, self.has_divergent_exit(std::slice::from_ref(statement)));
-        match *statement {
-            Stmt::If(condition, ref then, ref otherwise) => {
+        match statement.kind {
+            StmtKind::If(condition, ref then, ref otherwise) => {
                 let (lane_values, is_uniform) = (
                     self.lane_values(condition),
                     self.levels.iter().any(|levels| levels.of(condition) < Level::Item),
@@ -454,8 +457,8 @@ impl Translator<'_> {
                     self.masked_if(taken, then, otherwise)
                 }
             }
-            Stmt::Block(label, ref body) | Stmt::Loop(label, ref body) => {
-                self.labelled(label, body, matches!(statement, Stmt::Loop(..)));
+            StmtKind::Block(label, ref body) | StmtKind::Loop(label, ref body) => {
+                self.labelled(label, body, matches!(&statement.kind, StmtKind::Loop(..)));
             }
             _ => {}
         }

@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 
-use crate::ir::{Kernel, Op, Space, Stmt, Ty, Value};
+use crate::ir::{Kernel, Op, Space, Stmt, StmtKind, Ty, Value};
 use crate::pass;
 
 /// The size of a spill row, which has room for any one value of a whole batch.
@@ -100,8 +100,8 @@ impl Layout {
 /// Whether registers may lose their values at the start of this statement: it is a barrier, or a
 /// loop with one. The code from one such statement to the next is an epoch.
 pub(super) fn starts_epoch(statement: &Stmt) -> bool {
-    let is_barrier = |statement: &Stmt| matches!(statement, Stmt::Barrier { .. });
-    matches!(statement, Stmt::Loop(_, body) if crate::ir::any(body, is_barrier))
+    let is_barrier = |statement: &Stmt| matches!(&statement.kind, StmtKind::Barrier { .. });
+    matches!(&statement.kind, StmtKind::Loop(_, body) if crate::ir::any(body, is_barrier))
         || is_barrier(statement)
 }
 
@@ -125,9 +125,9 @@ impl EpochCrossings {
                 }
             }
             self.epoch += usize::from(starts_epoch(statement));
-            match statement {
-                Stmt::Let(_, Op::Input(_)) => {}
-                Stmt::Let(Value::Computed(_, id), _) => self.defined[*id] = Some(self.epoch),
+            match &statement.kind {
+                StmtKind::Let(_, Op::Input(_)) => {}
+                StmtKind::Let(Value::Computed(_, id), _) => self.defined[*id] = Some(self.epoch),
                 _ => statement.lists().into_iter().for_each(|inner| self.list(inner)),
             }
         }

@@ -30,9 +30,9 @@ fn run(pass: Pass, source: &str) -> [String; 2] {
         let (_, earlier) = PASSES.iter().find(|(known, _)| *known == name).expect("a pass's name");
         earlier.run(&mut kernel, profile);
     }
-    let before = kernel.text();
+    let before = kernel.text(source);
     pass.run(&mut kernel, profile);
-    [before, kernel.text()]
+    [before, kernel.text(source)]
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! Shows that the verifier catches each kind of fault, in kernels that are written by hand. That it
 //! accepts right kernels is shown by every other test that compiles one.
 
+use naga::Span;
 use smallvec::smallvec;
 
 use crate::ir::Ty::{Bool, F32, F64, I32, U32, U64};
 use crate::ir::{
-    self, Address, Atomic, Binary, Counts, Input, Kernel, Level, Memory, Op, Space, Stmt, Ty,
-    Unary, Value, Var,
+    self, Address, Atomic, Binary, Counts, Input, Kernel, Level, Memory, Op, Space, Stmt, StmtKind,
+    Ty, Unary, Value, Var,
 };
 use crate::pass::verify::{Stage, verify};
 use crate::pass::{Pass, Profile};
@@ -16,15 +17,31 @@ const READ_ONLY: usize = 1;
 const PRIVATE: usize = 2;
 
 /// A kernel with three memories of 16 bytes, one word, and four ids of each kind.
-fn kernel(body: Vec<Stmt>) -> Kernel {
+fn kernel(body: Vec<StmtKind>) -> Kernel {
     let spaces = [Space::Buffer { writes: true }, Space::Buffer { writes: false }, Space::Private];
     Kernel {
         memories: spaces.map(|space| Memory { space, bytes: 16, alignment: 16 }).into(),
         words: 1,
         counts: Counts { values: 4, vars: 4, labels: 4 },
-        body,
+        body: list(body),
         ..Kernel::default()
     }
+}
+
+fn list(kinds: Vec<StmtKind>) -> Vec<Stmt> {
+    kinds.into_iter().map(|kind| Stmt { kind, span: Span::new(0, 1) }).collect()
+}
+
+fn branch(condition: Value, then: Vec<StmtKind>, otherwise: Vec<StmtKind>) -> StmtKind {
+    StmtKind::If(condition, list(then), list(otherwise))
+}
+
+fn block(label: usize, body: Vec<StmtKind>) -> StmtKind {
+    StmtKind::Block(label, list(body))
+}
+
+fn repeat(label: usize, body: Vec<StmtKind>) -> StmtKind {
+    StmtKind::Loop(label, list(body))
 }
 
 fn one(ty: Ty) -> Value {
@@ -43,20 +60,20 @@ fn cell(memory: usize) -> Address {
     Address { memory, bytes: 4, ..Address::default() }
 }
 
-fn define(id: usize) -> Stmt {
-    Stmt::Let(value(id), Op::Input(Input::Item(0)))
+fn define(id: usize) -> StmtKind {
+    StmtKind::Let(value(id), Op::Input(Input::Item(0)))
 }
 
-fn compute(ty: Ty, op: Op) -> Stmt {
-    Stmt::Let(Value::Computed(ty, 3), op)
+fn compute(ty: Ty, op: Op) -> StmtKind {
+    StmtKind::Let(Value::Computed(ty, 3), op)
 }
 
-fn store(value: Value) -> Stmt {
-    Stmt::Store(cell(WRITTEN), value)
+fn store(value: Value) -> StmtKind {
+    StmtKind::Store(cell(WRITTEN), value)
 }
 
 #[track_caller]
-fn catches(fault: &str, body: Vec<Stmt>) {
+fn catches(fault: &str, body: Vec<StmtKind>) {
     let kernel = kernel(body);
     let found = ir::verify(&kernel);
     assert!(found.as_ref().is_err_and(|found| found.contains(fault)), "{found:?} in {kernel:#?}");
@@ -64,7 +81,7 @@ fn catches(fault: &str, body: Vec<Stmt>) {
 
 /// Checks that a well-formed kernel is refused as the result of `stage`.
 #[track_caller]
-fn catches_after(stage: Stage, fault: &str, body: Vec<Stmt>) {
+fn catches_after(stage: Stage, fault: &str, body: Vec<StmtKind>) {
     let kernel = kernel(body);
     assert_eq!(ir::verify(&kernel), Ok(()));
     let found = verify(&kernel, stage);
@@ -98,22 +115,25 @@ fn an_operation_with_wrong_types_is_caught() {
         (U32, Op::Atomic(Atomic::Compare(one(I32)), cell(WRITTEN), one(U32))),
         (F32, Op::Shuffle(one(F32), one(U32))),
     ] {
-        catches("does not have these types", vec![Stmt::Set(var(U32), one(U32)), compute(ty, op)]);
+        catches(
+            "does not have these types",
+            vec![StmtKind::Set(var(U32), one(U32)), compute(ty, op)],
+        );
     }
 }
 
 #[test]
 fn a_statement_with_wrong_types_is_caught() {
-    let set = |ty| Stmt::Set(var(ty), one(ty));
-    catches("not a bool", vec![Stmt::If(one(U32), vec![], vec![])]);
-    catches("variable has another type", vec![Stmt::Set(var(U32), one(F32))]);
+    let set = |ty| StmtKind::Set(var(ty), one(ty));
+    catches("not a bool", vec![branch(one(U32), vec![], vec![])]);
+    catches("variable has another type", vec![StmtKind::Set(var(U32), one(F32))]);
     catches("variable has another type", vec![set(U32), set(F32)]);
     catches("a variable is a bool", vec![set(Bool)]);
     catches("does not suit the type", vec![store(one(F64))]);
     catches("does not suit the type", vec![compute(Bool, Op::Load(cell(WRITTEN)))]);
     catches("defined with another type", vec![define(0), store(Value::Computed(F32, 0))]);
     catches("more bits than its type", vec![store(Value::Constant(U32, 1 << 32))]);
-    catches("result is a constant", vec![Stmt::Let(one(U32), Op::Input(Input::Lane))]);
+    catches("result is a constant", vec![StmtKind::Let(one(U32), Op::Input(Input::Lane))]);
 }
 
 #[test]
@@ -121,19 +141,19 @@ fn a_use_without_a_definition_in_scope_is_caught() {
     let (first, used) = (|| define(0), || store(value(0)));
     catches("`store.b32 m0[0], %0`: an operand is not defined yet", vec![used(), first()]);
     catches("not defined yet", vec![compute(U32, Op::Unary(Unary::Not, value(3)))]);
-    catches("not defined yet", vec![Stmt::Loop(0, vec![used(), first()])]);
-    catches("out of scope", vec![Stmt::Block(0, vec![first()]), used()]);
-    catches("out of scope", vec![Stmt::If(one(Bool), vec![first()], vec![used()])]);
-    catches("defined twice", vec![Stmt::If(one(Bool), vec![first()], vec![first()])]);
+    catches("not defined yet", vec![repeat(0, vec![used(), first()])]);
+    catches("out of scope", vec![block(0, vec![first()]), used()]);
+    catches("out of scope", vec![branch(one(Bool), vec![first()], vec![used()])]);
+    catches("defined twice", vec![branch(one(Bool), vec![first()], vec![first()])]);
     catches("sets the variable", vec![compute(U32, Op::Get(var(U32)))]);
 }
 
 #[test]
 fn a_wrong_jump_is_caught() {
-    catches("no enclosing block", vec![Stmt::Block(0, vec![Stmt::Break(1)])]);
-    catches("no enclosing block", vec![Stmt::Block(0, vec![]), Stmt::Break(0)]);
-    catches("follows the break", vec![Stmt::Loop(0, vec![Stmt::Break(0), define(0)])]);
-    catches("defined twice", vec![Stmt::Block(0, vec![]), Stmt::Loop(0, vec![])]);
+    catches("no enclosing block", vec![block(0, vec![StmtKind::Break(1)])]);
+    catches("no enclosing block", vec![block(0, vec![]), StmtKind::Break(0)]);
+    catches("follows the break", vec![repeat(0, vec![StmtKind::Break(0), define(0)])]);
+    catches("defined twice", vec![block(0, vec![]), repeat(0, vec![])]);
 }
 
 #[test]
@@ -141,8 +161,8 @@ fn a_wrong_reference_is_caught() {
     let load = |at| vec![compute(U32, Op::Load(at))];
     let indexed = |index, stride| Address { indices: smallvec![(index, stride)], ..cell(WRITTEN) };
     catches("never allocated", vec![define(4)]);
-    catches("never allocated", vec![Stmt::Block(4, vec![])]);
-    catches("never allocated", vec![Stmt::Set(Var { ty: U32, id: 4 }, one(U32))]);
+    catches("never allocated", vec![block(4, vec![])]);
+    catches("never allocated", vec![StmtKind::Set(Var { ty: U32, id: 4 }, one(U32))]);
     catches("no such input", vec![compute(U32, Op::Input(Input::Word(1)))]);
     catches("no such input", vec![compute(U32, Op::Input(Input::Group(3)))]);
     catches("no such memory", load(cell(3)));
@@ -150,7 +170,7 @@ fn a_wrong_reference_is_caught() {
     catches("index is not a u32", load(indexed(one(I32), 4)));
     catches("misaligned", load(indexed(one(U32), 6)));
     catches("misaligned", load(Address { offset: 2, ..cell(WRITTEN) }));
-    catches("read-only", vec![Stmt::Store(cell(READ_ONLY), one(U32))]);
+    catches("read-only", vec![StmtKind::Store(cell(READ_ONLY), one(U32))]);
     catches("not shared", vec![compute(U32, Op::Atomic(Atomic::Add, cell(PRIVATE), one(U32)))]);
 }
 
@@ -170,17 +190,17 @@ fn a_wrong_memory_is_caught() {
 #[test]
 fn what_a_stage_must_leave_out_is_caught() {
     let beyond = Address { offset: 16, ..cell(PRIVATE) };
-    catches_after(Stage::Lowering, "out of bounds", vec![Stmt::Store(beyond, one(U32))]);
+    catches_after(Stage::Lowering, "out of bounds", vec![StmtKind::Store(beyond, one(U32))]);
     let after = |pass| Stage::Pass(pass, Profile::default());
     for statement in [
-        Stmt::Converged(Level::Group, naga::Span::UNDEFINED),
-        Stmt::If(one(Bool), vec![store(one(U32))], vec![]),
-        Stmt::Block(0, vec![store(one(U32))]),
+        StmtKind::Converged(Level::Group),
+        branch(one(Bool), vec![store(one(U32))], vec![]),
+        block(0, vec![store(one(U32))]),
         compute(U32, Op::Select(one(Bool), one(U32), one(U32))),
     ] {
         catches_after(after(Pass::Simplify), "simplified away", vec![statement]);
     }
-    let private = Stmt::Store(cell(PRIVATE), one(U32));
+    let private = StmtKind::Store(cell(PRIVATE), one(U32));
     catches_after(after(Pass::Promote), "become variables", vec![private]);
     for (profile, statement) in [
         (
@@ -198,9 +218,19 @@ fn what_a_stage_must_leave_out_is_caught() {
     ] {
         catches_after(Stage::Pass(Pass::Expand, profile), "target lacks", vec![statement]);
     }
-    for statement in [define(0), Stmt::Set(var(U32), one(U32)), Stmt::Block(0, vec![])] {
+    for statement in [define(0), StmtKind::Set(var(U32), one(U32)), block(0, vec![])] {
         catches_after(after(Pass::Prune), "is dead", vec![statement]);
     }
+}
+
+#[test]
+fn a_lost_position_is_caught() {
+    let mut kernel = kernel(vec![store(one(U32))]);
+    assert_eq!(verify(&kernel, Stage::Lowering), Ok(()));
+    kernel.body[0].span = Span::UNDEFINED;
+    assert!(
+        verify(&kernel, Stage::Lowering).is_err_and(|fault| fault.contains("no source position"))
+    );
 }
 
 #[test]

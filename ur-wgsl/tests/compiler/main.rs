@@ -1,7 +1,6 @@
 //! Tests of the compiler alone, with no device: what it refuses and how, and what it reports of a
 //! shader. The conformance suite's `wgsl/` cases run the generated code.
 
-mod guards;
 mod interface;
 mod limits;
 mod mutations;

@@ -1,8 +1,12 @@
 //! Mutation tests: a valid shader with a few words changed. Each result must compile for every
-//! target or be refused. None may cause a panic or an internal error of the compiler.
+//! target or be refused. None may cause a panic or an internal error of the compiler, and many
+//! must compile, or the passes and code generators would go untested.
+
+use std::cell::Cell;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use crate::compile;
 
@@ -47,14 +51,29 @@ fn the_shader_compiles_as_it_is() {
     compile(&mutate(&[])).unwrap();
 }
 
-proptest! {
-    #[test]
-    fn a_changed_shader_compiles_or_is_refused(
-        choices in prop::collection::vec((any::<Index>(), any::<Index>(), prop::bool::weighted(0.2)), 1..3),
-    ) {
+#[test]
+fn a_changed_shader_compiles_or_is_refused() {
+    let config = Config { failure_persistence: None, ..Config::default() };
+    let (cases, compiled, original) = (config.cases, Cell::new(0), mutate(&[]));
+    // The seed is fixed, so the number of mutants that compile is the same in every run.
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let choice = (any::<Index>(), any::<Index>(), prop::bool::weighted(0.2));
+    let outcome = runner.run(&prop::collection::vec(choice, 1..3), |choices| {
         let source = mutate(&choices);
-        if let Err(error) = compile(&source) {
-            prop_assert!(!error.message().contains("the compiler failed"), "{error}\nin {source}");
+        match compile(&source) {
+            Ok(_) => compiled.set(compiled.get() + u32::from(source != original)),
+            Err(error) => {
+                prop_assert!(
+                    !error.message().contains("the compiler failed"),
+                    "{error}\nin {source}"
+                )
+            }
         }
-    }
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    let compiled = compiled.get();
+    println!("{compiled} of {cases} mutants compile");
+    assert!(compiled >= cases / 8, "only {compiled} of {cases} mutants compile");
 }

@@ -1,6 +1,7 @@
 //! Tests of the passes and the verifier. They are inside the crate, as the IR is private to it.
 
 mod files;
+mod guards;
 mod verifier;
 
 use crate::Module;

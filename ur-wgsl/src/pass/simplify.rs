@@ -362,7 +362,10 @@ impl Simplifier<'_> {
                 let (at, memory) = (self.address(at), &self.memories[at.memory]);
                 match &memory.space {
                     Space::Constant(data) if at.indices.is_empty() => {
-                        let cell = &data[at.offset as usize..][..at.bytes as usize];
+                        // An earlier run may have removed the clamp under a condition. The cell is
+                        // then out of bounds only in code that never runs, where any value will do.
+                        let start = at.offset as usize;
+                        let cell = data.get(start..start + at.bytes as usize).unwrap_or_default();
                         Value::Constant(
                             ty,
                             cell.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),

@@ -53,7 +53,7 @@ fn intels_driver_accepts_every_route() -> Result<()> {
         .try_for_each(|value| first.fill_pattern(a.slice(..4)?, &(value + 1).to_le_bytes()))?;
     let copied = second.with_event().copy(a.slice(1..1001)?, b.slice(2..1002)?)?;
     for region in [[1, 100, 1], [33, 7, 1], [64, 4, 5]] {
-        let source = a.rect().at(3, 1, 0).row_pitch(100).slice_pitch(10_000);
+        let source = a.rect().at(3, 1, 0).row_pitch(100).slice_pitch(10_100);
         first.after(&[&copied]).copy_rect(source, b.rect().row_pitch(64), region)?;
         second.read_rect(source, ur_core::Rect::new(&mut [0; 2000]), region)?;
     }

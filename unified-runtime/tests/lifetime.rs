@@ -154,7 +154,7 @@ fn leave_callbacks(queue: &Queue) -> Result<()> {
 #[cfg(unix)]
 fn fork(queue: Queue, buffer: Buffer<u32>, objects: Vec<Box<dyn Any>>) -> Result<()> {
     let event = queue.marker()?;
-    // SAFETY: the child calls only the runtime and the allocator, and ends with `exit`.
+    // SAFETY: the child calls only the runtime and the allocator, and ends with `_exit`.
     let child = unsafe { libc::fork() };
     if child == 0 {
         // SAFETY: this only sets a timer, which ends a child that hangs.
@@ -177,7 +177,8 @@ fn fork(queue: Queue, buffer: Buffer<u32>, objects: Vec<Box<dyn Any>>) -> Result
         }));
         queue.device().trim();
         drop((objects, buffer, queue));
-        process::exit(0);
+        // SAFETY: this only ends the process, without the drivers' exit handlers.
+        unsafe { libc::_exit(0) };
     }
     let mut status = -1;
     // SAFETY: the pointer is to a local.

@@ -158,7 +158,7 @@ fn main() -> Result<ExitCode> {
         shared_buffers_stay_on_the_host_where_they_would_migrate: [(VARIANT, "migrating")],
         a_lost_device_makes_every_call_an_error: [(VARIANT, "lost")],
         a_host_wait_has_a_timeout: [(VARIANT, "timed-waits")],
-        patterns_do_not_pile_up_in_a_list,
+        patterns_do_not_pile_up_in_a_list: [(VARIANT, "few-patterns")],
         a_copy_that_fails_between_its_pieces_fails_reads_of_its_target: [(VARIANT, "refusing")],
         an_adopted_event_is_destroyed_only_after_its_signal,
     ];

@@ -2,7 +2,7 @@
 //! the memory of Intel's OpenCL runtime for CPUs, and is as strict as the specification allows:
 //!
 //! - commands run late, on a thread for each list, and those between two barriers run backwards;
-//! - a list keeps each fill's pattern until it is destroyed, as Intel's do, and has room for 1,000;
+//! - a list keeps each fill's pattern until it is destroyed, as Intel's do;
 //! - a call that breaks a rule, such as freeing memory that a command still needs, ends the process
 //!   with a message.
 //!
@@ -14,6 +14,7 @@
 //! | `copy-only` | its device cannot compute |
 //! | `migrating` | the host may not use a shared allocation while the device does, so none may be made |
 //! | `refusing` | it refuses every second copy of 13 bytes |
+//! | `few-patterns` | a list has room for the patterns of 1,000 fills |
 //! | `timed-waits` | the host may not wait without a timeout |
 //! | `lost` | its device is lost in the first fill with the byte 0xde |
 //!

@@ -91,10 +91,11 @@ fn run(commands: &Receiver<Command>, unfinished: &AtomicUsize) {
     }
 }
 
-/// Counts a fill's pattern against the list's room for those.
+/// Counts a fill's pattern against the list's room for those, where that room is limited.
 pub(crate) unsafe fn keep_pattern(list: Handle) {
     let kept = unsafe { object::<List>(list) }.patterns.fetch_add(1, SeqCst);
-    require!(kept < MOST_PATTERNS, "patterns pile up in a list that is never destroyed");
+    let has_room = kept < MOST_PATTERNS || !is_variant("few-patterns");
+    require!(has_room, "patterns pile up in a list that is never destroyed");
 }
 
 /// Appends the work that `prepare` makes for the list's context.

@@ -34,11 +34,11 @@ mod selector;
 pub use backends::register_adapter;
 pub use selector::{Selection, Selector, Unavailable};
 pub use ur_core::{
-    Access, Arg, Buffer, BufferOptions, Context, ContextOptions, Device, DeviceId, DeviceInfo,
-    DeviceKind, Enqueue, Error, ErrorKind, Event, Features, Graph, GraphBuilder, Grid, Group,
-    HostKernel, Kernel, Limits, Map, MapMut, Outcome, Placement, Pod, Profile, Program, Queue,
-    QueueOptions, Rect, Result, Slice, Source, Transfer, TransferError, Zeroable, adapter, handle,
-    native,
+    Access, Architecture, Arg, Buffer, BufferOptions, Context, ContextOptions, Device, DeviceId,
+    DeviceInfo, DeviceKind, Enqueue, Error, ErrorKind, Event, Features, Graph, GraphBuilder, Grid,
+    Group, HostKernel, Instructions, Kernel, Limits, Map, MapMut, MatrixScalar, MatrixShape,
+    Outcome, Placement, Pod, Profile, Program, Queue, QueueOptions, Rect, Result, Slice, Source,
+    Transfer, TransferError, Zeroable, adapter, handle, native,
 };
 #[cfg(feature = "wgsl")]
 pub use ur_wgsl as wgsl;

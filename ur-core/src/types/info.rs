@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::architecture::Architecture;
+
 /// A device's name in `UR_BACKEND`, written `backend:index`. It does not change with the selection.
 ///
 /// ```
@@ -96,6 +98,8 @@ bitflags::bitflags! {
         const INT64 = 1 << 15;
         /// Kernels can use WGSL's subgroup and quad operations.
         const SUBGROUPS = 1 << 16;
+        /// Kernels can have atomics of 64-bit integers.
+        const INT64_ATOMICS = 1 << 17;
     }
 }
 
@@ -131,6 +135,9 @@ pub struct Limits {
     pub groups: [u32; 3],
     /// The local memory of a group, in bytes.
     pub local_bytes: u64,
+    /// The items in a subgroup, or `None` if it has no subgroups or its driver picks their size for
+    /// each kernel.
+    pub subgroup_size: Option<u32>,
 }
 
 /// A device's description.
@@ -158,6 +165,8 @@ pub struct DeviceInfo {
     pub features: Features,
     /// Its limits.
     pub limits: Limits,
+    /// What a compiler needs to know of it.
+    pub architecture: Architecture,
 }
 
 impl DeviceInfo {
@@ -179,7 +188,9 @@ impl DeviceInfo {
                 group_size: [0; 3],
                 groups: [0; 3],
                 local_bytes: 0,
+                subgroup_size: None,
             },
+            architecture: Architecture::default(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Plain values that every other layer shares: errors, descriptions of devices, settings, kernels'
 //! sources and the arithmetic of rects. Nothing here knows of an adapter or a queue.
 
+pub(crate) mod architecture;
 pub(crate) mod closure;
 pub(crate) mod error;
 pub(crate) mod geometry;

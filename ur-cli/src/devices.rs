@@ -26,6 +26,16 @@ struct Entry {
     compute_units: u32,
     features: Vec<String>,
     limits: Limits,
+    architecture: Architecture,
+}
+
+#[derive(Serialize)]
+struct Architecture {
+    instructions: Vec<String>,
+    compute_capability: Option<u32>,
+    matrix_shapes: Vec<String>,
+    push_constant_bytes: u32,
+    cuts_loops_short: bool,
 }
 
 #[derive(Serialize)]
@@ -37,6 +47,7 @@ struct Limits {
     group_size: [u32; 3],
     groups: [u32; 3],
     local_bytes: u64,
+    subgroup_size: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -77,8 +88,10 @@ fn entry(device: &Device) -> Entry {
         group_size,
         groups,
         local_bytes,
+        subgroup_size,
         ..
     } = info.limits;
+    let architecture = &info.architecture;
     Entry {
         id: device.id().to_string(),
         backend: device.id().backend,
@@ -96,6 +109,14 @@ fn entry(device: &Device) -> Entry {
             group_size,
             groups,
             local_bytes,
+            subgroup_size,
+        },
+        architecture: Architecture {
+            instructions: architecture.instructions.names().collect(),
+            compute_capability: architecture.compute_capability,
+            matrix_shapes: architecture.matrix_shapes.iter().map(ToString::to_string).collect(),
+            push_constant_bytes: architecture.push_constant_bytes,
+            cuts_loops_short: architecture.cuts_loops_short,
         },
     }
 }
@@ -115,6 +136,7 @@ fn text(listing: &Listing) -> Vec<String> {
         let details = [device.driver.clone()]
             .into_iter()
             .chain(features)
+            .chain(architecture(device))
             .filter(|detail| !detail.is_empty())
             .map(|detail| {
                 [String::new(), String::new(), String::new(), String::new(), format!("  {detail}")]
@@ -124,6 +146,21 @@ fn text(listing: &Listing) -> Vec<String> {
     let missing =
         listing.unavailable.iter().map(|missing| (missing.backend.to_owned(), &*missing.reason));
     vec![table(&columns, rows), output::reasons("Unavailable", missing)]
+}
+
+/// The lines that describe the device to a kernel's author.
+fn architecture(Entry { architecture, limits, .. }: &Entry) -> Vec<String> {
+    let numbers = [
+        architecture.compute_capability.map(|number| format!("sm_{number}")),
+        limits.subgroup_size.map(|size| format!("subgroups of {size}")),
+        architecture.cuts_loops_short.then(|| "long loops fail".into()),
+    ];
+    let instructions = architecture.instructions.chunks(3);
+    let instructions = instructions.map(|names| format!("instructions: {}", names.join(", ")));
+    let shapes = architecture.matrix_shapes.chunks(2);
+    let shapes = shapes.map(|shapes| format!("matrices: {}", shapes.join(", ")));
+    let numbers = numbers.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    [numbers].into_iter().chain(instructions).chain(shapes).collect()
 }
 
 fn size(bytes: u64) -> String {

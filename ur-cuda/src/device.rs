@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use ur_core::adapter::{self, Lazy, Memory, MemoryKind};
 use ur_core::native::{NativeDevice, Ownership};
-use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
+use ur_core::{Architecture, DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
 use ur_cuda_sys::{self as sys, CUdevice, CUdevice_attribute};
 
 use crate::context::Context;
@@ -68,6 +68,7 @@ impl Device {
             | Features::F16
             | Features::F64
             | Features::INT64
+            | Features::INT64_ATOMICS
             | Features::SUBGROUPS;
         info.features.set(Features::UNIFIED_MEMORY, integrated);
         let limits = &mut info.limits;
@@ -86,12 +87,14 @@ impl Device {
         limits.local_bytes = attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             .max(attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?)
             .into();
+        limits.subgroup_size = Some(attribute(sys::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?);
         let architecture = 10 * attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
             + attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         if architecture < OLDEST_ARCHITECTURE {
             let reason = format!("{} is older than sm_{OLDEST_ARCHITECTURE}", info.name);
             return Err(Error::new(ErrorKind::Unsupported, reason));
         }
+        info.architecture = Architecture::nvidia(architecture);
         let compiler = Compiler::find(version / 1000, architecture);
         info.features.set(Features::CUDA_C, compiler.is_some());
         info.features.set(Features::DEVICE_ENQUEUE, nvrtc::device_runtime().is_some());

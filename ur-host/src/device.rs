@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ur_core::adapter::{self, Code, MemoryKind, Workers};
-use ur_core::{DeviceInfo, DeviceKind, Features, Result, Source};
+use ur_core::{DeviceInfo, DeviceKind, Features, Instructions, Result, Source};
 use ur_system::machine;
 
 use crate::memory::Mem;
@@ -34,8 +34,10 @@ impl Device {
             | Features::F16
             | Features::F64
             | Features::INT64
+            | Features::INT64_ATOMICS
             | Features::SUBGROUPS;
         adapter::allow_closures(&mut info.limits);
+        info.architecture.instructions.set(Instructions::FMA, machine::has_fma());
         Self { info }
     }
 }

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use level_zero_sys as ze;
 use ur_core::adapter::{self, Lazy, MemoryKind};
 use ur_core::native::{NativeDevice, Ownership};
-use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result, Source};
+use ur_core::{
+    DeviceInfo, DeviceKind, Error, ErrorKind, Features, Instructions, Placement, Result, Source,
+};
 
 use crate::context::Context;
 use crate::driver::{Handles, call, enumerate};
@@ -121,6 +123,15 @@ impl Device {
             info.features |=
                 Features::KERNEL_SPIRV | Features::F16 | Features::INT64 | Features::SUBGROUPS;
             info.features.set(Features::F64, modules.flags & ze::ZE_DEVICE_MODULE_FLAG_FP64 != 0);
+            let has = |flag| modules.flags & flag != 0;
+            info.features
+                .set(Features::INT64_ATOMICS, has(ze::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS));
+            let instructions = &mut info.architecture.instructions;
+            instructions.set(Instructions::F16, has(ze::ZE_DEVICE_MODULE_FLAG_FP16));
+            instructions.set(Instructions::FMA, modules.fp32flags & ze::ZE_DEVICE_FP_FLAG_FMA != 0);
+            // Given several sizes, the driver's compiler picks one for each kernel.
+            info.limits.subgroup_size =
+                (compute.numSubGroupSizes == 1).then_some(compute.subGroupSizes[0]);
         }
         info.features.set(Features::PROFILING, resolution > 0.0);
         info.features.set(Features::UNIFIED_MEMORY, integrated);

@@ -42,9 +42,7 @@ pub(crate) fn describe(device: Device, info: &DeviceInfo) -> Result<Details, ClE
         Atomics::from_bits_truncate(device.atomic_memory_capabilities().unwrap_or(0) as u32);
     details.fences |=
         Atomics::from_bits_truncate(device.atomic_fence_capabilities().unwrap_or(0) as u32);
-    details.has_wide_atomics = ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]
-        .iter()
-        .all(|name| details.extensions.contains(name));
+    details.has_wide_atomics = info.features.contains(Features::INT64_ATOMICS);
     details.native_lanes = [
         device.native_vector_width_char()?,
         device.native_vector_width_short()?,

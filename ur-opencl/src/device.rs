@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use opencl3::device::{
     CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_TYPE_CPU,
-    CL_DEVICE_TYPE_GPU,
+    CL_DEVICE_TYPE_GPU, CL_FP_FMA,
 };
 use opencl3::error_codes::ClError;
 use ur_core::adapter::{self, Lazy, MemoryKind};
 use ur_core::native::{NativeDevice, Ownership};
-use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
+use ur_core::{
+    Architecture, DeviceInfo, DeviceKind, Error, ErrorKind, Features, Instructions, Result, Source,
+};
+use ur_system::machine;
 
 use crate::context::Context;
 use crate::error::Failed;
@@ -19,6 +22,11 @@ use crate::memory::Mem;
 use crate::program::Program;
 use crate::queue::Queue;
 use crate::transfer::Routes;
+
+pub(crate) const NVIDIA_PLATFORM: &str = "NVIDIA CUDA";
+const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: u32 = 0x4231;
+/// The bits of that answer for addition in global and in local memory.
+const FLOAT_ATOMIC_ADD: u64 = 1 << 1 | 1 << 17;
 
 pub(crate) struct Device {
     native: opencl3::device::Device,
@@ -64,6 +72,21 @@ impl Device {
         info.features |= Features::F16 | Features::INT64;
         info.features.set(Features::F64, has("cl_khr_fp64"));
         info.features.set(Features::SUBGROUPS, has("cl_khr_subgroup_shuffle"));
+        info.features.set(
+            Features::INT64_ATOMICS,
+            has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
+        );
+        if platform == NVIDIA_PLATFORM && has("cl_nv_device_attribute_query") {
+            // The driver takes PTX as a program's binary, and PTX has what its OpenCL C lacks.
+            info.features |= Features::PTX | Features::SUBGROUPS;
+            info.limits.subgroup_size = Some(native.wrap_size_nv()?);
+            info.architecture = Architecture::nvidia(
+                10 * native.compute_capability_major_nv()?
+                    + native.compute_capability_minor_nv()?,
+            );
+        } else {
+            info.architecture.instructions = instructions(native, has)?;
+        }
         // Version 1.2 does not know these.
         let virtual_memory = native.svm_mem_capability();
         info.features
@@ -95,6 +118,27 @@ impl Device {
     fn context(&self) -> Result<&Arc<Context>> {
         self.context.get_or_try_init(|| Context::new(self.native, self.routes).map(Arc::new))
     }
+}
+
+/// The optional instructions of the device's OpenCL C. `has` tells whether it has an extension.
+fn instructions<'a>(
+    native: opencl3::device::Device,
+    has: impl Fn(&'a str) -> bool,
+) -> Result<Instructions, ClError> {
+    let mut instructions = Instructions::empty();
+    // Intel's runtime for CPUs does not set the bit, though it uses the processor's instruction.
+    let is_cpu = native.dev_type()? & CL_DEVICE_TYPE_CPU != 0;
+    let fuses = native.single_fp_config()? & CL_FP_FMA != 0 || is_cpu && machine::has_fma();
+    instructions.set(Instructions::FMA, fuses);
+    instructions.set(Instructions::F16, has("cl_khr_fp16"));
+    instructions.set(Instructions::PACKED_DOT, has("cl_khr_integer_dot_product"));
+    if has("cl_ext_float_atomics") {
+        let answer = native.get_data(CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT);
+        let bits =
+            answer.ok().and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_ne_bytes);
+        instructions.set(Instructions::ATOMIC_ADD_F32, bits & FLOAT_ATOMIC_ADD == FLOAT_ATOMIC_ADD);
+    }
+    Ok(instructions)
 }
 
 /// Whether the device has this version of OpenCL, or a later one.

@@ -1,4 +1,4 @@
-//! Builds OpenCL C, SPIR-V and drivers' binaries into programs, for users and for our own kernels. A
+//! Builds OpenCL C, SPIR-V, PTX and drivers' binaries into programs, for users and for our own kernels. A
 //! build leaves the process's signal handlers as they were, though the drivers' LLVM replaces them.
 
 use std::ffi::{CStr, CString};
@@ -26,7 +26,7 @@ pub(crate) struct Program {
 }
 
 impl owned::Program {
-    /// Builds OpenCL C, SPIR-V or a binary for the context's device.
+    /// Builds OpenCL C, SPIR-V, PTX or a binary for the context's device.
     pub(crate) fn build(context: &Context, code: Code<'_>, options: &str) -> Result<Self> {
         ur_system::preserving_handlers(|| Self::create_and_build(context, code, options))
     }
@@ -41,6 +41,15 @@ impl owned::Program {
             // SAFETY: the device is the context's.
             Code::DriverBinary(bytes) => unsafe {
                 create_program_with_binary(owner, &[device], &[bytes])
+            },
+            // NVIDIA's own binaries are PTX that starts with a comment and ends in a zero byte.
+            // SAFETY: the device is the context's.
+            Code::Ptx(text) => unsafe {
+                create_program_with_binary(
+                    owner,
+                    &[device],
+                    &[format!("//\n{text}\n\0").as_bytes()],
+                )
             },
             _ => return Err(adapter::lacks("compiler for this source")),
         };

@@ -11,7 +11,6 @@ use ur_core::adapter::insist;
 
 use crate::device::PhysicalDevice;
 use crate::error::Check;
-use crate::features::EnabledFeatures;
 use crate::heap::Heap;
 use crate::semaphore::{SemaphorePool, as_retryable};
 use crate::submit_thread::SubmitThread;
@@ -39,17 +38,13 @@ impl Context {
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(family)
             .queue_priorities(priorities)];
-        let EnabledFeatures { v10, mut v11, mut v12, mut subgroup_control } = physical.features;
+        let mut features = physical.features;
+        let mut features = features.chain();
         let extensions: Vec<_> = physical.extensions.iter().map(|name| name.as_ptr()).collect();
-        let mut info = vk::DeviceCreateInfo::default()
+        let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions)
-            .enabled_features(&v10)
-            .push_next(&mut v11)
-            .push_next(&mut v12);
-        if let Some(subgroup_control) = &mut subgroup_control {
-            info = info.push_next(subgroup_control);
-        }
+            .push_next(&mut features);
         // SAFETY: the device has these extensions, these features and this many queues.
         let native =
             unsafe { physical.instance.native.create_device(physical.handle, &info, None) }

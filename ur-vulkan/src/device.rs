@@ -11,11 +11,12 @@ use ur_core::adapter::{self, Lazy, MemoryKind};
 use ur_core::native::{NativeDevice, Ownership};
 use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Placement, Result, Source};
 
+use crate::architecture;
 use crate::context::Context;
-use crate::driver::{Instance, has_extension};
+use crate::driver::Instance;
 use crate::error::Check;
 use crate::event::AdoptedEvent;
-use crate::features::EnabledFeatures;
+use crate::features::{self, EnabledFeatures};
 use crate::graph::Graph;
 use crate::heap::{MemoryTypes, Purpose};
 use crate::kernel::Program;
@@ -73,30 +74,31 @@ impl Device {
         // SAFETY: the handle is this instance's.
         let offered = unsafe { api.enumerate_device_extension_properties(handle) };
         let offered = offered.check("vkEnumerateDeviceExtensionProperties")?;
-        // A device that offers the portability subset must be created with it.
-        let mut extensions = vec![ash::khr::portability_subset::NAME];
-        extensions.extend((!has_vulkan_1_3).then_some(ash::ext::subgroup_size_control::NAME));
-        extensions.retain(|name| has_extension(&offered, name));
-        let has_subgroup_control =
-            has_vulkan_1_3 || extensions.contains(&ash::ext::subgroup_size_control::NAME);
+        let extensions = features::extensions(&offered, basic.api_version);
+        // SAFETY: the handle is this instance's, and the version and the extensions are the device's.
+        let features =
+            unsafe { EnabledFeatures::query(api, handle, basic.api_version, &extensions) };
 
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
         let mut v13 = vk::PhysicalDeviceVulkan13Properties::default().max_buffer_size(u64::MAX);
         let mut subgroup_limits = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
+        let mut matrices = vk::PhysicalDeviceCooperativeMatrixPropertiesKHR::default();
         let mut all =
             vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
         if has_vulkan_1_3 {
             all = all.push_next(&mut v13);
         }
-        if has_subgroup_control {
+        if features.subgroup_control.is_some() {
             all = all.push_next(&mut subgroup_limits);
         }
+        if features.has_matrices() {
+            all = all.push_next(&mut matrices);
+        }
         // SAFETY: the handle is this instance's, and the device knows each structure of the chains.
-        let (features, memory, families) = unsafe {
+        let (memory, families) = unsafe {
             api.get_physical_device_properties2(handle, &mut all);
             (
-                EnabledFeatures::query(api, handle, has_subgroup_control),
                 api.get_physical_device_memory_properties(handle),
                 api.get_physical_device_queue_family_properties(handle),
             )
@@ -137,10 +139,19 @@ impl Device {
         info.features.set(Features::PROFILING, family.properties.timestamp_valid_bits > 0);
         info.features.set(Features::UNIFIED_MEMORY, unified);
         info.features.set(Features::DIRECT_MAP, memory.is_direct());
+        let mut shapes = Vec::new();
+        if matrices.cooperative_matrix_supported_stages.contains(vk::ShaderStageFlags::COMPUTE) {
+            // SAFETY: only a device with the extension was asked for those stages.
+            shapes = unsafe { architecture::matrix_shapes(instance, handle) }?;
+        }
+        info.architecture = architecture::describe(&basic, &v12, &features, shapes);
         let (instance, limits) = (Arc::clone(instance), basic.limits);
         let subgroup_features = features.subgroup_control.unwrap_or_default();
         let subgroup_control =
             SubgroupControl::new(v11.subgroup_size, subgroup_features, subgroup_limits);
+        if info.features.contains(Features::SUBGROUPS) {
+            info.limits.subgroup_size = subgroup_control.fixed_size(info.limits.group_items);
+        }
         let physical = PhysicalDevice {
             instance,
             handle,

@@ -14,7 +14,7 @@ use crate::error::Check;
 pub(crate) struct Instance {
     pub(crate) native: ash::Instance,
     /// Keeps the loader open.
-    _entry: ash::Entry,
+    pub(crate) entry: ash::Entry,
 }
 
 fn not_found(reason: String) -> Error {
@@ -64,7 +64,7 @@ impl Instance {
         // SAFETY: `info` enables only an extension that the loader offers.
         match unsafe { entry.create_instance(&info, None) } {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => Err(no_driver()),
-            native => Ok(Self { native: native.check("vkCreateInstance")?, _entry: entry }),
+            native => Ok(Self { native: native.check("vkCreateInstance")?, entry }),
         }
     }
 

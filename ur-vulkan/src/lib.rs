@@ -20,6 +20,7 @@
 //! | `submit_thread`, `run_time` | decide when to submit, and how much one batch may hold |
 //! | `graph` | operations that are recorded once and replayed |
 
+mod architecture;
 mod batch;
 mod context;
 mod descriptors;

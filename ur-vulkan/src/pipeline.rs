@@ -18,6 +18,8 @@ pub(crate) struct SubgroupControl {
     /// The most invocations in a workgroup for which that size can be required, or 0.
     largest_pinned_group: u64,
     has_full_subgroups: bool,
+    /// Whether the device says that it has other sizes too.
+    has_several_sizes: bool,
 }
 
 /// What one pipeline demands of its subgroups. By default it leaves them to the driver.
@@ -41,7 +43,14 @@ impl SubgroupControl {
             size,
             largest_pinned_group: u64::from(most_subgroups) * u64::from(size),
             has_full_subgroups: features.compute_full_subgroups == vk::TRUE,
+            has_several_sizes: limits.min_subgroup_size != limits.max_subgroup_size,
         }
+    }
+
+    /// The size of the subgroups in every workgroup of up to `largest_group` invocations, if it is one.
+    pub(crate) fn fixed_size(self, largest_group: u32) -> Option<u32> {
+        let is_fixed = !self.has_several_sizes || self.largest_pinned_group >= largest_group.into();
+        is_fixed.then_some(self.size)
     }
 
     /// All that the device allows for workgroups of this size.

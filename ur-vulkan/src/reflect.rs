@@ -274,6 +274,7 @@ impl Declarations {
     fn uses_subgroups(&self) -> bool {
         let subgroups = Capability::GroupNonUniform as u32..=Capability::GroupNonUniformQuad as u32;
         self.module.capabilities.iter().any(|declaration| match declaration.operands[..] {
+            [Operand::Capability(Capability::CooperativeMatrixKHR)] => true,
             [Operand::Capability(capability)] => subgroups.contains(&(capability as u32)),
             _ => false,
         })
@@ -315,7 +316,13 @@ impl Declarations {
                         self.members(type_id, types).ok_or("a push constant of unknown size")?;
                 }
                 (StorageClass::Workgroup, _) => {
-                    interface.local_bytes += self.size(type_id, None).unwrap_or(0) as u64;
+                    let bytes = self.size(type_id, None).unwrap_or(0) as u64;
+                    // Blocks have an explicit layout, and all of them start at the same byte.
+                    if self.decorations.contains_key(&(type_id, None, Decoration::Block)) {
+                        interface.local_bytes = interface.local_bytes.max(bytes);
+                    } else {
+                        interface.local_bytes += bytes;
+                    }
                 }
                 _ => {}
             }

@@ -3,6 +3,14 @@
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, System};
 
+/// Whether the processor has a fused multiply-add.
+pub fn has_fma() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return std::arch::is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    cfg!(any(target_arch = "aarch64", target_arch = "riscv64", target_arch = "s390x"))
+}
+
 /// The machine's processor, as its first core describes itself.
 ///
 /// ```

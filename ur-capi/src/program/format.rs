@@ -99,7 +99,7 @@ impl Code {
     }
 
     pub(super) fn suits(&self, device: &Device) -> bool {
-        device.core.info().features.contains(match self.form {
+        formats(device).contains(match self.form {
             Form::KernelSpirv => Features::KERNEL_SPIRV,
             Form::VulkanSpirv => Features::VULKAN_SPIRV,
             Form::Ptx | Form::Cubin => Features::PTX,
@@ -123,6 +123,14 @@ impl Code {
         };
         if self.enqueues { source.with_device_enqueue() } else { source }
     }
+}
+
+/// The forms of intermediate code that the device takes. To NVIDIA's OpenCL, PTX is a driver's binary.
+pub(super) fn formats(device: &Device) -> Features {
+    let features = device.core.info().features;
+    let mut formats = Features::KERNEL_SPIRV | Features::VULKAN_SPIRV;
+    formats.set(Features::PTX, !features.contains(Features::OPENCL_C));
+    features & formats
 }
 
 /// The text up to the first zero byte, which a C caller may count in the length or not.

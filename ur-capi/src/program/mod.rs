@@ -10,7 +10,7 @@ use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
 use unified_runtime::adapter::lock;
-use unified_runtime::{ErrorKind, Features, handle};
+use unified_runtime::{ErrorKind, handle};
 
 use self::format::{Code, Form};
 pub(crate) use self::metadata::GroupLimits;
@@ -50,8 +50,7 @@ struct Build {
 
 /// Whether the device takes SPIR-V or PTX.
 pub(crate) fn has_compiler(device: &Device) -> bool {
-    let forms = Features::KERNEL_SPIRV | Features::VULKAN_SPIRV | Features::PTX;
-    device.core.info().features.intersects(forms)
+    !format::formats(device).is_empty()
 }
 
 impl Target {

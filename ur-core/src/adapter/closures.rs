@@ -35,6 +35,8 @@ pub fn allow_closures(limits: &mut Limits) {
     (limits.group_items, limits.group_size) = (1 << 16, [1 << 16; 3]);
     (limits.groups, limits.local_bytes) = ([u32::MAX, 1 << 16, 1 << 15], 1 << 20);
     (limits.slice_alignment, limits.binding_bytes) = (1, limits.buffer_bytes);
+    // WGSL compiles to closures that run four items in the lanes of a vector.
+    limits.subgroup_size = Some(4);
 }
 
 /// A launch of a closure, which owns all that it needs but its buffers. Threads may share its groups.

@@ -13,6 +13,7 @@ use crate::threads::exit;
 use crate::threads::gate::Guarded;
 use crate::types::error::{Error, Result, during, refuse};
 use crate::types::grid::Grid;
+use crate::types::info::Features;
 use crate::types::source::{Code, Source};
 
 const SPIRV_MAGIC: u32 = 0x0723_0203;
@@ -73,12 +74,19 @@ fn check(source: &Source<'_>) -> Result<()> {
     Ok(())
 }
 
+/// The first source that suits the device. One that takes OpenCL C gets PTX only as a last resort.
+fn choose<'a>(sources: &'a [Source<'a>], features: Features) -> Option<&'a Source<'a>> {
+    let is_last_resort = |source: &&Source<'_>| {
+        features.contains(Features::OPENCL_C) && matches!(source.code(), Code::Ptx(_))
+    };
+    sources.iter().filter(|source| source.suits(features)).min_by_key(is_last_resort)
+}
+
 impl Program {
     pub(crate) fn new(devices: &[Device], sources: &[Source<'_>]) -> Result<Self> {
         let mut built = Vec::new();
         for device in devices {
-            let features = device.info().features;
-            if let Some(source) = sources.iter().find(|source| features.contains(source.needs())) {
+            if let Some(source) = choose(sources, device.info().features) {
                 check(source)?;
                 device.0.driver.check_alive()?;
                 let program = device.0.driver.native.build(source);
@@ -89,6 +97,9 @@ impl Program {
         if built.is_empty() {
             let lacks = |source: &Source<'_>| {
                 let missing = source.needs() - devices[0].info().features;
+                if missing.is_empty() {
+                    return "CUDA's conventions for PTX and cubins".into();
+                }
                 missing.names().collect::<Vec<_>>().join(" and ")
             };
             let lacked = sources.iter().map(lacks).collect::<Vec<_>>().join(", ");
@@ -288,5 +299,27 @@ impl fmt::Debug for Program {
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Kernel({:?})", self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn opencl_gets_only_its_own_ptx_and_only_without_opencl_c() {
+        let (cuda, opencl) = (Features::PTX, Features::PTX | Features::OPENCL_C);
+        let plain = Source::ptx(".version 7.0\n.target sm_70\n// texmode_independent");
+        let own = Source::ptx(".version 7.0\n.target sm_70, texmode_independent\n");
+        // SAFETY: it is never built.
+        let cubin = unsafe { Source::cubin(&[]) };
+        let sources = [cubin, plain, own, Source::opencl_c("")];
+        let chosen = |count, features| {
+            let chosen = choose(&sources[..count], features)?;
+            sources.iter().position(|source| std::ptr::eq(source, chosen))
+        };
+        assert_eq!([2, 3, 4].map(|count| chosen(count, opencl)), [None, Some(2), Some(3)]);
+        assert_eq!(chosen(4, cuda), Some(0));
+        assert!(plain.suits(cuda) && own.suits(cuda));
     }
 }

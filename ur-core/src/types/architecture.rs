@@ -24,6 +24,23 @@ pub struct Architecture {
     pub cuts_loops_short: bool,
 }
 
+impl Architecture {
+    /// What PTX may use on an NVIDIA GPU of this compute capability, such as 90.
+    pub fn nvidia(compute_capability: u32) -> Self {
+        let mut instructions = Instructions::FMA | Instructions::ATOMIC_ADD_F32;
+        instructions.set(Instructions::F16, compute_capability >= 53);
+        instructions.set(Instructions::PACKED_DOT, compute_capability >= 61);
+        let sums = [MatrixScalar::F32, MatrixScalar::F16].into_iter();
+        let shapes = sums.map(|sum| MatrixShape::new([16; 3], MatrixScalar::F16, sum));
+        Self {
+            instructions,
+            compute_capability: Some(compute_capability),
+            matrix_shapes: if compute_capability >= 70 { shapes.collect() } else { Vec::new() },
+            ..Self::default()
+        }
+    }
+}
+
 bitflags::bitflags! {
     /// Instructions that only some devices have. A WGSL kernel gives the same results without them.
     ///
@@ -49,6 +66,15 @@ bitflags::bitflags! {
         const PRESERVE_F32 = 1 << 5;
         /// Vulkan's `SignedZeroInfNanPreserve` for `f64`.
         const PRESERVE_F64 = 1 << 6;
+        /// Vulkan's explicit layout of workgroup memory, with 16-bit access.
+        const WORKGROUP_LAYOUT = 1 << 7;
+    }
+}
+
+impl Instructions {
+    /// The instructions' names as `ur devices` prints them, such as `packed-dot`.
+    pub fn names(self) -> impl Iterator<Item = String> {
+        self.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-"))
     }
 }
 

@@ -84,7 +84,7 @@ bitflags::bitflags! {
         const KERNEL_SPIRV = 1 << 8;
         /// It takes SPIR-V with the `GLCompute` execution model.
         const VULKAN_SPIRV = 1 << 9;
-        /// It takes PTX and cubins.
+        /// It takes PTX, and cubins too unless it also takes OpenCL C.
         const PTX = 1 << 10;
         /// It takes CUDA C.
         const CUDA_C = 1 << 11;

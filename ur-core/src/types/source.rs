@@ -57,7 +57,8 @@ impl<'a> Source<'a> {
         Self::new(Code::CudaC(text))
     }
 
-    /// PTX, for `cuda`.
+    /// PTX, for `cuda`. NVIDIA's `opencl` driver has other conventions for parameters, so it is given
+    /// only PTX whose `.target` has `texmode_independent`, and only if the program has no OpenCL C.
     pub fn ptx(text: &'a str) -> Self {
         Self::new(Code::Ptx(text))
     }
@@ -126,7 +127,19 @@ impl<'a> Source<'a> {
         self.options
     }
 
-    /// The features of a device that takes it.
+    /// Whether a device with these features takes it.
+    pub fn suits(&self, features: Features) -> bool {
+        let is_only_for_cuda = || match self.code {
+            Code::Ptx(text) => !text.lines().any(|line| {
+                line.trim_start().starts_with(".target") && line.contains("texmode_independent")
+            }),
+            code => matches!(code, Code::Cubin(_)),
+        };
+        features.contains(self.needs())
+            && !(features.contains(Features::OPENCL_C) && is_only_for_cuda())
+    }
+
+    /// The features that a device must have to take it.
     pub fn needs(&self) -> Features {
         let form = match self.code {
             Code::OpenClC(_) => Features::OPENCL_C,

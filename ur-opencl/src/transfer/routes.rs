@@ -34,7 +34,7 @@ impl Routes {
             cpu,
             slow_loops: cpu && platform.starts_with("Intel"),
             has_one_thread: platform == "Oclgrind",
-            has_sticky_failures: platform == "NVIDIA CUDA",
+            has_sticky_failures: platform == crate::device::NVIDIA_PLATFORM,
             compute_units,
         }
     }

@@ -70,7 +70,7 @@ pub(super) fn in_each_form(
     body: impl Fn(&Kernel) -> Checked,
 ) -> Checked {
     let mut forms = kernels::sources(name);
-    forms.retain(|source| queue.device().info().features.contains(source.needs()));
+    forms.retain(|source| source.suits(queue.device().info().features));
     if forms.is_empty() {
         return Err(Stop::Skip(format!("the device takes no form of the kernel {name}")));
     }
@@ -410,7 +410,7 @@ fn a_failed_build_gives_its_log(subject: &Subject) -> Checked {
     ];
     for (source, cause) in sources {
         let outcome = queue.context().program(&[source]);
-        if queue.device().info().features.contains(source.needs()) {
+        if source.suits(queue.device().info().features) {
             let error = refused(format_args!("{source:?}"), code::BUILD, outcome)?;
             ensure!(error.message().contains(cause), "the error does not name {cause:?}: {error}");
         } else {

@@ -59,7 +59,7 @@ pub(crate) fn kernel(context: &Context, name: &str) -> Result<Kernel> {
 
 /// Whether the suite has kernels for a device with these features.
 pub(crate) fn run_on(features: Features) -> bool {
-    sources("add").iter().any(|source| features.contains(source.needs()))
+    sources("add").iter().any(|source| source.suits(features))
 }
 
 /// Launches `add` over all of `numbers`.

@@ -75,6 +75,7 @@ unsafe impl adapter::Device for Reference {
             | Features::F16
             | Features::F64
             | Features::INT64
+            | Features::INT64_ATOMICS
             | Features::SUBGROUPS;
         adapter::allow_closures(&mut info.limits);
         info.features.set(Features::DIRECT_MAP, self.flavour != Flavour::Discrete);

@@ -1,0 +1,93 @@
+//! What the WGSL compiler is told of a device: its optional instructions and its driver's quirks.
+//!
+//! `device` calls this once. Every instruction that it reports belongs to a feature in
+//! `EnabledFeatures`, so the logical device is created with it.
+
+use ash::vk;
+use ur_core::{Architecture, Instructions, MatrixScalar, MatrixShape, Result};
+use ur_system::machine;
+
+use crate::driver::Instance;
+use crate::error::Check;
+use crate::features::EnabledFeatures;
+
+const QUALCOMM_VENDOR_ID: u32 = 0x5143;
+
+pub(crate) fn describe(
+    basic: &vk::PhysicalDeviceProperties,
+    v12: &vk::PhysicalDeviceVulkan12Properties<'_>,
+    features: &EnabledFeatures,
+    mut matrix_shapes: Vec<MatrixShape>,
+) -> Architecture {
+    let mut instructions = features.instructions();
+    for (has, flag) in [
+        (v12.shader_signed_zero_inf_nan_preserve_float16, Instructions::PRESERVE_F16),
+        (v12.shader_signed_zero_inf_nan_preserve_float32, Instructions::PRESERVE_F32),
+        (v12.shader_signed_zero_inf_nan_preserve_float64, Instructions::PRESERVE_F64),
+    ] {
+        instructions.set(flag, has == vk::TRUE);
+    }
+    let driver = v12.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
+    let is_lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+    let is_old_lavapipe = is_lavapipe && mesa_major_version(&driver).is_none_or(|major| major < 26);
+    // Vulkan lets a driver round twice in `Fma`, and has no query for it. Lavapipe 22.3 does so and
+    // 26.2 does not. Adreno's hardware has no fused instruction.
+    let fuses = match basic.device_type {
+        vk::PhysicalDeviceType::CPU => is_lavapipe && !is_old_lavapipe && machine::has_fma(),
+        _ => basic.vendor_id != QUALCOMM_VENDOR_ID,
+    };
+    instructions.set(Instructions::FMA, fuses);
+    if !instructions.contains(Instructions::F16) {
+        matrix_shapes.retain(|shape| ![shape.factors, shape.sum].contains(&MatrixScalar::F16));
+    }
+    let mut architecture = Architecture::default();
+    architecture.instructions = instructions;
+    architecture.matrix_shapes = matrix_shapes;
+    architecture.push_constant_bytes = basic.limits.max_push_constants_size;
+    // Quirk `short loops`: lavapipe 22.3 ends an item's loops after 65,535 iterations in all, and 26.2
+    // does not. Shown by `wgsl/a_long_loop_gives_its_result_or_fails`.
+    architecture.cuts_loops_short = is_old_lavapipe;
+    architecture
+}
+
+/// Reads a text such as `Mesa 22.3.6 (LLVM 15.0.6)`. Older lavapipes give 1 as their `driverVersion`.
+fn mesa_major_version(driver_info: &str) -> Option<u32> {
+    driver_info.strip_prefix("Mesa ")?.split('.').next()?.parse().ok()
+}
+
+/// The products of floats that a subgroup computes.
+///
+/// # Safety
+///
+/// The device is this instance's, and has `VK_KHR_cooperative_matrix`.
+pub(crate) unsafe fn matrix_shapes(
+    instance: &Instance,
+    device: vk::PhysicalDevice,
+) -> Result<Vec<MatrixShape>> {
+    let extension = ash::khr::cooperative_matrix::Instance::new(&instance.entry, &instance.native);
+    // SAFETY: the caller guarantees that the device has the extension.
+    let products = unsafe { extension.get_physical_device_cooperative_matrix_properties(device) };
+    let scalar = |component| match component {
+        vk::ComponentTypeKHR::FLOAT16 => Some(MatrixScalar::F16),
+        vk::ComponentTypeKHR::FLOAT32 => Some(MatrixScalar::F32),
+        _ => None,
+    };
+    let products = products.check("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR")?;
+    let shapes = products.iter().filter_map(|product| {
+        let is_plain = product.scope == vk::ScopeKHR::SUBGROUP
+            && product.saturating_accumulation == vk::FALSE
+            && (product.a_type, product.c_type) == (product.b_type, product.result_type);
+        let size = is_plain.then_some([product.m_size, product.n_size, product.k_size])?;
+        Some(MatrixShape::new(size, scalar(product.a_type)?, scalar(product.c_type)?))
+    });
+    Ok(shapes.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn mesa_s_version_is_read_from_the_driver_s_text() {
+        let texts = ["Mesa 22.3.6 (LLVM 15.0.6)", "Mesa 26.2.3-devel", "580.65.06", ""];
+        assert_eq!(texts.map(super::mesa_major_version), [Some(22), Some(26), None, None]);
+    }
+}

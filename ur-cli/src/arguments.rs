@@ -55,6 +55,10 @@ pub(crate) enum Command {
         /// Measure the same cells with fewer and shorter batches
         #[arg(long)]
         quick: bool,
+
+        /// Measure only the cells whose name contains one of these texts, such as sgemm,ranks
+        #[arg(long, value_name = "TEXT", value_delimiter = ',')]
+        filter: Vec<String>,
     },
 
     /// Compile a WGSL file for every target, and list what its entry points take

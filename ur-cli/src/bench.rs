@@ -13,11 +13,20 @@ use crate::table::Align::{Left, Right};
 use crate::table::table;
 use crate::{devices, output};
 
-pub(crate) fn run(selector: &Selector, names: &[Benchmark], quick: bool, json: bool) -> Result<()> {
+pub(crate) fn run(
+    selector: &Selector,
+    names: &[Benchmark],
+    quick: bool,
+    filter: Vec<String>,
+    json: bool,
+) -> Result<()> {
     let mut benchmarks = Benchmark::ALL.to_vec();
     benchmarks.retain(|benchmark| names.is_empty() || names.contains(benchmark));
     let program = env::current_exe().context("cannot find this program's own path")?;
-    let options = Options::new().quick(quick).start_up_command([program.into(), START_UP.into()]);
+    let options = Options::new()
+        .quick(quick)
+        .filter(filter)
+        .start_up_command([program.into(), START_UP.into()]);
     let devices = devices::usable(selector)?;
 
     let progress = Progress::new();
@@ -26,6 +35,8 @@ pub(crate) fn run(selector: &Selector, names: &[Benchmark], quick: bool, json: b
     });
     drop(progress);
 
+    let cells = report.rows.len() + report.left_out.len() + report.failed.len();
+    ensure!(cells > 0, "no cell has a name that contains the text of --filter");
     output::print(&report, json, |report| text(report, &devices))?;
     let failed = gaps("these cells failed", &report.failed);
     ensure!(failed.is_empty(), "{}", failed.trim_end());

@@ -54,7 +54,9 @@ fn run(Arguments { backend, json, command }: Arguments) -> Result<ExitCode> {
             conform::run(&arguments, json)
         }
         Command::Soak(arguments) => soak::run(&selector()?, &arguments, json),
-        Command::Bench { names, quick } => bench::run(&selector()?, &names, quick, json),
+        Command::Bench { names, quick, filter } => {
+            bench::run(&selector()?, &names, quick, filter, json)
+        }
         Command::Check { source, emit } => check::run(&source, emit, json),
         Command::Run(arguments) => run::run(&selector()?, &arguments, json),
         Command::StartUp { side, device } => {

@@ -20,12 +20,15 @@ struct Arguments {
     /// Fewer and shorter batches
     #[arg(long)]
     quick: bool,
+    /// Only the cells whose name contains one of these texts
+    #[arg(long, value_delimiter = ',')]
+    filter: Vec<String>,
     #[arg(long, hide = true, num_args = 2)]
     start_up: Vec<String>,
 }
 
 fn main() -> Result<()> {
-    let Arguments { names, quick, start_up } = Arguments::parse();
+    let Arguments { names, quick, filter, start_up } = Arguments::parse();
     if let [side, device] = &start_up[..] {
         println!("{}", ur_bench::start_up(side, device)?);
         return Ok(());
@@ -34,7 +37,8 @@ fn main() -> Result<()> {
     benchmarks
         .retain(|benchmark| names.is_empty() || names.iter().any(|name| name == benchmark.name()));
     let this_program = [env::current_exe()?.into(), "--start-up".into()];
-    let options = Options::new().quick(quick).start_up_command(this_program).peer(peer::open);
+    let options =
+        Options::new().quick(quick).filter(filter).start_up_command(this_program).peer(peer::open);
     let devices = unified_runtime::devices()?;
     let report = ur_bench::run(&benchmarks, &devices, &options, |next| {
         if next.done == 0 {

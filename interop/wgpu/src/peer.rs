@@ -8,7 +8,13 @@ use std::fmt::Display;
 use pollster::block_on;
 use unified_runtime::{DeviceKind, Error, ErrorKind, Result};
 use ur_bench::{Peer, PeerKernel};
-use wgpu::{Buffer, BufferUsages};
+use wgpu::{Buffer, BufferUsages, Features};
+
+const EXTENSIONS: [(&str, Features); 3] = [
+    ("enable f16;", Features::SHADER_F16),
+    ("enable subgroups;", Features::SUBGROUP),
+    ("enable wgpu_cooperative_matrix;", Features::EXPERIMENTAL_COOPERATIVE_MATRIX),
+];
 
 struct Wgpu {
     device: wgpu::Device,
@@ -34,13 +40,35 @@ pub(crate) fn open(ours: &unified_runtime::Device) -> Result<Option<Box<dyn Peer
     }) else {
         return Ok(None);
     };
-    let wanted = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
+    let extensions = EXTENSIONS.iter().map(|&(_, feature)| feature).collect::<Features>();
+    let wanted = wgpu::DeviceDescriptor {
+        required_limits: adapter.limits(),
+        required_features: adapter.features() & extensions,
+        // SAFETY: the kernel that uses cooperative matrices stays within its bindings.
+        experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+        ..Default::default()
+    };
     let (device, queue) = block_on(adapter.request_device(&wanted)).map_err(failure)?;
     Ok(Some(Box::new(Wgpu { device, queue, download: RefCell::default() })))
 }
 
 fn own(buffer: &dyn Any) -> Result<&Buffer> {
     buffer.downcast_ref().ok_or_else(|| failure("the buffer is another runtime's"))
+}
+
+/// The source as wgpu 31 takes it: with no directive for subgroups, and with the operands of each
+/// `coopStoreT` evaluated before that statement.
+fn for_wgpu(wgsl: &str) -> String {
+    let statements = wgsl.split_inclusive(';').map(|statement| {
+        let call = statement.trim().strip_prefix("coopStoreT(").and_then(|rest| rest.strip_suffix(");"));
+        match call.map(|operands| operands.split(',').collect::<Vec<_>>()).as_deref() {
+            Some([matrix, to, stride]) => format!(
+                "{{ let matrix_ = {matrix}; let to_ = {to}; let stride_ = {stride}; coopStoreT(matrix_, to_, stride_); }}"
+            ),
+            _ => statement.replace("enable subgroups;", ""),
+        }
+    });
+    statements.collect()
 }
 
 impl Wgpu {
@@ -88,9 +116,15 @@ impl Peer for Wgpu {
         Ok(())
     }
 
+    fn has_features_for(&self, wgsl: &str) -> bool {
+        let mut needed = EXTENSIONS.iter().filter(|(directive, _)| wgsl.contains(directive));
+        needed.all(|&(_, feature)| self.device.features().contains(feature))
+    }
+
     fn kernel(&self, wgsl: &str, buffers: &[&dyn Any], [x, y]: [usize; 2]) -> Result<PeerKernel> {
         let (device, queue) = (self.device.clone(), self.queue.clone());
-        let source = wgpu::ShaderSource::Wgsl(wgsl.into());
+        let source = wgpu::ShaderSource::Wgsl(for_wgpu(wgsl).into());
+        let errors = device.push_error_scope(wgpu::ErrorFilter::Validation);
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             module: &device
                 .create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
@@ -100,6 +134,9 @@ impl Peer for Wgpu {
             cache: None,
             compilation_options: Default::default(),
         });
+        if let Some(error) = block_on(errors.pop()) {
+            return Err(failure(error));
+        }
         let entries = (0..).zip(buffers).map(|(binding, &buffer)| {
             Ok(wgpu::BindGroupEntry { binding, resource: own(buffer)?.as_entire_binding() })
         });

@@ -1,4 +1,4 @@
-//! The settings of a run: its length, the command that starts a new process, and another runtime to
+//! The settings of a run: its length and cells, the command that starts a new process, and another runtime to
 //! compare with. The caller of `run` builds them, and the benchmarks only read them.
 
 use std::ffi::OsString;
@@ -14,6 +14,7 @@ use crate::OpenPeer;
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(crate) quick: bool,
+    filters: Vec<String>,
     pub(crate) start_up_command: Vec<OsString>,
     pub(crate) start_up_variables: Vec<(OsString, OsString)>,
     pub(crate) peer: Option<OpenPeer>,
@@ -30,6 +31,17 @@ impl Options {
     pub fn quick(mut self, quick: bool) -> Self {
         self.quick = quick;
         self
+    }
+
+    /// Measures only the cells whose name contains one of these texts. With none, it measures all.
+    #[must_use]
+    pub fn filter(mut self, texts: impl IntoIterator<Item = String>) -> Self {
+        self.filters = texts.into_iter().collect();
+        self
+    }
+
+    pub(crate) fn selects(&self, case: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|text| case.contains(text))
     }
 
     /// Measures another runtime too, as a further reference.

@@ -48,6 +48,11 @@ pub trait Peer {
     /// Fails if the buffer is not the peer's own, or the read fails.
     fn read(&self, from: &dyn Any, to: &mut [u8]) -> Result<()>;
 
+    /// Whether its device has the extensions that this source enables.
+    fn has_features_for(&self, _wgsl: &str) -> bool {
+        true
+    }
+
     /// Builds the entry point `main`, with these buffers as the bindings of group 0, in order.
     ///
     /// # Errors

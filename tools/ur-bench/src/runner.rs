@@ -83,7 +83,7 @@ impl<'a> Subject<'a> {
     pub(crate) fn trials<'b>(&'b self, work: &'b impl Work) -> Result<Trials<'b>> {
         let ours = work::trial(&self.ours, work)?;
         let driver = self.driver.as_ref().and_then(|driver| driver.trial(work)).transpose()?;
-        let peer = self.peer.iter().filter(|_| work.suits_peers());
+        let peer = self.peer.iter().filter(|peer| work.suits_peers() && work.runs_on(*peer));
         let references = peer.map(|peer| Ok((peer.name(), work::trial(peer, work)?)));
         Ok(Trials { ours, driver, references: references.collect::<Result<_>>()? })
     }
@@ -171,6 +171,10 @@ impl<'a> Runner<'a> {
 
     /// Measures and checks the trials that `prepare` makes. A failure costs this cell alone.
     pub(crate) fn measure<'b>(&mut self, cell: Cell, prepare: impl FnOnce() -> Result<Trials<'b>>) {
+        if !self.options.selects(&cell.case) {
+            self.done += 1;
+            return;
+        }
         let (bench, done, total) = (self.bench, self.done, self.total);
         (self.progress)(Progress { bench, device: &self.device, case: &cell.case, done, total });
         self.done += 1;
@@ -205,17 +209,21 @@ impl<'a> Runner<'a> {
     }
 
     /// Adds the geometric mean of the rows from `first` on, if none of the `count` is missing.
-    pub(crate) fn add_mean(&mut self, first: usize, count: usize) {
-        const MEAN: &str = "geomean";
+    pub(crate) fn add_mean(&mut self, case: &str, first: usize, count: usize) {
         match &self.report.rows[first..] {
-            rows if rows.len() == count => self.report.rows.push(Row::mean(MEAN, rows)),
-            _ => self.leave_out(MEAN, "one of its cells has no figure"),
+            rows if rows.len() == count && count > 0 => {
+                self.report.rows.push(Row::mean(case, rows))
+            }
+            _ => self.leave_out(case, "one of its cells has no figure"),
         }
     }
 
     pub(crate) fn leave_out(&mut self, case: impl Into<String>, reason: impl Into<String>) {
         self.done += 1;
-        self.report.left_out.push(self.gap(case.into(), reason.into()));
+        let gap = self.gap(case.into(), reason.into());
+        if self.options.selects(&gap.case) {
+            self.report.left_out.push(gap);
+        }
     }
 
     pub(crate) fn fail(&mut self, case: impl Into<String>, reason: String) {

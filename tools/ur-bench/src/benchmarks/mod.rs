@@ -40,7 +40,7 @@ pub enum Benchmark {
     Queue,
     /// A copy between two shared allocations, by kernel and by command.
     CopyWorkload,
-    /// Four WGSL kernels.
+    /// WGSL kernels, beside CUDA C and plain Rust.
     Kernels,
     /// A command's cost among many objects, and on many threads.
     Scale,

@@ -34,7 +34,7 @@ pub(super) fn run(runner: &mut Runner<'_>, subject: &Subject<'_>) -> Result<()> 
     for shape in SHAPES {
         measure(runner, shape.name(), shape);
     }
-    runner.add_mean(first, SHAPES.len());
+    runner.add_mean("geomean", first, SHAPES.len());
     measure(runner, format!("misaligned/{}", MISALIGNED.name()), MISALIGNED);
     measure(runner, format!("linear/{}", size_name(LINEAR.size())), LINEAR);
     Ok(())

@@ -5,10 +5,12 @@ use std::cell::RefCell;
 use std::hint::black_box;
 use std::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
+use unified_runtime::adapter::lacks;
 use unified_runtime::{Access, Result};
 
-use super::Side;
-use crate::work::Shape;
+use super::{KernelLauncher, Side};
+use crate::work::{Kernel, Shape};
 
 pub(crate) struct Host;
 
@@ -20,12 +22,29 @@ impl Side for Host {
     type Queue = ();
     type Buffer = RefCell<Vec<u8>>;
 
+    fn has_kernel(&self, kernel: &Kernel) -> bool {
+        kernel.problem.rust.is_some()
+    }
+
     fn queue(&self) -> Result<()> {
         Ok(())
     }
 
     fn buffer(&self, size: usize, _: Access) -> Result<Self::Buffer> {
         Ok(RefCell::new(black_box(vec![0; size])))
+    }
+
+    fn kernel(&self, kernel: &Kernel, buffers: &[Self::Buffer]) -> Result<KernelLauncher<Self>> {
+        let rust = kernel.problem.rust.ok_or_else(|| lacks("this kernel"))?;
+        let (first, last) = (buffers.len() - kernel.arrays(buffers).len(), buffers.len() - 1);
+        Ok(Box::new(move |(), buffers, count| {
+            let inputs: Vec<_> = buffers[first..last].iter().map(RefCell::borrow).collect();
+            // The system's allocator aligns even a vector of bytes for floats.
+            let inputs: Vec<_> = inputs.iter().map(|bytes| cast_slice(bytes)).collect();
+            let result = &mut buffers[last].borrow_mut();
+            (0..count).for_each(|_| rust(black_box(&inputs), black_box(cast_slice_mut(result))));
+            Ok(())
+        }))
     }
 
     fn fill(&self, (): &(), to: &Self::Buffer, bytes: Range<usize>, pattern: &[u8]) -> Result<()> {

@@ -39,8 +39,6 @@ pub(crate) trait Side {
     const NAME: &'static str;
     /// Whether the side has queues and an empty kernel.
     const HAS_QUEUES: bool = true;
-    /// Whether the side has a form of each [`Kernel`].
-    const HAS_KERNELS: bool = false;
 
     type Queue;
     type Buffer;
@@ -48,6 +46,11 @@ pub(crate) trait Side {
     /// Whether the side has a fill for patterns of this length, from this byte on.
     fn fills(&self, _pattern: usize, _start: usize) -> bool {
         true
+    }
+
+    /// Whether the side has a form of this kernel.
+    fn has_kernel(&self, _: &Kernel) -> bool {
+        false
     }
 
     /// Restores, outside the timed part, any state of the thread that another side may change.

@@ -13,10 +13,13 @@ use crate::work::{Kernel, Shape};
 
 impl Side for Box<dyn Peer> {
     const NAME: &'static str = "the other runtime";
-    const HAS_KERNELS: bool = true;
 
     type Queue = ();
     type Buffer = Box<dyn Any>;
+
+    fn has_kernel(&self, kernel: &Kernel) -> bool {
+        self.has_features_for(kernel.wgsl)
+    }
 
     fn queue(&self) -> Result<()> {
         Ok(())
@@ -33,7 +36,7 @@ impl Side for Box<dyn Peer> {
 
     fn kernel(&self, kernel: &Kernel, buffers: &[Self::Buffer]) -> Result<KernelLauncher<Self>> {
         let buffers: Vec<_> = buffers.iter().map(Box::as_ref).collect();
-        let launch = (**self).kernel(kernel.wgsl, &buffers, kernel.groups)?;
+        let launch = (**self).kernel(kernel.wgsl, &buffers, kernel.problem.groups)?;
         Ok(Box::new(move |(), _, count| launch(count)))
     }
 

@@ -33,10 +33,13 @@ fn placed<M>(rect: Rect<M>, x: usize, shape: &Shape) -> Rect<M> {
 
 impl Side for Runtime {
     const NAME: &'static str = "this runtime";
-    const HAS_KERNELS: bool = true;
 
     type Queue = Queue;
     type Buffer = Buffer<u8>;
+
+    fn has_kernel(&self, _: &Kernel) -> bool {
+        true
+    }
 
     fn queue(&self) -> Result<Queue> {
         self.0.queue()
@@ -51,7 +54,8 @@ impl Side for Runtime {
     }
 
     fn kernel(&self, kernel: &Kernel, _: &[Buffer<u8>]) -> Result<KernelLauncher<Self>> {
-        let (built, groups) = (Module::new(kernel.wgsl)?.kernel(&self.0, "main")?, kernel.groups);
+        let (built, groups) =
+            (Module::new(kernel.wgsl)?.kernel(&self.0, "main")?, kernel.problem.groups);
         Ok(Box::new(move |queue, buffers, count| {
             let bindings: Vec<_> =
                 (0..).zip(buffers).map(|(slot, buffer)| Bind::slot(0, slot, buffer)).collect();

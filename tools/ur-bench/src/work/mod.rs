@@ -16,7 +16,7 @@ use unified_runtime::{Access, Result};
 pub(crate) use self::bytes::{KIB, MIB, expect_pattern, noise, size_name};
 pub(crate) use self::copy::{Copy, Route};
 pub(crate) use self::fill::Fill;
-pub(crate) use self::kernels::Kernel;
+pub(crate) use self::kernels::{APPLIED, DEMANDING, Kernel, LOOPS, PLAIN, Recipe};
 pub(crate) use self::launch::Launch;
 pub(crate) use self::lifetime::{Allocate, Queues, UsedQueue};
 pub(crate) use self::shape::Shape;

@@ -1,4 +1,4 @@
-// The algorithms of work/kernels in CUDA C, with no bounds checks and with scalars passed by value.
+// The algorithms of work/kernels/plain.rs in CUDA C, with no bounds checks and with scalars passed by value.
 
 #define KERNEL extern "C" __global__ void
 typedef const float *__restrict__ In;

@@ -8,13 +8,18 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::{from_mut, null_mut};
 
+use unified_runtime::adapter::lacks;
 use unified_runtime::{Access, Error, ErrorKind, Result};
 use ur_cuda_sys::{self as sys, CUresult};
 
 use self::module::Module;
 use self::plain::PlainKernel;
 use super::{KernelLauncher, Launcher, Side, empty};
-use crate::work::{Kernel, Shape};
+use crate::work::{DEMANDING, Kernel, Shape};
+
+/// The WGSL kernels in CUDA C. Each takes four scalars, and then its arrays.
+const TWINS: [&str; 3] =
+    [include_str!("kernels.ptx"), include_str!("demanding.ptx"), include_str!("applied.ptx")];
 
 pub(crate) struct Cuda {
     ordinal: usize,
@@ -115,13 +120,20 @@ fn rect(from: sys::CUdeviceptr, to: sys::CUdeviceptr, shape: &Shape) -> sys::CUD
 
 impl Side for Cuda {
     const NAME: &'static str = "the CUDA driver";
-    const HAS_KERNELS: bool = true;
 
     type Queue = Stream;
     type Buffer = Buffer;
 
     fn fills(&self, pattern: usize, _: usize) -> bool {
         pattern <= 2 || pattern.is_multiple_of(4)
+    }
+
+    /// The demanding twins are built for compute capability 8.0.
+    fn has_kernel(&self, kernel: &Kernel) -> bool {
+        let (mut major, attribute) = (0, sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+        // SAFETY: the driver writes one number.
+        unsafe { sys::cuDeviceGetAttribute(&mut major, attribute, self.device) };
+        major >= 8 || DEMANDING.iter().all(|recipe| recipe.name != kernel.name)
     }
 
     fn enter(&self) -> Result<()> {
@@ -177,9 +189,12 @@ impl Side for Cuda {
     }
 
     fn kernel(&self, kernel: &Kernel, buffers: &[Buffer]) -> Result<KernelLauncher<Self>> {
-        let module = Module::load(include_str!("kernels.ptx"))?;
-        let (function, sizes) = (module.function(kernel.name)?, kernel.sizes);
-        let grid = [kernel.groups, kernel.items].map(|sizes| sizes.map(|count| count as u32));
+        let entry = format!(".entry {}(", kernel.name);
+        let ptx = TWINS.iter().find(|ptx| ptx.contains(&entry));
+        let (module, problem) =
+            (Module::load(ptx.ok_or_else(|| lacks("this twin"))?)?, &kernel.problem);
+        let (function, sizes) = (module.function(kernel.name)?, problem.scalars);
+        let grid = [problem.groups, problem.items].map(|sizes| sizes.map(|count| count as u32));
         let addresses: Vec<_> =
             kernel.arrays(buffers).iter().map(|buffer| buffer.address).collect();
         Ok(Box::new(move |stream, _, count| {
@@ -187,7 +202,7 @@ impl Side for Cuda {
             let mut arguments = vec![from_mut(&mut sizes).cast()];
             arguments
                 .extend(addresses.iter_mut().map(|address| from_mut(address).cast::<c_void>()));
-            // SAFETY: the arguments are those of kernels.cu, and the sizes are those of the arrays.
+            // SAFETY: the arguments are those of every twin, and the sizes are those of the arrays.
             (0..count).try_for_each(|_| unsafe {
                 module.launch(function, stream.0, grid, &mut arguments)
             })

@@ -1,129 +1,171 @@
-//! The work of four WGSL kernels, each with its inputs and its expected result. The inputs are small whole
-//! numbers, so every order of summing gives the same bytes.
+//! The work of launching a WGSL kernel, with its inputs and its expected result. `benchmarks::kernels` makes
+//! one for each cell. Where it can, a kernel has small whole numbers as inputs, so that every order of
+//! summing gives the same bytes.
+
+mod applied;
+mod demanding;
+mod inputs;
+mod loops;
+mod plain;
 
 use std::time::{Duration, Instant};
 
-use bytemuck::cast_slice;
-use unified_runtime::Result;
+use bytemuck::{Pod, cast_slice};
+use unified_runtime::{Error, ErrorKind, Result};
 
+pub(crate) use self::applied::APPLIED;
+pub(crate) use self::demanding::DEMANDING;
+pub(crate) use self::loops::LOOPS;
+pub(crate) use self::plain::PLAIN;
 use super::{Fixture, Shape, Work, bytes};
 use crate::side::Side;
 
-/// The items of a workgroup of `saxpy` and `reduce`.
-const ITEMS: usize = 256;
+/// A kernel that has no inputs yet.
+pub(crate) struct Recipe {
+    /// The name of its WGSL file, and of its twin in CUDA C.
+    pub(crate) name: &'static str,
+    pub(crate) wgsl: &'static str,
+    /// Its size on a GPU, on a CPU, and on a CPU in a quick run.
+    pub(crate) sizes: [usize; 3],
+    /// The items of a subgroup, if the kernel is right for only one size.
+    pub(crate) subgroup_size: Option<u32>,
+    problem: fn(usize) -> Problem,
+}
 
-/// A kernel with its inputs. Its buffers are its arrays, after `sizes` if that is a uniform.
+/// The `Recipe` of the WGSL file and of the function that have this name.
+macro_rules! recipe {
+    ($name:ident, $sizes:expr) => {
+        recipe!($name, $sizes, None)
+    };
+    ($name:ident, $sizes:expr, $subgroup_size:expr) => {
+        Recipe {
+            name: stringify!($name),
+            wgsl: include_str!(concat!(stringify!($name), ".wgsl")),
+            sizes: $sizes,
+            subgroup_size: $subgroup_size,
+            problem: $name,
+        }
+    };
+}
+use recipe;
+
+impl Recipe {
+    pub(crate) fn kernel(&self, size: usize) -> Kernel {
+        Kernel { name: self.name, wgsl: self.wgsl, problem: (self.problem)(size) }
+    }
+}
+
+/// A kernel with its inputs. Its buffers are the scalars if those are a uniform, the inputs, and the result.
 pub(crate) struct Kernel {
     pub(crate) name: &'static str,
     pub(crate) wgsl: &'static str,
+    pub(crate) problem: Problem,
+}
+
+/// A kernel's work on one thread, from its inputs to its result.
+pub(crate) type PlainRust = fn(&[&[f32]], &mut [f32]);
+
+/// A kernel's grid, inputs and result at one size.
+pub(crate) struct Problem {
     pub(crate) groups: [usize; 2],
     pub(crate) items: [usize; 2],
-    /// The kernel's scalar parameters.
-    pub(crate) sizes: [u32; 4],
+    /// The kernel's scalar parameters. A twin in CUDA C always takes them, by value.
+    pub(crate) scalars: [u32; 4],
+    pub(crate) rust: Option<PlainRust>,
     has_uniform: bool,
     /// What each array holds beforehand. The last is the result.
-    arrays: Vec<Vec<f32>>,
-    expected: Vec<f32>,
+    arrays: Vec<Vec<u8>>,
+    /// The result repeats these bytes.
+    expected: Vec<u8>,
+    /// If the result is inexact `f32`, the error allowed: absolute up to 1, and relative above.
+    tolerance: Option<f32>,
 }
 
-/// Numbers from 1 to 15 that repeat after `period`.
-fn numbers(count: usize, period: usize) -> Vec<f32> {
-    let mut random = fastrand::Rng::with_seed(period as u64);
-    let once: Vec<_> = (0..period).map(|_| f32::from(random.u8(1..16))).collect();
-    let mut all = once.repeat(count.div_ceil(period));
-    all.truncate(count);
-    all
-}
-
-impl Kernel {
-    /// `count` is a multiple of 2,048.
-    pub(crate) fn saxpy(count: usize) -> Self {
-        let (a, x, y) = (2.5_f32, numbers(count, 4099), numbers(count, 4111));
+impl Problem {
+    fn new(groups: [usize; 2], items: [usize; 2]) -> Self {
         Self {
-            name: "saxpy",
-            wgsl: include_str!("saxpy.wgsl"),
-            groups: [count / (8 * ITEMS), 1],
-            items: [ITEMS, 1],
-            sizes: [a.to_bits(), count as u32, 0, 0],
-            has_uniform: true,
-            expected: x.iter().zip(&y).map(|(x, y)| a * x + y).collect(),
-            arrays: vec![x, y],
-        }
-    }
-
-    /// `count` is a multiple of 16,384.
-    pub(crate) fn reduce(count: usize) -> Self {
-        let (values, groups) = (numbers(count, 4099), count / (64 * ITEMS));
-        let mut expected = vec![0.0; groups];
-        for (at, run) in values.chunks(ITEMS).enumerate() {
-            expected[at % groups] += run.iter().sum::<f32>();
-        }
-        Self {
-            name: "reduce",
-            wgsl: include_str!("reduce.wgsl"),
-            groups: [groups, 1],
-            items: [ITEMS, 1],
-            sizes: [count as u32, 0, 0, 0],
+            groups,
+            items,
+            scalars: [0; 4],
+            rust: None,
             has_uniform: false,
-            arrays: vec![values, vec![0.0; groups]],
-            expected,
+            arrays: Vec::new(),
+            expected: Vec::new(),
+            tolerance: None,
         }
     }
 
-    pub(crate) fn stencil(side: usize) -> Self {
-        let before = numbers(side * side, 4099);
-        let mut expected = before.clone();
-        for at in (1..side - 1).flat_map(|y| y * side + 1..(y + 1) * side - 1) {
-            let around = before[at - 1] + before[at + 1] + before[at - side] + before[at + side];
-            expected[at] = before[at] / 2.0 + around / 8.0;
-        }
-        Self {
-            name: "stencil",
-            wgsl: include_str!("stencil.wgsl"),
-            groups: [side.div_ceil(32), side.div_ceil(8)],
-            items: [32, 8],
-            sizes: [side as u32, side as u32, 0, 0],
-            has_uniform: true,
-            arrays: vec![before, vec![0.0; side * side]],
-            expected,
-        }
+    /// Sets scalars that only the twin takes, as the WGSL has `arrayLength`.
+    fn scalars(mut self, scalars: &[usize]) -> Self {
+        self.scalars.iter_mut().zip(scalars).for_each(|(word, &scalar)| *word = scalar as u32);
+        self
     }
 
-    pub(crate) fn matmul(side: usize) -> Self {
-        // Numbers with this period give rows with it too, so few rows need working out.
-        const PERIOD: usize = 19;
-        let (a, b) = (numbers(side * side, PERIOD), numbers(side * side, 4099));
-        let mut rows = vec![0.0; PERIOD * side];
-        for (row, from_a) in rows.chunks_mut(side).zip(a.chunks(side)) {
-            for (factor, from_b) in from_a.iter().zip(b.chunks(side)) {
-                row.iter_mut().zip(from_b).for_each(|(sum, term)| *sum += factor * term);
-            }
-        }
-        Self {
-            name: "matmul",
-            wgsl: include_str!("matmul.wgsl"),
-            groups: [side.div_ceil(16); 2],
-            items: [16, 16],
-            sizes: [side as u32, side as u32, side as u32, 0],
-            has_uniform: true,
-            arrays: vec![a, b, vec![0.0; side * side]],
-            expected: rows.into_iter().cycle().take(side * side).collect(),
-        }
+    fn uniform(self, scalars: &[usize]) -> Self {
+        Self { has_uniform: true, ..self.scalars(scalars) }
     }
 
-    /// The buffers that hold the kernel's arrays.
-    pub(crate) fn arrays<'a, B>(&self, buffers: &'a [B]) -> &'a [B] {
-        &buffers[usize::from(self.has_uniform)..]
+    /// Adds an array of `count` elements, which repeat `period`.
+    fn array<T: Pod>(mut self, period: &[T], count: usize) -> Self {
+        self.arrays.push(inputs::repeated(cast_slice(period), count * size_of::<T>()));
+        self
+    }
+
+    /// Adds the result, of `count` elements, which start as a value that no kernel computes.
+    fn result<T: Pod>(self, period: &[T], count: usize) -> Self {
+        self.array(&[0x7b_u8; 4096], count * size_of::<T>()).expect(period)
+    }
+
+    /// Makes the last array the result, which is to repeat `period`.
+    fn expect<T: Pod>(self, period: &[T]) -> Self {
+        Self { expected: cast_slice(period).to_vec(), ..self }
+    }
+
+    fn within(self, tolerance: f32) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    fn in_rust(self, rust: PlainRust) -> Self {
+        Self { rust: Some(rust), ..self }
     }
 
     fn contents(&self) -> impl Iterator<Item = &[u8]> {
-        let uniform = self.has_uniform.then_some(cast_slice(&self.sizes));
-        uniform.into_iter().chain(self.arrays.iter().map(|array| cast_slice(array)))
+        let uniform = self.has_uniform.then_some(cast_slice(&self.scalars));
+        uniform.into_iter().chain(self.arrays.iter().map(Vec::as_slice))
+    }
+
+    fn check(&self, found: &[u8]) -> Result<()> {
+        let period = self.expected.len();
+        found.chunks(period).enumerate().try_for_each(|(index, run)| match self.tolerance {
+            None => bytes::expect(run, &self.expected[..run.len()], index * period),
+            Some(tolerance) => expect_close(run, &self.expected, tolerance, index * period / 4),
+        })
+    }
+}
+
+/// Compares runs of `f32`, of which `found` starts at element `first` of its array.
+fn expect_close(found: &[u8], wanted: &[u8], tolerance: f32, first: usize) -> Result<()> {
+    let [found, wanted] = [found, wanted]
+        .map(|bytes| bytes.as_chunks().0.iter().map(|&word| f32::from_ne_bytes(word)));
+    for (at, (found, wanted)) in (first..).zip(found.zip(wanted)) {
+        let is_close = (found - wanted).abs() <= tolerance * wanted.abs().max(1.0);
+        if !is_close {
+            let message = format!("element {at} is {found}, but should be {wanted}");
+            return Err(Error::new(ErrorKind::Driver, message));
+        }
+    }
+    Ok(())
+}
+
+impl Kernel {
+    /// The buffers that hold the kernel's arrays.
+    pub(crate) fn arrays<'a, B>(&self, buffers: &'a [B]) -> &'a [B] {
+        &buffers[usize::from(self.problem.has_uniform)..]
     }
 
     /// Writes the buffers from the index `first` on, and launches once.
     fn start_over<S: Side>(&self, fixture: &mut Fixture<'_, S>, first: usize) -> Result<()> {
-        for (buffer, bytes) in fixture.buffers.iter().zip(self.contents()).skip(first) {
+        for (buffer, bytes) in fixture.buffers.iter().zip(self.problem.contents()).skip(first) {
             fixture.side.write(&fixture.queue, bytes, buffer, &Shape::linear(bytes.len()))?;
         }
         self.batch(fixture, 1).map(drop)
@@ -132,11 +174,11 @@ impl Kernel {
 
 impl Work for Kernel {
     fn buffers(&self) -> Vec<usize> {
-        self.contents().map(<[u8]>::len).collect()
+        self.problem.contents().map(<[u8]>::len).collect()
     }
 
-    fn runs_on<S: Side>(&self, _: &S) -> bool {
-        S::HAS_KERNELS
+    fn runs_on<S: Side>(&self, side: &S) -> bool {
+        side.has_kernel(self)
     }
 
     fn suits_peers(&self) -> bool {
@@ -160,8 +202,23 @@ impl Work for Kernel {
     }
 
     fn check<S: Side>(&self, fixture: &mut Fixture<'_, S>, scratch: &mut Vec<u8>) -> Result<()> {
-        let (result, expected) = (fixture.buffers.len() - 1, cast_slice(&self.expected));
+        let result = fixture.buffers.len() - 1;
         self.start_over(fixture, result)?;
-        bytes::expect(fixture.read(result, expected.len(), scratch)?, expected, 0)
+        self.problem.check(fixture.read(result, self.buffers()[result], scratch)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_inexact_result_may_be_off_by_its_tolerance_and_no_more() {
+        let problem = Problem::new([1; 2], [1; 2]).result(&[0.5_f32, 100.0], 4).within(0.01);
+        problem.check(cast_slice(&[0.505_f32, 100.9, 0.495, 99.1])).unwrap();
+        for wrong in [101.1, f32::NAN] {
+            let error = problem.check(cast_slice(&[0.5, 100.0, 0.5, wrong])).unwrap_err();
+            assert_eq!(error.message(), format!("element 3 is {wrong}, but should be 100"));
+        }
     }
 }

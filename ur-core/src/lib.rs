@@ -31,6 +31,13 @@ pub mod handle;
 mod threads;
 mod types;
 
+/// The calling convention of generated kernels. Only `ur-wgsl` uses it, and it is not stable.
+#[doc(hidden)]
+pub mod generated {
+    pub use crate::api::build_generated as build;
+    pub use crate::types::convention::{Convention, Report, lead_bytes};
+}
+
 pub use api::{
     Arg, Buffer, Context, ContextOptions, Device, Enqueue, Event, Graph, GraphBuilder, Kernel, Map,
     MapMut, Outcome, Program, Queue, QueueOptions, Rect, Slice, Transfer, TransferError, native,

@@ -16,12 +16,14 @@ use crate::error::Check;
 use crate::hazards::{BufferUse, Hazards, Stages};
 use crate::heap::Purpose;
 use crate::memory::{MappedRange, Mem};
-use crate::operation::{Action, BufferCopy, BufferFill, Dispatch, Operation, TABLE_ADDRESS_OFFSET};
+use crate::operation::{
+    Action, BufferCopy, BufferFill, Descriptor, Dispatch, Operation, TABLE_ADDRESS_OFFSET, TableUse,
+};
 use crate::run_time::{BATCH_LIMIT, Workload};
 use crate::semaphore::TimelinePoint;
 
 /// The size of the buffers that tables are uploaded to, in bytes.
-const TABLE_PAGE: usize = 4096;
+pub(crate) const TABLE_PAGE: usize = 4096;
 
 pub(crate) struct CommandPool {
     pub(crate) context: Arc<Context>,
@@ -171,10 +173,19 @@ impl Batch {
         uses: &[BufferUse],
     ) -> Result<()> {
         let (device, commands, layout) = (&context.native, self.commands, dispatch.layout);
-        let table = match &*dispatch.table {
-            [] => None,
-            bytes => Some(self.upload_table(context, bytes)?.to_le_bytes()),
-        };
+        let (mut address, mut uniform) = (None, None);
+        if !dispatch.table.is_empty() {
+            let (page, offset) = self.upload_table(context, &dispatch.table)?;
+            match dispatch.table_use {
+                TableUse::Address => address = Some((page.address + offset).to_le_bytes()),
+                TableUse::Uniform { set, binding } => {
+                    let range = dispatch.table.len().next_multiple_of(16) as u64;
+                    let buffer = vk::DescriptorBufferInfo { buffer: page.buffer, offset, range };
+                    let kind = vk::DescriptorType::UNIFORM_BUFFER;
+                    uniform = Some(Descriptor { set, binding, kind, buffer });
+                }
+            }
+        }
         let sets = self.descriptor_pools.allocate(context, &dispatch.set_layouts)?;
         self.order(device, Stages::Shaders, uses);
         let (bind_point, stage) = (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE);
@@ -186,7 +197,7 @@ impl Batch {
                 device.cmd_bind_pipeline(commands, bind_point, dispatch.pipeline);
             }
             if !sets.is_empty() {
-                let writes = dispatch.descriptors.iter().map(|descriptor| {
+                let writes = dispatch.descriptors.iter().chain(&uniform).map(|descriptor| {
                     vk::WriteDescriptorSet::default()
                         .dst_set(sets[descriptor.set as usize])
                         .dst_binding(descriptor.binding)
@@ -199,7 +210,7 @@ impl Batch {
             if !dispatch.push_constants.is_empty() {
                 device.cmd_push_constants(commands, layout, stage, 0, &dispatch.push_constants);
             }
-            if let Some(address) = table {
+            if let Some(address) = address {
                 device.cmd_push_constants(commands, layout, stage, TABLE_ADDRESS_OFFSET, &address);
             }
             let [x, y, z] = dispatch.groups;
@@ -277,8 +288,9 @@ impl Batch {
         }
     }
 
-    /// Puts `bytes`, no more than a page, where this batch's shaders can read them.
-    fn upload_table(&mut self, context: &Arc<Context>, bytes: &[u8]) -> Result<vk::DeviceAddress> {
+    /// Puts `bytes`, no more than a page, where this batch's shaders can read them. Returns the page,
+    /// and their offset in it.
+    fn upload_table(&mut self, context: &Arc<Context>, bytes: &[u8]) -> Result<(&Mem, u64)> {
         if self.table_bytes % TABLE_PAGE + bytes.len() > TABLE_PAGE {
             self.table_bytes = self.table_bytes.next_multiple_of(TABLE_PAGE);
         }
@@ -290,7 +302,8 @@ impl Batch {
         let start = page.host_pointer().expect("a table's memory is mapped");
         // SAFETY: the bytes fit into the page, and no command has been given this part of it.
         unsafe { start.add(offset).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        self.table_bytes += bytes.len().next_multiple_of(16);
-        Ok(page.address + offset as u64)
+        let alignment = context.physical.limits.min_uniform_buffer_offset_alignment.max(16);
+        self.table_bytes += bytes.len().next_multiple_of(alignment as usize);
+        Ok((page, offset as u64))
     }
 }

@@ -1,7 +1,8 @@
 //! Users' shaders, and their launches.
 //!
 //! A launch's buffers go to the shader's bindings in order, and its values to the members of the push
-//! constants. A kernel that exceeds a limit of the device is refused before the driver sees it.
+//! constants. Without push constants, a last binding that is a small uniform block takes a value too.
+//! A kernel that exceeds a limit of the device is refused before the driver sees it.
 
 use std::collections::HashMap;
 use std::ffi::CString;
@@ -13,13 +14,14 @@ use smallvec::SmallVec;
 use ur_core::adapter::{self, Argument, Code, KernelInfo, Launch, Parameter, downcast, lock, log};
 use ur_core::{Error, ErrorKind, Result, Source};
 
+use crate::batch::TABLE_PAGE;
 use crate::context::Context;
 use crate::descriptors::DESCRIPTORS_PER_POOL;
 use crate::error::Check;
 use crate::features::EnabledFeatures;
 use crate::hazards::BufferUse;
 use crate::memory::Mem;
-use crate::operation::{Action, Descriptor, Dispatch, Operation};
+use crate::operation::{Action, Descriptor, Dispatch, Operation, TableUse};
 use crate::pipeline::{self, Shader, Specialisation, SubgroupDemands, invocations};
 use crate::reflect::{self, Binding, Declarations, EntryPoint, Interface};
 use crate::run_time::{Cost, RunTimes};
@@ -111,7 +113,7 @@ impl adapter::Program for Program {
 
 impl Binding {
     fn descriptor_type(self) -> vk::DescriptorType {
-        if self.is_uniform {
+        if self.uniform_bytes.is_some() {
             vk::DescriptorType::UNIFORM_BUFFER
         } else {
             vk::DescriptorType::STORAGE_BUFFER
@@ -137,7 +139,8 @@ impl Interface {
     /// Describes the first of the device's limits that the entry point exceeds.
     fn exceeded_limit(&self, limits: &vk::PhysicalDeviceLimits) -> Option<String> {
         let buffers = self.bindings.len();
-        let uniforms = self.bindings.iter().filter(|binding| binding.is_uniform).count();
+        let uniform_sizes = self.bindings.iter().filter_map(|binding| binding.uniform_bytes);
+        let (uniforms, largest) = (uniform_sizes.clone().count(), uniform_sizes.max().unwrap_or(0));
         let most_uniforms = limits
             .max_per_stage_descriptor_uniform_buffers
             .min(limits.max_descriptor_set_uniform_buffers);
@@ -149,7 +152,7 @@ impl Interface {
             (self.push_constant_bytes(), limits.max_push_constants_size, "bytes of push constants"),
             (self.set_count() as usize, limits.max_bound_descriptor_sets, "descriptor sets"),
             (uniforms, most_uniforms, "uniform buffers"),
-            (self.uniform_bytes, limits.max_uniform_buffer_range, "bytes in a uniform buffer"),
+            (largest, limits.max_uniform_buffer_range, "bytes in a uniform buffer"),
             (buffers - uniforms, most_storage, "storage buffers"),
             (buffers, limits.max_per_stage_resources.min(DESCRIPTORS_PER_POOL), "buffers"),
             (self.local_bytes as usize, most_local, "bytes of workgroup memory"),
@@ -267,7 +270,13 @@ impl adapter::Kernel for Kernel {
     fn info(&self) -> KernelInfo {
         let Interface { bindings, push_constants, local_bytes, .. } = &self.interface;
         let values = push_constants.iter().map(|bytes| Parameter::Value(Some(bytes.len())));
-        let parameters = bindings.iter().map(|_| Parameter::Buffer).chain(values).collect();
+        let buffers = bindings.iter().map(|_| Parameter::Buffer);
+        let mut parameters: Vec<_> = buffers.chain(values).collect();
+        if let (Some(&Binding { uniform_bytes: Some(size @ 1..=TABLE_PAGE), .. }), []) =
+            (bindings.last(), &push_constants[..])
+        {
+            parameters[bindings.len() - 1] = Parameter::Uniform(size);
+        }
         let mut info = KernelInfo::new(Some(parameters), u32::MAX, 256);
         info.required_group = self.interface.fixed_group();
         info.local_bytes = *local_bytes;
@@ -290,6 +299,13 @@ impl Drop for Kernel {
             }
         }
     }
+}
+
+#[inline]
+fn buffer_use(bound: adapter::Binding<'_>) -> Result<BufferUse> {
+    let (buffer, bytes) =
+        (downcast::<Mem>(bound.mem)?.buffer, bound.offset..bound.offset + bound.size);
+    Ok(BufferUse { buffer, bytes, writes: bound.writes })
 }
 
 /// Calls `record` with the launch's one operation.
@@ -315,21 +331,31 @@ pub(crate) unsafe fn launch(
         }
     }
     let (mut uses, mut descriptors) = (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
-    // The arguments come first, and then the indirect memory, which has no binding.
-    for (index, bound) in launch.bindings().enumerate() {
-        let (buffer, offset) = (downcast::<Mem>(bound.mem)?.buffer, bound.offset);
-        uses.push(BufferUse { buffer, bytes: offset..offset + bound.size, writes: bound.writes });
-        if let Some(binding) = bindings.get(index) {
-            // A uniform block has a fixed size, so it cannot reach the bytes that are cut off.
-            let most_uniform = context.physical.limits.max_uniform_buffer_range.into();
-            let range = if binding.is_uniform { bound.size.min(most_uniform) } else { bound.size };
-            descriptors.push(Descriptor {
-                set: binding.set,
-                binding: binding.number,
-                kind: binding.descriptor_type(),
-                buffer: vk::DescriptorBufferInfo { buffer, offset, range },
-            });
-        }
+    let (mut table, mut table_use) = (&[][..], TableUse::Address);
+    for (binding, argument) in bindings.iter().zip(launch.arguments) {
+        let bound = match *argument {
+            Argument::Buffer(bound) => bound,
+            Argument::Value(bytes) => {
+                table = bytes;
+                table_use = TableUse::Uniform { set: binding.set, binding: binding.number };
+                continue;
+            }
+            _ => return Err(adapter::lacks("such argument")),
+        };
+        let used = buffer_use(bound)?;
+        // A uniform block has a fixed size, so it cannot reach the bytes that are cut off.
+        let most_uniform = context.physical.limits.max_uniform_buffer_range.into();
+        let range = bound.size.min(binding.uniform_bytes.map_or(u64::MAX, |_| most_uniform));
+        descriptors.push(Descriptor {
+            set: binding.set,
+            binding: binding.number,
+            kind: binding.descriptor_type(),
+            buffer: vk::DescriptorBufferInfo { buffer: used.buffer, offset: bound.offset, range },
+        });
+        uses.push(used);
+    }
+    for &bound in launch.indirect {
+        uses.push(buffer_use(bound)?);
     }
     log("by vkCmdDispatch");
     let size = invocations(groups).saturating_mul(invocations(group));
@@ -341,7 +367,8 @@ pub(crate) unsafe fn launch(
             push_constants: push_constants[..].into(),
             set_layouts: kernel.set_layouts[..].into(),
             descriptors: descriptors[..].into(),
-            table: [][..].into(),
+            table: table.into(),
+            table_use,
         }),
         uses: uses[..].into(),
         cost: Cost::measured(&kernel.run_times, size),

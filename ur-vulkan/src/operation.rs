@@ -54,9 +54,18 @@ pub(crate) struct Dispatch<'a> {
     pub(crate) push_constants: Cow<'a, [u8]>,
     pub(crate) set_layouts: Cow<'a, [vk::DescriptorSetLayout]>,
     pub(crate) descriptors: Cow<'a, [Descriptor]>,
-    /// Bytes for the shader to read from memory. Unless there are none, the batch uploads them and
-    /// pushes their address at [`TABLE_ADDRESS_OFFSET`].
+    /// Bytes for the shader to read from memory, which the batch uploads unless there are none.
     pub(crate) table: Cow<'a, [u8]>,
+    pub(crate) table_use: TableUse,
+}
+
+/// How a shader finds its table.
+#[derive(Clone, Copy)]
+pub(crate) enum TableUse {
+    /// By an address in the push constants, at [`TABLE_ADDRESS_OFFSET`].
+    Address,
+    /// As the uniform buffer of this binding.
+    Uniform { set: u32, binding: u32 },
 }
 
 /// The offset of a table's address in the push constants, in bytes.
@@ -84,6 +93,7 @@ impl Operation<'_> {
                 set_layouts: dispatch.set_layouts.to_vec().into(),
                 descriptors: dispatch.descriptors.to_vec().into(),
                 table: dispatch.table.to_vec().into(),
+                table_use: dispatch.table_use,
             }),
         };
         Operation { action, uses: self.uses.to_vec().into(), cost: self.cost.to_owned() }

@@ -4,6 +4,7 @@
 //! that matter here, because it refuses some valid instructions, such as the `OpSpecConstantOp` of
 //! `gl_WorkGroupSize.xy`.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -27,8 +28,6 @@ pub(crate) struct Interface {
     pub(crate) group: [Dimension; 3],
     /// The bytes of its workgroup memory.
     pub(crate) local_bytes: u64,
-    /// The bytes of its largest uniform block.
-    pub(crate) uniform_bytes: usize,
     pub(crate) uses_subgroups: bool,
 }
 
@@ -40,11 +39,12 @@ pub(crate) struct Dimension {
     pub(crate) constant: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Binding {
     pub(crate) set: u32,
     pub(crate) number: u32,
-    pub(crate) is_uniform: bool,
+    /// For a uniform block, its size in bytes.
+    pub(crate) uniform_bytes: Option<usize>,
 }
 
 /// An entry point's interface, or the thing in it that the adapter does not support.
@@ -296,12 +296,10 @@ impl Declarations {
                     Some((Op::TypeStruct, _)),
                 ) => {
                     let is_uniform = !self.is_storage_buffer(&variable);
-                    let bytes = self.size(type_id, None).filter(|_| is_uniform).unwrap_or(0);
-                    interface.uniform_bytes = interface.uniform_bytes.max(bytes);
                     interface.bindings.push(Binding {
                         set: self.decoration(id, None, Decoration::DescriptorSet).unwrap_or(0),
                         number: self.decoration(id, None, Decoration::Binding).unwrap_or(0),
-                        is_uniform,
+                        uniform_bytes: is_uniform.then(|| self.size(type_id, None).unwrap_or(0)),
                     });
                 }
                 (StorageClass::Uniform | StorageClass::StorageBuffer, _) => {
@@ -327,8 +325,10 @@ impl Declarations {
                 _ => {}
             }
         }
-        interface.bindings.sort();
-        interface.bindings.dedup();
+        // Variables with one binding are views of one buffer. The largest is kept.
+        let place = |binding: &Binding| (binding.set, binding.number);
+        interface.bindings.sort_by_key(|binding| (place(binding), Reverse(binding.uniform_bytes)));
+        interface.bindings.dedup_by_key(|binding| place(binding));
         Ok(interface)
     }
 }

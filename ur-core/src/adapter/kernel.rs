@@ -100,6 +100,9 @@ pub enum Parameter {
     Value(Option<usize>),
     /// It has this size, where a buffer is an address of 8 bytes and local memory an offset of 4.
     Bytes(usize),
+    /// It takes a buffer that it only reads, or a value in place of that. The value has this size, when
+    /// both are rounded up to 16 bytes.
+    Uniform(usize),
 }
 
 /// Runs a kernel over a grid that is not empty.

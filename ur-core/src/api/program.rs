@@ -11,6 +11,7 @@ use crate::engine::command::{Argument, Binding};
 use crate::engine::driver::DriverKernel;
 use crate::threads::exit;
 use crate::threads::gate::Guarded;
+use crate::types::convention::Convention;
 use crate::types::error::{Error, Result, during, refuse};
 use crate::types::grid::Grid;
 use crate::types::info::Features;
@@ -122,6 +123,10 @@ impl Program {
     ///
     /// Fails if a source has no such entry point, or its driver cannot load it.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.kernel_with(name, None)
+    }
+
+    fn kernel_with(&self, name: &str, convention: Option<Arc<Convention>>) -> Result<Kernel> {
         let on_device = |(device, program): &(Device, DriverProgram)| {
             let found =
                 if name.is_empty() || name.contains('\0') { None } else { program.kernel(name)? };
@@ -129,13 +134,41 @@ impl Program {
                 refuse!(InvalidKernelName, "the program has no kernel {name:?} on {}", device.id());
             };
             exit::register(exit::After::Build);
-            let mut info = native.info();
-            info.largest_group = info.largest_group.min(device.info().limits.group_items);
-            let kernel = DriverKernel { name: name.into(), label: None, native, info };
+            let (mut info, limits) = (native.info(), &device.info().limits);
+            info.largest_group = info.largest_group.min(limits.group_items);
+            if let (Some(Convention { buffers, report: Some(_) }), Some(parameters)) =
+                (convention.as_deref(), &mut info.parameters)
+                && buffers.len() < parameters.len()
+            {
+                parameters.remove(buffers.len());
+            }
+            let kernel = DriverKernel {
+                name: name.into(),
+                label: None,
+                native,
+                info,
+                convention: convention.clone(),
+                most_groups: limits.groups.map(|most| most.max(1).into()),
+            };
             Ok((device.clone(), Arc::new(kernel)))
         };
         call("kernel", || self.0.iter().map(on_device).collect::<Result<_>>().map(Kernel))
     }
+}
+
+/// Builds the entry point `name` of generated code for one device.
+///
+/// # Errors
+///
+/// As for [`Context::program`](crate::Context::program) and [`Program::kernel`].
+pub fn build_generated(
+    device: &Device,
+    source: Source<'_>,
+    name: &str,
+    convention: Convention,
+) -> Result<Kernel> {
+    let program = call("program", || Program::new(std::slice::from_ref(device), &[source]))?;
+    program.kernel_with(name, Some(Arc::new(convention)))
 }
 
 impl Kernel {

@@ -43,6 +43,11 @@ impl Grid {
         Self { dimensions, offset, ..self }
     }
 
+    /// As many of its groups from `origin` on as there are, up to `most` in each dimension.
+    pub(crate) fn part(self, origin: [u64; 3], most: [u64; 3]) -> Self {
+        Self { groups: [0, 1, 2].map(|at| most[at].min(self.groups[at] - origin[at])), ..self }
+    }
+
     /// For adapters: the number of its first item in each dimension. It is 0 unless the launch came
     /// through a handle, and the kernel [takes one](crate::adapter::KernelInfo::takes_offset).
     #[inline]

@@ -3,6 +3,7 @@
 
 pub(crate) mod architecture;
 pub(crate) mod closure;
+pub(crate) mod convention;
 pub(crate) mod error;
 pub(crate) mod geometry;
 pub(crate) mod grid;

@@ -19,7 +19,7 @@ pub(crate) use pipelines::Pipelines;
 use crate::context::Context;
 use crate::hazards::BufferUse;
 use crate::memory::Mem;
-use crate::operation::{Action, BufferCopy, BufferFill, Dispatch, Operation};
+use crate::operation::{Action, BufferCopy, BufferFill, Dispatch, Operation, TableUse};
 use crate::run_time::{Cost, RunTimes};
 
 /// From this size on, a GPU copies within its memory faster by shader than by its copy engine.
@@ -179,5 +179,6 @@ fn dispatch<'a>(
         set_layouts: [][..].into(),
         descriptors: [][..].into(),
         table: table.into(),
+        table_use: TableUse::Address,
     }))
 }

@@ -103,19 +103,18 @@ impl Recording {
         let Self { device, steps, uses } = self;
         let driver = &device.driver;
         driver.check_alive()?;
-        let steps_are_direct = steps.iter().all(|step| step.route(driver) == Route::Direct);
-        let can_record = steps_are_direct && !steps.is_empty();
+        let needs_host = steps.iter().any(|step| step.route(driver) == Route::Host);
+        let can_record = !needs_host && !steps.is_empty();
         let recorder = if can_record { driver.native.record_graph()? } else { None };
         let record = |mut recorder: Box<dyn Recorder>| {
             for step in &steps {
                 // SAFETY: the steps own their memory and kernels, and are dropped after the graph.
-                step.with_command(|command| unsafe { recorder.add(&Valid(command)) })
-                    .transpose()?;
+                step.for_each_command(|command| unsafe { recorder.add(&Valid(command)) })?;
             }
             recorder.finish().map(Guarded::new)
         };
         let native = recorder.map(record).transpose()?;
-        Ok(Graph { device, work: Arc::new(GraphWork { native, steps, steps_are_direct }), uses })
+        Ok(Graph { device, work: Arc::new(GraphWork { native, steps, needs_host }), uses })
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -11,7 +12,8 @@ use super::{Access, Command, Destination, Mode, barrier};
 use crate::adapter::{self, LOCAL_ALIGNMENT, Parameter};
 use crate::engine::driver::DriverKernel;
 use crate::engine::memory::{Device, Span};
-use crate::engine::work::{Arguments, Work};
+use crate::engine::work::{Arguments, Launch, Work};
+use crate::types::convention::{Convention, LEAST_ALIGNMENT, ORIGIN_BYTES, lead_bytes};
 use crate::types::error::{Result, refuse};
 use crate::types::grid::Grid;
 use crate::types::info::Limits;
@@ -40,17 +42,43 @@ pub(crate) struct Binding<'a> {
 }
 
 impl<'a> Binding<'a> {
-    /// Its access on `device`, and the adapter's bytes that the access covers.
+    /// Its access on `device`, and the adapter's bytes for that. Those of a generated kernel's argument
+    /// may start earlier and end later than the access.
     #[inline(always)]
-    fn resolve(self, device: &Device) -> Result<(Access<'a>, adapter::Binding<'a>)> {
+    fn resolve(
+        self,
+        device: &Device,
+        is_generated: bool,
+    ) -> Result<(Access<'a>, adapter::Binding<'a>)> {
         let Self { span, writes, is_unbounded, .. } = self;
         let replica = span.allocation().replica_on(device)?;
         // A kernel may leave out any element, so it never replaces its bytes.
         let mode = if writes { Mode::Update } else { Mode::Read };
         let access = Access { is_unbounded, ..Access::new(span, replica.number, mode) };
-        let (range, block) = (access.range(), replica.block);
-        let (offset, size) = (block.offset + range.start, range.end - range.start);
-        Ok((access, adapter::Binding::new(&block.mem, offset, size, writes)))
+        let (Range { mut start, mut end }, block) = (access.range(), replica.block);
+        if is_generated {
+            let limits = &device.info.limits;
+            start -= lead_bytes(start, limits);
+            let room = block.size().min(start.saturating_add(limits.binding_bytes));
+            end = end.next_multiple_of(LEAST_ALIGNMENT).min(room);
+        }
+        Ok((access, adapter::Binding::new(&block.mem, block.offset + start, end - start, writes)))
+    }
+}
+
+/// An argument, as errors name it.
+#[derive(Clone, Copy)]
+struct Name<'a> {
+    index: usize,
+    convention: Option<&'a Convention>,
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.convention.and_then(|convention| convention.buffers.get(self.index)) {
+            Some(name) => f.write_str(name),
+            None => write!(f, "argument {}", self.index),
+        }
     }
 }
 
@@ -85,12 +113,12 @@ pub(crate) unsafe fn launch<'a, D: Destination>(
     for argument in arguments {
         match argument {
             Argument::Buffer(binding) => {
-                let (access, bytes) = binding.resolve(device)?;
+                let (access, bytes) = binding.resolve(device, kernel.convention.is_some())?;
                 accesses.push(access);
                 direct.push(adapter::Argument::Buffer(bytes));
             }
             Argument::Indirect(binding) => {
-                let (access, bytes) = binding.resolve(device)?;
+                let (access, bytes) = binding.resolve(device, false)?;
                 accesses.push(access);
                 indirect.push(bytes);
             }
@@ -104,7 +132,7 @@ pub(crate) unsafe fn launch<'a, D: Destination>(
     }
     Access::sort(&mut accesses);
     let arguments = Arguments::Borrowed { direct: &direct, indirect: &indirect };
-    let work = Work::Launch { kernel: Cow::Borrowed(kernel), grid, arguments };
+    let work = Work::Launch(Launch { kernel: Cow::Borrowed(kernel), grid, arguments });
     destination.accept(&Command::new(work, &accesses))
 }
 
@@ -120,7 +148,7 @@ pub(crate) fn share<'a, D: Destination>(
             && binding.span.size() > 0
         {
             let binding = Binding { is_unbounded: true, ..binding };
-            accesses.push(binding.resolve(destination.device())?.0);
+            accesses.push(binding.resolve(destination.device(), false)?.0);
         }
     }
     Access::sort(&mut accesses);
@@ -138,13 +166,14 @@ pub(crate) fn check_launch<'a>(
     let limits = &device.info.limits;
     check_grid(kernel, grid, limits)?;
     let name = &kernel.name;
-    let direct = arguments.clone().filter(|argument| !matches!(argument, Argument::Indirect(_)));
+    let mut direct =
+        arguments.clone().filter(|argument| !matches!(argument, Argument::Indirect(_)));
     if let Some(parameters) = &kernel.info.parameters {
         let (takes, given) = (parameters.len(), direct.clone().count());
         if takes != given {
             refuse!(InvalidArguments, "{name:?} takes {takes} arguments, but was given {given}");
         }
-        for (index, (parameter, argument)) in parameters.iter().zip(direct).enumerate() {
+        for (index, (parameter, argument)) in parameters.iter().zip(direct.clone()).enumerate() {
             if let Some(wanted) = mismatch(*parameter, argument) {
                 refuse!(
                     InvalidArguments,
@@ -154,12 +183,20 @@ pub(crate) fn check_launch<'a>(
         }
     }
     let mut local = kernel.info.local_bytes;
+    let convention = kernel.convention.as_deref();
+    if let Some(Convention { buffers, .. }) = convention {
+        let value = direct.nth(buffers.len());
+        if !matches!(value, Some(Argument::Value(bytes)) if bytes.len() >= ORIGIN_BYTES) {
+            refuse!(InvalidArguments, "{name:?} takes its grid's origin after its buffers");
+        }
+    }
     for (index, argument) in arguments.enumerate() {
+        let name = Name { index, convention };
         match argument {
-            Argument::Buffer(binding) => check_access(index, binding)
-                .and_then(|()| check_binding(index, binding, limits))
+            Argument::Buffer(binding) => check_access(name, binding)
+                .and_then(|()| check_binding(name, binding, limits))
                 .map_err(|error| binding.span.allocation().label_error(error))?,
-            Argument::Indirect(binding) => check_access(index, binding)
+            Argument::Indirect(binding) => check_access(name, binding)
                 .map_err(|error| binding.span.allocation().label_error(error))?,
             Argument::Value([]) | Argument::Local(0) => {
                 refuse!(InvalidSize, "argument {index} is empty")
@@ -204,7 +241,16 @@ fn check_grid(kernel: &DriverKernel, grid: Grid, limits: &Limits) -> Result<()> 
     if grid.offset() != [0; 3] && !kernel.info.takes_offset {
         refuse!(Unsupported, "the backend's items count from 0, not from {:?}", grid.offset());
     }
-    if !within(groups, limits.groups) {
+    if kernel.convention.is_some() {
+        // The size is within the limits, so the product cannot overflow.
+        let fits = |at: usize| groups[at] < 1 << 32 && groups[at] * size[at] <= 1 << 32;
+        if !(0..3).all(fits) {
+            refuse!(
+                InvalidGrid,
+                "the grid has {groups:?} groups of {size:?} items, which is more than a u32 counts"
+            );
+        }
+    } else if !within(groups, limits.groups) {
         refuse!(
             InvalidGrid,
             "the grid has {groups:?} groups, but the device takes {:?}",
@@ -227,6 +273,13 @@ fn mismatch(parameter: Parameter, argument: Argument<'_>) -> Option<String> {
         {
             None
         }
+        (Parameter::Uniform(_), Argument::Buffer(_)) => None,
+        (Parameter::Uniform(size), Argument::Value(bytes))
+            if bytes.len().div_ceil(16) == size.div_ceil(16) =>
+        {
+            None
+        }
+        (Parameter::Uniform(size), _) => Some(format!("a buffer, or a value of {size} bytes")),
         (Parameter::Buffer, _) => Some("a buffer".into()),
         (Parameter::Local, _) => Some("local memory".into()),
         (Parameter::Value(None), _) => Some("a value".into()),
@@ -236,33 +289,35 @@ fn mismatch(parameter: Parameter, argument: Argument<'_>) -> Option<String> {
 }
 
 #[inline]
-fn check_access(index: usize, Binding { span, reads, writes, .. }: Binding<'_>) -> Result<()> {
+fn check_access(name: Name<'_>, Binding { span, reads, writes, .. }: Binding<'_>) -> Result<()> {
     match span.allocation().options.access {
         KernelAccess::ReadOnly if writes => {
-            refuse!(InvalidArguments, "argument {index} is written, but its buffer is read-only")
+            refuse!(InvalidArguments, "{name} is written, but its buffer is read-only")
         }
         KernelAccess::WriteOnly if reads => {
-            refuse!(InvalidArguments, "argument {index} is read, but its buffer is write-only")
+            refuse!(InvalidArguments, "{name} is read, but its buffer is write-only")
         }
-        _ if span.size() == 0 => refuse!(InvalidSize, "argument {index} is empty"),
+        _ if span.size() == 0 => refuse!(InvalidSize, "{name} is empty"),
         _ => Ok(()),
     }
 }
 
 #[inline]
-fn check_binding(index: usize, Binding { span, .. }: Binding<'_>, limits: &Limits) -> Result<()> {
+fn check_binding(name: Name<'_>, Binding { span, .. }: Binding<'_>, limits: &Limits) -> Result<()> {
     let (offset, size) = (span.offset(), span.size());
-    let Limits { slice_alignment, binding_bytes, .. } = *limits;
-    if offset != 0 && !offset.is_multiple_of(slice_alignment) {
+    let Limits { slice_alignment, mut binding_bytes, .. } = *limits;
+    if name.convention.is_some() {
+        binding_bytes = binding_bytes.saturating_sub(lead_bytes(offset, limits));
+    } else if offset != 0 && !offset.is_multiple_of(slice_alignment) {
         refuse!(
             Misaligned,
-            "argument {index} starts at byte {offset}, which is no multiple of {slice_alignment}"
+            "{name} starts at byte {offset}, which is no multiple of {slice_alignment}"
         );
     }
     if size > binding_bytes {
         refuse!(
             InvalidSize,
-            "argument {index} has {size} bytes, but the device binds {binding_bytes}"
+            "{name} has {size} bytes, but the device binds {binding_bytes} from byte {offset}"
         );
     }
     Ok(())

@@ -13,6 +13,7 @@ pub(crate) use pool::{Block, Pool};
 use crate::adapter::{self, KernelInfo};
 use crate::threads::gate::Guarded;
 use crate::threads::sync::Mutex;
+use crate::types::convention::Convention;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::info::{DeviceId, DeviceInfo};
 use crate::types::memory::{MemoryKind, Placement};
@@ -28,7 +29,12 @@ pub(crate) struct DriverKernel {
     pub(crate) name: String,
     pub(crate) label: Option<Arc<str>>,
     pub(crate) native: Guarded<Arc<dyn adapter::Kernel>>,
+    /// Its parameters are those that a caller gives, so a report is not among them.
     pub(crate) info: KernelInfo,
+    /// None for a native kernel.
+    pub(crate) convention: Option<Arc<Convention>>,
+    /// The device's limit on the groups of one command.
+    pub(crate) most_groups: [u64; 3],
 }
 
 pub(crate) struct Driver {

@@ -7,6 +7,7 @@
 mod arguments;
 mod host_copy;
 mod host_memory;
+mod launch;
 mod staging;
 mod steps;
 
@@ -16,13 +17,14 @@ use std::sync::Arc;
 
 pub(crate) use arguments::Arguments;
 pub(crate) use host_memory::{HostBuffer, HostPointer};
+pub(crate) use launch::Launch;
 pub(crate) use steps::{Peer, Progress, Stream};
 
 use crate::adapter::{self, MAX_PATTERN};
 use crate::engine::driver::{Driver, DriverKernel, Mem};
 use crate::threads::gate::Guarded;
+use crate::types::error::Result;
 use crate::types::geometry::Shape;
-use crate::types::grid::Grid;
 
 pub(crate) enum Work<'a> {
     /// Only takes a place in the queue's order.
@@ -42,11 +44,7 @@ pub(crate) enum Work<'a> {
         source: Bytes<'a>,
         target: Bytes<'a>,
     },
-    Launch {
-        kernel: Cow<'a, Arc<DriverKernel>>,
-        grid: Grid,
-        arguments: Arguments<'a>,
-    },
+    Launch(Launch<'a>),
     Graph(Cow<'a, Arc<GraphWork>>),
 }
 
@@ -72,8 +70,8 @@ pub(crate) struct GraphWork {
     /// The adapter's own graph, if it has those. It is dropped before the steps, which own its memory.
     pub(crate) native: Option<Guarded<Box<dyn adapter::Graph>>>,
     pub(crate) steps: Vec<Work<'static>>,
-    /// Whether the adapter takes each step as one command.
-    pub(crate) steps_are_direct: bool,
+    /// Whether the host has a part in any step.
+    pub(crate) needs_host: bool,
 }
 
 /// How work reaches the device.
@@ -92,7 +90,8 @@ impl Work<'_> {
     pub(crate) fn route(&self, driver: &Driver) -> Route {
         let direct_if = |is_taken| if is_taken { Route::Direct } else { Route::Host };
         match self {
-            Self::Nothing | Self::Launch { .. } => Route::Direct,
+            Self::Nothing => Route::Direct,
+            Self::Launch(launch) => launch.route(),
             Self::Fill { target, pattern } => direct_if(
                 pattern.len() <= MAX_PATTERN && driver.native.takes_fill(&target.fill(pattern)),
             ),
@@ -111,15 +110,15 @@ impl Work<'_> {
             },
             Self::Migrate { .. } => Route::Host,
             Self::Graph(graph) if graph.native.is_some() => Route::Direct,
-            Self::Graph(graph) if graph.steps_are_direct => Route::Several,
-            Self::Graph(_) => Route::Host,
+            Self::Graph(graph) if graph.needs_host => Route::Host,
+            Self::Graph(_) => Route::Several,
         }
     }
 
     /// For a launch, its kernel's label or else its name.
     #[inline]
     pub(crate) fn kernel_label(&self) -> Option<&str> {
-        let Self::Launch { kernel, .. } = self else { return None };
+        let Self::Launch(Launch { kernel, .. }) = self else { return None };
         Some(kernel.label.as_deref().unwrap_or(&kernel.name))
     }
 
@@ -137,17 +136,22 @@ impl Work<'_> {
                 target: target.as_adapter(),
                 shape: *shape,
             })),
-            Self::Launch { kernel, grid, arguments } => arguments.lend(|arguments, indirect| {
-                let (kernel, grid) = (&**kernel.native, *grid);
-                body(adapter::Command::Launch(adapter::Launch {
-                    kernel,
-                    grid,
-                    arguments,
-                    indirect,
-                }))
-            }),
+            Self::Launch(launch) => launch.with_command(body),
             Self::Graph(graph) => body(adapter::Command::Graph(&***graph.native.as_ref()?)),
         })
+    }
+
+    /// Calls `submit` with each command of a graph's step in which the host has no part.
+    pub(crate) fn for_each_command(
+        &self,
+        submit: impl FnMut(adapter::Command<'_>) -> Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::Launch(launch) if launch.route() == Route::Several => {
+                launch.for_each_part(None, submit)
+            }
+            _ => self.with_command(submit).unwrap_or(Ok(())),
+        }
     }
 
     /// The kernel or graph that must live until the work completes, unless that is `already_kept`.
@@ -161,7 +165,7 @@ impl Work<'_> {
             }
         }
         match self {
-            Self::Launch { kernel, .. } => keep::<DriverKernel>(kernel, already_kept),
+            Self::Launch(launch) => keep::<DriverKernel>(&launch.kernel, already_kept),
             Self::Graph(graph) => keep::<GraphWork>(graph, already_kept),
             _ => Keep::Nothing,
         }
@@ -181,11 +185,7 @@ impl Work<'_> {
                 source: source.to_owned(),
                 target: target.to_owned(),
             },
-            Self::Launch { kernel, grid, arguments } => Work::Launch {
-                kernel: owned(&**kernel),
-                grid: *grid,
-                arguments: arguments.to_owned(),
-            },
+            Self::Launch(launch) => Work::Launch(launch.to_owned()),
             Self::Graph(graph) => Work::Graph(owned(&**graph)),
         }
     }

@@ -66,6 +66,7 @@ impl Work<'_> {
                 transfer(stream, source.as_adapter(), target.as_adapter(), *shape)?;
                 return Ok(Progress::Complete);
             }
+            Self::Launch(launch) if !is_direct => return launch.run(stream),
             Self::Migrate { peer, source, target } => {
                 migrate(stream, &**peer, source, target)?;
                 return Ok(Progress::Complete);
@@ -77,7 +78,7 @@ impl Work<'_> {
 }
 
 /// Copies to or from host memory, and waits for the copy.
-fn transfer(
+pub(super) fn transfer(
     stream: &dyn Stream,
     source: Memory<'_>,
     target: Memory<'_>,

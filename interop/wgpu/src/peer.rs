@@ -40,7 +40,7 @@ pub(crate) fn open(ours: &unified_runtime::Device) -> Result<Option<Box<dyn Peer
     }) else {
         return Ok(None);
     };
-    let extensions = EXTENSIONS.iter().map(|&(_, feature)| feature).collect::<Features>();
+    let extensions = EXTENSIONS.iter().fold(Features::empty(), |all, &(_, feature)| all | feature);
     let wanted = wgpu::DeviceDescriptor {
         required_limits: adapter.limits(),
         required_features: adapter.features() & extensions,

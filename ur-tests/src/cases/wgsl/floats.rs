@@ -15,7 +15,9 @@ pub(super) fn cases() -> Vec<Case> {
         ("arithmetic_of_f16", F16, ARITHMETIC),
         ("arithmetic_of_f32", F32, ARITHMETIC),
         ("arithmetic_of_f64", F64, ARITHMETIC),
+        ("frexp_of_f16", F16, FREXP),
         ("frexp_of_f32", F32, FREXP),
+        ("frexp_of_f64", F64, FREXP),
         ("transcendental_functions_of_f16", F16, TRANSCENDENTAL),
         ("transcendental_functions_of_f32", F32, TRANSCENDENTAL),
     ];
@@ -29,7 +31,7 @@ pub(super) fn cases() -> Vec<Case> {
 }
 
 #[derive(Clone, Copy)]
-struct Float {
+pub(super) struct Float {
     name: &'static str,
     directive: &'static str,
     digits: i32,
@@ -38,7 +40,7 @@ struct Float {
     decode: fn(&[u8]) -> f64,
 }
 
-const F16: Float = Float {
+pub(super) const F16: Float = Float {
     name: "f16",
     directive: "enable f16;",
     digits: 11,
@@ -46,7 +48,7 @@ const F16: Float = Float {
     encode: |number| f16::from_f64(number).to_le_bytes().into(),
     decode: |bytes| f16::from_bits(bytemuck::pod_read_unaligned(bytes)).into(),
 };
-const F32: Float = Float {
+pub(super) const F32: Float = Float {
     name: "f32",
     directive: "",
     digits: 24,
@@ -54,7 +56,7 @@ const F32: Float = Float {
     encode: |number| (number as f32).to_le_bytes().into(),
     decode: |bytes| bytemuck::pod_read_unaligned::<f32>(bytes).into(),
 };
-const F64: Float = Float {
+pub(super) const F64: Float = Float {
     name: "f64",
     directive: "enable wgpu_f64;",
     digits: 53,
@@ -65,10 +67,12 @@ const F64: Float = Float {
 
 /// The error that a result may have.
 #[derive(Clone, Copy)]
-enum Within {
+pub(super) enum Within {
     Exactly,
     /// This many units in the last place (ULP) of the result.
     Ulps(f64),
+    /// A count of ULP of the result that depends on the operands.
+    UlpsBy(fn([f64; 4]) -> f64),
     /// This many ULP of the second number, for a formula whose terms reach that size and may
     /// cancel.
     Terms(f64, f64),
@@ -79,7 +83,7 @@ enum Within {
 use Within::*;
 
 /// A formula, the range of its operands, a function that gives its exact value, and its accuracy.
-type Row = (&'static str, [f64; 2], fn([f64; 4]) -> f64, Within);
+pub(super) type Row = (&'static str, [f64; 2], fn([f64; 4]) -> f64, Within);
 
 const WIDE: [f64; 2] = [-100.0, 100.0];
 const UNIT: [f64; 2] = [-1.0, 1.0];
@@ -192,13 +196,14 @@ fn smooth(along: f64) -> f64 {
 }
 
 impl Float {
-    fn tolerance(self, within: Within, expected: f64) -> f64 {
+    fn tolerance(self, within: Within, operands: [f64; 4], expected: f64) -> f64 {
         let place = |number: f64| {
             (exponent(number.abs().max(self.least_normal)) - f64::from(self.digits)).exp2()
         };
         let tolerance = match within {
             Exactly => 0.0,
             Ulps(places) => places * place(expected),
+            UlpsBy(places) => places(operands) * place(expected),
             Terms(places, size) => places * place(size),
             Either(bounds) => {
                 let (places, difference) = bounds[usize::from(self.digits < 24)];
@@ -214,14 +219,22 @@ impl Float {
     }
 }
 
-fn check(subject: &Subject, ty: Float, rows: &[Row], width: usize) -> Checked {
+pub(super) fn check(subject: &Subject, ty: Float, rows: &[Row], width: usize) -> Checked {
     const COUNT: usize = 512;
     let mut random = fastrand::Rng::with_seed(3);
     let mut operand = |[low, high]: [f64; 2], at: usize| {
-        let any = low + (high - low) * random.f64();
+        // A positive range of many orders of magnitude is spread evenly over those.
+        let any = if low > 0.0 && high > 1e6 * low {
+            (low.ln() + (high.ln() - low.ln()) * random.f64()).exp()
+        } else {
+            low + (high - low) * random.f64()
+        };
         // Multiples of 0.5 bring ties, equal operands and zeros.
-        let number =
-            if at.is_multiple_of(2) { any } else { ((2.0 * any).round() / 2.0).clamp(low, high) };
+        let number = if at.is_multiple_of(2) || high > 1e6 {
+            any
+        } else {
+            ((2.0 * any).round() / 2.0).clamp(low, high)
+        };
         (ty.decode)(&(ty.encode)(if number.abs() < ty.least_normal { 0.0 } else { number }))
     };
     let operands: Vec<_> = rows
@@ -239,7 +252,7 @@ fn check(subject: &Subject, ty: Float, rows: &[Row], width: usize) -> Checked {
         rows.iter().zip(operands).zip(output.chunks(size * COUNT))
     {
         faults.extend(operands.into_iter().zip(results.chunks(size).map(ty.decode)).find_map(|(operands, found)| {
-            let (expected, tolerance) = (model(operands), ty.tolerance(within, model(operands)));
+            let (expected, tolerance) = (model(operands), ty.tolerance(within, operands, model(operands)));
             let is_near = (found - expected).abs() <= tolerance;
             (!is_near).then(|| format!("`{formula}` of {operands:?}, {width} wide, is {found}, not within {tolerance:e} of {expected}"))
         }));

@@ -1,7 +1,7 @@
 //! Integer operators and built-ins, on every pair of edge values. The reference computes in 128
 //! bits, so it never overflows where the shader wraps.
 
-use super::{aliases, columns, run, table};
+use super::{aliases, columns, each_item, run, table};
 use crate::case::{Checked, named};
 use crate::expect::{ensure, same};
 use crate::{Case, Subject};
@@ -15,7 +15,8 @@ pub(super) fn cases() -> Vec<Case> {
                 .try_for_each(|width| check(subject, Integer { name, bits, signed }, width))
         })
     });
-    [tables.to_vec(), named!["wgsl": a_negative_remainder, packed_integers]].concat()
+    let others = named!["wgsl": a_negative_remainder, packed_integers, sums_of_packed_dot_products];
+    [tables.to_vec(), others].concat()
 }
 
 #[derive(Clone, Copy)]
@@ -221,5 +222,38 @@ fn packed_integers(subject: &Subject) -> Checked {
     let mut results = rows.iter().zip(output.chunks(256));
     results.try_for_each(|((formula, model), found)| {
         same(formula, found, &operands.iter().copied().map(model).collect::<Vec<_>>())
+    })
+}
+
+/// Instructions for these take a sum to add to, which must wrap and keep its sign.
+fn sums_of_packed_dot_products(subject: &Subject) -> Checked {
+    const EDGES: [u32; 6] = [0x8080_8080, 0x7f7f_7f7f, !0, 0x80ff_7f01, 0x7fff_ffff, 0];
+    let source = format!(
+        "const EDGES = array<u32, 6>({});
+        fn item(i: u32) -> u32 {{
+            let a = EDGES[i % 6];
+            let b = EDGES[i / 6 % 6];
+            var signed = i32(EDGES[i / 36]);
+            var unsigned = EDGES[i / 36];
+            for (var k = 0u; k < 3; k++) {{
+                signed += dot4I8Packed(a, b + k) + dot4I8Packed(b, 0x01ff807f);
+                unsigned = dot4U8Packed(a + k, b) + unsigned - dot4U8Packed(a, a);
+            }}
+            return u32(signed) * 3 + unsigned;
+        }}",
+        EDGES.map(|edge| edge.to_string()).join(", ")
+    );
+    let dot = |a: u32, b: u32, widen: fn(u8) -> i64| -> i64 {
+        a.to_le_bytes().into_iter().zip(b.to_le_bytes()).map(|(a, b)| widen(a) * widen(b)).sum()
+    };
+    each_item(subject, &source, |i| {
+        let [a, b, start] = [i % 6, i / 6 % 6, i / 36].map(|at| EDGES[at as usize]);
+        let (signed, unsigned) = (|byte| (byte as i8).into(), i64::from);
+        let steps = (0..3).map(|k| {
+            3 * (dot(a, b.wrapping_add(k), signed) + dot(b, 0x01ff_807f, signed))
+                + dot(a.wrapping_add(k), b, unsigned)
+                - dot(a, a, unsigned)
+        });
+        (4 * i64::from(start) + steps.sum::<i64>()) as u32
     })
 }

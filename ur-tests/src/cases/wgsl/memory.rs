@@ -1,12 +1,12 @@
-//! Memory in WGSL kernels: layout, bounds checks, workgroup memory, barriers and atomics. Padding,
+//! Memory in WGSL kernels: layout, workgroup and private memory, and barriers. Padding,
 //! and the bytes around a binding, must keep their values.
 
 use ur_core::ErrorKind;
 use ur_wgsl::{Module, limits};
 
-use super::{each_item, kernel, launch, run};
+use super::{kernel, launch, run};
 use crate::case::{Checked, Stop, named};
-use crate::expect::{ensure, same};
+use crate::expect::same;
 use crate::{Case, Subject};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -16,16 +16,12 @@ pub(super) fn cases() -> Vec<Case> {
         a_struct_within_another_keeps_its_alignment,
         halves_have_their_exact_layout,
         array_lengths_follow_the_bound_size,
-        an_index_out_of_bounds_stays_in_its_binding,
-        an_index_out_of_bounds_stays_in_its_variable,
-        a_branch_proves_only_its_own_bound,
-        a_race_for_an_index_stays_in_bounds,
-        items_beyond_the_end_write_nothing,
         workgroup_memory_starts_as_zeros,
         barriers_in_loops_branches_and_functions,
         a_storage_barrier_orders_a_group,
         barriers_may_depend_on_a_uniform_load,
-        atomics_in_storage_and_workgroup_memory,
+        a_storage_barrier_publishes_what_was_read_before,
+        the_most_workgroup_memory,
         the_private_memory_that_wgsl_promises,
         the_most_private_memory,
     ]
@@ -130,140 +126,6 @@ fn array_lengths_follow_the_bound_size(subject: &Subject) -> Checked {
     })
 }
 
-/// Indices for an array of 10, from just in bounds to those whose byte offsets wrap.
-const EDGE_INDICES: [u32; 16] = [
-    0,
-    9,
-    10,
-    11,
-    64,
-    255,
-    1 << 16,
-    1 << 28,
-    1 << 30,
-    (1 << 30) + 1,
-    i32::MAX as u32,
-    1 << 31,
-    !64,
-    !4,
-    !1,
-    !0,
-];
-
-fn an_index_out_of_bounds_stays_in_its_binding(subject: &Subject) -> Checked {
-    let source = "struct Tail { fixed: array<u32, 4>, rest: array<vec2u> }
-        @group(0) @binding(0) var<storage> wild: array<u32>;
-        @group(0) @binding(1) var<storage> input: Tail;
-        @group(0) @binding(2) var<uniform> table: array<vec4u, 3>;
-        @group(0) @binding(3) var<storage, read_write> read: array<array<u32, 5>>;
-        @group(0) @binding(4) var<storage, read_write> written: array<u32>;
-        @group(0) @binding(5) var<storage, read_write> counted: array<atomic<u32>>;
-        @compute @workgroup_size(16) fn main(@builtin(local_invocation_index) i: u32) {
-            let at = wild[i];
-            read[i] = array(input.fixed[at], input.rest[i32(at)][at], table[at][at], input.rest[1000000].x, wild[i - 3]);
-            written[at] = 1;
-            written[i + 5] = 1;
-            atomicAdd(&counted[at], 1);
-        }";
-    let numbers: Vec<_> = (0..24).collect();
-    let [.., read, written, counted] = run(
-        subject,
-        source,
-        1,
-        [&EDGE_INDICES, &numbers, &numbers[..12], &[0; 80], &[0; 10], &[0; 10]],
-    )?;
-    let expected = EDGE_INDICES.iter().enumerate().flat_map(|(i, &at)| {
-        [
-            at.min(3),
-            4 + 2 * at.min(9) + at.min(1),
-            4 * at.min(2) + at.min(3),
-            22,
-            EDGE_INDICES[i.checked_sub(3).unwrap_or(15)],
-        ]
-    });
-    same("what was read", &read, &expected.collect::<Vec<_>>())?;
-    same("what was written", &written, &[1, 0, 0, 0, 0, 1, 1, 1, 1, 1])?;
-    same("what was counted", &counted, &[1, 0, 0, 0, 0, 0, 0, 0, 0, 15])
-}
-
-fn an_index_out_of_bounds_stays_in_its_variable(subject: &Subject) -> Checked {
-    let source = format!(
-        "const WILD = array<u32, 16>({});
-        var<private> before: array<u32, 3>;
-        var<workgroup> together: array<atomic<u32>, 3>;
-        var<workgroup> after: array<u32, 3>;
-        fn item(i: u32) -> u32 {{
-            let at = WILD[i % 16];
-            var own = array(array(1u, 2, 3), array(4u, 5, 6));
-            var matrix = mat2x2f(1, 2, 3, 4);
-            own[at][at] += 10;
-            before[at] = 100;
-            matrix[at][at] *= 1000;
-            atomicOr(&together[at], 1);
-            workgroupBarrier();
-            return own[1][2] + before[2] + u32(matrix[1].y) + vec3(1u, 2, 3)[at] + WILD[at] + after[at] + atomicLoad(&together[1]);
-        }}",
-        EDGE_INDICES.map(|index| index.to_string()).join(", ")
-    );
-    each_item(subject, &source, |i| match EDGE_INDICES[i as usize % 16] {
-        0 => 11,
-        at => EDGE_INDICES[at.min(15) as usize].wrapping_add(4119),
-    })
-}
-
-fn a_branch_proves_only_its_own_bound(subject: &Subject) -> Checked {
-    let source = "@group(0) @binding(0) var<storage> long: array<u32>;
-        @group(0) @binding(1) var<storage, read_write> short: array<u32>;
-        @group(0) @binding(2) var<storage, read_write> fixed: array<u32, 8>;
-        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
-            var at = i;
-            if at < arrayLength(&long) { short[at] = 1; }
-            if at < arrayLength(&short) { at += 30; short[at] = 1; }
-            if i < 8 { fixed[i] = 2; } else { fixed[i] = 2; }
-            if i <= 8 { fixed[i] = 2; }
-            if i32(i) - 32 < 8 { fixed[i32(i) - 32] = 2; }
-            fixed[i % 9] = 2;
-            fixed[(i & 7) + 1] = 2;
-            fixed[min(i, 7) - 1] = 2;
-            for (var k = 0u; k <= arrayLength(&short); k++) { short[k] = 1; }
-        }";
-    let [_, short, fixed] = run(subject, source, 1, [&[0_u32; 64], &[0; 5], &[0; 8]])?;
-    same("the short array", &short, &[1; 5]).and(same("the fixed one", &fixed, &[2; 8]))
-}
-
-fn a_race_for_an_index_stays_in_bounds(subject: &Subject) -> Checked {
-    let source = "@group(0) @binding(0) var<storage, read_write> raced: array<u32, 4>;
-        @group(0) @binding(1) var<storage, read_write> out: array<u32>;
-        @compute @workgroup_size(32) fn main(@builtin(global_invocation_id) id: vec3u) {
-            for (var k = 0u; k < 200; k++) {
-                raced[k % 4] = ((k + id.x) % 2) * 20;
-                let at = raced[id.x % 4];
-                if at < arrayLength(&out) { out[at] = 100 / (at + 1) + 100 / at; }
-                out[raced[1]] = 100 / raced[2];
-            }
-        }";
-    let [raced, out] = run(subject, source, 64, [&[0_u32; 4], &[0; 4]])?;
-    ensure!(raced.iter().all(|value| [0, 20].contains(value)), "the raced cells hold {raced:?}");
-    same("the cells between the two that can be written", &out[1..3], &[0; 2])
-}
-
-fn items_beyond_the_end_write_nothing(subject: &Subject) -> Checked {
-    let source = "@group(0) @binding(0) var<storage> count: u32;
-        @group(0) @binding(1) var<storage, read_write> out: array<u32>;
-        @compute @workgroup_size(32) fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-            for (var i = id.x; i < count; i += 32 * groups.x) { if i % 37 != 5 { out[i] += i; } }
-        }";
-    let (queue, kernel) = kernel(subject, source)?;
-    [0, 1, 15, 16, 17, 95, 96, 97, 299, 300].into_iter().try_for_each(|count: u32| {
-        let [_, out] = launch(&queue, &kernel, [3, 1, 1], [&[count], &[7; 300]])?;
-        same(
-            format!("with {count}"),
-            &out,
-            &(0..300).map(|i| if i < count && i % 37 != 5 { 7 + i } else { 7 }).collect::<Vec<_>>(),
-        )
-    })
-}
-
 fn workgroup_memory_starts_as_zeros(subject: &Subject) -> Checked {
     let source = "struct Mixed { flag: bool, point: vec3f, count: atomic<u32> }
         var<workgroup> many: array<u32, 3001>;
@@ -340,6 +202,23 @@ fn a_storage_barrier_orders_a_group(subject: &Subject) -> Checked {
     )
 }
 
+/// An item reads a cell, another writes it, and the first reads it again: a stale cache or register shows.
+fn a_storage_barrier_publishes_what_was_read_before(subject: &Subject) -> Checked {
+    let source = "@group(0) @binding(0) var<storage, read_write> cells: array<u32>;
+        @compute @workgroup_size(128) fn main(@builtin(global_invocation_id) id: vec3u) {
+            for (var round = 0; round < 20; round++) {
+                let other = cells[id.x ^ 127];
+                storageBarrier();
+                cells[id.x] = 3 * other + id.x;
+                storageBarrier();
+            }
+        }";
+    let expected = (0..20).fold(vec![1_u32; 1024], |cells, _| {
+        (0..1024).map(|id| cells[id ^ 127].wrapping_mul(3).wrapping_add(id as u32)).collect()
+    });
+    same("the cells", &run(subject, source, 8, [&[1; 1024]])?[0], &expected)
+}
+
 fn barriers_may_depend_on_a_uniform_load(subject: &Subject) -> Checked {
     let source = "struct Plan { rounds: u32, steps: array<u32, 3> }
         var<workgroup> plan: Plan;
@@ -361,88 +240,26 @@ fn barriers_may_depend_on_a_uniform_load(subject: &Subject) -> Checked {
     )
 }
 
-fn atomics_in_storage_and_workgroup_memory(subject: &Subject) -> Checked {
-    const ITEMS: u32 = 96 * 200;
-    let updates = |cells: &str| {
-        format!(
-            "atomicAdd(&{cells}.u[0], x); atomicSub(&{cells}.u[1], x); atomicMax(&{cells}.u[2], x); atomicMin(&{cells}.u[3], x);
-            atomicOr(&{cells}.u[4], 1u << (x % 29)); atomicAnd(&{cells}.u[5], ~(1u << (x % 29))); atomicXor(&{cells}.u[6], x);
-            atomicMax(&{cells}.i[0], i32(x)); atomicMin(&{cells}.i[1], i32(x));
-            atomicAdd(&{cells}.u[7], atomicExchange(&{cells}.u[8], x));
-            loop {{
-                let old = atomicLoad(&{cells}.u[9]);
-                let outcome = atomicCompareExchangeWeak(&{cells}.u[9], old, old + 3);
-                if outcome.exchanged && outcome.old_value == old {{ break; }}
-            }}"
-        )
-    };
+fn the_most_workgroup_memory(subject: &Subject) -> Checked {
+    subject.needs_kernels()?;
+    let bytes = subject.device().info().limits.local_bytes.min(limits::WORKGROUP_BYTES.into());
+    let quads = bytes as u32 / 16 - 1;
     let source = format!(
-        "struct Cells {{ u: array<atomic<u32>, 10>, i: array<atomic<i32>, 2> }}
-        @group(0) @binding(0) var<storage, read_write> all: Cells;
-        @group(0) @binding(1) var<storage, read_write> of_groups: array<array<u32, 12>>;
-        @group(0) @binding(2) var<storage, read_write> tickets: array<atomic<u32>>;
-        var<workgroup> own: Cells;
-        @compute @workgroup_size(96) fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) i: u32) {{
-            let x = id.x * 2654435761u + 1;
-            if i == 3 || i == 5 {{ atomicStore(&own.u[i], ~0u); }}
+        "var<workgroup> all: array<vec4u, {quads}>;
+        var<workgroup> last: vec4u;
+        @group(0) @binding(0) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) i: u32) {{
+            for (var k = i; k < {quads}; k += 64) {{ all[k] += vec4(k, 0, 0, id.x / 64); }}
+            if i == 0 {{ last.w += 7; }}
             workgroupBarrier();
-            if id.x % 96 < 2 {{ {} }}
-            {}
-            atomicStore(&tickets[1 + atomicAdd(&tickets[0], 1)], 1);
-            workgroupBarrier();
-            if i < 10 {{ of_groups[id.x / 96][i] = atomicLoad(&own.u[i]); }} else if i < 12 {{ of_groups[id.x / 96][i] = u32(atomicLoad(&own.i[i - 10])); }}
-        }}",
-        updates("all"),
-        updates("own")
+            for (var k = 63 - i; k <= {quads}; k += 64) {{ out[id.x] += all[k].x + all[k].y + all[k].w + last.w; }}
+        }}"
     );
-    let first = [0, 0, 0, !0, 0, !0, 0, 0, 0, 0, 0, 0_u32];
-    let model = |ids: &mut dyn Iterator<Item = u32>| {
-        ids.map(|id| id.wrapping_mul(2_654_435_761) + 1).fold(
-            first,
-            |[sum, less, most, least, or, and, xor, _, _, count, high, low], x| {
-                let (bit, signed, sum) =
-                    (1 << (x % 29), [high, low, x].map(u32::cast_signed), sum.wrapping_add(x));
-                let (high, low) =
-                    (signed[0].max(signed[2]) as u32, signed[1].min(signed[2]) as u32);
-                [
-                    sum,
-                    less.wrapping_sub(x),
-                    most.max(x),
-                    least.min(x),
-                    or | bit,
-                    and & !bit,
-                    xor ^ x,
-                    sum,
-                    0,
-                    count + 3,
-                    high,
-                    low,
-                ]
-            },
-        )
-    };
-    // Each value that an exchange stored was returned by a later one, or is still in memory.
-    let settled = |cells: &[u32]| {
-        (0..12)
-            .map(|at| {
-                [cells[7].wrapping_add(cells[8]), 0]
-                    .get(usize::wrapping_sub(at, 7))
-                    .copied()
-                    .unwrap_or(cells[at])
-            })
-            .collect::<Vec<_>>()
-    };
-    let [all, of_groups, tickets] =
-        run(subject, &source, 200, [&first, &[0; 2400], &vec![0; 1 + ITEMS as usize]])?;
-    same("in storage", &settled(&all), &model(&mut (0..ITEMS).filter(|id| id % 96 < 2)))?;
-    for (group, cells) in (0..).zip(of_groups.chunks(12)) {
-        same(
-            format!("in group {group}"),
-            &settled(cells),
-            &model(&mut (96 * group..96 * (group + 1))),
-        )?;
-    }
-    same("the tickets", &tickets, &[vec![ITEMS], vec![1; ITEMS as usize]].concat())
+    let expected = (0..3 * 64).map(|id| {
+        let cells = (63 - id % 64..=quads).step_by(64);
+        cells.map(|k| if k < quads { k + id / 64 + 7 } else { 7 }).sum::<u32>()
+    });
+    same("the sums", &run(subject, &source, 3, [&[0; 3 * 64]])?[0], &expected.collect::<Vec<_>>())
 }
 
 fn the_private_memory_that_wgsl_promises(subject: &Subject) -> Checked {

@@ -2,10 +2,17 @@
 //! This file has the helpers that build and launch their shaders. `launch` puts guard bytes around
 //! every binding, which no kernel may change.
 
+mod accuracy;
+mod atomics;
+mod bounds;
 mod constructs;
+mod cooperative;
+mod files;
 mod floats;
 #[cfg(test)]
 mod generated;
+mod grids;
+mod ieee;
 mod integers;
 mod launch;
 mod memory;
@@ -13,6 +20,7 @@ mod random;
 mod subgroups;
 mod types;
 mod vectors;
+mod wide;
 
 use ur_core::{Buffer, Context, Pod, Queue};
 use ur_wgsl::{Bind, Kernel, Module};
@@ -23,8 +31,15 @@ use crate::{Case, Subject};
 
 pub(super) fn cases() -> Vec<Case> {
     let files = [
+        accuracy::cases(),
+        atomics::cases(),
+        bounds::cases(),
         constructs::cases(),
+        cooperative::cases(),
+        files::cases(),
         floats::cases(),
+        grids::cases(),
+        ieee::cases(),
         integers::cases(),
         launch::cases(),
         memory::cases(),
@@ -32,6 +47,7 @@ pub(super) fn cases() -> Vec<Case> {
         subgroups::cases(),
         types::cases(),
         vectors::cases(),
+        wide::cases(),
     ];
     files.concat()
 }
@@ -68,32 +84,64 @@ fn filled<T: Pod>(queue: &Queue, elements: &[T]) -> Checked<Buffer<T>> {
 }
 
 /// Launches a kernel with these contents for the bindings of group 0, and returns what they hold
-/// afterwards. Each binding lies between guard bytes that must not change.
+/// afterwards. Each binding starts `offset` bytes past a multiple of 256, and lies between guard bytes
+/// that must not change.
+fn launch_bytes(
+    queue: &Queue,
+    kernel: &Kernel,
+    groups: [usize; 3],
+    offset: usize,
+    contents: &[impl AsRef<[u8]>],
+    immediates: &[u8],
+) -> Checked<Vec<Vec<u8>>> {
+    let guard = vec![GUARD_BYTE; 256 + offset];
+    let buffers =
+        contents.iter().map(|bytes| filled(queue, &[&guard, bytes.as_ref(), &guard].concat()));
+    let buffers = buffers.collect::<Checked<Vec<_>>>()?;
+    let bind = |(slot, buffer)| {
+        Ok(Bind::slot(0, slot, Buffer::slice(buffer, guard.len()..buffer.len() - guard.len())?))
+    };
+    let mut binds = (0..).zip(&buffers).map(bind).collect::<Checked<Vec<_>>>()?;
+    binds.push(Bind::immediate_bytes(immediates));
+    kernel.launch(queue, groups, &binds)?;
+    let read = |(slot, buffer)| {
+        let bytes: Vec<u8> = queue.read_vec(buffer)?;
+        let (before, rest) = bytes.split_at(guard.len());
+        let (result, after) = rest.split_at(rest.len() - guard.len());
+        same("the bytes before it", before, &guard)
+            .and(same("those after it", after, &guard))
+            .during(format!("binding {slot}"))?;
+        Ok(result.to_vec())
+    };
+    buffers.iter().enumerate().map(read).collect()
+}
+
+/// As [`launch_bytes`], for bindings of one type.
+fn launch_at<T: Pod, const N: usize>(
+    queue: &Queue,
+    kernel: &Kernel,
+    groups: [usize; 3],
+    offset: usize,
+    contents: [&[T]; N],
+) -> Checked<[Vec<T>; N]> {
+    let bytes = contents.map(bytemuck::cast_slice::<T, u8>);
+    let mut results = contents.map(<[T]>::to_vec);
+    for (result, bytes) in
+        results.iter_mut().zip(launch_bytes(queue, kernel, groups, offset, &bytes, &[])?)
+    {
+        bytemuck::cast_slice_mut(result).copy_from_slice(&bytes);
+    }
+    Ok(results)
+}
+
+/// As [`launch_at`], with no offset.
 fn launch<T: Pod, const N: usize>(
     queue: &Queue,
     kernel: &Kernel,
     groups: [usize; 3],
     contents: [&[T]; N],
 ) -> Checked<[Vec<T>; N]> {
-    let guard = vec![GUARD_BYTE; queue.device().info().limits.slice_alignment.max(256) as usize];
-    let buffers = contents
-        .iter()
-        .map(|elements| filled(queue, &[&guard, bytemuck::cast_slice(elements), &guard].concat()));
-    let buffers = buffers.collect::<Checked<Vec<_>>>()?;
-    let bind = |(slot, buffer)| {
-        Ok(Bind::slot(0, slot, Buffer::slice(buffer, guard.len()..buffer.len() - guard.len())?))
-    };
-    kernel.launch(queue, groups, &(0..).zip(&buffers).map(bind).collect::<Checked<Vec<_>>>()?)?;
-    let mut results = contents.map(<[T]>::to_vec);
-    for (slot, (buffer, result)) in buffers.iter().zip(&mut results).enumerate() {
-        let (bytes, size) = (queue.read_vec(buffer)?, size_of_val(&result[..]));
-        let (before, rest) = bytes.split_at(guard.len());
-        same("the bytes before it", before, &guard)
-            .and(same("those after it", &rest[size..], &guard))
-            .during(format!("binding {slot}"))?;
-        bytemuck::cast_slice_mut(result).copy_from_slice(&rest[..size]);
-    }
-    Ok(results)
+    launch_at(queue, kernel, groups, 0, contents)
 }
 
 /// Builds `main`, and [launches](launch) `groups` workgroups of it.

@@ -9,7 +9,13 @@ use crate::expect::{ensure, same};
 use crate::{Case, Subject};
 
 pub(super) fn cases() -> Vec<Case> {
-    named!["wgsl": subgroup_operations, quad_operations, a_sum_through_the_first_subgroup]
+    named!["wgsl":
+        subgroup_operations,
+        subgroup_operations_on_other_types,
+        subgroup_operations_in_large_and_flat_groups,
+        quad_operations,
+        a_sum_through_the_first_subgroup,
+    ]
 }
 
 /// A formula of `x`, and a function that gives its value from every lane's `x` and the item's own
@@ -64,7 +70,47 @@ fn subgroup_operations(subject: &Subject) -> Checked {
         ),
     ];
     // The second size leaves the last subgroup partly filled.
-    [128, 42].into_iter().try_for_each(|size| check(subject, &rows, size))
+    [128, 42].into_iter().try_for_each(|size| check(subject, "", &rows, [size, 1]))
+}
+
+/// Hardware reduces only some types in one instruction, and moves only 32 bits between lanes.
+fn subgroup_operations_on_other_types(subject: &Subject) -> Checked {
+    let rows: [Row; 9] = [
+        ("subgroupMin(i32(x))", |all, _| {
+            all.iter().map(|&x| x as i32).fold(i32::MAX, i32::min) as u32
+        }),
+        ("subgroupMax(x)", |all, _| all.iter().copied().fold(0, u32::max)),
+        ("100 + subgroupMin(-f32(x % 100))", |all, _| {
+            100 - all.iter().fold(0, |most, x| most.max(x % 100))
+        }),
+        ("100 + subgroupMax(-1 - f32(x % 99))", |all, _| {
+            99 - all.iter().fold(99, |least, x| least.min(x % 99))
+        }),
+        ("subgroupExclusiveAdd(f32(x % 100))", |all, own| all[..own].iter().map(|x| x % 100).sum()),
+        ("subgroupAdd(vec2h(1, f16(x % 4))).y", |all, _| all.iter().map(|x| x % 4).sum()),
+        ("subgroupShuffleXor(vec3h(1, 2, f16(x % 999)), 1u).z", |all, own| all[own ^ 1] % 999),
+        ("subgroupInclusiveAdd(u64(x)) >> 16", |all, own| {
+            (all[..=own].iter().copied().map(u64::from).sum::<u64>() >> 16) as u32
+        }),
+        ("subgroupBroadcastFirst(u64(x) << 24) >> 28", |all, _| all[0] >> 4),
+    ];
+    check(subject, "enable f16;", &rows, [42, 1])
+}
+
+/// Some drivers make a subgroup as wide as a workgroup's rows.
+fn subgroup_operations_in_large_and_flat_groups(subject: &Subject) -> Checked {
+    let rows: [Row; 8] = [
+        ("subgroupAdd(1u)", |all, _| all.len() as u32),
+        ("subgroupAdd(x)", |all, _| sum(all)),
+        ("subgroupExclusiveAdd(x)", |all, own| sum(&all[..own])),
+        ("subgroupMin(x)", |all, _| all.iter().copied().fold(!0, u32::min)),
+        ("subgroupAll(x % 101 != 0)", |all, _| all.iter().all(|x| x % 101 != 0).into()),
+        ("subgroupAny(x % 101 == 0)", |all, _| all.iter().any(|x| x % 101 == 0).into()),
+        // A ballot has room for 128 lanes.
+        ("dot(countOneBits(subgroupBallot(true)), vec4(1))", |all, _| all.len().min(128) as u32),
+        ("subgroupElect()", |_, own| (own == 0).into()),
+    ];
+    [[256, 1], [1, 1], [5, 7]].into_iter().try_for_each(|size| check(subject, "", &rows, size))
 }
 
 fn quad_operations(subject: &Subject) -> Checked {
@@ -74,24 +120,26 @@ fn quad_operations(subject: &Subject) -> Checked {
         ("quadSwapY(x)", |all, own| all[own ^ 2]),
         ("quadSwapDiagonal(x)", |all, own| all[own ^ 3]),
     ];
-    check(subject, &rows, 64)
+    check(subject, "", &rows, [64, 1])
 }
 
-fn check(subject: &Subject, rows: &[Row], size: usize) -> Checked {
+fn check(subject: &Subject, head: &str, rows: &[Row], [across, down]: [usize; 2]) -> Checked {
+    let size = across * down;
     let (width, results) = (
         rows.len() + 4,
         rows.iter().map(|(formula, _)| format!(", u32({formula})")).collect::<String>(),
     );
     let source = format!(
-        "enable subgroups;
+        "enable subgroups; {head}
         @group(0) @binding(0) var<storage> input: array<u32>;
         @group(0) @binding(1) var<storage, read_write> out: array<array<u32, {width}>>;
-        @compute @workgroup_size({size}) fn main(
-            @builtin(global_invocation_id) id: vec3u, @builtin(subgroup_invocation_id) lane: u32, @builtin(subgroup_id) subgroup: u32,
+        @compute @workgroup_size({across}, {down}) fn main(
+            @builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) i: u32,
+            @builtin(subgroup_invocation_id) lane: u32, @builtin(subgroup_id) subgroup: u32,
             @builtin(subgroup_size) lanes: u32, @builtin(num_subgroups) subgroups: u32,
         ) {{
-            let x = input[id.x];
-            out[id.x] = array(subgroup, lane, lanes, subgroups{results});
+            let x = input[group.x * {size} + i];
+            out[group.x * {size} + i] = array(subgroup, lane, lanes, subgroups{results});
         }}"
     );
     let mut random = fastrand::Rng::with_seed(7);

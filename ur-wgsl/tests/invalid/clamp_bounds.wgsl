@@ -1,0 +1,8 @@
+// A source that WGSL calls invalid.
+// expect: error at line 7
+@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+
+@compute @workgroup_size(1)
+fn main() {
+    out[0] = clamp(out[0], 9u, 2u);
+}

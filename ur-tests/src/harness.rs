@@ -10,7 +10,6 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use ur_core::adapter::lock;
 use ur_core::{Device, ErrorKind, Result};
 
-use crate::cases::needs_gigabytes;
 use crate::process::{Options, Runner, Target, is_worker, serve};
 use crate::{Case, Verdict, cases};
 
@@ -46,7 +45,7 @@ pub fn main_with(mut trials: Vec<Trial>, devices: &[Device]) -> ExitCode {
     }
     let arguments = Arguments::from_args();
     let pool = match options(&arguments) {
-        Ok(options) => Arc::new(Pool { options, idle: Mutex::default(), large: Mutex::default() }),
+        Ok(options) => Arc::new(Pool { options, idle: Mutex::default() }),
         Err(message) => {
             eprintln!("error: {message}");
             return ExitCode::from(2);
@@ -87,13 +86,10 @@ fn options(arguments: &Arguments) -> Result<Options, String> {
 struct Pool {
     options: Options,
     idle: Mutex<Vec<Runner>>,
-    /// Held during a case that needs gigabytes, as devices may share the host's memory.
-    large: Mutex<()>,
 }
 
 impl Pool {
     fn run(&self, device: &str, case: &Case) -> Result<Completion, Failed> {
-        let _only_large_case = needs_gigabytes(case).then(|| lock(&self.large));
         let idle = lock(&self.idle).pop();
         let mut runner = idle.map_or_else(|| Runner::new(self.options), Ok)?;
         let outcome = runner.run(device, case.name(), &mut || {});

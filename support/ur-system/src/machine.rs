@@ -75,10 +75,22 @@ pub fn processor_name() -> String {
 
 /// The machine's memory in bytes, or its container's limit if that is lower.
 pub fn memory_bytes() -> Option<u64> {
+    let system = with_memory()?;
+    let total = system.total_memory();
+    Some(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)))
+}
+
+/// The part of [`memory_bytes`] that a program could use now, caches of files included.
+pub fn available_memory_bytes() -> Option<u64> {
+    let system = with_memory()?;
+    let in_container = system.cgroup_limits().map(|own| own.total_memory.saturating_sub(own.rss));
+    Some(system.available_memory().min(in_container.unwrap_or(u64::MAX)))
+}
+
+fn with_memory() -> Option<System> {
     let mut system = System::new().ok()?;
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let total = Some(system.total_memory()).filter(|&bytes| bytes > 0)?;
-    Some(system.cgroup_limits().map_or(total, |limits| limits.total_memory.min(total)))
+    (system.total_memory() > 0).then_some(system)
 }
 
 #[cfg(all(test, target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
@@ -101,5 +113,6 @@ mod tests {
         assert!(processor.clock_mhz > 0 && processor.cache_bytes > 0, "{processor:?}");
         let kib: u64 = field("/proc/meminfo", "MemTotal").trim_end_matches(" kB").parse().unwrap();
         assert!((64 << 20..=kib << 10).contains(&memory_bytes().unwrap()));
+        assert!((1..kib << 10).contains(&available_memory_bytes().unwrap()));
     }
 }

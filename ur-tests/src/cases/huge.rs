@@ -3,8 +3,11 @@
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use ur_core::Queue;
+use ur_core::{DeviceKind, Features, Queue};
+use ur_system::machine;
 
 use crate::case::{Checked, Stop, named};
 use crate::expect::same;
@@ -16,6 +19,10 @@ const TWO_GIB: u64 = 1 << 31;
 const SIZE: u64 = 2 * TWO_GIB + 4 * MIB as u64;
 /// The bytes of a window on either side of its centre.
 const WINDOW_RADIUS: usize = MIB;
+/// The memory that a case leaves free for its model, its driver and the rest of the machine.
+const SPARE_MEMORY: u64 = 1 << 30;
+/// How long a case waits for memory, which an earlier case's driver may still be freeing.
+const MEMORY_WAIT: Duration = Duration::from_secs(10);
 
 pub(super) fn cases() -> Vec<Case> {
     let groups = [
@@ -26,14 +33,13 @@ pub(super) fn cases() -> Vec<Case> {
     groups.concat()
 }
 
-/// Whether `case` is one of those with buffers of over 4 GiB.
-#[cfg(feature = "runner")]
-pub(crate) fn needs_gigabytes(case: &Case) -> bool {
-    case.name().contains("4_gib")
+/// Whether the case with this name is one of those with buffers of over 4 GiB.
+pub(crate) fn needs_gigabytes(case: &str) -> bool {
+    case.contains("4_gib")
 }
 
 /// Skips unless the device holds this many buffers of this size. Devices may share the host's memory, so
-/// only one such case of a process runs at a time.
+/// only one such case of a process runs at a time, and only once that much of it is free.
 fn reserve_memory(subject: &Subject, buffers: u64, size: u64) -> Checked<MutexGuard<'static, ()>> {
     static LARGE_CASE: Mutex<()> = Mutex::new(());
     let info = subject.device().info();
@@ -45,7 +51,24 @@ fn reserve_memory(subject: &Subject, buffers: u64, size: u64) -> Checked<MutexGu
     if memory < needed {
         return Err(Stop::Skip(format!("needs {needed} bytes of memory; the device has {memory}")));
     }
-    Ok(LARGE_CASE.lock().unwrap_or_else(PoisonError::into_inner))
+    let reservation = LARGE_CASE.lock().unwrap_or_else(PoisonError::into_inner);
+    if info.kind == DeviceKind::Cpu || info.features.contains(Features::UNIFIED_MEMORY) {
+        wait_for_free_memory(needed + SPARE_MEMORY)?;
+    }
+    Ok(reservation)
+}
+
+/// Skips if other programs keep the memory. The system would grant it, and then kill a process.
+fn wait_for_free_memory(needed: u64) -> Checked {
+    let start = Instant::now();
+    while let Some(free) = machine::available_memory_bytes().filter(|&free| free < needed) {
+        if start.elapsed() > MEMORY_WAIT {
+            let reason = format!("needs {needed} bytes of free memory; the machine has {free}");
+            return Err(Stop::Skip(reason));
+        }
+        thread::sleep(Duration::from_millis(100));
+    }
+    Ok(())
 }
 
 /// The ranges that are compared: both ends, and the places where signed and unsigned 32-bit numbers

@@ -28,7 +28,6 @@ mod wgsl;
 use std::panic;
 use std::thread::{self, ScopedJoinHandle};
 
-#[cfg(feature = "runner")]
 pub(crate) use self::huge::needs_gigabytes;
 use crate::Case;
 use crate::case::Checked;

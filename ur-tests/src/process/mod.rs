@@ -8,10 +8,12 @@
 //! |---|---|
 //! | this one | the [`Runner`], which decides when a worker is replaced |
 //! | `child` | the parent's handle on one worker: its pipes, its time limit and its end |
+//! | `memory_lock` | lets one of the machine's runners at a time run a case that takes gigabytes |
 //! | `protocol` | the messages between the two |
 //! | `worker` | the worker's side |
 
 mod child;
+mod memory_lock;
 mod protocol;
 mod worker;
 
@@ -27,6 +29,7 @@ use self::protocol::{Reply, Request};
 pub use self::worker::{Loading, is_worker, serve};
 use crate::Verdict;
 use crate::case::TIME_LIMIT;
+use crate::cases::needs_gigabytes;
 
 /// The least time that a worker gets to load a driver or to exit, however short the limit of a case.
 const LEAST_START_AND_EXIT_TIME: Duration = Duration::from_secs(20);
@@ -150,6 +153,7 @@ impl Runner {
     /// Runs the case with this name on the device with this id.
     pub fn run(&mut self, device: &str, case: &str, on_tick: &mut dyn FnMut()) -> Outcome {
         let ready = self.prepare(device, on_tick);
+        let _lock = needs_gigabytes(case).then(|| memory_lock::acquire(on_tick));
         let start = Instant::now();
         let verdict = match ready {
             Ok(child) => self.run_in(child, device, case, on_tick),

@@ -39,14 +39,23 @@ impl From<ur_rect_region_t> for [u64; 3] {
     }
 }
 
-fn rect(
-    memory: Memory<'_>,
-    origin: ur_rect_offset_t,
-    row_pitch: usize,
-    slice_pitch: usize,
-) -> MemoryRect<'_> {
-    let (origin, row_pitch, slice_pitch) = (origin.into(), row_pitch as u64, slice_pitch as u64);
-    MemoryRect { memory, origin, row_pitch, slice_pitch }
+/// One side of a rect transfer, without its memory.
+#[derive(Clone, Copy)]
+struct Position {
+    origin: [u64; 3],
+    row_pitch: u64,
+    slice_pitch: u64,
+}
+
+impl Position {
+    fn new(origin: ur_rect_offset_t, row_pitch: usize, slice_pitch: usize) -> Self {
+        Self { origin: origin.into(), row_pitch: row_pitch as u64, slice_pitch: slice_pitch as u64 }
+    }
+
+    fn within(self, memory: Memory<'_>) -> MemoryRect<'_> {
+        let Self { origin, row_pitch, slice_pitch } = self;
+        MemoryRect { memory, origin, row_pitch, slice_pitch }
+    }
 }
 
 /// What a transfer does to its buffer.
@@ -76,6 +85,59 @@ fn transfer(
     // SAFETY: a command's wait list has its count of entries, and freeing USM waits for its
     // commands.
     Ok(unsafe { handle::copy_memory(command.request(blocking, &order), source, target) }?)
+}
+
+/// Reads a rect of a buffer into host memory or USM, or writes it from there.
+///
+/// # Safety
+///
+/// The handle is null or alive, and `data` is null or valid for the rect until the command completes.
+unsafe fn transfer_rect(
+    command: &mut Command<'_>,
+    blocking: bool,
+    ((buffer, in_buffer), (data, on_host)): ((ur_mem_handle_t, Position), (*mut c_void, Position)),
+    region: ur_rect_region_t,
+    direction: Direction,
+) -> Result<()> {
+    macro_rules! to_core {
+        ($function:path) => {
+            forward!(
+                command,
+                $function,
+                bytes(buffer)?,
+                blocking,
+                in_buffer.origin,
+                on_host.origin,
+                region.into(),
+                in_buffer.row_pitch,
+                in_buffer.slice_pitch,
+                on_host.row_pitch,
+                on_host.slice_pitch,
+                data
+            )
+        };
+    }
+    let is_read = matches!(direction, Direction::Read);
+    // SAFETY: the caller guarantees the handle and the host memory. A command's wait list has its count
+    // of entries, and freeing USM waits for its commands.
+    unsafe {
+        let Some(usm) = Pointer::into_usm(if is_read { "target" } else { "source" }, data) else {
+            return if is_read {
+                to_core!(handle::read_rect)
+            } else {
+                to_core!(handle::write_rect)
+            };
+        };
+        let device = command.queue.core.device();
+        let in_buffer = in_buffer.within(Memory::Slice(buffer.get()?.bytes()));
+        let in_usm = on_host.within(usm.rest(device)?);
+        let (source, target, order) = match direction {
+            Direction::Read => (in_buffer, in_usm, order_only(device, None, Some(&usm))),
+            Direction::Write => (in_usm, in_buffer, order_only(device, Some(&usm), None)),
+        };
+        let request = command.request(blocking, &order);
+        Ok(handle::copy_memory_rect(request, source, target, region.into())?)
+    }
 }
 
 export!(
@@ -165,30 +227,11 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
+        let in_buffer = Position::new(buffer_origin, buffer_row_pitch, buffer_slice_pitch);
+        let on_host = Position::new(host_origin, host_row_pitch, host_slice_pitch);
         enqueue(UR_COMMAND_MEM_BUFFER_READ_RECT, queue, (count, list, event), |command| {
-            if let Some(usm) = Pointer::into_usm("target", target) {
-                let (device, memory) =
-                    (command.queue.core.device(), Memory::Slice(buffer.get()?.bytes()));
-                let from_buffer = rect(memory, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
-                let in_usm = rect(usm.rest(device)?, host_origin, host_row_pitch, host_slice_pitch);
-                let order = order_only(device, None, Some(&usm));
-                let request = command.request(blocking, &order);
-                return Ok(handle::copy_memory_rect(request, from_buffer, in_usm, region.into())?);
-            }
-            forward!(
-                command,
-                handle::read_rect,
-                bytes(buffer)?,
-                blocking,
-                buffer_origin.into(),
-                host_origin.into(),
-                region.into(),
-                buffer_row_pitch as u64,
-                buffer_slice_pitch as u64,
-                host_row_pitch as u64,
-                host_slice_pitch as u64,
-                target
-            )
+            let sides = ((buffer, in_buffer), (target, on_host));
+            transfer_rect(command, blocking, sides, region, Direction::Read)
         })
     }
 
@@ -208,30 +251,11 @@ export!(
         list: *const ur_event_handle_t,
         event: *mut ur_event_handle_t,
     ) {
+        let in_buffer = Position::new(buffer_origin, buffer_row_pitch, buffer_slice_pitch);
+        let on_host = Position::new(host_origin, host_row_pitch, host_slice_pitch);
         enqueue(UR_COMMAND_MEM_BUFFER_WRITE_RECT, queue, (count, list, event), |command| {
-            if let Some(usm) = Pointer::into_usm("source", source) {
-                let (device, memory) =
-                    (command.queue.core.device(), Memory::Slice(buffer.get()?.bytes()));
-                let to_buffer = rect(memory, buffer_origin, buffer_row_pitch, buffer_slice_pitch);
-                let in_usm = rect(usm.rest(device)?, host_origin, host_row_pitch, host_slice_pitch);
-                let order = order_only(device, Some(&usm), None);
-                let request = command.request(blocking, &order);
-                return Ok(handle::copy_memory_rect(request, in_usm, to_buffer, region.into())?);
-            }
-            forward!(
-                command,
-                handle::write_rect,
-                bytes(buffer)?,
-                blocking,
-                buffer_origin.into(),
-                host_origin.into(),
-                region.into(),
-                buffer_row_pitch as u64,
-                buffer_slice_pitch as u64,
-                host_row_pitch as u64,
-                host_slice_pitch as u64,
-                source
-            )
+            let sides = ((buffer, in_buffer), (source, on_host));
+            transfer_rect(command, blocking, sides, region, Direction::Write)
         })
     }
 

@@ -201,10 +201,7 @@ pub unsafe fn copy_rect(
         let target = rect(target, target_origin, target_row_pitch, target_slice_pitch);
         let request = Request { queue, blocking: false, count, list, event, order_only: &[] };
         // SAFETY: the caller guarantees the wait list's length, and keeps any host memory valid.
-        unsafe {
-            request
-                .submit("copy_rect", |options| command::copy_rect(options, source, target, region))
-        }
+        unsafe { request.copy_rect("copy_rect", source, target, region) }
     })
 }
 
@@ -236,10 +233,7 @@ pub unsafe fn read_rect(
         let target = rect(host_memory(data), host_origin, host_row_pitch, host_slice_pitch);
         let request = Request { queue, blocking, count, list, event, order_only: &[] };
         // SAFETY: the caller guarantees the wait list's length, and keeps any host memory valid.
-        unsafe {
-            request
-                .submit("read_rect", |options| command::copy_rect(options, source, target, region))
-        }
+        unsafe { request.copy_rect("read_rect", source, target, region) }
     })
 }
 
@@ -271,10 +265,7 @@ pub unsafe fn write_rect(
         let source = rect(host_memory(data), host_origin, host_row_pitch, host_slice_pitch);
         let request = Request { queue, blocking, count, list, event, order_only: &[] };
         // SAFETY: the caller guarantees the wait list's length, and keeps any host memory valid.
-        unsafe {
-            request
-                .submit("write_rect", |options| command::copy_rect(options, source, target, region))
-        }
+        unsafe { request.copy_rect("write_rect", source, target, region) }
     })
 }
 

@@ -160,6 +160,22 @@ impl Request<'_> {
             Ok(())
         })
     }
+
+    /// # Safety
+    ///
+    /// See the [module](super#safety).
+    pub(super) unsafe fn copy_rect(
+        self,
+        operation: &'static str,
+        source: RectSide<'_>,
+        target: RectSide<'_>,
+        region: [u64; 3],
+    ) -> Result<()> {
+        // SAFETY: the caller guarantees the wait list's length, and keeps any host memory valid.
+        unsafe {
+            self.submit(operation, |options| command::copy_rect(options, source, target, region))
+        }
+    }
 }
 
 /// Copies `source` to `target`.
@@ -199,11 +215,8 @@ pub unsafe fn copy_memory_rect(
     target: MemoryRect<'_>,
     region: [u64; 3],
 ) -> Result<()> {
-    let (source, target) = (source.side(), target.side());
     // SAFETY: the caller guarantees the wait list's length, and keeps the host memory valid.
-    unsafe {
-        request.submit("copy_rect", |options| command::copy_rect(options, source, target, region))
-    }
+    unsafe { request.copy_rect("copy_rect", source.side(), target.side(), region) }
 }
 
 /// Repeats `pattern`, of any length, over `target`.

@@ -8,6 +8,7 @@ mod allocation;
 mod device;
 mod heap;
 mod maps;
+mod partition;
 mod ranges;
 
 pub(crate) use allocation::{Allocation, DeviceSet, Home, Replica, Span, Tracking};

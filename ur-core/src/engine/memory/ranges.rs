@@ -5,14 +5,13 @@
 //! splits it. Finished commands are forgotten and equal neighbours merge, so the number of ranges
 //! follows the work in flight and not the history.
 
-use std::cell::RefCell;
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rangemap::RangeMap;
 use smallvec::SmallVec;
 
+use super::partition::Partition;
 use crate::engine::queue::{Point, Tick, Timeline};
 use crate::types::error::{Error, Result};
 
@@ -178,10 +177,9 @@ pub(crate) struct Ranges {
     size: u64,
     /// The state of every byte, while `parts` is empty.
     whole: RangeState,
-    /// Otherwise they cover the allocation. The cells let a command on exactly one part update it in
-    /// place, which the map itself cannot.
-    parts: RangeMap<u64, RefCell<RangeState>>,
-    /// The number of parts at which the next compaction happens.
+    /// Otherwise they cover the allocation.
+    parts: Partition<RangeState>,
+    /// The weight of `parts` at which the next compaction happens.
     compact_at: usize,
 }
 
@@ -201,8 +199,8 @@ impl Ranges {
         if self.parts.is_empty() {
             return test(&self.whole);
         }
-        let part = self.parts.get_key_value(&range.start);
-        part.is_some_and(|(part, state)| range.end <= part.end && test(&state.borrow()))
+        let (state, end) = self.parts.get(range.start);
+        range.end <= end && test(state)
     }
 
     /// Whether a command of `timeline` on `range` would be the first on a part, while that queue's last
@@ -223,8 +221,13 @@ impl Ranges {
         if self.parts.is_empty() {
             return visit(range.clone(), &self.whole);
         }
-        let mut parts = self.parts.overlapping(range);
-        parts.try_for_each(|(part, state)| visit(intersection(part, range), &state.borrow()))
+        let mut start = range.start;
+        while start < range.end {
+            let (state, end) = self.parts.get(start);
+            visit(start..end.min(range.end), state)?;
+            start = end;
+        }
+        Ok(())
     }
 
     /// As `try_for_each`, for a visitor that cannot fail.
@@ -242,47 +245,33 @@ impl Ranges {
     /// Applies `change` to the state of every byte in `range`.
     #[inline(always)]
     pub(crate) fn update(&mut self, range: &Range<u64>, change: impl Fn(&mut RangeState)) {
-        if self.parts.is_empty() && *range == (0..self.size) {
-            return change(&mut self.whole);
+        let in_place = if self.parts.is_empty() {
+            (*range == (0..self.size)).then_some(&mut self.whole)
+        } else {
+            self.parts.exact_mut(range)
+        };
+        match in_place {
+            Some(state) => change(state),
+            None => self.update_parts(range, &change),
         }
-        self.update_parts(range, &change);
     }
 
     fn update_parts(&mut self, range: &Range<u64>, change: &dyn Fn(&mut RangeState)) {
         if self.parts.is_empty() {
-            self.parts.insert(0..self.size, mem::take(&mut self.whole).into());
+            self.parts.cover(self.size, mem::take(&mut self.whole));
         }
-        if let Some((part, state)) = self.parts.get_key_value(&range.start)
-            && part == range
-        {
-            return change(&mut state.borrow_mut());
+        self.parts.update(range, |state| {
+            state.forget_finished();
+            change(state);
+        });
+        // This happens once for each doubling of the parts, so its cost for each command is constant.
+        if self.parts.weight() >= self.compact_at {
+            self.parts.rebuild(RangeState::forget_finished);
+            self.compact_at = 2 * self.parts.weight() + COMPACTION_SLACK;
         }
-        let overlapping = self.parts.overlapping(range);
-        let changed: SmallVec<[_; 4]> =
-            overlapping.map(|(part, state)| (intersection(part, range), state.clone())).collect();
-        for (part, mut state) in changed {
-            state.get_mut().forget_finished();
-            change(state.get_mut());
-            self.parts.insert(part, state);
+        if let Some(state) = self.parts.take_single() {
+            self.whole = state;
         }
-        if self.parts.len() >= self.compact_at {
-            self.compact();
-        }
-        if let (1, Some((_, state))) = (self.parts.len(), self.parts.first_range_value()) {
-            self.whole = state.take();
-            // Unlike `clear`, this keeps the map's node for the next split.
-            self.parts.remove(0..self.size);
-        }
-    }
-
-    /// Forgets finished commands everywhere. It runs once for each doubling of the number of parts, so
-    /// its cost for each command is constant.
-    fn compact(&mut self) {
-        for (part, mut state) in mem::take(&mut self.parts) {
-            state.get_mut().forget_finished();
-            self.parts.insert(part, state);
-        }
-        self.compact_at = 2 * self.parts.len() + COMPACTION_SLACK;
     }
 
     /// Each queue's last unfinished command on `range`, in the order of the timelines' numbers.
@@ -295,8 +284,4 @@ impl Ranges {
         users.dedup_by_key(|user| user.timeline.number);
         users
     }
-}
-
-fn intersection(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
-    a.start.max(b.start)..a.end.min(b.end)
 }

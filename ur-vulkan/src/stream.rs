@@ -136,10 +136,21 @@ impl Stream {
         let state = &mut *lock(&self.state);
         if state.open.as_ref().is_some_and(should_close) {
             self.close_open_batch(state);
+            self.measure_oldest(state);
         }
         match &mut state.open {
             Some(batch) => record(batch),
             None => record(self.open_new_batch(state)?),
+        }
+    }
+
+    /// Ends the oldest measurement if its submission has ended. Until a kernel is measured each of its
+    /// launches takes a batch, and one that is measured late seems slow, which costs batches too.
+    fn measure_oldest(&self, state: &mut State) {
+        if let Some(oldest) = state.timed.front().map(|timed| timed.last_batch)
+            && matches!(self.point(oldest).is_reached(&self.context.native), Ok(true))
+        {
+            state.measure_through(oldest);
         }
     }
 

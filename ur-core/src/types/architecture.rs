@@ -35,7 +35,7 @@ impl Architecture {
         Self {
             instructions,
             compute_capability: Some(compute_capability),
-            matrix_shapes: if compute_capability >= 70 { shapes.collect() } else { Vec::new() },
+            matrix_shapes: if compute_capability >= 80 { shapes.collect() } else { Vec::new() },
             ..Self::default()
         }
     }

@@ -241,21 +241,10 @@ fn check_grid(kernel: &DriverKernel, grid: Grid, limits: &Limits) -> Result<()> 
     if grid.offset() != [0; 3] && !kernel.info.takes_offset {
         refuse!(Unsupported, "the backend's items count from 0, not from {:?}", grid.offset());
     }
-    if kernel.convention.is_some() {
-        // The size is within the limits, so the product cannot overflow.
-        let fits = |at: usize| groups[at] < 1 << 32 && groups[at] * size[at] <= 1 << 32;
-        if !(0..3).all(fits) {
-            refuse!(
-                InvalidGrid,
-                "the grid has {groups:?} groups of {size:?} items, which is more than a u32 counts"
-            );
-        }
-    } else if !within(groups, limits.groups) {
-        refuse!(
-            InvalidGrid,
-            "the grid has {groups:?} groups, but the device takes {:?}",
-            limits.groups
-        );
+    // A generated kernel's grid runs in parts, whose origins are 32-bit numbers.
+    let most = if kernel.convention.is_some() { [u32::MAX; 3] } else { limits.groups };
+    if !within(groups, most) {
+        refuse!(InvalidGrid, "the grid has {groups:?} groups, but the device takes {most:?}");
     }
     Ok(())
 }

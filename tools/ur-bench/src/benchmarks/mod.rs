@@ -1,6 +1,7 @@
 //! The list of benchmarks, and `run`, which runs them on each device. Each submodule defines the cells of
 //! one benchmark, and hands them to the `Runner`.
 
+mod build;
 mod copy_workload;
 mod fill;
 mod growth;
@@ -50,6 +51,8 @@ pub enum Benchmark {
     Ranges,
     /// The cost of one more map, task, failure or pending event, at ten times the count.
     Growth,
+    /// The time to build a WGSL kernel, at ten times the source.
+    Build,
 }
 
 impl Benchmark {
@@ -66,6 +69,7 @@ impl Benchmark {
         Self::Sweep,
         Self::Ranges,
         Self::Growth,
+        Self::Build,
     ];
 
     /// The benchmark's name in `ur bench` and in rows.
@@ -82,6 +86,7 @@ impl Benchmark {
             Self::Sweep => "sweep",
             Self::Ranges => "ranges",
             Self::Growth => "growth",
+            Self::Build => "build",
         }
     }
 
@@ -98,6 +103,7 @@ impl Benchmark {
             Self::Sweep => sweep::run(runner, subject),
             Self::Ranges => ranges::run(runner, subject.device)?,
             Self::Growth => growth::run(runner, subject.device),
+            Self::Build => build::run(runner, subject.device),
         }
         Ok(())
     }

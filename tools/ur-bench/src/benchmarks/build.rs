@@ -1,0 +1,157 @@
+//! The time from WGSL text to the end of its first launch, for a source and for one of a tenth its length. Each
+//! cell repeats one construct, as a pass whose cost is quadratic shows on only some of them.
+
+use std::time::{Duration, Instant};
+
+use unified_runtime::wgsl::{Bind, Module};
+use unified_runtime::{Context, Device, Error, ErrorKind, Queue, Result};
+
+use crate::measure::Trial;
+use crate::runner::{Cell, Runner, Trials, Unit};
+
+const ITEMS: usize = 16;
+
+/// A construct that a source repeats. Each copy changes `x`, and has its own number in place of `#`.
+#[derive(Clone, Copy)]
+struct Construct {
+    name: &'static str,
+    /// The copies in the shorter source.
+    copies: u32,
+    declaration: &'static str,
+    statement: &'static str,
+    /// An item's `x` after the copy with this number, from its `x` before and from that of the next item.
+    model: fn(u32, u32, u32) -> u32,
+}
+
+fn stir(x: u32, number: u32) -> u32 {
+    (x ^ x >> 7).wrapping_mul(5).wrapping_add(number)
+}
+
+const CONSTRUCTS: [Construct; 7] = [
+    Construct {
+        name: "statements",
+        copies: 1000,
+        declaration: "",
+        statement: "x = (x ^ (x >> 7)) * 5 + #;",
+        model: |x, _, number| stir(x, number),
+    },
+    Construct {
+        name: "ifs",
+        copies: 200,
+        declaration: "",
+        statement: "if x % 3 == 0 { x = stir(x, #); } else { x += #; seen[i] = x; }",
+        model: |x, _, number| if x % 3 == 0 { stir(x, number) } else { x.wrapping_add(number) },
+    },
+    Construct {
+        name: "barriers",
+        copies: 25,
+        declaration: "",
+        statement: "tile[i] = x; workgroupBarrier(); x = stir(tile[(i + 1) % 16], #); workgroupBarrier();",
+        model: |_, next, number| stir(next, number),
+    },
+    Construct {
+        name: "calls",
+        copies: 200,
+        declaration: "fn call#(x: u32) -> u32 { return stir(stir(x, #), 1); }",
+        statement: "x = call#(x);",
+        model: |x, _, number| stir(stir(x, number), 1),
+    },
+    Construct {
+        name: "loops",
+        copies: 50,
+        declaration: "",
+        statement: "for (var k = x % 4; k < 4; k++) { x = stir(x, k + #); }",
+        model: |x, _, number| (x % 4..4).fold(x, |x, k| stir(x, k + number)),
+    },
+    Construct {
+        name: "accesses",
+        copies: 100,
+        declaration: "",
+        statement: "seen[i + 16 * (# % 4)] = x; x = stir(x, # + seen[x % 64 + 64]);",
+        model: |x, _, number| stir(x, number),
+    },
+    Construct {
+        name: "arrays",
+        copies: 25,
+        declaration: "",
+        statement: "{ var own: array<u32, 8>; own[x % 8] = #; x = stir(x, own[x / 8 % 8]); }",
+        model: |x, _, number| stir(x, if x % 8 == x / 8 % 8 { number } else { 0 }),
+    },
+];
+
+pub(super) fn run(runner: &mut Runner<'_>, device: &Device) {
+    runner.plan(CONSTRUCTS.len(), 7.0);
+    for construct in CONSTRUCTS {
+        let copies = if runner.options.quick { construct.copies / 5 } else { construct.copies };
+        let trial = |copies| -> Result<Box<dyn Trial>> {
+            Ok(Box::new(Build { queue: Context::new([device])?.queue()?, construct, copies }))
+        };
+        let cell = Cell::new(format!("{}/{}", construct.name, 10 * copies), Unit::Milliseconds, 1);
+        runner.measure(cell, || {
+            let references = vec![("a tenth of the source", trial(copies)?)];
+            Ok(Trials { ours: trial(10 * copies)?, driver: None, references })
+        });
+    }
+}
+
+struct Build {
+    queue: Queue,
+    construct: Construct,
+    copies: u32,
+}
+
+impl Build {
+    /// Builds and launches a source that no cache has seen, and checks its result. Some drivers compile only at
+    /// the first launch.
+    fn time(&self, copies: u32) -> Result<Duration> {
+        let (Construct { declaration, statement, model, .. }, first) =
+            (self.construct, fastrand::u32(..1 << 31));
+        let [declarations, statements] = [declaration, statement].map(|text| {
+            (0..copies)
+                .map(|number| text.replace('#', &number.to_string()) + "\n")
+                .collect::<String>()
+        });
+        let source = format!(
+            "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+            @group(0) @binding(1) var<storage, read_write> seen: array<u32>;
+            var<workgroup> tile: array<u32, {ITEMS}>;
+            fn stir(x: u32, number: u32) -> u32 {{ return (x ^ (x >> 7)) * 5 + number; }}
+            {declarations}
+            @compute @workgroup_size({ITEMS}) fn main(@builtin(local_invocation_index) i: u32) {{
+                var x = {first} + i;
+                {statements}
+                out[i] = x;
+            }}"
+        );
+        let context = self.queue.context();
+        let (out, seen) = (context.buffer::<u32>(ITEMS)?, context.buffer::<u32>(128)?);
+
+        let start = Instant::now();
+        let kernel = Module::new(&source)?.kernel(context, "main")?;
+        kernel.launch(&self.queue, [1], &[Bind::name("out", &out), Bind::name("seen", &seen)])?;
+        self.queue.finish()?;
+        let time = start.elapsed();
+
+        let expected = (0..copies)
+            .fold(std::array::from_fn::<_, ITEMS, _>(|i| first + i as u32), |all, number| {
+                std::array::from_fn(|i| model(all[i], all[(i + 1) % ITEMS], number))
+            });
+        match self.queue.read_vec(&out)? {
+            found if found == expected => Ok(time),
+            found => Err(Error::new(
+                ErrorKind::Driver,
+                format!("the results are {found:?}, not {expected:?}"),
+            )),
+        }
+    }
+}
+
+impl Trial for Build {
+    fn warm_up(&mut self) -> Result<()> {
+        self.time(1).map(drop)
+    }
+
+    fn batch(&mut self, count: usize) -> Result<Duration> {
+        (0..count).map(|_| self.time(self.copies)).sum()
+    }
+}

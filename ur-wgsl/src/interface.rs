@@ -291,16 +291,6 @@ impl Type {
             _ => None,
         }
     }
-
-    /// Size in bytes without the padding after a struct's last member.
-    pub(crate) fn unpadded_size(&self) -> u64 {
-        match &self.parts {
-            Parts::Members(members) => {
-                members.last().map_or(0, |last| last.offset + last.ty.unpadded_size())
-            }
-            _ => self.size,
-        }
-    }
 }
 
 impl Scalar {

@@ -7,14 +7,15 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use ur_core::generated::lead_bytes;
 use ur_core::{
     Access, Arg, Device, Enqueue, Error, ErrorKind, GraphBuilder, Grid, Outcome, Pod, Queue,
     Result, Slice,
 };
 
+use crate::build::DeviceBuilds;
 use crate::element::Element;
-use crate::limits::IMMEDIATE_BYTES;
-use crate::{Binding, Immediates, Interface, RuntimeArray, Slot, Target};
+use crate::{Binding, Immediates, Interface, RuntimeArray, Shader, Slot, convention};
 
 /// A [`Shader`](crate::Shader) that has been built for the devices of a context. Threads and queues can
 /// share it, and clones are the same kernel.
@@ -34,8 +35,8 @@ use crate::{Binding, Immediates, Interface, RuntimeArray, Slot, Target};
 /// ```
 #[derive(Clone)]
 pub struct Kernel {
-    native: ur_core::Kernel,
-    interface: Arc<Interface>,
+    shader: Shader,
+    builds: Arc<[DeviceBuilds]>,
 }
 
 /// The argument of a launch for one of the entry point's variables.
@@ -172,24 +173,27 @@ fn refuse<T>(kind: ErrorKind, message: String) -> Result<T> {
 }
 
 impl Kernel {
-    pub(crate) fn new(native: ur_core::Kernel, interface: Arc<Interface>) -> Self {
-        Self { native, interface }
+    pub(crate) fn new(shader: Shader, devices: &[Device]) -> Result<Self> {
+        let builds = devices.iter().map(|device| DeviceBuilds::new(&shader, device));
+        Ok(Self { builds: builds.collect::<Result<_>>()?, shader })
     }
 
     /// The entry point's bindings and workgroup size.
     pub fn interface(&self) -> &Interface {
-        &self.interface
+        self.shader.interface()
     }
 
     /// The same kernel with a label, which errors show, and logs and traces show in place of its name.
     #[must_use]
     pub fn with_label(&self, label: impl Into<String>) -> Self {
-        Self::new(self.native.with_label(label), Arc::clone(&self.interface))
+        let label = label.into();
+        let builds = self.builds.iter().map(|builds| builds.with_label(&label)).collect();
+        Self { shader: self.shader.clone(), builds }
     }
 
     /// The fewest workgroups that cover `items`. The kernel's code must skip the items beyond those.
     pub fn groups<const N: usize>(&self, items: [usize; N]) -> [usize; N] {
-        let size = |axis| self.interface.workgroup_size.get(axis).map_or(1, |&size: &u32| size);
+        let size = |axis| self.interface().workgroup_size.get(axis).map_or(1, |&size: &u32| size);
         std::array::from_fn(|axis| items[axis].div_ceil(size(axis) as usize))
     }
 
@@ -206,7 +210,8 @@ impl Kernel {
     ///   does not [fit](Bind), or is given a buffer whose [`Access`] forbids its use;
     /// - `InvalidSize` or `Misaligned` if a slice is too small or misaligned for its variable;
     /// - `Overlap` if a binding that is written overlaps another;
-    /// - any error of [`Queue::launch`], such as for a grid that is too large for the device.
+    /// - `InvalidGrid` if a global id would not fit a `u32`;
+    /// - any other error of [`Queue::launch`].
     pub fn launch<L: Launcher, const N: usize>(
         &self,
         launcher: L,
@@ -216,7 +221,7 @@ impl Kernel {
         const { assert!(N >= 1 && N <= 3, "a grid has one to three dimensions") };
         let groups = [0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1));
         let outcome = self.check_and_launch(launcher, groups, binds);
-        outcome.map_err(|error| error.with_label("kernel", self.native.label()))
+        outcome.map_err(|error| error.with_label("kernel", self.builds[0].aligned.native.label()))
     }
 
     fn check_and_launch<L: Launcher>(
@@ -225,15 +230,26 @@ impl Kernel {
         groups: [usize; 3],
         binds: &[Bind<'_>],
     ) -> Result<L::Outcome> {
-        let Interface { bindings, workgroup_size, immediates, .. } = &*self.interface;
+        let Interface { bindings, workgroup_size, immediates, .. } = self.interface();
+        let device = launcher.device(sealed::Token(()));
+        // The core refuses a kernel that was built for another device.
+        let builds =
+            self.builds.iter().find(|own| own.device == *device).unwrap_or(&self.builds[0]);
         let mut slices = SmallVec::<[Slice<'_, u8>; 16]>::new();
-        // The lengths of the runtime-sized arrays, then the immediate data.
-        let mut words = SmallVec::<[u32; 48]>::new();
-        for binding in bindings {
+        let mut words = SmallVec::<[u32; 64]>::from_elem(0, convention::immediates(bindings.len()));
+        for axis in 0..3 {
+            words[convention::groups(axis)] = check_groups(groups[axis], workgroup_size[axis])?;
+        }
+        let mut is_aligned = true;
+        for (index, binding) in bindings.iter().enumerate() {
             let (slice, element) = self.find_slice(binding, binds)?;
             let length =
                 check_slice(binding, slice, element).and_then(|()| array_length(binding, slice));
-            words.extend(length.map_err(|error| error.with_label("buffer", slice.label()))?);
+            let length = length.map_err(|error| error.with_label("buffer", slice.label()))?;
+            let offset = lead_bytes(slice.offset_bytes(), &device.info().limits) as u32;
+            words[convention::length(index)] = length.unwrap_or(0);
+            words[convention::offset(index)] = offset;
+            is_aligned &= offset.is_multiple_of(16) || !builds.aligned.needs_alignment[index];
             let conflicts = |(other, other_slice): &(&Binding, &Slice<'_, u8>)| {
                 (binding.is_written() || other.is_written()) && slice.overlaps(other_slice)
             };
@@ -245,12 +261,11 @@ impl Kernel {
             }
             slices.push(slice);
         }
-        let mut padded = [0; IMMEDIATE_BYTES as usize];
         if let Some(immediates) = immediates {
             let bytes = self.find_immediates(immediates, binds)?;
-            padded[..bytes.len()].copy_from_slice(bytes);
-            let used = &padded.as_chunks().0[..bytes.len().div_ceil(4)];
-            words.extend(used.iter().copied().map(u32::from_le_bytes));
+            let first = words.len();
+            words.resize(first + bytes.len().div_ceil(4), 0);
+            bytemuck::cast_slice_mut(&mut words[first..])[..bytes.len()].copy_from_slice(bytes);
         }
         let argument = |(binding, slice): (&Binding, _)| match binding.access {
             Access::ReadOnly => Arg::read::<u8>(slice),
@@ -258,18 +273,16 @@ impl Kernel {
             _ => Arg::read_write(slice),
         };
         let mut arguments: SmallVec<[_; 32]> = bindings.iter().zip(slices).map(argument).collect();
-        let target = Target::of(launcher.device(sealed::Token(())).info().features);
-        if target == Some(Target::VulkanSpirv) {
-            // A Vulkan descriptor carries its own length, and push constants are one unpadded value.
-            let size = immediates.as_ref().map(|immediates| immediates.ty.unpadded_size());
-            arguments.extend(size.map(|size| Arg::bytes(&padded[..size as usize])));
-        } else {
-            arguments.extend(words.iter().map(Arg::value));
+        let build = if is_aligned { &builds.aligned } else { builds.unaligned(&self.shader)? };
+        arguments.extend(build.tables.as_deref().map(Arg::read));
+        arguments.push(Arg::bytes(bytemuck::cast_slice(&words)));
+        if build.local_argument_bytes > 0 {
+            arguments.push(Arg::local::<u8>(build.local_argument_bytes as usize));
         }
-        let grid = Grid::new(groups, workgroup_size.map(|size| size as usize));
-        // SAFETY: the generated code clamps each index to the sizes that were checked above, writes only
-        // the bindings that are passed as written, and has no undefined behaviour, even in a data race.
-        unsafe { launcher.launch(sealed::Token(()), &self.native, grid, &arguments) }
+        let grid = Grid::new(groups, build.size.map(|size| size as usize));
+        // SAFETY: the generated code checks each index against the sizes that were checked above, writes
+        // only the bindings that are passed as written, and has no undefined behaviour, even in a data race.
+        unsafe { launcher.launch(sealed::Token(()), &build.native, grid, &arguments) }
     }
 
     fn find_slice<'a>(
@@ -286,7 +299,10 @@ impl Kernel {
             (Some(found), None) => return Ok(found),
             (Some(_), Some(_)) => format!("the binding {binding} is given twice"),
             _ => {
-                format!("{:?} uses the binding {binding}, which is not given", self.interface.name)
+                format!(
+                    "{:?} uses the binding {binding}, which is not given",
+                    self.interface().name
+                )
             }
         };
         refuse(ErrorKind::InvalidArguments, message)
@@ -317,10 +333,23 @@ impl Kernel {
             (Some(_), Some(_)) => format!("the immediate data {name:?} is given twice"),
             _ => format!(
                 "{:?} uses the immediate data {name:?}, which is not given",
-                self.interface.name
+                self.interface().name
             ),
         };
         refuse(ErrorKind::InvalidArguments, message)
+    }
+}
+
+/// Checks that the number of workgroups along an axis, and each item's global id, fit a `u32`.
+fn check_groups(groups: usize, size: u32) -> Result<u32> {
+    match u32::try_from(groups) {
+        Ok(count) if u64::from(count) * u64::from(size) <= 1 << 32 => Ok(count),
+        _ => refuse(
+            ErrorKind::InvalidGrid,
+            format!(
+                "{groups} workgroups of {size} items along one axis have ids that a u32 cannot hold"
+            ),
+        ),
     }
 }
 
@@ -366,6 +395,6 @@ fn array_length(binding: &Binding, slice: Slice<'_, u8>) -> Result<Option<u32>> 
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Kernel({:?})", self.interface.name)
+        write!(f, "Kernel({:?})", self.interface().name)
     }
 }

@@ -20,14 +20,18 @@
 //! | Module | Job |
 //! |---|---|
 //! | `module`, `kernel`, `interface` | the objects that programs hold, exported here at the top |
+//! | `build` | making a shader into a driver's kernel, for one device |
 //! | `element` | whether a Rust type fits the WGSL type that it is bound to |
 //! | [`limits`] | how large a shader may be |
 //! | `front` | parsing and validating with naga, overrides, errors |
 //! | `lower`, `ir` | lowering to a scalar IR, with layout, bounds and built-ins resolved |
-//! | `pass` | uniformity analysis, optimisation, guards against drivers' compilers, and the verifier |
+//! | `convention` | the arguments that every kernel takes |
+//! | `pass` | optimisation, expansion of what a device lacks, guards against drivers' compilers, and the verifier |
 //! | `codegen` | a code generator for each kernel format |
 
+mod build;
 mod codegen;
+mod convention;
 mod element;
 mod front;
 mod interface;

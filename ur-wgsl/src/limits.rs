@@ -33,6 +33,3 @@ pub const WORKGROUP_ITEMS: u32 = 1024;
 pub const UNIFORM_BYTES: u32 = 64 << 10;
 /// Bindings that an entry point uses.
 pub const BINDINGS: usize = 64;
-
-/// Private variables of up to this many bytes may be kept in registers.
-pub(crate) const SMALL_BYTES: u32 = 256;

@@ -5,13 +5,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use naga::{ShaderStage, Span};
-use ur_core::{Context, Device, Error, ErrorKind, Result, Source};
+use naga::ShaderStage;
+use ur_core::{Context, Error, ErrorKind, Result};
 
-use crate::codegen::{self, host, vulkan};
+use crate::codegen::{self, Description};
 use crate::front::{self, Alignments, CompileResult, Diagnostic, ValidModule};
-use crate::limits::PORTABLE_PRIVATE_BYTES;
-use crate::pass::{self, Profile};
+use crate::pass;
 use crate::{Interface, Kernel, Override, Target, ir, lower};
 
 /// A WGSL source that has been parsed and validated. Clones are the same module.
@@ -48,11 +47,11 @@ struct Text {
 /// let kernel = shader.build(&context)?;
 /// # Ok::<(), ur_core::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct Shader {
     module: Module,
-    valid: ValidModule,
     interface: Arc<Interface>,
-    pub(crate) kernel: ir::Kernel,
+    pub(crate) kernel: Arc<ir::Kernel>,
 }
 
 impl Text {
@@ -129,7 +128,7 @@ impl Module {
             };
             let (kernel, interface) =
                 compile().map_err(|diagnostic: Diagnostic| diagnostic.or_span(place))?;
-            Ok(Shader { module: self.clone(), valid, interface, kernel })
+            Ok(Shader { module: self.clone(), interface, kernel: Arc::new(kernel) })
         })
     }
 
@@ -149,14 +148,14 @@ impl Shader {
         &self.interface
     }
 
-    /// Generates the code for a target: text, or SPIR-V in the host's byte order. The parameters of
+    /// Generates the code for a recent device of a target: text, or SPIR-V in the host's byte order. The parameters of
     /// that code are not a stable interface.
     ///
     /// # Errors
     ///
     /// `BuildFailed` or `Unsupported` if the target's code generator cannot translate the shader.
     pub fn emit(&self, target: Target) -> Result<Vec<u8>> {
-        self.module.0.text.compile(|| self.code(target))
+        self.module.0.text.compile(|| codegen::emit(&self.kernel, &Description::typical(target)))
     }
 
     /// The compiler's intermediate representation as text, after lowering and again after the
@@ -176,29 +175,15 @@ impl Shader {
     pub fn ir(&self, target: Option<Target>) -> Result<String> {
         self.module.0.text.compile(|| {
             let (optimised, suffix) = match target {
-                Some(target) => {
-                    (codegen::after_passes(&self.kernel, target), format!(" for {target}"))
-                }
-                None => (pass::optimise(&self.kernel, Profile::default()), String::new()),
+                Some(target) => (
+                    codegen::after_passes(&self.kernel, &Description::typical(target)),
+                    format!(" for {target}"),
+                ),
+                None => (pass::optimise_for_any_device(&self.kernel), String::new()),
             };
             let source = &self.module.0.text.source;
-            let [before, after] = [&self.kernel, &optimised].map(|kernel| kernel.text(source));
+            let [before, after] = [&*self.kernel, &optimised].map(|kernel| kernel.text(source));
             Ok(format!("// After lowering\n{before}\n// After the passes{suffix}\n{after}"))
-        })
-    }
-
-    fn code(&self, target: Target) -> CompileResult<Vec<u8>> {
-        let (kernel, bytes) =
-            (&self.kernel, |words: Vec<u32>| bytemuck::cast_slice(&words).to_vec());
-        Ok(match target {
-            Target::Host => host::print(kernel)?.into(),
-            Target::Ptx => codegen::ptx(kernel).into(),
-            Target::OpenClC => codegen::opencl_c(kernel).into(),
-            Target::VulkanSpirv => bytes(vulkan::print(&self.valid, &self.interface, kernel)?),
-            Target::KernelSpirv => bytes(
-                codegen::kernel_spirv(kernel)
-                    .map_err(|error| Diagnostic::from_error(Span::UNDEFINED, &error))?,
-            ),
         })
     }
 
@@ -210,114 +195,15 @@ impl Shader {
     /// workgroup is too large for a device, and `OutOfResources` if it needs too much workgroup or
     /// private memory. Otherwise the error of the driver's compiler.
     pub fn build(&self, context: &Context) -> Result<Kernel> {
-        let wanted = context
-            .devices()
-            .iter()
-            .map(|device| self.target_for(device))
-            .collect::<Result<Vec<_>>>()?;
-        let text = &self.module.0.text;
-        let place = |diagnostic: Diagnostic| diagnostic.into_error(&text.name, &text.source);
-        // Drivers' compilers recurse deeply too, so they also run on the compiler's large stack.
-        let native = front::on_compiler_thread(|| {
-            let (mut closures, mut codes) = (Vec::new(), Vec::new());
-            for &target in Target::ALL.iter().filter(|target| wanted.contains(target)) {
-                match target {
-                    Target::Host => closures.push(host::compile(&self.kernel).map_err(place)?),
-                    _ => codes.push((target, self.code(target).map_err(place)?)),
-                }
-            }
-            let mut sources: Vec<_> =
-                (!closures.is_empty()).then(|| Source::closures(&closures)).into_iter().collect();
-            sources.extend(codes.iter().map(|(target, code)| self.source(*target, code)));
-            context.program(&sources)?.kernel(&self.kernel.name)
-        });
-        let native = native.map_err(|error| self.explain_private_memory(error))?;
-        let (name, items) = (&self.interface.name, self.kernel.items() as usize);
-        for device in context.devices() {
-            let most = native.largest_group(device)?;
-            if items > most {
-                let message = format!(
-                    "a workgroup of {name:?} has {items} items, but {} runs it with {most}",
-                    device.id()
-                );
-                return Err(Error::new(ErrorKind::InvalidGroupSize, message));
-            }
-        }
-        Ok(Kernel::new(native, Arc::clone(&self.interface)))
+        Kernel::new(self.clone(), context.devices())
     }
 
-    /// Explains a build error that private memory is likely to have caused. NVIDIA's Vulkan driver
-    /// 580 takes under 16 KiB for an item, and reports no cause.
-    fn explain_private_memory(&self, error: Error) -> Error {
-        let private = self
-            .kernel
-            .internal_memories()
-            .map(|(_, memory)| memory)
-            .filter(|memory| memory.space == ir::Space::Private);
-        let bytes: u32 = private.map(|memory| memory.bytes).sum();
-        if error.kind() != ErrorKind::Driver || bytes <= PORTABLE_PRIVATE_BYTES {
-            return error;
-        }
-        let message = format!(
-            "an item of {:?} has {bytes} bytes of private memory, of which a device need take only \
-            {PORTABLE_PRIVATE_BYTES}, and the driver has refused it: {error}",
-            self.interface.name
-        );
-        Error::new(ErrorKind::OutOfResources, message)
-    }
-
-    fn source<'a>(&self, target: Target, code: &'a [u8]) -> Source<'a> {
-        let text = || str::from_utf8(code).unwrap_or_default();
-        match target {
-            // SAFETY: this crate generated the SPIR-V, which is valid for Vulkan, and `target_for`
-            // has checked that the devices have the features that it needs.
-            Target::VulkanSpirv => unsafe { Source::vulkan_spirv(code) },
-            // SAFETY: this crate generated the SPIR-V, which is valid for the `Kernel` model, and
-            // `target_for` has checked that the devices have the features that it needs.
-            Target::KernelSpirv => unsafe { Source::kernel_spirv(code) },
-            Target::OpenClC if self.kernel.uses_subgroups() => {
-                Source::opencl_c(text()).with_options("-w -cl-std=CL2.0")
-            }
-            // Without `-w`, some drivers print their warnings.
-            Target::OpenClC => Source::opencl_c(text()).with_options("-w"),
-            Target::Ptx | Target::Host => Source::ptx(text()),
-        }
-    }
-
-    fn target_for(&self, device: &Device) -> Result<Target> {
-        let (Interface { name, workgroup_size, workgroup_bytes, .. }, id) =
-            (&*self.interface, device.id());
-        let (features, limits) = (device.info().features, &device.info().limits);
-        let lacked = (self.interface.features - features).names().collect::<Vec<_>>().join(" and ");
-        let (kind, message) = match Target::of(features) {
-            None => (
-                ErrorKind::Unsupported,
-                format!("{id} takes no kernel format that WGSL compiles to"),
-            ),
-            _ if !lacked.is_empty() => {
-                (ErrorKind::Unsupported, format!("{name:?} needs {lacked}, which {id} lacks"))
-            }
-            _ if self.kernel.items() > limits.group_items
-                || (0..3).any(|at| workgroup_size[at] > limits.group_size[at]) =>
-            {
-                let (items, size) = (limits.group_items, limits.group_size);
-                let message = format!(
-                    "the workgroup of {name:?} is {workgroup_size:?}, but {id} takes {items} items within {size:?}"
-                );
-                (ErrorKind::InvalidGroupSize, message)
-            }
-            _ if *workgroup_bytes > limits.local_bytes => {
-                let has = limits.local_bytes;
-                (
-                    ErrorKind::OutOfResources,
-                    format!(
-                        "{name:?} has {workgroup_bytes} bytes of workgroup memory, but {id} has {has}"
-                    ),
-                )
-            }
-            Some(target) => return Ok(target),
-        };
-        Err(Error::new(kind, message))
+    /// Runs a stage of the compiler on this shader.
+    pub(crate) fn compile<T: Send>(
+        &self,
+        part: impl FnOnce() -> CompileResult<T> + Send,
+    ) -> Result<T> {
+        self.module.0.text.compile(part)
     }
 }
 

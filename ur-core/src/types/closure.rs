@@ -113,6 +113,18 @@ impl Group<'_> {
         }
     }
 
+    /// The bytes of an argument that is a value of any size.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the argument is no value.
+    pub fn bytes(&self, argument: usize) -> &[u8] {
+        let Place::Value(bytes) = &self.places[argument] else {
+            panic!("argument {argument} is no value")
+        };
+        bytes
+    }
+
     /// A buffer that the launch only reads.
     pub fn slice<T: Pod>(&self, argument: usize) -> &[T] {
         // SAFETY: any bytes are a `T`, and the launch's caller guarantees that nothing writes these.

@@ -1,114 +1,144 @@
-//! The code generators, one for each kernel format that devices take. `Shader` picks a target from
-//! a device's features. Each generator runs the passes for its own `Profile` on a copy of the
-//! kernel.
+//! The code generators, one for each kernel format that devices take. `generate` runs the passes for a
+//! device's description, after which a generator only spells each statement in its format.
 
-pub(crate) mod host;
-mod kernel_spirv;
+mod description;
+mod host;
 mod opencl;
 mod ptx;
-mod steps;
-pub(crate) mod vulkan;
+mod spirv;
+mod target;
 
-use std::fmt;
+use ur_core::{HostKernel, Source};
 
-use ur_core::Features;
+pub(crate) use self::description::Description;
+pub use self::target::Target;
+use crate::front::{CompileResult, fail};
+use crate::ir::{Kernel, MatrixOp, Op, Space, StmtKind};
+use crate::limits::{GROUP_PRIVATE_BYTES, PRIVATE_BYTES};
+use crate::pass::{self, Usage};
 
-use crate::ir::Kernel;
-use crate::pass::{self, Pass, Profile};
-
-/// A kernel format that a [`Shader`](crate::Shader) can be compiled to.
-///
-/// ```
-/// let module = ur_wgsl::Module::new("@compute @workgroup_size(1) fn main() {}")?;
-/// let ptx = module.compile("main", &[])?.emit(ur_wgsl::Target::Ptx)?;
-/// assert!(ptx.starts_with(b".version"));
-/// # Ok::<(), ur_core::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Target {
-    /// Machine code for `host`, which is shown as Cranelift's IR.
-    Host,
-    /// PTX, for `cuda`.
-    Ptx,
-    /// SPIR-V for `vulkan`.
-    VulkanSpirv,
-    /// OpenCL C, for `opencl`.
-    OpenClC,
-    /// SPIR-V for `level_zero`.
-    KernelSpirv,
+/// A kernel's code for one description of a device, and what its launches must know.
+pub(crate) struct Code {
+    form: Form,
+    /// The workgroup size to launch with. It has the source's number of items, but may be one row.
+    pub(crate) size: [u32; 3],
+    /// The contents of the buffer of constant tables. If this is empty, the kernel takes none.
+    pub(crate) tables: Vec<u8>,
+    /// Whether the kernel takes a report buffer, of one word.
+    pub(crate) reports: bool,
+    /// The size of the local memory that is its last argument, or 0 if it takes none.
+    pub(crate) local_argument_bytes: u32,
+    /// For each binding, whether the code needs it at a multiple of 16 bytes, though its type does not.
+    pub(crate) needs_alignment: Vec<bool>,
+    pub(crate) usage: Usage,
 }
 
-impl Target {
-    /// Every target. A device gets the first that it takes.
-    pub const ALL: &'static [Self] =
-        &[Self::Host, Self::Ptx, Self::VulkanSpirv, Self::OpenClC, Self::KernelSpirv];
+enum Form {
+    Host([HostKernel; 1]),
+    Ptx(String),
+    /// The text, and the options that it is built with.
+    OpenClC(String, &'static str),
+    VulkanSpirv(Vec<u32>),
+    KernelSpirv(Vec<u32>),
+}
 
-    /// The target's name on a command line, such as `opencl-c`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Host => "host",
-            Self::Ptx => "ptx",
-            Self::VulkanSpirv => "vulkan-spirv",
-            Self::OpenClC => "opencl-c",
-            Self::KernelSpirv => "kernel-spirv",
-        }
-    }
-
-    /// Describes the target to the passes.
-    pub(crate) fn profile(self) -> Profile {
-        match self {
-            Self::Host => Profile {
-                lacks_f16: true,
-                lacks_transcendentals: true,
-                subgroup_size: Some(host::VECTOR_LANES),
-                is_masked: true,
+impl Code {
+    /// The code, for a device of the description that it was made for.
+    pub(crate) fn source(&self) -> Source<'_> {
+        match &self.form {
+            Form::Host(closures) => Source::closures(closures),
+            Form::Ptx(text) => Source::ptx(text),
+            Form::OpenClC(text, options) => Source::opencl_c(text).with_options(options),
+            // SAFETY: `spirv::vulkan` makes SPIR-V that is valid for a device of the description.
+            Form::VulkanSpirv(words) => unsafe {
+                Source::vulkan_spirv(bytemuck::cast_slice(words))
             },
-            Self::Ptx => Profile { subgroup_size: Some(32), ..Profile::default() },
-            Self::OpenClC | Self::KernelSpirv => Profile { lacks_f16: true, ..Profile::default() },
-            Self::VulkanSpirv => Profile::default(),
+            // SAFETY: `spirv::kernel` makes SPIR-V that is valid for a device of the description.
+            Form::KernelSpirv(words) => unsafe {
+                Source::kernel_spirv(bytemuck::cast_slice(words))
+            },
         }
     }
+}
 
-    /// The target for a device with these features.
-    pub(crate) fn of(features: Features) -> Option<Self> {
-        Self::ALL.iter().copied().find(|target| {
-            features.contains(match target {
-                Self::Host => Features::CLOSURES,
-                Self::Ptx => Features::PTX,
-                Self::VulkanSpirv => Features::VULKAN_SPIRV,
-                Self::OpenClC => Features::OPENCL_C,
-                Self::KernelSpirv => Features::KERNEL_SPIRV,
-            })
-        })
+/// Returns a copy of the kernel after all the passes for a device.
+pub(crate) fn after_passes(kernel: &Kernel, device: &Description) -> Kernel {
+    pass::optimise(kernel, &device.profile())
+}
+
+/// Makes a kernel's code for a device, which must have the features that the kernel needs.
+pub(crate) fn generate(lowered: &Kernel, device: &Description) -> CompileResult<Code> {
+    let kernel = after_passes(lowered, device);
+    let usage = Usage::of(&kernel);
+    // Matrices that the device has no instruction for are in private memory now.
+    let (bytes, most) =
+        (usage.private_bytes, PRIVATE_BYTES.min(GROUP_PRIVATE_BYTES / kernel.items()));
+    if bytes > most.into() {
+        fail!(
+            kernel.span,
+            "on this device an item needs {bytes} bytes of private memory, but the limit is {most}"
+        );
     }
+    Ok(Code {
+        form: form(&kernel, device)?,
+        size: kernel.size,
+        reports: kernel.reports,
+        local_argument_bytes: match device.target {
+            Target::Ptx => ptx::dynamic_shared_bytes(&kernel),
+            _ => 0,
+        },
+        needs_alignment: needs_alignment(lowered, &kernel),
+        tables: kernel.tables,
+        usage,
+    })
 }
 
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+/// Makes a kernel's code to be shown: text, or SPIR-V in the host's byte order.
+pub(crate) fn emit(lowered: &Kernel, device: &Description) -> CompileResult<Vec<u8>> {
+    let kernel = after_passes(lowered, device);
+    if device.target == Target::Host {
+        return host::print(&kernel).map(String::into_bytes);
     }
+    Ok(match form(&kernel, device)? {
+        Form::Ptx(text) | Form::OpenClC(text, _) => text.into_bytes(),
+        Form::VulkanSpirv(words) | Form::KernelSpirv(words) => {
+            bytemuck::cast_slice(&words).to_vec()
+        }
+        Form::Host(_) => unreachable!("the host's code is printed above"),
+    })
 }
 
-/// Returns a copy of the kernel after all the passes for a target.
-pub(crate) fn after_passes(kernel: &Kernel, target: Target) -> Kernel {
-    let mut kernel = pass::optimise(kernel, target.profile());
-    // These formats go to a driver's compiler, whose assumptions the kernel is guarded against.
-    if matches!(target, Target::Ptx | Target::OpenClC | Target::KernelSpirv) {
-        Pass::BoundLoops.run(&mut kernel, target.profile());
-        Pass::LoadIndicesOnce.run(&mut kernel, target.profile());
-    }
-    kernel
+fn form(kernel: &Kernel, device: &Description) -> CompileResult<Form> {
+    Ok(match device.target {
+        Target::Host => Form::Host([host::compile(kernel)?]),
+        Target::Ptx => Form::Ptx(ptx::print(kernel, device)),
+        Target::OpenClC => Form::OpenClC(opencl::print(kernel), opencl::options(kernel)),
+        Target::VulkanSpirv => Form::VulkanSpirv(spirv::vulkan(kernel, device)),
+        Target::KernelSpirv => Form::KernelSpirv(spirv::kernel(kernel)),
+    })
 }
 
-pub(crate) fn ptx(kernel: &Kernel) -> String {
-    ptx::print(&after_passes(kernel, Target::Ptx))
+fn needs_alignment(lowered: &Kernel, optimised: &Kernel) -> Vec<bool> {
+    let mut needs = vec![false; lowered.bindings];
+    optimised.walk(|statement| {
+        let Some(at) = statement.address().filter(|at| at.memory < needs.len()) else { return };
+        let bytes = match statement.kind {
+            StmtKind::StoreMatrix(..) | StmtKind::Let(_, Op::Matrix(MatrixOp::Load(_))) => 16,
+            _ => at.bytes,
+        };
+        needs[at.memory] |= bytes > lowered.memories[at.memory].alignment;
+    });
+    needs
 }
 
-pub(crate) fn opencl_c(kernel: &Kernel) -> String {
-    opencl::print(&after_passes(kernel, Target::OpenClC))
-}
-
-pub(crate) fn kernel_spirv(kernel: &Kernel) -> Result<Vec<u32>, rspirv::dr::Error> {
-    kernel_spirv::print(&after_passes(kernel, Target::KernelSpirv))
+/// The offset of each workgroup memory in one block that holds them all, and that block's size.
+fn workgroup_layout(kernel: &Kernel) -> (Vec<(usize, u32)>, u32) {
+    let shared = kernel.internal_memories().filter(|(_, memory)| memory.space == Space::Workgroup);
+    let mut end = 0;
+    let mut place = |bytes: u32| {
+        let start = u32::next_multiple_of(end, 16);
+        end = start + bytes;
+        start
+    };
+    (shared.map(|(id, memory)| (id, place(memory.bytes))).collect(), end)
 }

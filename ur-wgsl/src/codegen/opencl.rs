@@ -1,8 +1,15 @@
 //! Generates OpenCL C 1.2, or 2.0 where subgroups are used, for the `opencl` backend. All integers
-//! are kept in unsigned variables, as C leaves signed overflow undefined.
+//! are kept in unsigned variables, as C leaves signed overflow undefined, and all memory is accessed
+//! as unsigned integers that may alias.
 
-use super::steps::{self, Step};
-use crate::ir::{Address, Atomic, Binary, Input, Kernel, Op, Space, Ty, Unary, Value};
+use crate::convention;
+use crate::ir::{
+    Address, Atomic, Binary, Input, Kernel, Op, Ordering, Space, Stmt, StmtKind, Ty, Unary, Value,
+    Var, assigned,
+};
+
+/// The integer type of a cell of each size, in bytes.
+const CELLS: [(u32, &str); 4] = [(2, "ushort"), (4, "uint"), (8, "ulong"), (16, "uint4")];
 
 fn storage_type(ty: Ty) -> &'static str {
     if ty.is_signed() { type_name(ty.unsigned()) } else { type_name(ty) }
@@ -15,8 +22,13 @@ fn type_name(ty: Ty) -> &'static str {
         Ty::I32 => "int",
         Ty::U64 => "ulong",
         Ty::I64 => "long",
+        Ty::F16 => "half",
         Ty::F32 => "float",
         Ty::F64 => "double",
+        Ty::F16x2 => "half2",
+        Ty::U32x2 => "uint2",
+        Ty::U32x4 => "uint4",
+        Ty::Matrix(_) => unreachable!("the profile has no matrices"),
     }
 }
 
@@ -24,9 +36,11 @@ fn name(value: Value) -> String {
     match value {
         Value::Computed(_, id) => format!("t{id}"),
         Value::Constant(Ty::Bool, bits) => (bits != 0).to_string(),
-        Value::Constant(Ty::F32, bits) => format!("as_float({bits:#x}u)"),
-        Value::Constant(Ty::F64, bits) => format!("as_double({bits:#x}ul)"),
-        Value::Constant(ty, bits) => format!("{bits}u{}", if ty.is_wide() { "l" } else { "" }),
+        Value::Constant(Ty::U32 | Ty::I32, bits) => format!("{bits}u"),
+        Value::Constant(Ty::U64 | Ty::I64, bits) => format!("{bits}ul"),
+        Value::Constant(ty, bits) => {
+            format!("as_{}(({}){bits:#x}ul)", type_name(ty), cell_type(ty.bytes()))
+        }
     }
 }
 
@@ -39,40 +53,16 @@ fn signed(value: Value) -> String {
     }
 }
 
+fn cell_type(bytes: u32) -> &'static str {
+    CELLS.iter().find(|(size, _)| *size == bytes).expect("a cell has one of these sizes").1
+}
+
 fn qualifier(space: &Space) -> &'static str {
     match space {
         Space::Buffer { writes: true } => "global",
-        Space::Buffer { writes: false } => "global const",
+        Space::Buffer { writes: false } | Space::Constant(_) => "global const",
         Space::Workgroup => "local",
         Space::Private => "private",
-        Space::Constant(_) => "constant",
-    }
-}
-
-fn pointer(kernel: &Kernel, at: &Address, cell: &str) -> String {
-    let space = &kernel.memories[at.memory].space;
-    let (wide, qualifier) =
-        (if let Space::Buffer { .. } = space { "(size_t)" } else { "" }, qualifier(space));
-    let indices: String = at
-        .indices
-        .iter()
-        .map(|&(index, stride)| format!(" + {wide}{} * {stride}u", name(index)))
-        .collect();
-    let offset = if at.offset == 0 { String::new() } else { format!(" + {}u", at.offset) };
-    let volatile = if at.volatile { "volatile " } else { "" };
-    format!(
-        "({volatile}{qualifier} {cell} *)(({qualifier} uchar *)m{}{indices}{offset})",
-        at.memory
-    )
-}
-
-/// The C type that a load or store moves.
-fn cell(at: &Address, values: &[Value]) -> String {
-    match (at.bytes, values) {
-        (1, _) => "uchar".into(),
-        (2, _) => "ushort".into(),
-        (_, [one]) => storage_type(one.ty()).into(),
-        _ => format!("{}{}", storage_type(values[0].ty()), values.len()),
     }
 }
 
@@ -96,15 +86,14 @@ fn unary(op: Unary, ty: Ty, x: Value) -> String {
         Unary::LeadingZeros => "clz",
         Unary::Convert => return format!("({})({})", type_name(ty), signed(x)),
         Unary::Bitcast => return format!("as_{}({})", storage_type(ty), name(x)),
-        Unary::ToHalf | Unary::FromHalf => unreachable!("the profile has no halves"),
+        Unary::ToHalf | Unary::FromHalf => unreachable!("the profile has no half conversions"),
     };
     format!("{function}({})", name(x))
 }
 
 fn binary(op: Binary, a: Value, b: Value) -> String {
-    let (float, plain) = (if a.ty().is_float() { "f" } else { "" }, |sign| {
-        format!("{} {sign} {}", name(a), name(b))
-    });
+    let float = if a.ty().is_float() { "f" } else { "" };
+    let plain = |sign| format!("{} {sign} {}", name(a), name(b));
     let with_signs = |sign| format!("{} {sign} {}", signed(a), signed(b));
     match op {
         Binary::Add => plain("+"),
@@ -116,6 +105,7 @@ fn binary(op: Binary, a: Value, b: Value) -> String {
         Binary::Shl => plain("<<"),
         Binary::Eq => plain("=="),
         Binary::Div => with_signs("/"),
+        Binary::Rem => with_signs("%"),
         Binary::Shr => with_signs(">>"),
         Binary::Lt => with_signs("<"),
         Binary::Le => with_signs("<="),
@@ -124,112 +114,213 @@ fn binary(op: Binary, a: Value, b: Value) -> String {
     }
 }
 
-fn operation(kernel: &Kernel, ty: Ty, op: &Op) -> String {
-    match *op {
-        Op::Unary(op, x) => unary(op, ty, x),
-        Op::Binary(op, a, b) => binary(op, a, b),
-        Op::Select(condition, a, b) => format!("{} ? {} : {}", name(condition), name(a), name(b)),
-        Op::Get(var) => format!("v{}", var.id),
-        Op::Input(Input::Item(axis)) => format!("get_local_id({axis})"),
-        Op::Input(Input::Group(axis)) => format!("get_group_id({axis})"),
-        Op::Input(Input::Groups(axis)) => format!("get_num_groups({axis})"),
-        Op::Input(Input::Word(word)) => format!("w{word}"),
-        Op::Input(Input::Lane) => "get_sub_group_local_id()".into(),
-        Op::Input(Input::Subgroup) => "get_sub_group_id()".into(),
-        Op::Input(Input::Subgroups) => "get_num_sub_groups()".into(),
-        Op::Input(Input::SubgroupSize) => "get_max_sub_group_size()".into(),
-        Op::Input(Input::Lanes) => "get_sub_group_size()".into(),
-        Op::Shuffle(value, lane) => format!("sub_group_shuffle({}, {})", name(value), name(lane)),
-        Op::Atomic(kind, ref at, value) => {
-            let (function, expected) = match kind {
-                Atomic::Compare(expected) => ("cmpxchg".into(), signed(expected) + ", "),
-                Atomic::Exchange => ("xchg".into(), String::new()),
-                _ => (format!("{kind:?}").to_lowercase(), String::new()),
-            };
-            format!(
-                "atomic_{function}({}, {expected}{})",
-                pointer(kernel, at, type_name(ty)),
-                signed(value)
-            )
-        }
-        Op::Load(_) => unreachable!("a load is a step of its own"),
+fn input(input: Input) -> String {
+    match input {
+        Input::Item(axis) => format!("get_local_id({axis})"),
+        Input::Group(axis) => format!("get_group_id({axis})"),
+        Input::Word(word) => format!("words.at[{word}]"),
+        Input::Lane => "get_sub_group_local_id()".into(),
+        Input::Subgroup => "get_sub_group_id()".into(),
+        Input::Subgroups => "get_num_sub_groups()".into(),
+        Input::SubgroupSize => "get_max_sub_group_size()".into(),
+        Input::Lanes => "get_sub_group_size()".into(),
     }
 }
 
-fn line(kernel: &Kernel, step: &Step<'_>) -> String {
-    let define = |value: Value, formula| {
-        format!("    {} {} = {formula};", storage_type(value.ty()), name(value))
-    };
-    match *step {
-        Step::Let(value, op) => define(value, operation(kernel, value.ty(), op)),
-        Step::Set(var, value) => format!("    v{} = {};", var.id, name(value)),
-        Step::Load(at, ref values) => {
-            let (cell, first) = (cell(at, values), name(values[0]));
-            let load = format!("*{}", pointer(kernel, at, &cell));
-            if let [value] = values[..] {
-                return define(value, load);
+struct Printer<'a> {
+    kernel: &'a Kernel,
+    /// The memories that each function takes.
+    parameters: Vec<Vec<usize>>,
+    lines: Vec<String>,
+}
+
+impl Printer<'_> {
+    /// A pointer to a cell, as this C type.
+    fn pointer(&self, at: &Address, cell: &str) -> String {
+        let memory = &self.kernel.memories[at.memory];
+        let wide = if memory.is_buffer() { "(size_t)" } else { "" };
+        let term =
+            |&(index, stride): &(Value, u32)| format!(" + {wide}{} * {stride}u", name(index));
+        let indices: String = at.indices.iter().map(term).collect();
+        let volatile = if at.ordering == Ordering::Plain { "" } else { "volatile " };
+        let (qualifier, Address { memory, offset, .. }) = (qualifier(&memory.space), at);
+        format!("({volatile}{qualifier} {cell} *)(m{memory}{indices} + {offset}u)")
+    }
+
+    /// Calls an atomic function on an integer cell of this type.
+    fn atomic(&self, function: &str, at: &Address, ty: Ty, operands: &str) -> String {
+        let prefix = if ty.is_wide() { "atom" } else { "atomic" };
+        format!("{prefix}_{function}({}, {operands})", self.pointer(at, type_name(ty)))
+    }
+
+    fn load(&self, ty: Ty, at: &Address) -> String {
+        // OpenCL C 1.2 has no atomic load or store.
+        let bits = match at.ordering {
+            Ordering::Atomic => self.atomic("or", at, ty.unsigned(), "0"),
+            _ => format!("*{}", self.pointer(at, &format!("cell{}", at.bytes))),
+        };
+        if at.bytes < ty.bytes() { bits } else { format!("as_{}({bits})", storage_type(ty)) }
+    }
+
+    fn store(&self, at: &Address, value: Value) -> String {
+        let bits = match at.bytes < value.ty().bytes() {
+            true => name(value),
+            false => format!("as_{}({})", cell_type(at.bytes), name(value)),
+        };
+        let store = match at.ordering {
+            Ordering::Atomic => self.atomic("xchg", at, value.ty().unsigned(), &bits),
+            _ => format!("*{} = {bits}", self.pointer(at, &format!("cell{}", at.bytes))),
+        };
+        at.guard.map_or(format!("{store};"), |guard| format!("if ({}) {store};", name(guard)))
+    }
+
+    fn operation(&self, ty: Ty, op: &Op) -> String {
+        match *op {
+            Op::Unary(op, x) => unary(op, ty, x),
+            Op::Binary(op, a, b) => binary(op, a, b),
+            Op::Select(condition, a, b) => {
+                format!("{} ? {} : {}", name(condition), name(a), name(b))
             }
-            let parts = values
-                .iter()
-                .enumerate()
-                .map(|(at, &value)| define(value, format!("{first}s.s{at}")));
-            format!("    {cell} {first}s = {load};\n{}", parts.collect::<Vec<_>>().join("\n"))
-        }
-        Step::Store(at, ref values) => {
-            let (cell, values) =
-                (cell(at, values), values.iter().copied().map(name).collect::<Vec<_>>());
-            format!("    *{} = ({cell})({});", pointer(kernel, at, &cell), values.join(", "))
-        }
-        Step::Barrier { storage: false } => "    barrier(CLK_LOCAL_MEM_FENCE);".into(),
-        Step::Barrier { storage: true } => {
-            "    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into()
-        }
-        Step::Label(label) => format!("L{label}:;"),
-        Step::Jump(label) => format!("    goto L{label};"),
-        Step::Branch(condition, holds, label) => {
-            format!("    if ({}{}) goto L{label};", if holds { "" } else { "!" }, name(condition))
+            Op::Fma(a, b, c) => format!("fma({}, {}, {})", name(a), name(b), name(c)),
+            Op::Construct(ref parts) => {
+                let parts: Vec<_> = parts.iter().copied().map(name).collect();
+                format!("({})({})", type_name(ty), parts.join(", "))
+            }
+            Op::Extract(vector, index) => format!("{}.s{index}", name(vector)),
+            Op::Get(var) => format!("v{}", var.id),
+            Op::Input(own) => input(own),
+            Op::Shuffle(value, lane) => {
+                format!("sub_group_shuffle({}, {})", name(value), name(lane))
+            }
+            Op::Ballot(vote, word) => format!("sub_group_ballot({}).s{word}", name(vote)),
+            Op::Load(ref at) => self.load(ty, at),
+            Op::Atomic(Atomic::Compare(expected), ref at, value) => {
+                self.atomic("cmpxchg", at, ty, &format!("{}, {}", signed(expected), signed(value)))
+            }
+            Op::Atomic(Atomic::Exchange, ref at, value) => {
+                self.atomic("xchg", at, ty, &signed(value))
+            }
+            Op::Atomic(kind, ref at, value) => {
+                self.atomic(&format!("{kind:?}").to_lowercase(), at, ty, &signed(value))
+            }
+            Op::Dot4(..) | Op::Collective(..) | Op::Matrix(_) => unreachable!("{op} is expanded"),
         }
     }
+
+    fn statement(&mut self, statement: &Stmt) -> String {
+        const BOTH: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
+        match &statement.kind {
+            StmtKind::Let(value, op) => {
+                let (ty, mut formula) = (value.ty(), self.operation(value.ty(), op));
+                if let Some(guard) = statement.address().and_then(|at| at.guard) {
+                    formula =
+                        format!("{} ? {formula} : {}", name(guard), name(Value::Constant(ty, 0)));
+                }
+                format!("{} {} = {formula};", storage_type(ty), name(*value))
+            }
+            StmtKind::Set(var, value) => format!("v{} = {};", var.id, name(*value)),
+            StmtKind::Store(at, value) => self.store(at, *value),
+            StmtKind::Barrier { storage: false } => "barrier(CLK_LOCAL_MEM_FENCE);".into(),
+            StmtKind::Barrier { storage: true } => format!("barrier({BOTH});"),
+            StmtKind::SubgroupBarrier => format!("sub_group_barrier({BOTH});"),
+            StmtKind::Break(label) => format!("goto end{label};"),
+            StmtKind::Call(function) => {
+                let memories = self.parameters[*function].iter().map(|id| format!("m{id}"));
+                format!("f{function}({});", memories.collect::<Vec<_>>().join(", "))
+            }
+            // Jumps stand in for braces, which a C compiler lets nest only 256 deep.
+            StmtKind::If(condition, then, otherwise) => {
+                let own = self.lines.len();
+                self.lines.push(format!("    if (!{}) goto else{own};", name(*condition)));
+                self.list(then);
+                self.lines.push(format!("    goto endif{own};\nelse{own}:;"));
+                self.list(otherwise);
+                format!("endif{own}:;")
+            }
+            StmtKind::Block(label, body) => {
+                self.list(body);
+                format!("end{label}:;")
+            }
+            StmtKind::Loop(label, body) => {
+                self.lines.push(format!("top{label}:;"));
+                self.list(body);
+                format!("goto top{label};\nend{label}:;")
+            }
+            StmtKind::StoreMatrix(..) | StmtKind::Converged(_) => {
+                unreachable!("the passes remove {statement}")
+            }
+        }
+    }
+
+    fn list(&mut self, list: &[Stmt]) {
+        for statement in list {
+            let line = self.statement(statement);
+            self.lines.push(format!("    {line}"));
+        }
+    }
+
+    fn body(&mut self, body: &[Stmt]) {
+        let declare = |var: Var| format!("    {} v{} = 0;", storage_type(var.ty), var.id);
+        self.lines.extend(assigned(body).into_iter().map(declare));
+        self.list(body);
+        self.lines.push("}".into());
+    }
+
+    /// Declares these memories as parameters. A buffer that is written overlaps no other, but
+    /// `restrict` would also hide other items' writes.
+    fn declare(&self, memories: impl Iterator<Item = usize>) -> Vec<String> {
+        let declare = |id: usize| {
+            let memory = &self.kernel.memories[id];
+            let restrict = if memory.is_read_only() { "restrict " } else { "" };
+            format!("{} uchar *{restrict}m{id}", qualifier(&memory.space))
+        };
+        memories.map(declare).collect()
+    }
+}
+
+/// The options that the code is built with. Without `-w`, some drivers print their warnings.
+pub(super) fn options(kernel: &Kernel) -> &'static str {
+    if kernel.uses_subgroups() { "-w -cl-std=CL2.0" } else { "-w" }
 }
 
 pub(super) fn print(kernel: &Kernel) -> String {
-    let (mut lines, mut locals, steps) = (Vec::new(), Vec::new(), steps::steps(kernel));
-    if kernel.uses(|ty| ty == Ty::F64) {
-        lines.push("#pragma OPENCL EXTENSION cl_khr_fp64 : enable".to_owned());
-    }
-    for (id, memory) in kernel.internal_memories() {
-        let array = format!(
-            "{} uint m{id}[{}] __attribute__((aligned(16)))",
-            qualifier(&memory.space),
-            memory.bytes / 4
-        );
-        match &memory.space {
-            Space::Constant(data) => {
-                let words: Vec<_> = steps::words(data).map(|word| format!("{word:#x}u")).collect();
-                lines.push(format!("{array} = {{{}}};", words.join(", ")));
-            }
-            _ => locals.push(format!("    {array};")),
-        }
-    }
-    // A buffer that is written overlaps no other, but `restrict` would also hide other items' writes.
-    let buffers = kernel.memories[..kernel.buffers()].iter().enumerate().map(|(id, memory)| {
-        format!(
-            "{} uchar *{}m{id}",
-            qualifier(&memory.space),
-            if memory.is_read_only() { "restrict " } else { "" }
-        )
+    let has_wide_atomics = kernel.any(|statement| {
+        statement.address().is_some_and(|at| at.ordering == Ordering::Atomic && at.bytes == 8)
     });
-    let parameters: Vec<_> =
-        buffers.chain((0..kernel.words).map(|word| format!("uint w{word}"))).collect();
-    let [x, y, z] = kernel.size;
-    lines.push(format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
-    lines.push(format!("kernel void {}({}) {{", kernel.name, parameters.join(", ")));
-    lines.append(&mut locals);
+    let extensions = [
+        ("fp16", kernel.uses(Ty::is_half)),
+        ("fp64", kernel.uses(|ty| ty == Ty::F64)),
+        ("int64_base_atomics", has_wide_atomics),
+        ("int64_extended_atomics", has_wide_atomics),
+    ];
+    let mut lines = vec!["#pragma OPENCL FP_CONTRACT OFF".to_owned()];
+    for (extension, _) in extensions.into_iter().filter(|&(_, is_used)| is_used) {
+        lines.push(format!("#pragma OPENCL EXTENSION cl_khr_{extension} : enable"));
+    }
     lines.extend(
-        steps::vars(&steps)
-            .iter()
-            .map(|var| format!("    {} v{} = 0;", storage_type(var.ty), var.id)),
+        CELLS.map(|(bytes, ty)| format!("typedef {ty} __attribute__((may_alias)) cell{bytes};")),
     );
-    lines.extend(steps.iter().map(|step| line(kernel, step)));
-    lines.join("\n") + "\n}\n"
+    lines.push(format!("typedef struct {{ uint at[{}]; }} Words;", kernel.words));
+    let mut printer = Printer { kernel, parameters: kernel.memories_of_functions(), lines };
+    for (index, body) in kernel.functions.iter().enumerate() {
+        let parameters = printer.declare(printer.parameters[index].iter().copied()).join(", ");
+        printer.lines.push(format!("__attribute__((noinline)) void f{index}({parameters}) {{"));
+        printer.body(body);
+    }
+    let parameters = [printer.declare(kernel.buffers()), vec!["Words words".into()]].concat();
+    let [x, y, z] = kernel.size;
+    printer.lines.push(format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
+    printer.lines.push(format!("kernel void {}({}) {{", kernel.name, parameters.join(", ")));
+    for (id, memory) in kernel.internal_memories() {
+        let (space, words) = (qualifier(&memory.space), memory.bytes / 4);
+        printer
+            .lines
+            .push(format!("    {space} uint a{id}[{words}] __attribute__((aligned(16)));"));
+        printer.lines.push(format!("    {space} uchar *m{id} = ({space} uchar *)a{id};"));
+    }
+    for id in 0..kernel.bindings {
+        printer.lines.push(format!("    m{id} += {};", input(Input::Word(convention::offset(id)))));
+    }
+    printer.body(&kernel.body);
+    printer.lines.join("\n") + "\n"
 }

@@ -1,15 +1,14 @@
-//! A builder that appends IR statements through Rust's operators, so that formulas read as
-//! arithmetic. Lowering and the passes that expand operations use it. Nothing is appended to a list
-//! after a `Break`.
+//! Appends IR statements, for lowering and for the passes that expand operations. Nothing is
+//! appended to a list after a `Break`.
 
 use std::cell::{Cell, RefCell};
-use std::ops;
-
-use naga::Span;
+use std::mem;
 
 use super::{
-    Binary, Counts, Input, Label, Op, Stmt, StmtKind, Ty, Unary, Value, Var, ends_in_break,
+    Address, Counts, Input, Label, Op, Operand, Span, Stmt, StmtKind, Term, Ty, Value, Var,
+    ends_in_break,
 };
+use crate::convention;
 
 /// Appends statements to the innermost open list.
 #[derive(Default)]
@@ -19,36 +18,6 @@ pub(crate) struct Builder {
     written: Cell<usize>,
     /// The span that new statements get.
     span: Cell<Span>,
-}
-
-/// A value whose operators append statements to its builder. A Rust number as the other operand
-/// takes this value's type.
-#[derive(Clone, Copy)]
-pub(crate) struct Term<'a> {
-    pub(crate) builder: &'a Builder,
-    pub(crate) value: Value,
-}
-
-pub(crate) trait Operand: Copy {
-    fn value(self, ty: Ty) -> Value;
-}
-
-impl Operand for Term<'_> {
-    fn value(self, _: Ty) -> Value {
-        self.value
-    }
-}
-
-impl Operand for f64 {
-    fn value(self, ty: Ty) -> Value {
-        Value::number(ty, self)
-    }
-}
-
-impl Operand for u32 {
-    fn value(self, ty: Ty) -> Value {
-        Value::number(ty, self.into())
-    }
 }
 
 impl Builder {
@@ -117,13 +86,63 @@ impl Builder {
         x + (y + z * down) * across
     }
 
+    /// The workgroup's id along an axis of the whole grid.
+    pub(crate) fn group_id(&self, axis: usize) -> Term<'_> {
+        self.input(Input::Group(axis)) + self.input(Input::Word(convention::origin(axis)))
+    }
+
+    /// A vector of these components: a pair of two `F16`, or two or four `U32`.
+    pub(crate) fn construct(&self, components: &[Term<'_>]) -> Term<'_> {
+        let ty = match components[0].ty() {
+            Ty::F16 => Ty::F16x2,
+            _ => Ty::words(4 * components.len() as u32),
+        };
+        self.emit(ty, Op::Construct(components.iter().map(|part| part.value).collect()))
+    }
+
+    /// Loads a cell of the type's size.
+    pub(crate) fn load(&self, ty: Ty, at: &Address) -> Term<'_> {
+        self.emit(ty, Op::Load(Address { bytes: ty.bytes(), ..at.clone() }))
+    }
+
+    /// Stores to a cell of the value's size.
+    pub(crate) fn store(&self, at: &Address, term: Term<'_>) {
+        self.push(StmtKind::Store(Address { bytes: term.ty().bytes(), ..at.clone() }, term.value));
+    }
+
+    /// The address of an element in the array at `at`, with its bounds check.
+    pub(crate) fn element<'a>(
+        &'a self,
+        at: &Address,
+        index: Term<'a>,
+        stride: u32,
+        length: impl Operand,
+    ) -> Address {
+        let is_within = match (index.value.bits(), length.value(Ty::U32).bits()) {
+            (Some(at_index), Some(length)) if at_index < length => {
+                return at.indexed(index.value, stride);
+            }
+            (Some(_), Some(_)) => return Address { guard: Some(Value::FALSE), ..at.clone() },
+            _ => index.lt(length),
+        };
+        let guard = at.guard.map_or(is_within, |outer| self.term(outer) & is_within);
+        let mut element = Address { guard: Some(guard.value), ..at.clone() };
+        element.indices.push((index.value, stride));
+        element
+    }
+
     pub(crate) fn label(&self) -> Label {
         self.counts.borrow_mut().label()
     }
 
+    /// A variable that has no value yet.
+    pub(crate) fn unset_var(&self, ty: Ty) -> Var {
+        self.counts.borrow_mut().var(ty)
+    }
+
     /// Declares a variable with the initial value `first`.
     pub(crate) fn var(&self, first: Term<'_>) -> Var {
-        let var = self.counts.borrow_mut().var(first.ty());
+        let var = self.unset_var(first.ty());
         self.set(var, first);
         var
     }
@@ -143,6 +162,41 @@ impl Builder {
         (self.list.replace(outer), result)
     }
 
+    /// Replaces each statement of a list by what `rewrite` appends for it, under its span. Nested
+    /// lists are rewritten before the statement that holds them.
+    pub(crate) fn rewrite(&self, list: &mut Vec<Stmt>, rewrite: &mut impl FnMut(StmtKind)) {
+        (*list, ()) = self.list(|| {
+            for mut statement in mem::take(list) {
+                statement.lists_mut().for_each(|inner| self.rewrite(inner, rewrite));
+                self.at(statement.span, || rewrite(statement.kind));
+            }
+        });
+    }
+
+    /// Defines `result`, which has its id already, as a copy of `term`. `simplify` removes copies.
+    pub(crate) fn define(&self, result: Value, term: Term<'_>) {
+        self.push(StmtKind::Let(result, Op::Unary(super::Unary::Bitcast, term.value)));
+    }
+
+    pub(crate) fn when(&self, condition: Term<'_>, then: impl FnOnce()) {
+        self.branch(condition, then, || {});
+    }
+
+    pub(crate) fn branch(
+        &self,
+        condition: Term<'_>,
+        then: impl FnOnce(),
+        otherwise: impl FnOnce(),
+    ) {
+        self.push(StmtKind::If(condition.value, self.list(then).0, self.list(otherwise).0));
+    }
+
+    /// Appends a loop, whose label `body` is given.
+    pub(crate) fn looping(&self, body: impl FnOnce(Label)) {
+        let label = self.label();
+        self.push(StmtKind::Loop(label, self.list(|| body(label)).0));
+    }
+
     pub(crate) fn break_if(&self, condition: Term<'_>, label: Label) {
         self.push(StmtKind::If(
             condition.value,
@@ -152,7 +206,11 @@ impl Builder {
     }
 
     /// Appends a loop that runs `body` with each `U32` index below `count`.
-    pub(crate) fn repeat<'a, T>(&'a self, count: u32, body: impl FnOnce(Term<'a>) -> T) -> T {
+    pub(crate) fn repeat<'a, T>(
+        &'a self,
+        count: impl Operand,
+        body: impl FnOnce(Term<'a>) -> T,
+    ) -> T {
         let (label, counter) = (self.label(), self.var(self.number(Ty::U32, 0)));
         let (list, result) = self.list(|| {
             let index = self.get(counter);
@@ -162,178 +220,5 @@ impl Builder {
         });
         self.push(StmtKind::Loop(label, list));
         result
-    }
-}
-
-impl<'a> Term<'a> {
-    pub(crate) fn ty(self) -> Ty {
-        self.value.ty()
-    }
-
-    /// A constant of this term's type.
-    pub(crate) fn constant(self, number: impl Operand) -> Self {
-        self.builder.number(self.ty(), number)
-    }
-
-    /// The constant of this term's type that has these bits.
-    pub(crate) fn with_bits(self, bits: u64) -> Self {
-        self.builder.term(Value::Constant(self.ty(), bits & self.ty().ones()))
-    }
-
-    pub(crate) fn unary(self, op: Unary) -> Self {
-        let ty = match op {
-            Unary::ToHalf => Ty::U32,
-            Unary::FromHalf => Ty::F32,
-            _ => self.ty(),
-        };
-        self.builder.emit(ty, Op::Unary(op, self.value))
-    }
-
-    pub(crate) fn binary(self, op: Binary, other: impl Operand) -> Self {
-        let ty =
-            if matches!(op, Binary::Eq | Binary::Lt | Binary::Le) { Ty::Bool } else { self.ty() };
-        let right = if matches!(op, Binary::Shl | Binary::Shr) { Ty::U32 } else { self.ty() };
-        self.builder.emit(ty, Op::Binary(op, self.value, other.value(right)))
-    }
-
-    pub(crate) fn bitcast(self, ty: Ty) -> Self {
-        if ty == self.ty() {
-            self
-        } else {
-            self.builder.emit(ty, Op::Unary(Unary::Bitcast, self.value))
-        }
-    }
-
-    /// Converts the value to `ty`. A float that is converted to an integer must be in that type's
-    /// range.
-    pub(crate) fn convert(self, ty: Ty) -> Self {
-        match (self.ty(), ty) {
-            (from, to) if from == to => self,
-            (Ty::Bool, _) => self.select(self.builder.number(ty, 1), 0),
-            (_, Ty::Bool) => !self.eq(0),
-            (from, to) if from.bits() == to.bits() && from.is_float() == to.is_float() => {
-                self.bitcast(ty)
-            }
-            _ => self.builder.emit(ty, Op::Unary(Unary::Convert, self.value)),
-        }
-    }
-
-    pub(crate) fn select(self, then: Self, otherwise: impl Operand) -> Self {
-        let otherwise = then.constant(otherwise);
-        if then.ty() == Ty::Bool {
-            return (self & then) | (!self & otherwise);
-        }
-        self.builder.emit(then.ty(), Op::Select(self.value, then.value, otherwise.value))
-    }
-
-    pub(crate) fn eq(self, other: impl Operand) -> Self {
-        if self.ty() == Ty::Bool { !(self ^ other) } else { self.binary(Binary::Eq, other) }
-    }
-
-    pub(crate) fn lt(self, other: impl Operand) -> Self {
-        self.binary(Binary::Lt, other)
-    }
-
-    pub(crate) fn gt(self, other: impl Operand) -> Self {
-        self.constant(other).lt(self)
-    }
-
-    pub(crate) fn le(self, other: impl Operand) -> Self {
-        if self.ty().is_float() { self.binary(Binary::Le, other) } else { !self.gt(other) }
-    }
-
-    pub(crate) fn min(self, other: impl Operand) -> Self {
-        self.binary(Binary::Min, other)
-    }
-
-    pub(crate) fn max(self, other: impl Operand) -> Self {
-        self.binary(Binary::Max, other)
-    }
-
-    pub(crate) fn clamp(self, low: impl Operand, high: impl Operand) -> Self {
-        self.max(low).min(high)
-    }
-
-    pub(crate) fn abs(self) -> Self {
-        match self.ty() {
-            ty if ty.is_float() => self.unary(Unary::Abs),
-            ty if ty.is_signed() => self.max(-self),
-            _ => self,
-        }
-    }
-
-    /// The number of fraction bits of this float's type, and the bias of its exponent.
-    fn format(self) -> (u32, u32) {
-        if self.ty().is_wide() { (52, 1023) } else { (23, 127) }
-    }
-
-    /// Multiplies a float by two to the power of an `I32`.
-    pub(crate) fn ldexp(self, exponent: Self) -> Self {
-        let (fraction, bias) = self.format();
-        let reach = f64::from(3 * (bias - 1));
-        // Three factors that are normal floats can scale the smallest float to the largest, and
-        // back.
-        let all = exponent.clamp(-reach, reach);
-        let third = (all * 21845) >> 16;
-        let half = (all - third) >> 1;
-        [third, half, all - third - half].into_iter().fold(self, |product, part| {
-            let biased = (part + bias).bitcast(Ty::U32).convert(self.ty().unsigned());
-            product * (biased << fraction).bitcast(self.ty())
-        })
-    }
-
-    /// Splits a finite float into a fraction whose magnitude is in [0.5, 1), and an `I32` exponent.
-    pub(crate) fn frexp(self) -> (Self, Self) {
-        let (fraction, bias) = self.format();
-        let tiny = self.abs().lt(2_f64.powi(1 - bias as i32));
-        let bits = tiny.select(self * 2_f64.powi(64), self).bitcast(self.ty().unsigned());
-        let field = bits.with_bits(u64::from(2 * bias + 1) << fraction);
-        let half = bits.with_bits(u64::from(bias - 1) << fraction);
-        let biased = ((bits & field) >> fraction).convert(Ty::I32);
-        let exponent = biased - tiny.select(biased.constant(bias + 63), bias - 1);
-        let zero = self.eq(0);
-        (
-            zero.select(self, ((bits & !field) | half).bitcast(self.ty())),
-            (!zero).select(exponent, 0),
-        )
-    }
-
-    /// Evaluates the polynomial with these coefficients, of which the constant term is the first.
-    pub(crate) fn polynomial(self, coefficients: &[f64]) -> Self {
-        let terms = coefficients.iter().rev().map(|&coefficient| self.constant(coefficient));
-        terms.reduce(|sum, coefficient| sum * self + coefficient).unwrap_or(self)
-    }
-}
-
-macro_rules! operators {
-    ($($name:ident $method:ident $op:ident),*) => {$(
-        impl<T: Operand> ops::$name<T> for Term<'_> {
-            type Output = Self;
-
-            fn $method(self, other: T) -> Self {
-                self.binary(Binary::$op, other)
-            }
-        }
-    )*};
-}
-
-operators!(
-    Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, BitAnd bitand And, BitOr bitor Or,
-    BitXor bitxor Xor, Shl shl Shl, Shr shr Shr
-);
-
-impl ops::Not for Term<'_> {
-    type Output = Self;
-
-    fn not(self) -> Self {
-        self.unary(Unary::Not)
-    }
-}
-
-impl ops::Neg for Term<'_> {
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        if self.ty().is_float() { self.unary(Unary::Negate) } else { self.constant(0) - self }
     }
 }

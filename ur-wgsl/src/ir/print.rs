@@ -3,7 +3,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Address, Atomic, Input, Kernel, Op, Space, Stmt, StmtKind, Ty, Value, Var};
+use half::f16;
+
+use super::{
+    Address, Atomic, Input, Kernel, MatrixAccess, MatrixOp, Op, Ordering, Space, Stmt, StmtKind,
+    Ty, Value, Var,
+};
 
 impl Kernel {
     /// The kernel as text, with positions in `source`. Memories that it no longer accesses are left
@@ -11,7 +16,7 @@ impl Kernel {
     pub(crate) fn text(&self, source: &str) -> String {
         let ([x, y, z], words) = (self.size, self.words);
         let mut lines = vec![format!("kernel {} size({x}, {y}, {z}) words({words}) {{", self.name)];
-        let buffers = self.memories.iter().enumerate().take(self.buffers());
+        let buffers = self.buffers().map(|id| (id, &self.memories[id]));
         for (id, memory) in buffers.chain(self.internal_memories()) {
             let space = match memory.space {
                 Space::Buffer { writes: true } => "buffer read_write",
@@ -31,6 +36,11 @@ impl Kernel {
             }
         }
         let mut printer = Printer { lines, positions: positions(source), last: None };
+        for (index, body) in self.functions.iter().enumerate() {
+            printer.lines.push(format!("  function f{index} {{"));
+            printer.list(body, 2);
+            printer.lines.push("  }".into());
+        }
         printer.list(&self.body, 1);
         printer.lines.join("\n") + "\n}\n"
     }
@@ -67,10 +77,7 @@ impl Printer {
     fn list(&mut self, list: &[Stmt], depth: usize) {
         let indent = "  ".repeat(depth);
         for statement in list {
-            let is_compound = matches!(
-                &statement.kind,
-                StmtKind::If(..) | StmtKind::Block(..) | StmtKind::Loop(..)
-            );
+            let is_compound = statement.is_compound();
             let text = format!("{indent}{statement}{}", if is_compound { " {" } else { "" });
             let start = statement.span.to_range().map(|bytes| bytes.start);
             let position = start.and_then(|start| self.positions.get(start).copied());
@@ -112,6 +119,9 @@ impl Display for Stmt {
             StmtKind::Let(value, op) => write!(f, "{value}: {} = {op}", value.ty()),
             StmtKind::Set(var, value) => write!(f, "set {var}, {value}"),
             StmtKind::Store(at, value) => write!(f, "store{at}, {value}"),
+            StmtKind::StoreMatrix(access, value) => write!(f, "store_matrix{access}, {value}"),
+            StmtKind::Call(function) => write!(f, "call f{function}"),
+            StmtKind::SubgroupBarrier => f.write_str("barrier subgroup"),
             StmtKind::If(condition, ..) => write!(f, "if {condition}"),
             StmtKind::Block(label, _) => write!(f, "block L{label}"),
             StmtKind::Loop(label, _) => write!(f, "loop L{label}"),
@@ -138,21 +148,63 @@ impl Display for Op {
                 write!(f, "atomic_compare{at}, {expected}, {value}")
             }
             Self::Atomic(op, at, value) => write!(f, "atomic_{}{at}, {value}", name(op)),
+            Self::Fma(a, b, c) => write!(f, "fma {a}, {b}, {c}"),
+            Self::Dot4(a, b, c) => write!(f, "dot4 {a}, {b}, {c}"),
+            Self::Construct(components) => {
+                let components: Vec<_> = components.iter().map(Value::to_string).collect();
+                write!(f, "construct {}", components.join(", "))
+            }
+            Self::Extract(vector, index) => write!(f, "extract {vector}, {index}"),
             Self::Shuffle(value, lane) => write!(f, "shuffle {value}, {lane}"),
+            Self::Ballot(condition, word) => write!(f, "ballot {condition}, {word}"),
+            Self::Collective(op, extent, value) => {
+                write!(f, "{}_{} {value}", name(extent), name(op))
+            }
+            Self::Matrix(op) => op.fmt(f),
         }
     }
 }
 
-/// What follows the name of an access: its width in bits, its flags and its place, such as
-/// `.b32 volatile m0[16 + %1 * 4]`.
+impl Display for MatrixOp {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Splat(value) => write!(f, "splat {value}"),
+            Self::Load(access) => write!(f, "load_matrix{access}"),
+            Self::MultiplyAdd(a, b, c) => write!(f, "multiply_add {a}, {b}, {c}"),
+            Self::Length(matrix) => write!(f, "length {}", Ty::Matrix(*matrix)),
+            Self::Element(matrix, index) => write!(f, "element {matrix}, {index}"),
+            Self::Replace(matrix, index, value) => write!(f, "replace {matrix}, {index}, {value}"),
+            Self::Mma(a, b, c) => write!(f, "mma {a}, {b}, {c}"),
+            Self::LoadTiles(at, false) => write!(f, "load_tiles{at}"),
+            Self::LoadTiles(at, true) => write!(f, "load_tiles_transposed{at}"),
+        }
+    }
+}
+
+impl Display for MatrixAccess {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { array, first, stride, length, is_row_major } = self;
+        let lines = if *is_row_major { "rows" } else { "columns" };
+        write!(f, "{array} from {first}, {lines} {stride} apart")?;
+        length.map_or(Ok(()), |length| write!(f, ", below {length}"))
+    }
+}
+
+/// What follows the name of an access: its width in bits, its flags, its place and its guard, such
+/// as `.b32 volatile m0[16 + %1 * 4] if %2`.
 impl Display for Address {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let volatile = if self.volatile { " volatile" } else { "" };
+        let ordering = match self.ordering {
+            Ordering::Plain => "",
+            Ordering::Volatile => " volatile",
+            Ordering::Atomic => " atomic",
+        };
         let uniform = if self.is_uniform { " uniform" } else { "" };
         let offset = (self.offset > 0 || self.indices.is_empty()).then(|| self.offset.to_string());
         let indices = self.indices.iter().map(|(index, stride)| format!("{index} * {stride}"));
         let place = offset.into_iter().chain(indices).collect::<Vec<_>>().join(" + ");
-        write!(f, ".b{}{volatile}{uniform} m{}[{place}]", 8 * self.bytes, self.memory)
+        write!(f, ".b{}{ordering}{uniform} m{}[{place}]", 8 * self.bytes, self.memory)?;
+        self.guard.map_or(Ok(()), |guard| write!(f, " if {guard}"))
     }
 }
 
@@ -161,7 +213,6 @@ impl Display for Input {
         match self {
             Self::Item(axis) => write!(f, "item[{axis}]"),
             Self::Group(axis) => write!(f, "group[{axis}]"),
-            Self::Groups(axis) => write!(f, "groups[{axis}]"),
             Self::Word(index) => write!(f, "word[{index}]"),
             _ => f.write_str(&name(self)),
         }
@@ -180,6 +231,13 @@ impl Display for Value {
             Self::Constant(Ty::I64, bits) => write!(f, "{}li", bits as i64),
             Self::Constant(Ty::F32, bits) => write!(f, "{:?}f", f32::from_bits(bits as u32)),
             Self::Constant(Ty::F64, bits) => write!(f, "{:?}lf", f64::from_bits(bits)),
+            Self::Constant(Ty::F16, bits) => write!(f, "{:?}h", f16::from_bits(bits as u16)),
+            Self::Constant(Ty::F16x2, bits) => {
+                let [low, high] =
+                    [bits & 0xffff, bits >> 16].map(|half| Self::Constant(Ty::F16, half));
+                write!(f, "({low}, {high})")
+            }
+            Self::Constant(..) => f.write_str("zeros"),
         }
     }
 }
@@ -192,6 +250,11 @@ impl Display for Var {
 
 impl Display for Ty {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&name(self))
+        match self {
+            Self::Matrix(matrix) => {
+                write!(f, "matrix{}<{}, {:?}>", matrix.size, matrix.element(), matrix.role)
+            }
+            _ => f.write_str(&name(self)),
+        }
     }
 }

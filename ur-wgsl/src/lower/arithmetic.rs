@@ -16,17 +16,28 @@ pub(super) fn each<'a, const N: usize>(
     (0..count).map(|at| f(operands.map(|operand| operand[at % operand.len()]))).collect()
 }
 
-pub(super) fn to_half_precision(number: Term<'_>) -> Term<'_> {
-    number.unary(Unary::ToHalf).unary(Unary::FromHalf)
+/// Like `each`, but gives `f` two components of an `f16` vector at a time, as a pair.
+pub(super) fn each_pair<'a, const N: usize>(
+    operands: [&[Term<'a>]; N],
+    f: impl Fn([Term<'a>; N]) -> Term<'a>,
+) -> Scalars<'a> {
+    let count = operands.iter().map(|operand| operand.len()).max().unwrap_or(0);
+    let paired = if operands[0][0].ty() == Ty::F16 { count & !1 } else { 0 };
+    let pair = |operand: &[Term<'a>], at: usize| {
+        operand[0].builder.construct(&[at, at + 1].map(|at| operand[at % operand.len()]))
+    };
+    let pairs = (0..paired).step_by(2).flat_map(|at| {
+        let both = f(operands.map(|operand| pair(operand, at)));
+        [both.extract(0), both.extract(1)]
+    });
+    let rest = (paired..count).map(|at| f(operands.map(|operand| operand[at % operand.len()])));
+    pairs.chain(rest).collect()
 }
 
-/// Rounds the results of an operation to the precision of its type.
-pub(super) fn rounded<'a>(numbers: Scalars<'a>, ty: &TypeInner) -> Scalars<'a> {
-    if ty.scalar() == Some(Scalar::F16) {
-        each([&numbers], |[number]| to_half_precision(number))
-    } else {
-        numbers
-    }
+/// Converts the `F32` among an operation's results to `F16`, if that is the result's scalar type.
+pub(super) fn rounded<'a>(numbers: Scalars<'a>, scalar: Option<Scalar>) -> Scalars<'a> {
+    let is_half = |number: Term<'_>| scalar == Some(Scalar::F16) && number.ty() == Ty::F32;
+    each([&numbers], |[number]| if is_half(number) { number.convert(Ty::F16) } else { number })
 }
 
 pub(super) fn binary<'a>(
@@ -41,17 +52,17 @@ pub(super) fn binary<'a>(
             product(&left, &right, rows as usize)
         }
         (Multiply, [Vector { .. }, Matrix { .. }]) => product(&left, &right, 1),
+        (Add, _) => each_pair([&left, &right], |[a, b]| a + b),
+        (Subtract, _) => each_pair([&left, &right], |[a, b]| a - b),
+        (Multiply, _) => each_pair([&left, &right], |[a, b]| a * b),
         _ => each([&left, &right], |[a, b]| match op {
-            Add => a + b,
-            Subtract => a - b,
-            Multiply => a * b,
-            Divide if a.ty().is_float() => a / b,
+            Add | Subtract | Multiply => unreachable!("these are matched above"),
+            Divide if a.ty().is_float() => (a.without_half() / b.without_half()).convert(a.ty()),
             Divide => a / divisor(a, b),
-            Modulo if a.ty().is_float() => a - b * (a / b).unary(Unary::Trunc),
-            Modulo => {
-                let b = divisor(a, b);
-                a - a / b * b
+            Modulo if a.ty().is_float() => {
+                remainder(a.without_half(), b.without_half()).convert(a.ty())
             }
+            Modulo => a % divisor(a, b),
             Equal => a.eq(b),
             NotEqual => !a.eq(b),
             Less => a.lt(b),
@@ -65,6 +76,15 @@ pub(super) fn binary<'a>(
             ShiftRight => a >> (b & (a.ty().bits() - 1)),
         }),
     }
+}
+
+/// The remainder of a division of floats, which has the dividend's sign. A quotient near a whole
+/// number may round to the wrong side of it, so the result is corrected by one divisor.
+fn remainder<'a>(dividend: Term<'a>, divisor: Term<'a>) -> Term<'a> {
+    let (size, step) = (dividend.abs(), divisor.abs());
+    let rest = (-(size / step).unary(Unary::Trunc)).fma(step, size);
+    let rest = rest.lt(0).select(rest + step, step.le(rest).select(rest - step, rest));
+    size.lt(step).select(dividend, dividend.lt(0).select(-rest, rest))
 }
 
 /// Replaces a divisor by 1 if it is zero, or if the division would overflow.
@@ -93,6 +113,7 @@ pub(super) fn convert(number: Term<'_>, from: Scalar, to: Scalar) -> Term<'_> {
     let end = 2_f64.powi(bits as i32);
     let high = end - 2_f64.powi(bits.saturating_sub(digits) as i32);
     number
+        .without_half()
         .clamp(if ty.is_signed() { -end.min(largest) } else { 0.0 }, high.min(largest))
         .convert(ty)
 }

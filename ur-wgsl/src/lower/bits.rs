@@ -1,13 +1,13 @@
 //! Lowers `bitcast`, and the built-ins that count, move and pack bits, for `expression` and `math`.
 //! Every shift that is generated here is by less than the operand's width.
 
-use naga::{MathFunction, Scalar};
+use naga::MathFunction;
 use smallvec::smallvec;
 
+use super::Scalars;
 use super::arithmetic::each;
 use super::geometry::sum;
-use super::{Scalars, ty_of};
-use crate::ir::{Term, Ty, Unary};
+use crate::ir::{Op, Term, Ty, Unary, Value};
 
 /// Packs the low `bits` bits of each part into one integer, with the first part lowest.
 fn pack<'a>(parts: &[Term<'a>], bits: u32, ty: Ty) -> Term<'a> {
@@ -24,29 +24,28 @@ fn unpack(whole: Term<'_>, bits: u32) -> Scalars<'_> {
     (1..=all / bits).map(|count| (whole << (all - count * bits)) >> (all - bits)).collect()
 }
 
-pub(super) fn reinterpret<'a>(numbers: &[Term<'a>], from: Scalar, to: Scalar) -> Scalars<'a> {
-    let (ty, [has, wants]) = (ty_of(to), [from, to].map(|scalar| 8 * u32::from(scalar.width)));
-    let raw = each([numbers], |[number]| {
-        if from == Scalar::F16 {
-            number.unary(Unary::ToHalf)
-        } else {
-            number.bitcast(number.ty().unsigned())
-        }
-    });
-    let raw = if has < wants {
-        raw.chunks((wants / has) as usize).map(|parts| pack(parts, has, ty.unsigned())).collect()
-    } else if has > wants {
-        raw.into_iter()
-            .flat_map(|whole| unpack(whole, wants))
-            .map(|part| part.convert(ty.unsigned()))
-            .collect()
-    } else {
-        raw
+pub(super) fn reinterpret<'a>(numbers: &[Term<'a>], to: Ty) -> Scalars<'a> {
+    if numbers[0].ty() == to {
+        return numbers.into();
+    }
+    let raw: Scalars<'a> = match numbers[0].ty() {
+        Ty::F16 => numbers.chunks(2).map(|pair| pair[0].builder.construct(pair)).collect(),
+        _ => numbers.into(),
     };
-    each(
-        [&raw],
-        |[word]| if to == Scalar::F16 { word.unary(Unary::FromHalf) } else { word.bitcast(ty) },
-    )
+    let raw = each([&raw], |[number]| number.bitcast(number.ty().unsigned()));
+    let raw = match (raw[0].ty().is_wide(), to.is_wide()) {
+        (false, true) => raw.chunks(2).map(|parts| pack(parts, 32, Ty::U64)).collect(),
+        (true, false) => {
+            let halves = raw.into_iter().flat_map(|whole| unpack(whole, 32));
+            halves.map(|half| half.convert(Ty::U32)).collect()
+        }
+        _ => raw,
+    };
+    if to == Ty::F16 {
+        let pairs = raw.into_iter().map(|word| word.bitcast(Ty::F16x2));
+        return pairs.flat_map(|pair| [pair.extract(0), pair.extract(1)]).collect();
+    }
+    each([&raw], |[word]| word.bitcast(to))
 }
 
 fn trailing_zeros(bits: Term<'_>) -> Term<'_> {
@@ -80,8 +79,10 @@ pub(super) fn call<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Opt
             (value.clamp(low, 1) * scale + 0.5).unary(Unary::Floor).convert(Ty::I32)
         }
     };
+    // For each of these scales, the product with its rounded reciprocal is exactly 1.
     let fractions = |ty, bits, scale: f64| {
-        each([&unpack(first.bitcast(ty), bits)], |[part]| (part.convert(Ty::F32) / scale).max(-1.0))
+        let parts = unpack(first.bitcast(ty), bits);
+        each([&parts], |[part]| (part.convert(Ty::F32) * scale.recip()).max(-1.0))
     };
     Some(match (function, arguments) {
         (CountOneBits, _) => unsigned(&|word| word.unary(Unary::CountOnes)),
@@ -114,14 +115,14 @@ pub(super) fn call<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Opt
         }
         (Dot4I8Packed | Dot4U8Packed, [_, other]) => {
             let ty = if function == Dot4I8Packed { Ty::I32 } else { Ty::U32 };
-            let [a, b] = [first, other[0]].map(|word| unpack(word.bitcast(ty), 8));
-            smallvec![sum(each([&a, &b], |[a, b]| a * b))]
+            let product = Op::Dot4(first.value, other[0].value, Value::Constant(ty, 0));
+            smallvec![first.builder.emit(ty, product)]
         }
         (Pack4x8snorm, _) => packed(8, &normalised(-1.0, 127.0)),
         (Pack4x8unorm, _) => packed(8, &normalised(0.0, 255.0)),
         (Pack2x16snorm, _) => packed(16, &normalised(-1.0, 32767.0)),
         (Pack2x16unorm, _) => packed(16, &normalised(0.0, 65535.0)),
-        (Pack2x16float, _) => reinterpret(x, Scalar::F16, Scalar::U32),
+        (Pack2x16float, _) => reinterpret(&each([x], |[x]| x.convert(Ty::F16)), Ty::U32),
         (Pack4xI8 | Pack4xU8, _) => packed(8, &|value| value),
         (Pack4xI8Clamp, _) => packed(8, &|value| value.clamp(-128.0, 127)),
         (Pack4xU8Clamp, _) => packed(8, &|value| value.min(255)),
@@ -129,7 +130,7 @@ pub(super) fn call<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Opt
         (Unpack4x8unorm, _) => fractions(Ty::U32, 8, 255.0),
         (Unpack2x16snorm, _) => fractions(Ty::I32, 16, 32767.0),
         (Unpack2x16unorm, _) => fractions(Ty::U32, 16, 65535.0),
-        (Unpack2x16float, _) => reinterpret(x, Scalar::U32, Scalar::F16),
+        (Unpack2x16float, _) => each([&reinterpret(x, Ty::F16)], |[x]| x.without_half()),
         (Unpack4xI8, _) => unpack(first.bitcast(Ty::I32), 8),
         (Unpack4xU8, _) => unpack(first, 8),
         _ => return None,

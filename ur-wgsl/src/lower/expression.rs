@@ -6,8 +6,8 @@ use naga::{
 };
 use smallvec::smallvec;
 
-use super::arithmetic::{self, each, rounded};
-use super::{Evaluation, Frame, Lowerer, Scalars, Site, Val, bits, math};
+use super::arithmetic::{self, each, each_pair};
+use super::{Evaluation, Frame, Lowerer, Scalars, Val, bits, math, ty_of};
 use crate::front::{CompileResult, Diagnostic, fail};
 use crate::ir::{Address, Term, Ty, Value};
 
@@ -30,16 +30,15 @@ impl<'a> Val<'a> {
     }
 }
 
-/// Selects the component or column at `index` from values in registers, or the last one if the
-/// index is out of bounds.
+/// Selects the component or column at `index` from values in registers, or zero if the index is out
+/// of bounds.
 fn pick<'a>(numbers: &[Term<'a>], width: usize, index: Term<'a>) -> Scalars<'a> {
-    let mut parts = numbers.chunks(width).enumerate().rev();
-    let last = parts.next().map(|(_, part)| part.into()).unwrap_or_default();
-    parts.fold(last, |others: Scalars<'a>, (at, part)| match index.value.bits() {
-        Some(index) if index == at as u64 => part.into(),
+    let zeros = smallvec![numbers[0].constant(0); width];
+    numbers.chunks(width).zip(0_u32..).fold(zeros, |others, (part, at)| match index.value.bits() {
+        Some(index) if index == u64::from(at) => part.into(),
         Some(_) => others,
         None => {
-            let is_match = index.eq(at as u32);
+            let is_match = index.eq(at);
             each([part, &others], |[own, other]| is_match.select(own, other))
         }
     })
@@ -53,7 +52,7 @@ impl<'a> Lowerer<'a> {
             Literal::I32(value) => Value::number(Ty::I32, value.into()),
             Literal::U64(value) => Value::Constant(Ty::U64, value),
             Literal::I64(value) => Value::Constant(Ty::I64, value as u64),
-            Literal::F16(value) => Value::number(Ty::F32, value.into()),
+            Literal::F16(value) => Value::number(Ty::F16, value.into()),
             Literal::F32(value) => Value::number(Ty::F32, value.into()),
             Literal::F64(value) => Value::number(Ty::F64, value),
             _ => {
@@ -70,7 +69,6 @@ impl<'a> Lowerer<'a> {
     /// the same arena.
     fn construct(
         &mut self,
-        site: Option<Site>,
         expression: &Expression,
         mut operand: impl FnMut(&mut Self, Handle<Expression>) -> CompileResult<Val<'a>>,
     ) -> CompileResult<Val<'a>> {
@@ -88,7 +86,7 @@ impl<'a> Lowerer<'a> {
                     .iter()
                     .map(|&component| operand(self, component))
                     .collect::<CompileResult<_>>()?;
-                self.compose(site, self.ty(ty), parts)
+                self.compose(self.ty(ty), parts)
             }
             _ => Err(Diagnostic::unsupported_variant("expression", expression)),
         }
@@ -99,7 +97,7 @@ impl<'a> Lowerer<'a> {
             return Ok(known.clone());
         }
         let value =
-            self.construct(None, &self.valid.module.global_expressions[handle], Self::constant)?;
+            self.construct(&self.valid.module.global_expressions[handle], Self::constant)?;
         self.constants.insert(handle, value.clone());
         Ok(value)
     }
@@ -161,7 +159,7 @@ impl<'a> Lowerer<'a> {
         frame: &Frame<'a>,
         handle: Handle<Expression>,
     ) -> CompileResult<Val<'a>> {
-        let (ty, site) = (self.ty_in(frame, handle), Site::Result(frame.handle, handle));
+        let ty = self.ty_in(frame, handle);
         let scalar_of =
             |this: &Self, operand| this.ty_in(frame, operand).scalar().unwrap_or(Scalar::BOOL);
         let numbers = match frame.function.expressions[handle] {
@@ -179,7 +177,7 @@ impl<'a> Lowerer<'a> {
             }
             Expression::Load { pointer } => {
                 let (at, own) = (self.pointer(frame, pointer)?, self.atomic_in(frame, pointer));
-                return self.load(site, at, own.unwrap_or(ty));
+                return self.load(at, own.unwrap_or(ty));
             }
             Expression::Access { base, index } => {
                 let index = self.number(frame, index)?;
@@ -206,18 +204,17 @@ impl<'a> Lowerer<'a> {
                     .map(|&component| vector[component as usize])
                     .collect()
             }
-            Expression::Unary { op, expr } => each([&self.numbers(frame, expr)?], |[operand]| {
-                if op == UnaryOperator::Negate { -operand } else { !operand }
-            }),
+            Expression::Unary { op, expr } => {
+                each_pair([&self.numbers(frame, expr)?], |[operand]| {
+                    if op == UnaryOperator::Negate { -operand } else { !operand }
+                })
+            }
             Expression::Binary { op, left, right } => {
                 let sides = [self.numbers(frame, left)?, self.numbers(frame, right)?];
-                rounded(
-                    arithmetic::binary(
-                        op,
-                        sides,
-                        [left, right].map(|operand| self.ty_in(frame, operand)),
-                    ),
-                    ty,
+                arithmetic::binary(
+                    op,
+                    sides,
+                    [left, right].map(|operand| self.ty_in(frame, operand)),
                 )
             }
             Expression::Select { condition, accept, reject } => {
@@ -237,18 +234,13 @@ impl<'a> Lowerer<'a> {
             }
             Expression::As { expr, target } => {
                 let from = scalar_of(self, expr);
-                rounded(
-                    each([&self.numbers(frame, expr)?], |[operand]| {
-                        arithmetic::convert(operand, from, target)
-                    }),
-                    ty,
-                )
+                each([&self.numbers(frame, expr)?], |[operand]| {
+                    arithmetic::convert(operand, from, target)
+                })
             }
-            Expression::Bitcast { expr, .. } => bits::reinterpret(
-                &self.numbers(frame, expr)?,
-                scalar_of(self, expr),
-                scalar_of(self, handle),
-            ),
+            Expression::Bitcast { expr, .. } => {
+                bits::reinterpret(&self.numbers(frame, expr)?, ty_of(scalar_of(self, handle)))
+            }
             Expression::Math { fun, arg, arg1, arg2, arg3 } => {
                 let arguments = [Some(arg), arg1, arg2, arg3].into_iter().flatten();
                 let arguments = arguments
@@ -258,13 +250,12 @@ impl<'a> Lowerer<'a> {
                 if let TypeInner::Struct { .. } = ty {
                     let members =
                         numbers.chunks(numbers.len() / 2).map(|member| Val::Scalars(member.into()));
-                    return self.compose(Some(site), ty, members.collect());
+                    return self.compose(ty, members.collect());
                 }
-                rounded(numbers, ty)
+                numbers
             }
             ref other => {
-                return self
-                    .construct(Some(site), other, |this, operand| this.value(frame, operand));
+                return self.construct(other, |this, operand| this.value(frame, operand));
             }
         };
         Ok(Val::Scalars(numbers))

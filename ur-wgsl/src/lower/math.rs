@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
 
 use naga::{MathFunction, Span, TypeInner};
 
-use super::arithmetic::{each, to_half_precision};
+use super::arithmetic::{each, each_pair, rounded};
 use super::{Scalars, bits, geometry};
 use crate::front::{CompileResult, Diagnostic};
 use crate::ir::{Term, Ty, Unary};
@@ -16,11 +16,19 @@ pub(super) fn call<'a>(
     arguments: &[Scalars<'a>],
     ty: &TypeInner,
 ) -> CompileResult<Scalars<'a>> {
+    if let Some(result) = of_any_precision(function, arguments) {
+        return Ok(result);
+    }
+    // The other built-ins of `f16` are computed in `f32`, and rounded once.
+    let widened: Vec<_> =
+        arguments.iter().map(|numbers| each([numbers], |[x]| x.without_half())).collect();
+    let arguments = &widened[..];
     let found = geometry::call(function, arguments, ty).or_else(|| algebraic(function, arguments));
     // Vulkan has the remaining built-ins for no 64-bit type, so no backend offers them.
     let is_wide = arguments[0][0].ty().is_wide();
     let narrow = || bits::call(function, arguments).or_else(|| transcendental(function, arguments));
-    found.or_else(|| (!is_wide).then(narrow)?).ok_or_else(|| {
+    let found = found.or_else(|| (!is_wide).then(narrow)?);
+    found.map(|numbers| rounded(numbers, ty.scalar())).ok_or_else(|| {
         let name = format!("{function:?}");
         let (initial, rest) = name.split_at(1);
         let operands = if is_wide { " of 64-bit numbers" } else { "" };
@@ -31,16 +39,25 @@ pub(super) fn call<'a>(
     })
 }
 
+/// Lowers the built-ins that `f16` has instructions for.
+fn of_any_precision<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
+    use MathFunction::*;
+    Some(match (function, arguments) {
+        (Abs, [x]) => each_pair([x], |[x]| x.abs()),
+        (Min, [x, y]) => each_pair([x, y], |[x, y]| x.min(y)),
+        (Max, [x, y]) => each_pair([x, y], |[x, y]| x.max(y)),
+        (Clamp, [x, low, high]) => each_pair([x, low, high], |[x, low, high]| x.clamp(low, high)),
+        (Saturate, [x]) => each_pair([x], |[x]| x.clamp(0, 1)),
+        (Fma, [x, y, z]) => each_pair([x, y, z], |[x, y, z]| x.fma(y, z)),
+        _ => return None,
+    })
+}
+
 fn algebraic<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
     use MathFunction::*;
     let x = &arguments[0];
     let unary = |op| each([x], |[x]| x.unary(op));
     Some(match (function, arguments) {
-        (Abs, _) => each([x], |[x]| x.abs()),
-        (Min, [_, y]) => each([x, y], |[x, y]| x.min(y)),
-        (Max, [_, y]) => each([x, y], |[x, y]| x.max(y)),
-        (Clamp, [_, low, high]) => each([x, low, high], |[x, low, high]| x.clamp(low, high)),
-        (Saturate, _) => each([x], |[x]| x.clamp(0, 1)),
         (Sign, _) => {
             each([x], |[x]| x.gt(0).select(x.constant(1), x.lt(0).select(x.constant(-1.0), 0)))
         }
@@ -66,7 +83,6 @@ fn algebraic<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Sc
         (Ldexp, [_, exponent]) if exponent[0].ty() == Ty::I32 => {
             each([x, exponent], |[x, exponent]| x.ldexp(exponent))
         }
-        (Fma, [_, y, z]) => each([x, y, z], |[x, y, z]| x * y + z),
         (Mix, [_, y, share]) => {
             each([x, y, share], |[x, y, share]| x * (x.constant(1) - share) + y * share)
         }
@@ -75,7 +91,7 @@ fn algebraic<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Sc
             let along = ((x - low) / (high - low)).clamp(0, 1);
             along * along * (x.constant(3) - along * 2)
         }),
-        (QuantizeToF16, _) => each([x], |[x]| to_half_precision(x)),
+        (QuantizeToF16, _) => each([x], |[x]| x.convert(Ty::F16).convert(Ty::F32)),
         _ => return None,
     })
 }
@@ -130,13 +146,21 @@ fn atan2<'a>(y: Term<'a>, x: Term<'a>) -> Term<'a> {
     with_sign_of(y, x.bitcast(Ty::I32).lt(0).select(x.constant(PI) - angle, angle))
 }
 
+/// The power, with the special cases of IEEE 754: a negative base needs a whole exponent.
+fn pow<'a>(base: Term<'a>, exponent: Term<'a>) -> Term<'a> {
+    let size = (exponent * base.abs().unary(Unary::Log2)).unary(Unary::Exp2);
+    let size = (exponent.eq(0) | base.abs().eq(1)).select(base.constant(1), size);
+    let is_whole = |number: Term<'a>| number.unary(Unary::Trunc).eq(number);
+    let is_odd = is_whole(exponent) & !is_whole(exponent * 0.5);
+    let is_invalid = base.lt(0) & base.gt(f64::NEG_INFINITY) & !is_whole(exponent);
+    is_invalid.select(base.constant(f64::NAN), is_odd.select(with_sign_of(base, size), size))
+}
+
 fn transcendental<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
     use MathFunction::*;
     let formula: fn(Term<'a>) -> Term<'a> = match (function, arguments) {
         (Atan2, [y, x]) => return Some(each([y, x], |[y, x]| atan2(y, x))),
-        (Pow, [x, y]) => {
-            return Some(each([x, y], |[x, y]| (y * x.unary(Unary::Log2)).unary(Unary::Exp2)));
-        }
+        (Pow, [x, y]) => return Some(each([x, y], |[x, y]| pow(x, y))),
         (Radians, _) => |x| x * (PI / 180.0),
         (Degrees, _) => |x| x * (180.0 / PI),
         (Exp, _) => |x| exp(x),

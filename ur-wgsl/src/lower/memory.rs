@@ -1,16 +1,16 @@
 //! Lowers addresses, loads, stores and constructors of values in memory, by WGSL's layout rules.
-//! Every index into memory passes through `part`, which clamps it.
+//! Every index into memory passes through `part`, which checks it.
 
 use std::sync::Arc;
 
-use half::f16;
 use naga::{Scalar, Span, TypeInner};
 use smallvec::SmallVec;
 
-use super::{Lowerer, Scalars, Site, Val, check_private, ty_of};
+use super::{Lowerer, Scalars, Val, check_private, ty_of};
+use crate::convention;
 use crate::front::{self, CompileResult, Diagnostic, fail};
-use crate::ir::{Address, Input, Memory, Op, Space, StmtKind, Term, Ty, Unary, Value};
-use crate::limits::{CONSTANT_BYTES, SMALL_BYTES};
+use crate::ir::{Address, Input, Memory, Ordering, Space, Term, Ty};
+use crate::limits::CONSTANT_BYTES;
 
 /// The index that stands for a memory of any size that holds only zeros.
 const ZEROS: usize = usize::MAX;
@@ -33,48 +33,32 @@ impl Address {
         Self { memory: ZEROS, ..Self::default() }
     }
 
-    fn plus(&self, offset: u32) -> Self {
-        Self { offset: self.offset + offset, ..self.clone() }
-    }
-
-    fn at_index(&self, index: Term<'_>, stride: u32) -> Self {
-        let mut element = self.clone();
-        element.indices.push((index.value, stride));
-        element
-    }
-
     pub(super) fn cell(&self, offset: u32, ty: &TypeInner) -> Self {
         let bytes = cells(ty).map_or(0, |(scalar, _)| scalar.width.into());
-        Self { bytes, volatile: matches!(ty, TypeInner::Atomic(_)), ..self.plus(offset) }
+        let is_atomic = matches!(ty, TypeInner::Atomic(_));
+        let ordering = if is_atomic { Ordering::Atomic } else { Ordering::Plain };
+        Self { bytes, ordering, ..self.plus(offset) }
     }
 }
 
-/// Converts a scalar to the form in which memory holds it.
-fn encode(number: Term<'_>, scalar: Scalar) -> Term<'_> {
-    match scalar {
-        Scalar::BOOL => number.convert(Ty::U32),
-        Scalar::F16 => number.unary(Unary::ToHalf),
-        _ => number,
-    }
+/// Groups the offsets of a value's components into those of its cells. Two `F16` that start a word
+/// are one cell.
+fn in_pairs(scalar: Scalar, offsets: &[u32]) -> impl Iterator<Item = &[u32]> {
+    offsets.chunk_by(move |first, second| {
+        scalar == Scalar::F16 && first.is_multiple_of(4) && *second == first + 2
+    })
 }
 
 impl<'a> Lowerer<'a> {
     pub(super) fn memory(&mut self, memory: Memory) -> Address {
         self.memories.push(memory);
-        Address { memory: self.memories.len() - 1, ..Address::default() }
+        Address::of(self.memories.len() - 1)
     }
 
-    pub(super) fn private(&mut self, site: Site, ty: &TypeInner) -> CompileResult<Address> {
-        if let Some(&memory) = self.large.get(&site) {
-            return Ok(Address { memory, ..Address::default() });
-        }
-        let bytes = front::size_of(&self.valid.module, ty)?.next_multiple_of(4);
-        if bytes > SMALL_BYTES.into() {
-            self.private_bytes += bytes;
-            check_private(self.private_bytes, self.size)?;
-            self.large.insert(site, self.memories.len());
-        }
-        Ok(self.memory(Memory { space: Space::Private, bytes: bytes as u32, alignment: 16 }))
+    pub(super) fn private(&mut self, ty: &TypeInner) -> CompileResult<Address> {
+        let bytes = front::size_of(&self.valid.module, ty)?;
+        check_private(bytes, self.size)?;
+        Ok(self.memory(Memory::new(Space::Private, bytes as u32)))
     }
 
     /// The type and offset of each member or element of `ty`, which has a fixed size.
@@ -109,29 +93,26 @@ impl<'a> Lowerer<'a> {
         if at.memory == ZEROS {
             return Ok(Val::Scalars(offsets.iter().map(|_| builder.number(own, 0)).collect()));
         }
-        let stored = if scalar.width < 4 { Ty::U32 } else { own };
-        // All loads come first, so that a target can merge them into one vector load.
-        let cells: Scalars<'_> = offsets
-            .iter()
-            .map(|&offset| builder.emit(stored, Op::Load(at.cell(offset, ty))))
-            .collect();
-        let decode = |cell: Term<'a>| {
-            if scalar == Scalar::F16 { cell.unary(Unary::FromHalf) } else { cell.convert(own) }
-        };
-        Ok(Val::Scalars(cells.into_iter().map(decode).collect()))
+        let stored = if own == Ty::Bool { Ty::U32 } else { own };
+        let mut numbers = Scalars::new();
+        for cell in in_pairs(scalar, &offsets) {
+            let at = at.cell(cell[0], ty);
+            if cell.len() == 2 {
+                let pair = builder.load(Ty::F16x2, &at);
+                numbers.extend([pair.extract(0), pair.extract(1)]);
+            } else {
+                numbers.push(builder.load(stored, &at).convert(own));
+            }
+        }
+        Ok(Val::Scalars(numbers))
     }
 
     /// Loads the current value at an address. An array or struct that may change is copied.
-    pub(super) fn load(
-        &mut self,
-        site: Site,
-        at: Address,
-        ty: &'a TypeInner,
-    ) -> CompileResult<Val<'a>> {
+    pub(super) fn load(&mut self, at: Address, ty: &'a TypeInner) -> CompileResult<Val<'a>> {
         if cells(ty).is_some() || self.memories.get(at.memory).is_none_or(Memory::is_read_only) {
             return self.read(at, ty);
         }
-        let copy = self.private(site, ty)?;
+        let copy = self.private(ty)?;
         self.store(&copy, ty, &Val::Address(at))?;
         Ok(Val::Address(copy))
     }
@@ -148,10 +129,14 @@ impl<'a> Lowerer<'a> {
         }
         match (value, cells(ty), ty) {
             (Val::Scalars(numbers), Some((scalar, offsets)), _) => {
-                let cells: Scalars<'_> =
-                    numbers.iter().map(|&number| encode(number, scalar)).collect();
-                for (cell, offset) in cells.into_iter().zip(offsets) {
-                    self.builder.push(StmtKind::Store(at.cell(offset, ty), cell.value));
+                let mut rest = &numbers[..];
+                for cell in in_pairs(scalar, &offsets) {
+                    let content = match rest.split_off(..cell.len()).unwrap_or_default() {
+                        [number] if scalar == Scalar::BOOL => number.convert(Ty::U32),
+                        [number] => *number,
+                        pair => self.builder.construct(pair),
+                    };
+                    self.builder.store(&at.cell(cell[0], ty), content);
                 }
                 Ok(())
             }
@@ -159,8 +144,8 @@ impl<'a> Lowerer<'a> {
                 let (length, element) =
                     (front::length_of(&self.valid.module, size)?, self.ty(base));
                 self.builder.repeat(length.unwrap_or(0), |index| {
-                    let value = self.read(from.at_index(index, stride), element)?;
-                    self.store(&at.at_index(index, stride), element, &value)
+                    let value = self.read(from.indexed(index.value, stride), element)?;
+                    self.store(&at.indexed(index.value, stride), element, &value)
                 })
             }
             (Val::Address(from), ..) => self.parts(ty)?.try_for_each(|(member, offset)| {
@@ -190,17 +175,16 @@ impl<'a> Lowerer<'a> {
                 8 => (word(0).convert(Ty::U64) | (word(1).convert(Ty::U64) << 32))
                     .bitcast(ty_of(scalar)),
                 4 => word(0).bitcast(ty_of(scalar)),
-                _ => (word(0) >> (cell.offset % 4 * 8)) & 0xffff,
+                _ => word(0).bitcast(Ty::F16x2).extract(cell.offset % 4 / 2),
             };
-            self.builder.push(StmtKind::Store(cell, value.value));
+            self.builder.store(&cell, value);
         }
         Ok(())
     }
 
-    /// Builds a value from its parts. If `site` is `None`, the parts are constant.
+    /// Builds a value from its parts.
     pub(super) fn compose(
         &mut self,
-        site: Option<Site>,
         ty: &'a TypeInner,
         parts: Vec<Val<'a>>,
     ) -> CompileResult<Val<'a>> {
@@ -213,14 +197,14 @@ impl<'a> Lowerer<'a> {
             Val::Scalars(numbers) => numbers.iter().all(|number| number.value.bits().is_some()),
             Val::Address(at) => {
                 at.memory == ZEROS
-                    || at.indices.is_empty()
+                    || at.is_constant()
                         && matches!(self.memories[at.memory].space, Space::Constant(_))
             }
         };
-        let Some(site) = site.filter(|_| !parts.iter().all(is_constant)) else {
+        if parts.iter().all(is_constant) {
             return self.table(ty, &parts);
-        };
-        let at = self.private(site, ty)?;
+        }
+        let at = self.private(ty)?;
         self.parts(ty)?
             .zip(&parts)
             .try_for_each(|((part, offset), value)| self.store(&at.plus(offset), part, value))?;
@@ -239,10 +223,7 @@ impl<'a> Lowerer<'a> {
             match (value, cells(part)) {
                 (Val::Scalars(numbers), Some((scalar, offsets))) => {
                     for (number, offset) in numbers.iter().zip(offsets) {
-                        let mut bits = number.value.bits().unwrap_or(0);
-                        if scalar == Scalar::F16 {
-                            bits = f16::from_f32(f32::from_bits(bits as u32)).to_bits().into();
-                        }
+                        let bits = number.value.bits().unwrap_or(0);
                         let width = scalar.width.into();
                         target[offset as usize..][..width]
                             .copy_from_slice(&bits.to_le_bytes()[..width]);
@@ -267,15 +248,13 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn array_length(&self, at: &Address) -> CompileResult<Term<'a>> {
-        let word = self
-            .lengths
-            .get(&at.memory)
-            .ok_or_else(|| Diagnostic::unsupported(Span::UNDEFINED, "this array is"))?;
-        Ok(self.builder.input(Input::Word(*word)))
+        if at.memory >= self.bindings {
+            return Err(Diagnostic::unsupported(Span::UNDEFINED, "this array is"));
+        }
+        Ok(self.builder.input(Input::Word(convention::length(at.memory))))
     }
 
-    /// The address of a member, element, column or component of the `ty` at `at`. An index that is
-    /// out of bounds gives the last one.
+    /// The address of a member, element, column or component of the `ty` at `at`.
     pub(super) fn part(
         &self,
         at: &Address,
@@ -295,13 +274,10 @@ impl<'a> Lowerer<'a> {
             }
             _ => return Err(Diagnostic::unsupported(Span::UNDEFINED, "indexing this type is")),
         };
-        Ok(match (length, index.value) {
-            (Some(length), Value::Constant(_, index)) => {
-                at.plus((index as u32).min(length - 1) * stride)
-            }
-            (Some(length), _) => at.at_index(index.min(length - 1), stride),
-            (None, _) if at.memory == ZEROS => at.clone(),
-            (None, _) => at.at_index(index.min(self.array_length(at)? - 1), stride),
+        Ok(match length {
+            _ if at.memory == ZEROS => at.clone(),
+            Some(length) => self.builder.element(at, index, stride, length),
+            None => self.builder.element(at, index, stride, self.array_length(at)?),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Lowering from naga's module to the IR, which `Module::compile` does once for all targets. Calls
 //! are inlined, vectors and matrices become scalars, and arrays and structs are laid out in memory.
-//! Every index is clamped, so no address in the result is out of bounds.
+//! Every index is checked, by the guard of its address.
 
 mod arithmetic;
 mod bits;
@@ -18,11 +18,11 @@ use naga::valid::FunctionInfo;
 use naga::{AddressSpace, BuiltIn, Expression, Function, Handle, Span, TypeInner};
 use smallvec::{SmallVec, smallvec};
 
-use crate::Interface;
 use crate::front::{self, CompileResult, Diagnostic, Resource, ValidModule, fail};
-use crate::ir::{Address, Builder, Input, Kernel, Label, Level, Memory, Space, StmtKind, Term, Ty};
+use crate::ir::{Address, Builder, Input, Kernel, Label, Level, Memory, Space, Term, Ty};
 use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
-use crate::pass::{self, Pass, Profile, Stage, uniformity};
+use crate::pass::{self, uniformity};
+use crate::{Interface, convention};
 
 /// A scalar, a vector, or a matrix column by column.
 type Scalars<'a> = SmallVec<[Term<'a>; 4]>;
@@ -35,30 +35,15 @@ enum Val<'a> {
     Address(Address),
 }
 
-/// The place in the source that needs a private memory. Functions do not recurse, so all calls can
-/// share one large memory for a site.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Site {
-    Global(Resource),
-    Local(Option<Handle<Function>>, Handle<naga::LocalVariable>),
-    Result(Option<Handle<Function>>, Handle<Expression>),
-    Argument(usize),
-    Discarded(Handle<Function>),
-}
-
 struct Lowerer<'a> {
     builder: &'a Builder,
     valid: &'a ValidModule,
     size: [u32; 3],
     memories: Vec<Memory>,
     globals: HashMap<Resource, Address>,
-    /// For each buffer that ends in a runtime-sized array, the index of the word that holds its
-    /// length.
-    lengths: HashMap<usize, usize>,
-    large: HashMap<Site, usize>,
+    bindings: usize,
     tables: HashMap<Arc<[u8]>, usize>,
     constants: HashMap<Handle<Expression>, Val<'a>>,
-    private_bytes: u64,
     /// A count of the work that produced no statement, which has a limit too.
     steps: usize,
     depth: usize,
@@ -66,7 +51,6 @@ struct Lowerer<'a> {
 
 /// The state of one inlined call of a function.
 struct Frame<'a> {
-    handle: Option<Handle<Function>>,
     function: &'a Function,
     info: &'a FunctionInfo,
     arguments: Vec<Val<'a>>,
@@ -94,12 +78,12 @@ fn ty_of(scalar: naga::Scalar) -> Ty {
         (naga::ScalarKind::Sint, 8) => Ty::I64,
         (naga::ScalarKind::Sint, _) => Ty::I32,
         (_, 8) => Ty::F64,
+        (_, 2) => Ty::F16,
         _ => Ty::F32,
     }
 }
 
-/// Lowers the module's one entry point, whose name is at `span`. Its words are the length of each
-/// runtime-sized array, followed by the immediate data.
+/// Lowers the module's one entry point, whose name is at `span`.
 pub(crate) fn lower(
     valid: &ValidModule,
     interface: &Interface,
@@ -113,11 +97,9 @@ pub(crate) fn lower(
         size: interface.workgroup_size,
         memories: Vec::new(),
         globals: HashMap::new(),
-        lengths: HashMap::new(),
-        large: HashMap::new(),
+        bindings: interface.bindings.len(),
         tables: HashMap::new(),
         constants: HashMap::new(),
-        private_bytes: 0,
         steps: 0,
         depth: 0,
     };
@@ -128,9 +110,6 @@ pub(crate) fn lower(
             bytes,
             alignment,
         });
-        if binding.ty.runtime_array().is_some() {
-            lowerer.lengths.insert(at.memory, lowerer.lengths.len());
-        }
         lowerer.globals.insert(resource, at);
     }
     let (body, outcome) = builder.at(span, || builder.list(|| lowerer.entry_point()));
@@ -145,22 +124,16 @@ pub(crate) fn lower(
         name: "wgsl_".chars().chain(name.take(100)).collect(),
         span,
         size: interface.workgroup_size,
-        words: lowerer.lengths.len() + immediate_words as usize,
+        bindings: lowerer.bindings,
+        words: convention::immediates(lowerer.bindings) + immediate_words as usize,
         memories: lowerer.memories,
         body,
         counts: builder.counts(),
+        ..Kernel::default()
     };
-    pass::debug_verify(&kernel, Stage::Lowering);
-    Pass::Promote.run(&mut kernel, Profile::default());
-    let bytes = |test: fn(&Space) -> bool| {
-        kernel
-            .internal_memories()
-            .filter(|(_, memory)| test(&memory.space))
-            .map(|(_, memory)| u64::from(memory.bytes))
-            .sum()
-    };
-    check_private(bytes(|space| *space == Space::Private), kernel.size)?;
-    memory::check_constants(bytes(|space| matches!(space, Space::Constant(_))))?;
+    let usage = pass::after_lowering(&mut kernel);
+    check_private(usage.private_bytes, kernel.size)?;
+    memory::check_constants(usage.constant_bytes)?;
     match uniformity::analyse(&kernel, uniformity::View::Language).divergence {
         None => Ok(kernel),
         Some((level, span)) => {
@@ -215,24 +188,21 @@ impl<'a> Lowerer<'a> {
                     .map_err(|diagnostic| diagnostic.or_span(span))?;
             }
         }
-        if self.memories.iter().any(|memory| memory.space == Space::Workgroup) {
-            self.barrier(false);
-        }
         let function = &module.entry_points[0].function;
         let mut arguments = Vec::new();
-        for (index, argument) in function.arguments.iter().enumerate() {
+        for argument in &function.arguments {
             arguments.push(match self.ty(argument.ty) {
                 ty @ TypeInner::Struct { members, .. } => {
                     let parts = members
                         .iter()
                         .map(|member| self.built_in(&member.binding))
                         .collect::<CompileResult<_>>()?;
-                    self.compose(Some(Site::Argument(index)), ty, parts)?
+                    self.compose(ty, parts)?
                 }
                 _ => self.built_in(&argument.binding)?,
             });
         }
-        self.call(None, function, info.get_entry_point(0), arguments, None)
+        self.call(function, info.get_entry_point(0), arguments, None)
     }
 
     fn global(&mut self, handle: Resource) -> CompileResult {
@@ -241,10 +211,11 @@ impl<'a> Lowerer<'a> {
         let at = match global.space {
             AddressSpace::Uniform | AddressSpace::Storage { .. } => return Ok(()),
             AddressSpace::WorkGroup => {
-                self.workgroup_variable(front::size_of(&self.valid.module, ty)? as u32)
+                let bytes = front::size_of(&self.valid.module, ty)? as u32;
+                self.memory(Memory::new(Space::Workgroup, bytes))
             }
             AddressSpace::Private => {
-                let at = self.private(Site::Global(handle), ty)?;
+                let at = self.private(ty)?;
                 let first = match global.init {
                     Some(first) => self.constant(first)?,
                     None => self.zero(ty)?,
@@ -253,8 +224,8 @@ impl<'a> Lowerer<'a> {
                 at
             }
             AddressSpace::Immediate => {
-                let at = self.private(Site::Global(handle), ty)?;
-                self.store_words(&at, ty, self.lengths.len())?;
+                let at = self.private(ty)?;
+                self.store_words(&at, ty, convention::immediates(self.bindings))?;
                 at
             }
             space => {
@@ -266,24 +237,6 @@ impl<'a> Lowerer<'a> {
         };
         self.globals.insert(handle, at);
         Ok(())
-    }
-
-    /// Declares a workgroup variable, which the items zero together, one word each per iteration.
-    fn workgroup_variable(&mut self, bytes: u32) -> Address {
-        let (builder, words, items) =
-            (self.builder, bytes.div_ceil(4), self.size.iter().product::<u32>());
-        let (at, own) = (
-            self.memory(Memory { space: Space::Workgroup, bytes: 4 * words, alignment: 16 }),
-            builder.item_index(self.size),
-        );
-        builder.repeat(words.div_ceil(items), |iteration| {
-            let word = own + iteration * items;
-            let indices = smallvec![(word.min(words - 1).value, 4)];
-            let cell = Address { indices, bytes: 4, ..at.clone() };
-            let store = builder.statement(StmtKind::Store(cell, word.constant(0).value));
-            builder.push(StmtKind::If(word.lt(words).value, vec![store], Vec::new()));
-        });
-        at
     }
 
     fn built_in(&self, binding: &Option<naga::Binding>) -> CompileResult<Val<'a>> {
@@ -298,12 +251,13 @@ impl<'a> Lowerer<'a> {
         };
         Ok(Val::Scalars(match built_in {
             BuiltIn::GlobalInvocationId => axes(&|axis| {
-                builder.input(Input::Item(axis))
-                    + builder.input(Input::Group(axis)) * self.size[axis]
+                builder.input(Input::Item(axis)) + builder.group_id(axis) * self.size[axis]
             }),
             BuiltIn::LocalInvocationId => axes(&|axis| builder.input(Input::Item(axis))),
-            BuiltIn::WorkGroupId => axes(&|axis| builder.input(Input::Group(axis))),
-            BuiltIn::NumWorkGroups => axes(&|axis| builder.input(Input::Groups(axis))),
+            BuiltIn::WorkGroupId => axes(&|axis| builder.group_id(axis)),
+            BuiltIn::NumWorkGroups => {
+                axes(&|axis| builder.input(Input::Word(convention::groups(axis))))
+            }
             BuiltIn::LocalInvocationIndex => smallvec![builder.item_index(self.size)],
             BuiltIn::SubgroupInvocationId => one(Input::Lane),
             BuiltIn::SubgroupId => one(Input::Subgroup),

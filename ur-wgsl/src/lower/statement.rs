@@ -8,8 +8,8 @@ use naga::{
 };
 use smallvec::smallvec;
 
-use super::arithmetic::{each, rounded};
-use super::{Evaluation, Frame, Lowerer, Site, Val, subgroup};
+use super::arithmetic::each;
+use super::{Evaluation, Frame, Lowerer, Val, subgroup};
 use crate::front::{CompileResult, Diagnostic, fail};
 use crate::ir::{Address, Atomic, Level, Op, Stmt, StmtKind, Term, Ty, ends_in_break};
 
@@ -43,7 +43,6 @@ impl<'a> Lowerer<'a> {
     /// Inlines a call of `function`, which stores its return value at `result`.
     pub(super) fn call(
         &mut self,
-        handle: Option<Handle<Function>>,
         function: &'a Function,
         info: &'a FunctionInfo,
         arguments: Vec<Val<'a>>,
@@ -53,23 +52,13 @@ impl<'a> Lowerer<'a> {
         let (exit, values) =
             (self.builder.label(), vec![Evaluation::NotYet; function.expressions.len()]);
         let (locals, breaks, continues) = Default::default();
-        let mut frame = Frame {
-            handle,
-            function,
-            info,
-            arguments,
-            locals,
-            values,
-            result,
-            exit,
-            breaks,
-            continues,
-        };
+        let mut frame =
+            Frame { function, info, arguments, locals, values, result, exit, breaks, continues };
         for (local, variable) in function.local_variables.iter() {
             let (ty, span) = (self.ty(variable.ty), function.local_variables.get_span(local));
             let builder = self.builder;
             let declare = || {
-                let at = self.private(Site::Local(handle, local), ty)?;
+                let at = self.private(ty)?;
                 let first = match variable.init {
                     Some(first) => self.value(&frame, first)?,
                     None => self.zero(ty)?,
@@ -188,26 +177,15 @@ impl<'a> Lowerer<'a> {
             Statement::WorkGroupUniformLoad { pointer, result } => {
                 return self.uniform_load(frame, pointer, result).map(Some);
             }
-            Statement::Call { function, ref arguments, result } => {
+            Statement::Call { function, ref arguments, .. } => {
                 let arguments = arguments
                     .iter()
                     .map(|&argument| self.value(frame, argument))
                     .collect::<CompileResult<_>>()?;
-                let (callee, site) = (
-                    &self.valid.module.functions[function],
-                    result.map_or(Site::Discarded(function), |result| {
-                        Site::Result(frame.handle, result)
-                    }),
-                );
+                let callee = &self.valid.module.functions[function];
                 let ty = callee.result.as_ref().map(|result| self.ty(result.ty));
-                let place = ty.map(|ty| Ok((self.private(site, ty)?, ty))).transpose()?;
-                self.call(
-                    Some(function),
-                    callee,
-                    &self.valid.info[function],
-                    arguments,
-                    place.clone(),
-                )?;
+                let place = ty.map(|ty| Ok((self.private(ty)?, ty))).transpose()?;
+                self.call(callee, &self.valid.info[function], arguments, place.clone())?;
                 return place.map(|(at, ty)| self.read(at, ty)).transpose();
             }
             _ => return self.subgroup_operation(frame, statement).map(Some),
@@ -310,11 +288,7 @@ impl<'a> Lowerer<'a> {
         };
         let members = [old, old.eq(self.builder.term(expected))]
             .map(|member| Val::Scalars(smallvec![member]));
-        self.compose(
-            Some(Site::Result(frame.handle, result)),
-            self.ty_in(frame, result),
-            members.into(),
-        )
+        self.compose(self.ty_in(frame, result), members.into())
     }
 
     fn uniform_load(
@@ -331,8 +305,7 @@ impl<'a> Lowerer<'a> {
             builder.push(StmtKind::If(builder.term(index).eq(0).value, converged, Vec::new()));
         }
         self.barrier(false);
-        let site = Site::Result(frame.handle, result);
-        let value = self.load(site, Address { is_uniform: true, ..at }, self.ty_in(frame, result));
+        let value = self.load(Address { is_uniform: true, ..at }, self.ty_in(frame, result));
         self.barrier(false);
         value
     }
@@ -360,10 +333,9 @@ impl<'a> Lowerer<'a> {
                 })
             }
             Statement::SubgroupCollectiveOperation { op, collective_op, argument, .. } => {
-                let results = each([&self.numbers(frame, argument)?], |[value]| {
+                each([&self.numbers(frame, argument)?], |[value]| {
                     subgroup::collect(value, op, collective_op)
-                });
-                rounded(results, self.ty_in(frame, argument))
+                })
             }
             _ => return Err(Diagnostic::unsupported_variant("statement", statement)),
         }))

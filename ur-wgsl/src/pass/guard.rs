@@ -1,88 +1,97 @@
-//! Keeps a driver's compiler from optimising a bounds check away. Such compilers assume that loops
-//! end and that there is no data race, which a WGSL source need not honour. These rewrites run
-//! last, on the code for every driver.
+//! Guards a kernel against drivers. Their compilers assume that loops end and that there is no data
+//! race, which a WGSL source need not honour, and might then optimise a bounds check away. One driver
+//! also ends loops early. These rewrites run after the last `simplify`.
 
+use std::mem;
+
+use super::counter;
+use crate::convention;
 use crate::ir::{
-    Binary, Builder, Kernel, Op, Stmt, StmtKind, Ty, Value, Var, any, assigned, breaks_to,
-    ends_in_break, walk, walk_mut,
+    Address, Binary, Builder, Input, Kernel, Memory, Op, Ordering, Space, Stmt, StmtKind, Ty,
+    Value, breaks_to,
 };
 
 /// Whether a loop certainly ends or has a side effect, so that a compiler may safely assume as
 /// much.
 fn ends_or_has_effect(body: &[Stmt]) -> bool {
+    let cannot_wrap = |counter: &counter::Counter| {
+        let ty = counter.var.ty;
+        let largest = ty.ones() >> u32::from(ty.is_signed());
+        let bound = counter.bound.and_then(Value::bits).unwrap_or(largest);
+        let step = counter.step.and_then(Value::bits).filter(|step| (1..=largest).contains(step));
+        step.is_some_and(|step| bound <= largest - (step - u64::from(!counter.is_inclusive)))
+    };
     body.iter().any(|statement| matches!(&statement.kind, StmtKind::Barrier { .. }))
-        || assigned(body).into_iter().any(|var| counts_up(body, var))
+        || counter::find(body).iter().any(cannot_wrap)
 }
 
-/// Whether each iteration continues only while `var` is below some bound, and adds one to `var`.
-fn counts_up(body: &[Stmt], var: Var) -> bool {
-    let defines = |wanted: &dyn Fn(&Op) -> bool, value: Value| {
-        body.iter()
-            .any(|statement| matches!(&statement.kind, StmtKind::Let(own, op) if *own == value && wanted(op)))
-    };
-    let is_counter = |value| defines(&|op| *op == Op::Get(var), value);
-    let is_test = |op: &Op| matches!(*op, Op::Binary(Binary::Lt, left, _) if is_counter(left));
-    let is_step = |op: &Op| matches!(*op, Op::Binary(Binary::Add, left, Value::Constant(_, 1)) if is_counter(left));
-    let sets = |statement: &Stmt| matches!(&statement.kind, StmtKind::Set(own, _) if *own == var);
-    let Some(at) = body.iter().position(sets) else { return false };
-    let leaves = |statement: &Stmt| {
-        matches!(&statement.kind, StmtKind::If(test, _, otherwise)
-            if ends_in_break(otherwise) && defines(&is_test, *test))
-    };
-    !var.ty.is_float()
-        && matches!(body[at].kind, StmtKind::Set(_, next) if defines(&is_step, next))
-        && body[..at].iter().any(leaves)
-        && !any(&body[..at], sets)
-        && !any(&body[at + 1..], sets)
-}
-
-pub(crate) fn loops_end(kernel: &Kernel) -> bool {
-    !kernel.any(
-        |statement| matches!(&statement.kind, StmtKind::Loop(_, body) if !ends_or_has_effect(body)),
-    )
-}
-
-/// Ends the item after 2⁶⁴ iterations of any loop that might be endless, since compilers assume
-/// that loops end.
+/// Leaves the function after 2⁶⁴ iterations of any loop that might be endless, since compilers assume
+/// that loops end. The count is in two words, as not every device has 64-bit integers.
 pub(super) fn bound_loops(kernel: &mut Kernel) {
-    let builder = Builder::after(kernel.counts);
-    let end = builder.label();
-    walk_mut(&mut kernel.body, &mut |statement| {
-        let StmtKind::Loop(label, body) = &mut statement.kind else { return };
-        if ends_or_has_effect(body) {
-            return;
+    let (builder, span) = (Builder::after(kernel.counts), kernel.span);
+    for body in kernel.bodies_mut() {
+        let end = builder.label();
+        builder.rewrite(body, &mut |kind| match kind {
+            StmtKind::Loop(label, mut body) if !ends_or_has_effect(&body) => {
+                let [low, high] = [0, 0].map(|zero| builder.var(builder.number(Ty::U32, zero)));
+                let (mut counted, ()) = builder.list(|| {
+                    let next = builder.get(low) + 1;
+                    let carried = builder.get(high) + next.eq(0).convert(Ty::U32);
+                    builder.set(low, next);
+                    builder.set(high, carried);
+                    builder.break_if(carried.eq(u32::MAX), end);
+                });
+                counted.append(&mut body);
+                builder.push(StmtKind::Loop(label, counted));
+            }
+            kind => builder.push(kind),
+        });
+        if breaks_to(body, end) {
+            *body = vec![Stmt { kind: StmtKind::Block(end, mem::take(body)), span }];
         }
-        let count_iterations = || {
-            let iterations = builder.var(builder.number(Ty::U64, 0));
-            let (mut counted, ()) = builder.list(|| {
-                let next = builder.get(iterations) + 1;
-                builder.set(iterations, next);
-                builder.break_if(next.eq(0), end);
-            });
-            counted.append(body);
-            builder.push(StmtKind::Loop(*label, counted));
-        };
-        let (list, ()) = builder.at(statement.span, || builder.list(count_iterations));
-        statement.kind = StmtKind::Block(builder.label(), list);
-    });
-    if breaks_to(&kernel.body, end) {
-        let kind = StmtKind::Block(end, std::mem::take(&mut kernel.body));
-        kernel.body = vec![Stmt { kind, span: kernel.span }];
     }
     kernel.counts = builder.counts();
 }
 
-/// Marks a load as volatile if other items can race with it and an index or a divisor depends on
-/// it. Otherwise a compiler could load once for the check and again for the use.
+/// Makes the kernel fail its launch if the driver has ended one of its loops early. Once lavapipe 22
+/// has run 65,535 iterations for an item, each further loop runs once. So the item ends with a loop
+/// of two iterations, and reports if it has seen only one.
+pub(super) fn detect_cut_loops(kernel: &mut Kernel) {
+    if !kernel.any(|statement| matches!(statement.kind, StmtKind::Loop(..))) {
+        return;
+    }
+    let (builder, report) = (Builder::after(kernel.counts), Address::of(kernel.memories.len()));
+    let probe = || {
+        // No grid that runs has a size of zero, but the driver's compiler cannot know that.
+        let [across, down] =
+            [0, 1].map(|axis| builder.input(Input::Word(convention::groups(axis))));
+        let (wanted, count) = (across.eq(0).select(down, 2), builder.var(across.constant(0)));
+        builder.looping(|label| {
+            let next = builder.get(count) + 1;
+            builder.set(count, next);
+            builder.break_if(!next.lt(wanted), label);
+        });
+        builder.when(builder.get(count).eq(1), || {
+            builder.store(&report, across.constant(convention::LOOP_CUT_SHORT));
+        });
+    };
+    kernel.body.extend(builder.at(kernel.span, || builder.list(probe)).0);
+    kernel.memories.push(Memory::new(Space::Buffer { writes: true }, 4));
+    (kernel.reports, kernel.counts) = (true, builder.counts());
+}
+
+/// Marks a load as volatile if other items can race with it, and an index, a divisor or the bound of
+/// one depends on it. Otherwise a compiler could load once for the check and again for the use.
 pub(super) fn load_indices_once(kernel: &mut Kernel) {
-    let Kernel { counts, memories, body, .. } = kernel;
+    let is_shared: Vec<_> = kernel.memories.iter().map(Memory::is_shared).collect();
     // A data-flow graph: values, variables and memories are numbered in that order, each with the
     // nodes that flow into it.
-    let (first_var, first_memory) = (counts.values, counts.values + counts.vars);
-    let mut sources = vec![Vec::new(); first_memory + memories.len()];
+    let (first_var, first_memory) =
+        (kernel.counts.values, kernel.counts.values + kernel.counts.vars);
+    let mut sources = vec![Vec::new(); first_memory + is_shared.len()];
     let mut pending = Vec::new();
-    walk(body, &mut |statement| {
-        let own = |memory: usize| (!memories[memory].is_shared()).then_some(first_memory + memory);
+    kernel.walk(|statement| {
+        let own = |memory: usize| (!is_shared[memory]).then_some(first_memory + memory);
         let (target, extra) = match &statement.kind {
             StmtKind::Let(value, Op::Get(var)) => (value.id(), Some(first_var + var.id)),
             StmtKind::Let(value, Op::Load(at)) => (value.id(), own(at.memory)),
@@ -92,19 +101,23 @@ pub(super) fn load_indices_once(kernel: &mut Kernel) {
             _ => (None, None),
         };
         if let Some(target) = target {
-            sources[target].extend(
-                statement.operands().iter().filter_map(|operand| operand.id()).chain(extra),
-            );
+            let operands = statement.operands();
+            sources[target].extend(operands.iter().filter_map(|operand| operand.id()).chain(extra));
         }
-        pending.extend(
-            statement
-                .address()
-                .iter()
-                .flat_map(|at| &at.indices)
-                .filter_map(|(index, _)| index.id()),
-        );
-        if let StmtKind::Let(_, Op::Binary(Binary::Div, _, divisor)) = &statement.kind {
-            pending.extend(divisor.id().filter(|_| !divisor.ty().is_float()));
+        let indices = statement.address().into_iter().flat_map(|at| &at.indices);
+        pending.extend(indices.filter_map(|(index, _)| index.id()));
+        match statement.kind {
+            StmtKind::Let(_, Op::Binary(Binary::Div, _, divisor)) if divisor.ty().is_integer() => {
+                pending.extend(divisor.id());
+            }
+            // `simplify` gives each side of such a comparison a bound from the other.
+            StmtKind::Let(_, Op::Binary(Binary::Lt | Binary::Eq, left, right))
+                if let (Value::Computed(Ty::U32 | Ty::I32, a), Some(b)) = (left, right.id()) =>
+            {
+                sources[a].push(b);
+                sources[b].push(a);
+            }
+            _ => {}
         }
     });
     let mut reached = vec![false; sources.len()];
@@ -112,9 +125,13 @@ pub(super) fn load_indices_once(kernel: &mut Kernel) {
         reached[node] = true;
         pending.append(&mut sources[node]);
     }
-    walk_mut(body, &mut |statement| {
-        if let StmtKind::Let(Value::Computed(_, id), Op::Load(at)) = &mut statement.kind {
-            at.volatile |= reached[*id] && memories[at.memory].is_shared();
+    kernel.walk_mut(|statement| {
+        if let StmtKind::Let(Value::Computed(_, id), Op::Load(at)) = &mut statement.kind
+            && reached[*id]
+            && is_shared[at.memory]
+            && at.ordering == Ordering::Plain
+        {
+            at.ordering = Ordering::Volatile;
         }
     });
 }

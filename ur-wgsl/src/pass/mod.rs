@@ -1,76 +1,176 @@
-//! Analyses and rewrites of the IR. Each target calls `optimise` with its `Profile`. Every pass
-//! keeps the kernel's results, and removes a bounds check only where it has proved the index in
+//! Analyses and rewrites of the IR. `optimise` runs them in order, for the `Profile` of a device. Every
+//! pass keeps the kernel's results, and removes a bounds check only where it has proved the index in
 //! bounds.
 
+mod alignment;
+mod counter;
 mod expand;
-mod fold;
+mod fuse;
 mod guard;
+mod matrix;
+mod profile;
 mod promote;
 mod prune;
+mod retype;
+mod share;
 mod simplify;
+mod structure;
+mod tables;
 #[cfg(test)]
 mod tests;
 pub(crate) mod uniformity;
+mod vectorize;
 mod verify;
+mod zero;
 
-pub(crate) use guard::loops_end;
-pub(crate) use verify::{Stage, debug_verify};
+use ur_core::Instructions;
 
-use crate::ir::Kernel;
-
-/// Describes a target: what it lacks is expanded into simpler operations.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Profile {
-    pub(crate) lacks_f16: bool,
-    /// Whether the target lacks `Exp2`, `Log2`, `Sin`, `Cos` and `InverseSqrt`.
-    pub(crate) lacks_transcendentals: bool,
-    /// Set if the target's subgroups are this many consecutive items. `Lane` is then its only
-    /// subgroup input.
-    pub(crate) subgroup_size: Option<u32>,
-    /// Whether items also compute the branches that they do not take. A condition then proves
-    /// nothing.
-    pub(crate) is_masked: bool,
-}
+pub(crate) use self::profile::{
+    Accesses, Collectives, Matrices, Profile, SubgroupInputs, Subgroups, UNROLL_BUDGET,
+};
+use self::verify::{Stage, debug_verify};
+use crate::ir::{Kernel, Space, Ty};
 
 /// A rewrite of a whole kernel.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pass {
+    /// `Simplify`, which also unrolls loops.
+    Unroll,
     Simplify,
     Promote,
-    Expand,
     Prune,
+    FlattenWorkgroup,
+    ExpandMatrices,
+    Fuse,
+    WidenHalves,
+    Expand,
+    SharePrivate,
+    MoveTables,
+    Vectorize,
+    Retype,
+    ZeroWorkgroup,
     BoundLoops,
+    DetectCutLoops,
     LoadIndicesOnce,
+    Structure,
 }
 
+/// The passes that `optimise` runs, where they apply. Unrolling makes indices constant, which lets
+/// memories become variables, whose values may let more loops be unrolled.
+#[rustfmt::skip]
+const PIPELINE: &[Pass] = {
+    use Pass::*;
+    &[
+        // Code for any device.
+        FlattenWorkgroup, Unroll, Promote, Unroll, Promote, Prune,
+        // Code of the instructions that this one has.
+        ExpandMatrices, Fuse, WidenHalves, Expand, Simplify, Prune, Fuse,
+        // Its layout in memory.
+        SharePrivate, MoveTables, Vectorize, Retype, ZeroWorkgroup, Simplify, Prune,
+        // What its driver needs.
+        BoundLoops, DetectCutLoops, LoadIndicesOnce, Structure,
+    ]
+};
+
 impl Pass {
-    /// Runs the pass. Tests and debug builds then verify its result.
-    pub(crate) fn run(self, kernel: &mut Kernel, profile: Profile) {
+    /// Whether the pass is needed for this kernel on such a device.
+    fn applies(self, kernel: &Kernel, profile: &Profile) -> bool {
+        let has = |instructions| profile.instructions.contains(instructions);
         match self {
-            Self::Simplify => simplify::simplify(kernel, profile),
+            Self::FlattenWorkgroup => {
+                profile.subgroups.inputs != SubgroupInputs::Lane
+                    && kernel.size[0] < kernel.items()
+                    && (kernel.uses_subgroups() || kernel.uses(Ty::is_matrix))
+            }
+            Self::ExpandMatrices => kernel.uses(Ty::is_matrix),
+            Self::Fuse => has(Instructions::FMA),
+            Self::WidenHalves => !has(Instructions::F16) && kernel.uses(Ty::is_half),
+            Self::Vectorize => profile.accesses != Accesses::Scalar,
+            Self::Retype => retype::is_typed(&Space::Private, profile),
+            Self::BoundLoops => profile.assumes_loops_end,
+            Self::DetectCutLoops => profile.cuts_loops_short,
+            Self::LoadIndicesOnce => profile.has_driver_compiler,
+            Self::Structure => profile.is_structured,
+            _ => true,
+        }
+    }
+
+    /// Runs the pass. Tests and debug builds then verify its result.
+    fn run(self, kernel: &mut Kernel, profile: &Profile) {
+        match self {
+            Self::Unroll => simplify::simplify(kernel, profile, true),
+            Self::Simplify => simplify::simplify(kernel, profile, false),
             Self::Promote => promote::promote(kernel),
+            Self::Prune => prune::prune(kernel),
+            Self::FlattenWorkgroup => expand::flatten_workgroup(kernel),
+            Self::ExpandMatrices => matrix::expand(kernel, profile),
+            Self::Fuse => fuse::fuse(kernel),
+            Self::WidenHalves => expand::half::widen(kernel),
             Self::Expand => expand::expand(kernel, profile),
-            Self::Prune => _ = prune::prune(kernel),
+            Self::SharePrivate => share::share(kernel),
+            Self::MoveTables => tables::move_to_buffer(kernel),
+            Self::Vectorize => vectorize::vectorize(kernel, profile),
+            Self::Retype => retype::retype(kernel, profile),
+            Self::ZeroWorkgroup => zero::zero_workgroup_memory(kernel, profile),
             Self::BoundLoops => guard::bound_loops(kernel),
+            Self::DetectCutLoops => guard::detect_cut_loops(kernel),
             Self::LoadIndicesOnce => guard::load_indices_once(kernel),
+            Self::Structure => structure::structure(kernel),
         }
         debug_verify(kernel, Stage::Pass(self, profile));
     }
 }
 
-pub(crate) fn optimise(kernel: &Kernel, profile: Profile) -> Kernel {
+/// Returns a copy of the kernel that has only what such a device can run.
+pub(crate) fn optimise(kernel: &Kernel, profile: &Profile) -> Kernel {
     let mut kernel = kernel.clone();
-    // Unrolling in the first `Simplify` makes more indices constant, so more memories can become
-    // variables.
-    for pass in [Pass::Simplify, Pass::Promote, Pass::Expand, Pass::Simplify, Pass::Prune] {
-        pass.run(&mut kernel, profile);
+    if profile.has_aligned_bindings {
+        let bindings = &mut kernel.memories[..kernel.bindings];
+        bindings.iter_mut().for_each(|memory| memory.alignment = memory.alignment.max(16));
+    }
+    for pass in PIPELINE {
+        if pass.applies(&kernel, profile) {
+            pass.run(&mut kernel, profile);
+        }
     }
     kernel
 }
 
-/// Prunes the kernel, and returns for each variable whether it is live across a barrier.
-pub(crate) fn live_across_barriers(kernel: &mut Kernel) -> Vec<bool> {
-    let live = prune::prune(kernel);
-    debug_verify(kernel, Stage::Pass(Pass::Prune, Profile::default()));
-    live
+/// Returns a copy of the kernel after the passes that do not depend on the device, to be shown.
+pub(crate) fn optimise_for_any_device(kernel: &Kernel) -> Kernel {
+    let (mut kernel, profile) =
+        (kernel.clone(), Profile { unroll_budget: UNROLL_BUDGET, ..Profile::default() });
+    let passes = PIPELINE.iter().skip(1).take_while(|&&pass| pass != Pass::ExpandMatrices);
+    passes.for_each(|pass| pass.run(&mut kernel, &profile));
+    kernel
+}
+
+/// The memory that a kernel needs beside its bindings, in bytes.
+pub(crate) struct Usage {
+    pub(crate) private_bytes: u64,
+    pub(crate) workgroup_bytes: u64,
+    pub(crate) constant_bytes: u64,
+}
+
+impl Usage {
+    pub(crate) fn of(kernel: &Kernel) -> Self {
+        let mut usage = Self { private_bytes: 0, workgroup_bytes: 0, constant_bytes: 0 };
+        for (_, memory) in kernel.internal_memories() {
+            *match memory.space {
+                Space::Private => &mut usage.private_bytes,
+                Space::Workgroup => &mut usage.workgroup_bytes,
+                _ => &mut usage.constant_bytes,
+            } += u64::from(memory.bytes);
+        }
+        usage
+    }
+}
+
+/// Finishes a kernel that lowering has just made, and returns what its limits are checked against.
+pub(crate) fn after_lowering(kernel: &mut Kernel) -> Usage {
+    debug_verify(kernel, Stage::Lowering);
+    Pass::Promote.run(kernel, &Profile::default());
+    let mut shared = kernel.clone();
+    share::share(&mut shared);
+    Usage::of(&shared)
 }

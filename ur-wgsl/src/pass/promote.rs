@@ -1,33 +1,82 @@
 //! Promotes small private memories to variables, which targets keep in registers. It runs after
-//! lowering and again after unrolling. A memory is promoted only if no access to it has a dynamic
-//! index.
+//! lowering and again after unrolling. A memory is promoted only if one function accesses it, and
+//! only at constant addresses.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::ir::{Address, Kernel, Op, Space, StmtKind, Ty, walk, walk_mut};
-use crate::limits::SMALL_BYTES;
+use crate::ir::{Address, Builder, Kernel, Op, Space, StmtKind, Ty, Value, walk};
+
+/// The size of the largest memory that is promoted, in bytes. A GPU's item has about as many bytes of
+/// registers.
+pub(super) const MAX_PROMOTED_BYTES: u32 = 1024;
+
+/// For each memory, whether it can be promoted.
+pub(super) fn candidates(kernel: &Kernel) -> Vec<bool> {
+    let mut chosen: Vec<_> = kernel
+        .memories
+        .iter()
+        .map(|memory| memory.space == Space::Private && memory.bytes <= MAX_PROMOTED_BYTES)
+        .collect();
+    let mut owners = vec![None; chosen.len()];
+    for (function, body) in kernel.bodies().enumerate() {
+        walk(body, &mut |statement| {
+            if let Some(at) = statement.address() {
+                let owner = *owners[at.memory].get_or_insert(function);
+                chosen[at.memory] &= at.is_constant() && owner == function;
+            }
+        });
+    }
+    chosen.into_iter().zip(owners).map(|(chosen, owner)| chosen && owner.is_some()).collect()
+}
 
 pub(super) fn promote(kernel: &mut Kernel) {
-    let Kernel { memories, body, counts, .. } = kernel;
-    let mut chosen: Vec<_> = memories
-        .iter()
-        .map(|memory| memory.space == Space::Private && memory.bytes <= SMALL_BYTES)
-        .collect();
-    walk(body, &mut |statement| {
-        statement.address().iter().for_each(|at| chosen[at.memory] &= at.indices.is_empty());
+    let chosen = candidates(kernel);
+    if !chosen.contains(&true) {
+        return;
+    }
+    // WGSL cannot reinterpret memory, so a cell has one type, except that an `F16` can be half of a pair.
+    let mut pairs = HashSet::new();
+    kernel.walk(|statement| {
+        if let StmtKind::Let(value, Op::Load(at)) | StmtKind::Store(at, value) = &statement.kind
+            && value.ty() == Ty::F16x2
+        {
+            pairs.insert((at.memory, at.offset));
+        }
     });
-    // Each cell has one type, as WGSL cannot reinterpret memory.
-    let mut vars = HashMap::new();
-    let mut var = |at: &Address, ty: Ty| {
-        *vars.entry((at.memory, at.offset)).or_insert_with(|| counts.var(ty))
+    let (builder, mut vars) = (Builder::after(kernel.counts), HashMap::new());
+    // The variable that holds a cell, and which half of it the cell is if it is not the whole.
+    let mut place = |at: &Address, ty: Ty, is_load: bool| {
+        let word = (at.memory, at.offset & !3);
+        let (key, own) =
+            if pairs.contains(&word) { (word, Ty::F16x2) } else { ((at.memory, at.offset), ty) };
+        let is_new = !vars.contains_key(&key);
+        let var = *vars.entry(key).or_insert_with(|| builder.unset_var(own));
+        if is_new && (is_load || own != ty) {
+            builder.set(var, builder.term(Value::Constant(own, 0)));
+        }
+        (var, (own != ty).then_some(at.offset % 4 / 2))
     };
-    walk_mut(body, &mut |statement| match statement.kind {
-        StmtKind::Let(value, Op::Load(ref at)) if chosen[at.memory] => {
-            statement.kind = StmtKind::Let(value, Op::Get(var(at, value.ty())));
-        }
-        StmtKind::Store(ref at, value) if chosen[at.memory] => {
-            statement.kind = StmtKind::Set(var(at, value.ty()), value);
-        }
-        _ => {}
-    });
+    for body in kernel.bodies_mut() {
+        builder.rewrite(body, &mut |kind| match kind {
+            StmtKind::Let(value, Op::Load(at)) if chosen[at.memory] => {
+                let op = match place(&at, value.ty(), true) {
+                    (var, None) => Op::Get(var),
+                    (var, Some(half)) => Op::Extract(builder.get(var).value, half),
+                };
+                builder.push(StmtKind::Let(value, op));
+            }
+            StmtKind::Store(at, value) if chosen[at.memory] => {
+                match place(&at, value.ty(), false) {
+                    (var, None) => builder.push(StmtKind::Set(var, value)),
+                    (var, Some(half)) => {
+                        let mut halves = [builder.term(value); 2];
+                        halves[1 - half as usize] = builder.get(var).extract(1 - half);
+                        builder.set(var, builder.construct(&halves));
+                    }
+                }
+            }
+            kind => builder.push(kind),
+        });
+    }
+    kernel.counts = builder.counts();
 }

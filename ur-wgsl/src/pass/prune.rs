@@ -1,122 +1,102 @@
-//! Dead code elimination, by a backward liveness analysis. It is the last step of `optimise`, and
-//! also tells the host target which variables to spill at barriers. Loops are never removed, as one
+//! Dead code elimination. A statement stays if it has an effect, or if one that stays depends on it:
+//! on its value, or on the variable or private memory that it writes. Loops are never removed, as one
 //! may be endless.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::mem;
 
-use crate::ir::{Kernel, Label, Op, Space, Stmt, StmtKind, walk};
+use crate::ir::{Kernel, Op, Space, Stmt, StmtKind};
 
-/// For each variable, whether its value may still be read.
-type Live = Vec<bool>;
-
-struct Pruner {
-    used: Vec<bool>,
-    /// For each memory, whether a store to it can be observed.
-    observable: Vec<bool>,
-    exits: HashMap<Label, Live>,
-    /// The variables that are live at the top of each loop, as known so far.
-    heads: HashMap<Label, Live>,
-    across_barriers: Live,
-    changed: bool,
-    removes: bool,
+/// What the statements that stay depend on. Statements are numbered in the order of `ir::walk`.
+struct Graph<'a> {
+    kernel: &'a Kernel,
+    /// For each node, the nodes that are needed if it is. Values, variables, memories and functions
+    /// come first, then the statements.
+    needs: Vec<Vec<usize>>,
 }
 
-/// Removes dead statements. Returns for each variable whether it is live across a barrier.
-pub(super) fn prune(kernel: &mut Kernel) -> Vec<bool> {
-    let mut observable: Vec<_> =
-        kernel.memories.iter().map(|memory| memory.space != Space::Private).collect();
-    walk(&kernel.body, &mut |statement| {
-        if let StmtKind::Let(_, Op::Load(at)) = &statement.kind {
-            observable[at.memory] = true;
-        }
-    });
-    let nothing = vec![false; kernel.counts.vars];
-    let mut pruner = Pruner {
-        used: vec![false; kernel.counts.values],
-        observable,
-        exits: HashMap::new(),
-        heads: HashMap::new(),
-        across_barriers: nothing.clone(),
-        changed: true,
-        removes: false,
-    };
-    while !pruner.removes {
-        pruner.removes = !mem::take(&mut pruner.changed);
-        pruner.list(&mut kernel.body, &mut nothing.clone());
-    }
-    pruner.across_barriers
-}
-
-/// Adds `from` to `into`, and returns whether `into` has changed.
-fn union_into(into: &mut Live, from: &Live) -> bool {
-    into.iter_mut()
-        .zip(from)
-        .fold(false, |changed, (own, &other)| changed | (other & !mem::replace(own, *own | other)))
-}
-
-impl Pruner {
-    /// Updates `live` from the end of the list to its start. Returns whether any statement in the
-    /// list is needed.
-    fn list(&mut self, list: &mut Vec<Stmt>, live: &mut Live) -> bool {
-        let mut needed: Vec<_> =
-            list.iter_mut().rev().map(|statement| self.statement(statement, live)).collect();
-        let any = needed.contains(&true);
-        if self.removes {
-            list.retain(|_| needed.pop() == Some(true));
-        }
-        any
+impl Graph<'_> {
+    fn var(&self, id: usize) -> usize {
+        self.kernel.counts.values + id
     }
 
-    fn statement(&mut self, statement: &mut Stmt, live: &mut Live) -> bool {
-        let needed = match &mut statement.kind {
-            StmtKind::Let(value, op) => {
-                let used = value.id().is_some_and(|id| self.used[id]);
-                if let Op::Get(var) = op {
-                    live[var.id] |= used;
+    fn memory(&self, id: usize) -> usize {
+        self.var(self.kernel.counts.vars) + id
+    }
+
+    fn function(&self, index: usize) -> usize {
+        self.memory(self.kernel.memories.len()) + index
+    }
+
+    /// Adds a list of the function that is the node `function`. `parent` is the statement around it.
+    fn list(&mut self, list: &[Stmt], function: usize, parent: usize) {
+        for statement in list {
+            let own = self.needs.len();
+            let mut needs = vec![parent];
+            statement.kind.each_operand(&mut |operand| needs.extend(operand.id()));
+            let is_private = |memory: usize| self.kernel.memories[memory].space == Space::Private;
+            let needed_by = match &statement.kind {
+                StmtKind::Let(_, Op::Atomic(..)) => Some(function),
+                StmtKind::Let(value, op) => {
+                    needs.extend(statement.address().map(|at| self.memory(at.memory)));
+                    needs.extend(if let Op::Get(var) = op { Some(self.var(var.id)) } else { None });
+                    value.id()
                 }
-                used || matches!(op, Op::Atomic(..))
-            }
-            StmtKind::Set(var, _) => mem::take(&mut live[var.id]),
-            StmtKind::Store(at, _) => self.observable[at.memory],
-            StmtKind::If(_, then, otherwise) => {
-                let mut other = live.clone();
-                let needed = self.list(then, live) | self.list(otherwise, &mut other);
-                union_into(live, &other);
-                needed
-            }
-            StmtKind::Block(label, body) => {
-                self.exits.insert(*label, live.clone());
-                let needed = self.list(body, live);
-                self.exits.remove(label);
-                needed
-            }
-            StmtKind::Loop(label, body) => {
-                let mut head = self.heads.remove(label).unwrap_or_else(|| vec![false; live.len()]);
-                self.exits.insert(*label, mem::replace(live, head.clone()));
-                self.list(body, live);
-                self.changed |= union_into(&mut head, live);
-                self.heads.insert(*label, head);
-                self.exits.remove(label);
-                true
-            }
-            StmtKind::Break(label) => {
-                live.clone_from(&self.exits[label]);
-                true
-            }
-            StmtKind::Barrier { .. } => {
-                union_into(&mut self.across_barriers, live);
-                true
-            }
-            StmtKind::Converged(..) => true,
-        };
-        if needed {
-            statement
-                .operands()
-                .iter()
-                .filter_map(|operand| operand.id())
-                .for_each(|id| self.used[id] = true);
+                StmtKind::Set(var, _) => Some(self.var(var.id)),
+                StmtKind::Store(at, _) if is_private(at.memory) => Some(self.memory(at.memory)),
+                StmtKind::If(..) | StmtKind::Block(..) => None,
+                &StmtKind::Call(callee) => {
+                    needs.push(self.function(callee));
+                    Some(function)
+                }
+                _ => Some(function),
+            };
+            self.needs.push(needs);
+            needed_by.into_iter().for_each(|node| self.needs[node].push(own));
+            statement.lists().into_iter().for_each(|inner| self.list(inner, function, own));
         }
-        needed
     }
+}
+
+pub(super) fn prune(kernel: &mut Kernel) {
+    kernel.bodies_mut().for_each(remove_overwritten);
+    let mut graph = Graph { kernel, needs: Vec::new() };
+    let entry_point = graph.function(kernel.functions.len());
+    graph.needs.resize(entry_point + 1, Vec::new());
+    for (index, body) in kernel.bodies().enumerate() {
+        let function = graph.function(index);
+        graph.list(body, function, function);
+    }
+    let (mut is_needed, mut pending) = (vec![false; graph.needs.len()], vec![entry_point]);
+    while let Some(node) = pending.pop() {
+        is_needed[node] = true;
+        pending.append(&mut graph.needs[node]);
+    }
+    let mut statements = is_needed.into_iter().skip(entry_point + 1);
+    kernel.bodies_mut().for_each(|body| retain(body, &mut statements));
+}
+
+fn retain(list: &mut Vec<Stmt>, is_needed: &mut impl Iterator<Item = bool>) {
+    list.retain_mut(|statement| {
+        let stays = is_needed.next() == Some(true);
+        statement.lists_mut().for_each(|inner| retain(inner, is_needed));
+        stays
+    });
+}
+
+/// Removes each `Set` whose variable is set again before any `Get` or branch. Unrolling leaves many.
+fn remove_overwritten(list: &mut Vec<Stmt>) {
+    let mut overwritten = HashSet::new();
+    list.reverse();
+    list.retain_mut(|statement| {
+        match &statement.kind {
+            StmtKind::Set(var, _) => return overwritten.insert(*var),
+            StmtKind::Let(_, Op::Get(var)) => _ = overwritten.remove(var),
+            _ if statement.is_compound() => drop(mem::take(&mut overwritten)),
+            _ => {}
+        }
+        statement.lists_mut().for_each(remove_overwritten);
+        true
+    });
+    list.reverse();
 }

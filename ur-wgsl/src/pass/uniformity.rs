@@ -9,7 +9,7 @@ use std::mem;
 
 use naga::Span;
 
-use crate::ir::{Input, Kernel, Label, Level, Op, Space, Stmt, StmtKind, Value, walk};
+use crate::ir::{Extent, Input, Kernel, Label, Level, Op, Space, Stmt, StmtKind, Value, walk};
 
 /// The result of the analysis.
 pub(crate) struct Levels {
@@ -173,6 +173,9 @@ impl Analysis<'_> {
             }
             &StmtKind::Converged(level) => self.require(level, statement.span),
             StmtKind::Barrier { .. } => self.require(Level::Group, statement.span),
+            StmtKind::SubgroupBarrier | StmtKind::StoreMatrix(..) => {}
+            // A function writes only private memory, and what it writes may be divergent.
+            StmtKind::Call(_) => state[memories..].fill(Level::Item),
         }
         Some(state)
     }
@@ -242,6 +245,8 @@ impl Analysis<'_> {
             }
             (Op::Input(Input::Item(_) | Input::Lane) | Op::Atomic(..), _) => Level::Item,
             (Op::Input(Input::Subgroup | Input::Lanes), _) => Level::Subgroup,
+            (Op::Ballot(..) | Op::Collective(_, Extent::Reduce, _), _) => Level::Subgroup,
+            (Op::Collective(..), _) => Level::Item,
             (&Op::Shuffle(value, lane), _) => {
                 self.found.of(value).min(self.found.of(lane).max(Level::Subgroup))
             }

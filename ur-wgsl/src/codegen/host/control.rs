@@ -15,14 +15,14 @@ use super::layout::{Layout, starts_epoch};
 use super::memory::{Access, Cells};
 use crate::front::{CompileResult, fail};
 use crate::ir::{
-    Address, Atomic, Input, Kernel, Label, Level, Op, Space, Stmt, StmtKind, Ty, Value, Var, any,
-    assigned,
+    Address, Atomic, Input, Kernel, Label, Level, Op, Ordering, Space, Stmt, StmtKind, Ty, Unary,
+    Value, Var, any, assigned,
 };
 use crate::pass::uniformity::{self, Levels, View};
 
-/// The index of the first buffer among a call's arguments. The workgroup's id and the grid's size
-/// come before it.
-const FIRST_ARGUMENT: usize = 6;
+/// The index of the first buffer among a call's arguments. The workgroup's id
+/// comes before it.
+const FIRST_ARGUMENT: usize = 3;
 
 #[derive(Clone)]
 enum Known {
@@ -202,9 +202,8 @@ impl Translator<'_> {
         let Layout { lanes, batches, .. } = *self.layout;
         match input {
             Input::Group(axis) => LaneValues::Uniform(self.argument(types::I32, axis)),
-            Input::Groups(axis) => LaneValues::Uniform(self.argument(types::I32, 3 + axis)),
             Input::Word(word) => LaneValues::Uniform(
-                self.argument(types::I32, FIRST_ARGUMENT + self.kernel.buffers() + word),
+                self.argument(types::I32, FIRST_ARGUMENT + self.kernel.buffers().count() + word),
             ),
             Input::Lane => LaneValues::Linear(self.batch.int(0)),
             Input::Item(axis) => {
@@ -312,7 +311,10 @@ impl Translator<'_> {
         let (is_private, is_buffer) =
             (memory.space == Space::Private, matches!(memory.space, Space::Buffer { .. }));
         let base = match memory.space {
-            Space::Buffer { .. } => self.argument(types::I64, FIRST_ARGUMENT + at.memory),
+            Space::Buffer { .. } => self.argument(
+                types::I64,
+                FIRST_ARGUMENT + self.kernel.buffers().take_while(|&id| id < at.memory).count(),
+            ),
             Space::Constant(_) => self.table,
             Space::Workgroup => self.batch.scratch,
             Space::Private => self.frame,
@@ -328,13 +330,10 @@ impl Translator<'_> {
         }
         let offset =
             self.layout.memories.get(&at.memory).unwrap_or(&0) + (at.offset * spread) as usize;
-        let flags = if memory.is_read_only() { READ_ONLY } else { NO_TRAP };
         let access = Access {
             ty,
             bytes: at.bytes,
-            flags,
-            is_atomic: is_buffer && (is_atomic || at.volatile),
-            is_private,
+            is_atomic: is_buffer && (is_atomic || at.ordering == Ordering::Atomic),
         };
         self.batch.cells(base, offset, indices, access)
     }
@@ -361,7 +360,27 @@ impl Translator<'_> {
             }
             Op::Load(ref at) => {
                 let cells = self.cells(at, ty, false);
-                self.batch.load(&cells)
+                let loaded = self.guarded(at, |batch| batch.load(&cells));
+                match (at.guard.map(|guard| self.lane_values(guard)), &loaded) {
+                    (Some(guard @ LaneValues::Varying(_)), LaneValues::Uniform(_)) => {
+                        let zero = LaneValues::Uniform(self.batch.constant(ty, 0));
+                        self.batch.choose(ty, [&guard, &loaded, &zero])
+                    }
+                    _ => loaded,
+                }
+            }
+            Op::Ballot(condition, 0) => {
+                let condition = self.lane_values(condition);
+                let (bits, mask) = (self.batch.bits(&condition), self.batch.active());
+                LaneValues::Uniform(self.batch.out.ins().band(bits, mask))
+            }
+            Op::Ballot(..) => LaneValues::Uniform(self.batch.int(0)),
+            Op::Atomic(Atomic::Exchange, ref at, value) if ty == Ty::F32 => {
+                let (cells, value) = (self.cells(at, Ty::U32, true), self.lane_values(value));
+                let bits = self.batch.unary(Unary::Bitcast, Ty::U32, &value, ty);
+                let old =
+                    self.guarded(at, |batch| batch.atomic(Atomic::Exchange, &cells, &[&bits]));
+                self.batch.unary(Unary::Bitcast, ty, &old, Ty::U32)
             }
             Op::Atomic(kind, ref at, value) => {
                 let (cells, value) = (self.cells(at, ty, true), self.lane_values(value));
@@ -370,13 +389,26 @@ impl Translator<'_> {
                 } else {
                     None
                 };
-                self.batch.atomic(
-                    kind,
-                    &cells,
-                    &[&value].into_iter().chain(&expected).collect::<Vec<_>>(),
-                )
+                let values: Vec<_> = [&value].into_iter().chain(&expected).collect();
+                self.guarded(at, |batch| batch.atomic(kind, &cells, &values))
             }
+            _ => unreachable!("the profile has no {op:?}"),
         }
+    }
+
+    /// Emits an access with the lanes that fail its guard inactive, which may be all of them.
+    fn guarded<T>(&mut self, at: &Address, access: impl FnOnce(&mut Batch<'_>) -> T) -> T {
+        let Some(guard) = at.guard else { return access(&mut self.batch) };
+        let guard = self.lane_values(guard);
+        let (bits, before, was_full) =
+            (self.batch.bits(&guard), self.batch.active(), self.batch.is_full);
+        let mask = self.batch.out.ins().band(bits, before);
+        self.set_mask(mask);
+        self.batch.is_full = false;
+        let result = access(&mut self.batch);
+        self.set_mask(before);
+        self.batch.is_full = was_full;
+        result
     }
 
     /// Whether some lanes can leave `list` for a label outside it while others stay.
@@ -402,7 +434,7 @@ impl Translator<'_> {
                 StmtKind::Store(ref at, value) => {
                     let (cells, value) =
                         (self.cells(at, value.ty(), false), self.lane_values(value));
-                    self.batch.store(&cells, &value);
+                    self.guarded(at, |batch| batch.store(&cells, &value));
                 }
                 StmtKind::Break(label) => self.leave(self.exits[&label]),
                 StmtKind::Barrier { .. } => {
@@ -417,7 +449,10 @@ impl Translator<'_> {
                 StmtKind::If(..) | StmtKind::Block(..) | StmtKind::Loop(..) => {
                     self.compound(statement)
                 }
-                StmtKind::Let(..) | StmtKind::Converged(..) => {}
+                StmtKind::Let(..) | StmtKind::Converged(..) | StmtKind::SubgroupBarrier => {}
+                StmtKind::StoreMatrix(..) | StmtKind::Call(_) => {
+                    unreachable!("the profile has no matrices or calls")
+                }
             }
         }
     }

@@ -38,6 +38,7 @@ pub(super) fn scalar_type(ty: Ty) -> Type {
         Ty::U64 | Ty::I64 => types::I64,
         Ty::F32 => types::F32,
         Ty::F64 => types::F64,
+        _ => unreachable!("the profile has no {ty:?}"),
     }
 }
 
@@ -264,9 +265,12 @@ impl Batch<'_> {
             let parts = self.parts(lane_values, *ty);
             self.store_parts(&parts, self.scratch, row * SPILL_ROW_BYTES);
         }
+        let zero = self.int(0);
+        let zeros = self.out.ins().splat(types::I32X4, zero);
+        self.store_parts(&[zeros; 4], self.scratch, (SPILL_ROWS - 1) * SPILL_ROW_BYTES);
         let (body, end, mask) = (self.out.create_block(), self.out.create_block(), self.active());
         let left = self.out.append_block_param(body, types::I32);
-        self.out.ins().jump(body, &[mask.into()]);
+        self.out.ins().brif(mask, body, &[mask.into()], end, &[]);
         self.out.switch_to_block(body);
         let lane = self.out.ins().ctz(left);
         let scalars: Registers = operands

@@ -8,7 +8,6 @@
 use std::collections::HashMap;
 
 use crate::ir::{Kernel, Op, Space, Stmt, StmtKind, Ty, Value};
-use crate::pass;
 
 /// The size of a spill row, which has room for any one value of a whole batch.
 pub(super) const SPILL_ROW_BYTES: usize = 128;
@@ -40,8 +39,7 @@ fn place(end: &mut usize, bytes: usize) -> usize {
 }
 
 impl Layout {
-    pub(super) fn new(kernel: &mut Kernel, lanes: u32) -> Self {
-        let across = pass::live_across_barriers(kernel);
+    pub(super) fn new(kernel: &Kernel, lanes: u32) -> Self {
         let (items, [x, y, _]) = (kernel.items(), kernel.size);
         let batches = items.div_ceil(lanes);
         // Lanes beyond the last item repeat its id, so that indices proved in bounds are in bounds
@@ -71,6 +69,8 @@ impl Layout {
         let mut room = |ty: Ty| place(&mut frame, (ty.unsigned().bits() / 8 * lanes) as usize);
         let mut crossing = EpochCrossings {
             defined: vec![None; kernel.counts.values],
+            var_epochs: vec![None; kernel.counts.vars],
+            across: vec![false; kernel.counts.vars],
             ..EpochCrossings::default()
         };
         crossing.list(&kernel.body);
@@ -79,7 +79,8 @@ impl Layout {
             .iter()
             .filter_map(|value| Some((value.id()?, room(value.ty()))))
             .collect();
-        let vars = crate::ir::assigned(&kernel.body).into_iter().filter(|var| across[var.id]);
+        let vars =
+            crate::ir::assigned(&kernel.body).into_iter().filter(|var| crossing.across[var.id]);
         let vars: HashMap<_, _> = vars.map(|var| (var.id, room(var.ty))).collect();
         let frame_step = if crossing.epoch > 0 { frame } else { 0 };
         let scratch_bytes = first_frame + frame + frame_step * (batches as usize - 1);
@@ -112,6 +113,9 @@ struct EpochCrossings {
     epoch: usize,
     defined: Vec<Option<usize>>,
     found: Vec<Value>,
+    var_epochs: Vec<Option<usize>>,
+    /// Whether each variable is accessed in more than one epoch.
+    across: Vec<bool>,
 }
 
 impl EpochCrossings {
@@ -123,6 +127,10 @@ impl EpochCrossings {
                 }) {
                     self.found.push(value);
                 }
+            }
+            if let StmtKind::Set(var, _) | StmtKind::Let(_, Op::Get(var)) = statement.kind {
+                self.across[var.id] |=
+                    *self.var_epochs[var.id].get_or_insert(self.epoch) != self.epoch;
             }
             self.epoch += usize::from(starts_epoch(statement));
             match &statement.kind {

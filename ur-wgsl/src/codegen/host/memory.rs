@@ -1,9 +1,8 @@
-//! Loads, stores and atomics of a batch, for `control`. Indices are in bounds in every lane, so a
-//! load may include the inactive lanes. A store to shared memory never does, as another thread may
-//! own their cells.
+//! Loads, stores and atomics of a batch, for `control`. An inactive lane's indices may be anything,
+//! so it touches no memory through them.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, Type, types};
+use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, Type, types};
 use smallvec::SmallVec;
 
 use super::lanes::{Batch, LaneValues, NO_TRAP, Registers, scalar_type};
@@ -21,11 +20,9 @@ pub(super) struct Cells {
 pub(super) struct Access {
     pub(super) ty: Ty,
     pub(super) bytes: u32,
-    pub(super) flags: MemFlagsData,
     /// Whether other threads access this memory too, and the source allows them to do so at the
     /// same time.
     pub(super) is_atomic: bool,
-    pub(super) is_private: bool,
 }
 
 impl Cells {
@@ -120,10 +117,10 @@ impl Batch<'_> {
     fn load_one(&mut self, access: Access, address: clif::Value) -> clif::Value {
         let (ins, ty) = (self.out.ins(), scalar_type(access.ty));
         match access.bytes {
-            1 => ins.uload8(ty, access.flags, address, 0),
-            2 => ins.uload16(ty, access.flags, address, 0),
-            _ if access.is_atomic => ins.atomic_load(ty, NO_TRAP, address),
-            _ => ins.load(ty, access.flags, address, 0),
+            1 => ins.uload8(ty, NO_TRAP, address, 0),
+            2 => ins.uload16(ty, NO_TRAP, address, 0),
+            _ if access.is_atomic && ty.is_int() => ins.atomic_load(ty, NO_TRAP, address),
+            _ => ins.load(ty, NO_TRAP, address, 0),
         }
     }
 
@@ -133,7 +130,7 @@ impl Batch<'_> {
         {
             value = self.out.ins().ireduce(narrow, value);
         }
-        match access.is_atomic {
+        match access.is_atomic && !access.ty.is_float() {
             true => self.out.ins().atomic_store(NO_TRAP, value, address),
             false => self.out.ins().store(NO_TRAP, value, address, 0),
         };
@@ -142,56 +139,56 @@ impl Batch<'_> {
     pub(super) fn load(&mut self, cells: &Cells) -> LaneValues {
         let access @ Access { ty, .. } = cells.access;
         if cells.indices.is_empty() {
-            return LaneValues::Uniform(self.load_one(access, cells.base));
+            let test = (!self.is_full).then(|| self.active());
+            let loaded = self.fast_or_slow(
+                test,
+                |this| Registers::from_elem(this.load_one(access, cells.base), 1),
+                |this| Registers::from_elem(this.constant(ty, 0), 1),
+            );
+            return LaneValues::Uniform(loaded[0]);
         }
-        // Cranelift must not move a load out from under its test.
-        let tested = Access { flags: NO_TRAP, ..access };
-        let gathered = |this: &mut Self, access| {
+        let is_full = (!self.is_full).then(|| {
+            let (mask, all) = (self.active(), self.all_lanes());
+            self.out.ins().icmp_imm_u(IntCC::Equal, mask, i64::from(all))
+        });
+        let gathered = |this: &mut Self| {
             this.gather(ty, |this, lane| {
                 let address = this.address_in(cells, lane);
                 this.load_one(access, address)
             })
         };
-        let Some((test, first)) = self.contiguous_run(cells) else {
-            return LaneValues::Varying(gathered(self, access));
+        let every_lane = |this: &mut Self| {
+            let Some((test, first)) = this.contiguous_run(cells) else { return gathered(this) };
+            let whole = |this: &mut Self| {
+                let address = this.advance(cells.base, first, 4);
+                this.load_parts(ty, NO_TRAP, address, 0)
+            };
+            this.fast_or_slow(test, whole, gathered)
         };
-        let whole = |this: &mut Self| {
-            let address = this.advance(cells.base, first, 4);
-            this.load_parts(ty, if test.is_some() { NO_TRAP } else { access.flags }, address, 0)
-        };
-        LaneValues::Varying(self.fast_or_slow(test, whole, |this| match cells.indices[0].0 {
-            // This happens only at the end of an array, so short code matters more than fast code.
-            LaneValues::Clamped(..) => {
-                this.for_active(&cells.operands(&[]), |this, indices| {
-                    let address = this.address(cells, indices);
-                    Some((this.load_one(tested, address), ty))
-                });
-                this.results(ty)
-            }
-            _ => gathered(this, tested),
+        LaneValues::Varying(self.fast_or_slow(is_full, every_lane, |this| {
+            this.for_active(&cells.operands(&[]), |this, indices| {
+                let address = this.address(cells, indices);
+                Some((this.load_one(access, address), ty))
+            });
+            this.results(ty)
         }))
     }
 
     pub(super) fn store(&mut self, cells: &Cells, value: &LaneValues) {
         let access @ Access { ty, .. } = cells.access;
-        if let ([], &LaneValues::Uniform(value)) = (&cells.indices[..], value) {
+        if let ([], &LaneValues::Uniform(value), true) = (&cells.indices[..], value, self.is_full) {
             return self.store_one(access, cells.base, value);
         }
         let run = self.contiguous_run(cells);
         let mut test = run.and_then(|(test, _)| test);
-        // No other thread has a private cell, so an inactive lane can store its old value back.
-        if !(self.is_full || access.is_private && run.is_some()) {
+        if !self.is_full {
             let (mask, all) = (self.active(), self.all_lanes());
             let is_full = self.out.ins().icmp_imm_u(IntCC::Equal, mask, i64::from(all));
             test = Some(test.map_or(is_full, |test| self.out.ins().band(test, is_full)));
         }
         let every_lane = |this: &mut Self| {
             if let Some((_, first)) = run {
-                let (address, mut parts) =
-                    (this.advance(cells.base, first, 4), this.parts(value, ty));
-                if access.is_private {
-                    parts = this.blend(parts, ty, |this| this.load_parts(ty, NO_TRAP, address, 0));
-                }
+                let (address, parts) = (this.advance(cells.base, first, 4), this.parts(value, ty));
                 this.store_parts(&parts, address, 0);
             } else {
                 for lane in 0..this.lanes {
@@ -239,7 +236,7 @@ impl Batch<'_> {
                     this.out.ins().atomic_cas(NO_TRAP, address, expected, value)
                 }
                 (_, true) => {
-                    this.out.ins().atomic_rmw(types::I32, NO_TRAP, locked, address, values[0])
+                    this.out.ins().atomic_rmw(scalar_type(ty), NO_TRAP, locked, address, values[0])
                 }
                 // One thread runs the whole workgroup, so workgroup memory needs no atomic
                 // instruction.

@@ -23,12 +23,13 @@ use ur_core::{Group, HostKernel};
 
 use self::code::Code;
 use self::layout::Layout;
-use super::{Target, after_passes};
+use crate::convention;
 use crate::front::{CompileResult, Diagnostic, fail};
 use crate::ir::{Kernel, Ty, walk};
+use crate::pass::{Profile, SubgroupInputs, Subgroups};
 
 /// The number of lanes in one of Cranelift's vectors.
-pub(super) const VECTOR_LANES: u32 = 4;
+const VECTOR_LANES: u32 = 4;
 /// Beyond this many statements, wider batches cost more compile time than they save.
 const MAX_WIDE_BATCH_STATEMENTS: usize = 1500;
 /// The most stack that a kernel may use: a quarter of a thread's usual stack.
@@ -40,6 +41,17 @@ type Entry = unsafe extern "C" fn(*const u64, *const u8, *mut u8);
 
 fn cranelift_error(error: impl std::fmt::Debug) -> Diagnostic {
     Diagnostic::new(Span::UNDEFINED, format!("Cranelift failed: {error:?}"))
+}
+
+/// Describes the target to the passes.
+pub(crate) fn profile() -> Profile {
+    let subgroups = Subgroups {
+        size: Some(VECTOR_LANES),
+        inputs: SubgroupInputs::Lane,
+        has_ballot: true,
+        ..Subgroups::default()
+    };
+    Profile { has_f64: true, subgroups, unroll_budget: 256, ..Profile::default() }
 }
 
 fn batch_lanes(kernel: &Kernel, uses_subgroups: bool) -> u32 {
@@ -55,9 +67,8 @@ fn batch_lanes(kernel: &Kernel, uses_subgroups: bool) -> u32 {
 
 /// Translates a kernel to a Cranelift function for this processor, and lays out its memory.
 fn translate(
-    source: &Kernel,
+    kernel: &Kernel,
 ) -> CompileResult<(OwnedTargetIsa, cranelift_codegen::Context, Layout)> {
-    let mut kernel = after_passes(source, Target::Host);
     let mut flags = settings::builder();
     let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
     let chosen = [
@@ -83,9 +94,9 @@ fn translate(
     let mut context = cranelift_codegen::Context::new();
     context.func.signature.call_conv = isa.default_call_conv();
     context.func.signature.params = vec![AbiParam::new(types::I64); 3];
-    let lanes = batch_lanes(&kernel, source.uses_subgroups());
-    let layout = Layout::new(&mut kernel, lanes);
-    control::translate(&kernel, &layout, &mut context.func, isa.frontend_config())?;
+    let lanes = batch_lanes(kernel, kernel.uses_subgroups());
+    let layout = Layout::new(kernel, lanes);
+    control::translate(kernel, &layout, &mut context.func, isa.frontend_config())?;
     Ok((isa, context, layout))
 }
 
@@ -108,16 +119,20 @@ pub(crate) fn compile(kernel: &Kernel) -> CompileResult<HostKernel> {
         );
     }
     let code = Code::load(compiled, &*isa)?;
-    let (buffers, words) = (kernel.buffers(), kernel.words);
-    Ok(HostKernel::new(&kernel.name, buffers + words, move |group: &Group<'_>| {
+    let (buffers, bindings) = (kernel.buffers().count(), kernel.bindings);
+    Ok(HostKernel::new(&kernel.name, buffers + 1, move |group: &Group<'_>| {
         thread_local!(static SCRATCH: RefCell<Vec<u128>> = const { RefCell::new(Vec::new()) });
         // SAFETY: `translate` gave the function this signature, in the platform's calling convention.
         let entry = unsafe { mem::transmute::<*const u8, Entry>(code.start()) };
         let mut arguments: SmallVec<[u64; 32]> =
             group.id().into_iter().map(|id| id as u64).collect();
-        arguments.extend(group.grid().groups());
-        arguments.extend((0..buffers).map(|at| group.pointer(at).expose_provenance() as u64));
-        arguments.extend((buffers..buffers + words).map(|at| u64::from(group.value::<u32>(at))));
+        let words = group.bytes(buffers).as_chunks().0;
+        let word = |at: usize| u64::from(u32::from_ne_bytes(words[at]));
+        arguments.extend((0..buffers).map(|at| {
+            let offset = if at < bindings { word(convention::offset(at)) } else { 0 };
+            group.pointer(at).expose_provenance() as u64 + offset
+        }));
+        arguments.extend((0..words.len()).map(word));
         SCRATCH.with_borrow_mut(|scratch| {
             scratch.resize(scratch.len().max(scratch_bytes.div_ceil(size_of::<u128>())), 0);
             // SAFETY: the code keeps within its scratch memory, its table, and the buffers by the lengths

@@ -103,6 +103,21 @@ impl Batch<'_> {
             (Min, &LaneValues::Linear(first), &LaneValues::Uniform(last)) if ty == Ty::U32 => {
                 LaneValues::Clamped(first, last)
             }
+            // An inactive lane may have any divisor.
+            (Div, _, _)
+                if !ty.is_float()
+                    && !self.is_full
+                    && [left, right].iter().any(|x| !matches!(x, LaneValues::Uniform(_))) =>
+            {
+                let divisors = self.parts(right, ty);
+                let divisors = LaneValues::Varying(self.blend(divisors, ty, |this| {
+                    let one = LaneValues::Uniform(this.constant(ty, 1));
+                    this.parts(&one, ty)
+                }));
+                self.map(to, [(left, ty), (&divisors, ty)], false, |this, [a, b], _| {
+                    this.combine(op, ty, a, b)
+                })
+            }
             // Cranelift shifts a vector only by one scalar amount.
             (Shl | Shr, _, &LaneValues::Uniform(amount)) => {
                 self.map(to, [(left, ty)], true, |this, [x], _| this.combine(op, ty, x, amount))
@@ -150,6 +165,7 @@ impl Batch<'_> {
             (Mul, _) => ins.imul(a, b),
             (Div, _) if signed => ins.sdiv(a, b),
             (Div, _) => ins.udiv(a, b),
+            (Rem, _) => unreachable!("the profile has no remainder"),
             (And, _) => ins.band(a, b),
             (Or, _) => ins.bor(a, b),
             (Xor, _) => ins.bxor(a, b),
@@ -183,6 +199,7 @@ impl Batch<'_> {
         let parts: Registers = self.parts(value, Ty::U32);
         self.store_parts(&parts, self.scratch, 0);
         self.map(Ty::U32, [(lane, Ty::U32)], false, |this, [lane], ty| {
+            let lane = this.out.ins().band_imm_u(lane, i64::from(this.lanes - 1));
             let (base, offset) = this.cell_of_row(0, Ty::U32, lane);
             this.out.ins().load(ty, NO_TRAP, base, offset)
         })

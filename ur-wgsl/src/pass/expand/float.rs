@@ -1,66 +1,77 @@
-//! Expands the operations that a target lacks into ones that it has: f16 conversions,
-//! transcendental functions and subgroup inputs. `optimise` calls it between two runs of
-//! `simplify`. The results stay within WGSL's accuracy.
+//! Formulas for the float operations that a target may lack: `f16` conversions, transcendental
+//! functions and fused multiply-add.
 
 use std::f64::consts::{FRAC_1_PI, LN_2, PI};
 use std::mem;
 
-use super::Profile;
-use crate::ir::{Builder, Input, Kernel, Op, Stmt, StmtKind, Term, Ty, Unary};
+use crate::ir::{Term, Ty, Unary};
+use crate::pass::Profile;
 
-pub(super) fn expand(kernel: &mut Kernel, profile: Profile) {
-    let builder = Builder::after(kernel.counts);
-    let size = kernel.size;
-    let replacement = |op: &Op| match *op {
-        Op::Unary(op, operand) => {
-            let x = builder.term(operand);
-            Some(match op {
-                Unary::ToHalf if profile.lacks_f16 => to_half(x),
-                Unary::FromHalf if profile.lacks_f16 => from_half(x),
-                _ if !profile.lacks_transcendentals => return None,
-                Unary::InverseSqrt => x.constant(1) / x.unary(Unary::Sqrt),
-                Unary::Exp2 => exp2(x),
-                Unary::Log2 => log2(x),
-                Unary::Sin => sine(x, 0.0),
-                Unary::Cos => sine(x, 0.5),
-                _ => return None,
-            })
-        }
-        Op::Input(input) => subgroup_input(&builder, input, size, profile.subgroup_size?),
-        _ => None,
-    };
-    rewrite(&builder, &mut kernel.body, &replacement);
-    kernel.counts = builder.counts();
-}
-
-fn rewrite<'a>(
-    builder: &Builder,
-    list: &mut Vec<Stmt>,
-    replacement: &impl Fn(&Op) -> Option<Term<'a>>,
-) {
-    (*list, ()) = builder.list(|| {
-        for mut statement in mem::take(list) {
-            statement.lists_mut().for_each(|inner| rewrite(builder, inner, replacement));
-            if let StmtKind::Let(_, op) = &mut statement.kind
-                && let Some(term) = builder.at(statement.span, || replacement(op))
-            {
-                *op = Op::Unary(Unary::Bitcast, term.value);
-            }
-            builder.append(statement);
-        }
-    });
-}
-
-fn subgroup_input(builder: &Builder, input: Input, size: [u32; 3], width: u32) -> Option<Term<'_>> {
-    let items = builder.number(Ty::U32, size.iter().product::<u32>());
-    Some(match input {
-        Input::SubgroupSize => items.constant(width),
-        Input::Subgroups => (items + (width - 1)) / width,
-        Input::Subgroup => builder.item_index(size) / width,
-        Input::Lanes if size.iter().product::<u32>().is_multiple_of(width) => items.constant(width),
-        Input::Lanes => (items - builder.item_index(size) / width * width).min(width),
+/// The expansion of an operation, if the target lacks it.
+pub(super) fn unary<'a>(op: Unary, x: Term<'a>, profile: &Profile) -> Option<Term<'a>> {
+    Some(match op {
+        Unary::ToHalf if !profile.has_half_conversions => to_half(x),
+        Unary::FromHalf if !profile.has_half_conversions => from_half(x),
+        _ if profile.has_transcendentals => return None,
+        Unary::InverseSqrt => x.constant(1) / x.unary(Unary::Sqrt),
+        Unary::Exp2 => exp2(x),
+        Unary::Log2 => log2(x),
+        Unary::Sin => sine(x, 0.0),
+        Unary::Cos => sine(x, 0.5),
         _ => return None,
     })
+}
+
+/// `a * b + c` with one rounding, by way of a type with twice the digits. Only a device with no
+/// 64-bit types rounds twice.
+pub(super) fn fma<'a>([a, b, c]: [Term<'a>; 3], profile: &Profile) -> Term<'a> {
+    match a.ty() {
+        Ty::F16x2 => {
+            let half = |at| fma([a, b, c].map(|pair| pair.extract(at)), profile);
+            a.builder.construct(&[half(0), half(1)])
+        }
+        Ty::F16 => (a.without_half() * b.without_half() + c.without_half()).convert(Ty::F16),
+        Ty::F32 if profile.has_f64 => {
+            let [a, b, c] = [a, b, c].map(|number| number.convert(Ty::F64));
+            sum_rounded_to_odd(a * b, c).convert(Ty::F32)
+        }
+        Ty::F64 if profile.has_f64 => {
+            let (product, product_error) = two_product(a, b);
+            let (sum, sum_error) = two_sum(product, c);
+            // The correction is a NaN if any step has overflowed.
+            let correction = sum_rounded_to_odd(sum_error, product_error);
+            correction.abs().gt(0).select(sum + correction, sum)
+        }
+        _ => a * b + c,
+    }
+}
+
+/// A rounded sum and its exact error, after Knuth.
+fn two_sum<'a>(a: Term<'a>, b: Term<'a>) -> (Term<'a>, Term<'a>) {
+    let sum = a + b;
+    let part = sum - a;
+    (sum, (a - (sum - part)) + (b - part))
+}
+
+/// A rounded product of `F64` and its exact error, after Dekker.
+fn two_product<'a>(a: Term<'a>, b: Term<'a>) -> (Term<'a>, Term<'a>) {
+    let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|number| {
+        let scaled = number * f64::from((1 << 27) + 1);
+        let high = scaled - (scaled - number);
+        (high, number - high)
+    });
+    let product = a * b;
+    (product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low)
+}
+
+/// The sum of two `F64`, or if it is not exact its neighbour with an odd last digit. Rounding that
+/// to fewer digits gives what rounding the exact sum would.
+fn sum_rounded_to_odd<'a>(a: Term<'a>, b: Term<'a>) -> Term<'a> {
+    let (sum, error) = two_sum(a, b);
+    let is_inexact = error.abs().gt(0);
+    let is_too_large = is_inexact & (error.lt(0) ^ sum.lt(0));
+    let truncated = sum.bitcast(Ty::U64) - is_too_large.convert(Ty::U64);
+    (truncated | is_inexact.convert(Ty::U64)).bitcast(Ty::F64)
 }
 
 /// The difference between the exponent biases of f32 and f16, shifted to an f32's exponent field.

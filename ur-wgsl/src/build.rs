@@ -1,0 +1,148 @@
+//! Builds a shader for a device: checks it against the device's features and limits, generates code
+//! for the device's description, and hands that to the driver. `Kernel::launch` runs the result.
+
+use std::sync::{Arc, OnceLock};
+
+use ur_core::generated::{self, Convention, Report};
+use ur_core::{Buffer, Context, Device, Error, ErrorKind, Result};
+
+use crate::codegen::{self, Code, Description};
+use crate::limits::PORTABLE_PRIVATE_BYTES;
+use crate::{Interface, Shader, convention, front};
+
+/// A shader's builds for one device.
+pub(crate) struct DeviceBuilds {
+    pub(crate) device: Device,
+    /// The build for bindings that start at multiples of 16 bytes, as nearly all do.
+    pub(crate) aligned: Build,
+    /// The build with narrower accesses, which is made when a launch first needs it.
+    unaligned: OnceLock<Build>,
+}
+
+/// A kernel of the driver's, and what its launches must know.
+#[derive(Clone)]
+pub(crate) struct Build {
+    pub(crate) native: ur_core::Kernel,
+    pub(crate) size: [u32; 3],
+    pub(crate) tables: Option<Arc<Buffer<u8>>>,
+    pub(crate) local_argument_bytes: u32,
+    /// For each binding, whether it must start at a multiple of 16 bytes.
+    pub(crate) needs_alignment: Vec<bool>,
+}
+
+impl DeviceBuilds {
+    pub(crate) fn new(shader: &Shader, device: &Device) -> Result<Self> {
+        let aligned = build(shader, device, true)?;
+        Ok(Self { device: device.clone(), aligned, unaligned: OnceLock::new() })
+    }
+
+    pub(crate) fn with_label(&self, label: &str) -> Self {
+        let aligned =
+            Build { native: self.aligned.native.with_label(label), ..self.aligned.clone() };
+        Self { device: self.device.clone(), aligned, unaligned: OnceLock::new() }
+    }
+
+    #[cold]
+    pub(crate) fn unaligned(&self, shader: &Shader) -> Result<&Build> {
+        if let Some(build) = self.unaligned.get() {
+            return Ok(build);
+        }
+        let mut build = build(shader, &self.device, false)?;
+        if let Some(label) = self.aligned.native.label() {
+            build.native = build.native.with_label(label);
+        }
+        Ok(self.unaligned.get_or_init(|| build))
+    }
+}
+
+fn build(shader: &Shader, device: &Device, has_aligned_bindings: bool) -> Result<Build> {
+    let interface = shader.interface();
+    let description = Description { has_aligned_bindings, ..describe(interface, device)? };
+    let code = shader.compile(|| codegen::generate(&shader.kernel, &description))?;
+    check_limits(interface, device, code.size, code.usage.workgroup_bytes)?;
+    let names = interface.bindings.iter().map(|binding| format!("the binding {binding}"));
+    let convention = Convention {
+        buffers: names.chain((!code.tables.is_empty()).then(|| "the constants".into())).collect(),
+        report: code.reports.then(|| Report { words: 1, read: Box::new(read_report) }),
+    };
+    // Drivers' compilers recurse deeply too, so they also run on the compiler's large stack.
+    let native = front::on_compiler_thread(|| {
+        generated::build(device, code.source(), &shader.kernel.name, convention)
+    });
+    let native = native.map_err(|error| explain_private_memory(interface, &code, error))?;
+    let (name, items, most) =
+        (&interface.name, shader.kernel.items(), native.largest_group(device)?);
+    if items as usize > most {
+        let id = device.id();
+        let message =
+            format!("a workgroup of {name:?} has {items} items, but {id} runs it with {most}");
+        return Err(Error::new(ErrorKind::InvalidGroupSize, message));
+    }
+    let tables = (!code.tables.is_empty()).then(|| upload(device, &code.tables)).transpose()?;
+    let Code { size, local_argument_bytes, needs_alignment, .. } = code;
+    Ok(Build { native, size, tables, local_argument_bytes, needs_alignment })
+}
+
+/// Describes a device that has what the entry point needs.
+fn describe(interface: &Interface, device: &Device) -> Result<Description> {
+    let (name, id) = (&interface.name, device.id());
+    let lacked: Vec<_> = (interface.features - device.info().features).names().collect();
+    let message = match Description::of(device.info()) {
+        None => format!("{id} takes no kernel format that WGSL compiles to"),
+        Some(_) if !lacked.is_empty() => {
+            format!("{name:?} needs {}, which {id} lacks", lacked.join(" and "))
+        }
+        Some(description) => {
+            check_limits(interface, device, interface.workgroup_size, interface.workgroup_bytes)?;
+            return Ok(description);
+        }
+    };
+    Err(Error::new(ErrorKind::Unsupported, message))
+}
+
+/// Checks a workgroup's size and memory: those of the source, and again those of its code.
+fn check_limits(interface: &Interface, device: &Device, size: [u32; 3], bytes: u64) -> Result<()> {
+    let (name, id, limits) = (&interface.name, device.id(), &device.info().limits);
+    let (items, within, has) = (limits.group_items, limits.group_size, limits.local_bytes);
+    if size.iter().product::<u32>() > items || (0..3).any(|axis| size[axis] > within[axis]) {
+        let message = format!(
+            "the workgroup of {name:?} is {size:?}, but {id} takes {items} items within {within:?}"
+        );
+        return Err(Error::new(ErrorKind::InvalidGroupSize, message));
+    }
+    if bytes > has {
+        let message = format!("{name:?} has {bytes} bytes of workgroup memory, but {id} has {has}");
+        return Err(Error::new(ErrorKind::OutOfResources, message));
+    }
+    Ok(())
+}
+
+/// Explains a build error that private memory is likely to have caused. NVIDIA's Vulkan driver 580
+/// takes under 16 KiB for an item, and reports no cause.
+fn explain_private_memory(interface: &Interface, code: &Code, error: Error) -> Error {
+    let (name, bytes) = (&interface.name, code.usage.private_bytes);
+    if error.kind() != ErrorKind::Driver || bytes <= PORTABLE_PRIVATE_BYTES.into() {
+        return error;
+    }
+    let message = format!(
+        "an item of {name:?} has {bytes} bytes of private memory, of which a device need take only \
+        {PORTABLE_PRIVATE_BYTES}, and the driver has refused it: {error}"
+    );
+    Error::new(ErrorKind::OutOfResources, message)
+}
+
+/// Puts the constant tables on the device. They have a context of their own, as a kernel does not
+/// keep its context alive.
+fn upload(device: &Device, tables: &[u8]) -> Result<Arc<Buffer<u8>>> {
+    let context = Context::new([device])?;
+    let buffer = context.buffer(tables.len())?;
+    context.queue()?.write(&buffer, tables)?;
+    Ok(Arc::new(buffer))
+}
+
+fn read_report(words: &[u32]) -> Result<()> {
+    debug_assert_eq!(words, [convention::LOOP_CUT_SHORT]);
+    let message = "an item ran more than 65,535 loop iterations, after which this driver ends its \
+        loops early, so the results are wrong. Mesa 26 has no such limit";
+    Err(Error::new(ErrorKind::OutOfResources, message))
+}

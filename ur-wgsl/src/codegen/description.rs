@@ -1,0 +1,133 @@
+//! The description of a device that code is made for, and what the passes are told of it. Devices with
+//! equal descriptions get the same code.
+
+use ur_core::{Architecture, DeviceInfo, Features, Instructions};
+
+use super::{Target, host};
+use crate::pass::{
+    Accesses, Collectives, Matrices, Profile, SubgroupInputs, Subgroups, UNROLL_BUDGET,
+};
+
+/// The push constants that every Vulkan device has, in bytes.
+const LEAST_PUSH_CONSTANT_BYTES: u32 = 128;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Description {
+    pub(crate) target: Target,
+    pub(crate) features: Features,
+    pub(crate) architecture: Architecture,
+    pub(crate) subgroup_size: Option<u32>,
+    /// Whether the code may assume that every binding starts at a multiple of 16 bytes.
+    pub(crate) has_aligned_bindings: bool,
+}
+
+impl Description {
+    /// Describes a device, unless it takes none of the targets.
+    pub(crate) fn of(device: &DeviceInfo) -> Option<Self> {
+        Some(Self {
+            target: Target::of(device.features)?,
+            features: device.features,
+            architecture: device.architecture.clone(),
+            subgroup_size: device.limits.subgroup_size,
+            has_aligned_bindings: true,
+        })
+    }
+
+    /// Describes a recent device that takes this target, for code that is only shown.
+    pub(crate) fn typical(target: Target) -> Self {
+        let mut architecture = Architecture::default();
+        architecture.instructions = Instructions::all();
+        architecture.push_constant_bytes = LEAST_PUSH_CONSTANT_BYTES;
+        Self {
+            target,
+            features: Features::F16 | Features::F64 | Features::INT64 | Features::SUBGROUPS,
+            architecture: if target == Target::Ptx {
+                Architecture::nvidia(80)
+            } else {
+                architecture
+            },
+            subgroup_size: None,
+            has_aligned_bindings: true,
+        }
+    }
+
+    pub(super) fn has(&self, instructions: Instructions) -> bool {
+        self.architecture.instructions.contains(instructions)
+    }
+
+    /// NVIDIA's compute capability, or the least that we make PTX for.
+    pub(super) fn compute_capability(&self) -> u32 {
+        self.architecture.compute_capability.unwrap_or(50)
+    }
+
+    pub(crate) fn profile(&self) -> Profile {
+        let Architecture { instructions, matrix_shapes, cuts_loops_short, .. } = &self.architecture;
+        let driver = Profile {
+            instructions: *instructions,
+            has_f64: self.features.contains(Features::F64 | Features::INT64),
+            has_half_minimum: true,
+            has_transcendentals: true,
+            subgroups: Subgroups { size: self.subgroup_size, ..Subgroups::default() },
+            accesses: Accesses::Wide,
+            has_aligned_bindings: self.has_aligned_bindings,
+            unroll_budget: UNROLL_BUDGET,
+            has_calls: true,
+            has_driver_compiler: true,
+            assumes_loops_end: true,
+            cuts_loops_short: *cuts_loops_short,
+            ..Profile::default()
+        };
+        match self.target {
+            Target::Host => {
+                Profile { has_aligned_bindings: self.has_aligned_bindings, ..host::profile() }
+            }
+            Target::Ptx => {
+                let is_ampere = self.compute_capability() >= 80;
+                Profile {
+                    has_half_conversions: true,
+                    has_half_minimum: is_ampere,
+                    subgroups: Subgroups {
+                        size: Some(32),
+                        inputs: SubgroupInputs::Lane,
+                        has_ballot: true,
+                        collectives: match is_ampere {
+                            true => Collectives::IntegerReductions,
+                            false => Collectives::Votes,
+                        },
+                    },
+                    matrices: if matrix_shapes.is_empty() { Matrices::None } else { Matrices::Mma },
+                    // PTX is a machine's language, in which a loop may spin for ever.
+                    assumes_loops_end: false,
+                    ..driver
+                }
+            }
+            Target::OpenClC | Target::KernelSpirv => Profile {
+                instructions: *instructions & (Instructions::FMA | Instructions::F16),
+                has_exact_fma: true,
+                ..driver
+            },
+            Target::VulkanSpirv => {
+                let has_layout = self.has(Instructions::WORKGROUP_LAYOUT);
+                Profile {
+                    subgroups: Subgroups {
+                        inputs: SubgroupInputs::Vulkan,
+                        has_ballot: true,
+                        collectives: Collectives::All,
+                        ..driver.subgroups
+                    },
+                    matrices: match has_layout {
+                        true => Matrices::Opaque(matrix_shapes.clone()),
+                        false => Matrices::None,
+                    },
+                    accesses: if has_layout {
+                        Accesses::TypedPrivate
+                    } else {
+                        Accesses::TypedInternal
+                    },
+                    is_structured: true,
+                    ..driver
+                }
+            }
+        }
+    }
+}

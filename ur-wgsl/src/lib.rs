@@ -23,7 +23,7 @@
 //! | `build` | making a shader into a driver's kernel, for one device |
 //! | `element` | whether a Rust type fits the WGSL type that it is bound to |
 //! | [`limits`] | how large a shader may be |
-//! | `front` | parsing and validating with naga, overrides, errors |
+//! | `front` | parsing, type checking, constant expressions, uniformity, errors |
 //! | `lower`, `ir` | lowering to a scalar IR, with layout, bounds and built-ins resolved |
 //! | `convention` | the arguments that every kernel takes |
 //! | `pass` | optimisation, expansion of what a device lacks, guards against drivers' compilers, and the verifier |
@@ -41,6 +41,7 @@ pub mod limits;
 mod lower;
 mod module;
 mod pass;
+mod texel;
 
 pub use codegen::Target;
 pub use interface::{
@@ -49,3 +50,4 @@ pub use interface::{
 };
 pub use kernel::{Bind, Kernel, Launcher};
 pub use module::{Module, Shader};
+pub use texel::TexelFormat;

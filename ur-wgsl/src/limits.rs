@@ -2,17 +2,27 @@
 //! limits is refused with the limit in the error. A device may take less memory and fewer items or
 //! bindings: see its [limits](ur_core::Limits).
 
-/// Size of a source, in bytes.
+/// Total size of a module's sources, in bytes.
 pub const SOURCE_BYTES: usize = 1 << 20;
 /// Declarations at module scope.
 pub const DECLARATIONS: usize = 4096;
 /// Depth to which brackets of any kind, or types, may nest.
 pub const NESTING: usize = 127;
-/// Operators along one path through an expression; also arms of an `if`, with those of the
-/// enclosing ones.
+/// Operators along one path through an expression.
 pub const CHAIN: usize = 512;
-/// Scalar operations in an entry point, after inlining.
+/// Parameters of a function.
+pub const PARAMETERS: usize = 255;
+/// Size of any type, in bytes. A runtime-sized array counts as one element.
+pub const TYPE_BYTES: u32 = i32::MAX as u32;
+/// Scalar operations that an entry point compiles to. In a large one, a function that only computes
+/// counts once, however often it is called.
 pub const OPERATIONS: usize = 200_000;
+/// Scalar operations in an entry point if every call were inlined, as some drivers do.
+pub const INLINED_OPERATIONS: usize = 1_000_000;
+/// Depth to which blocks and calls may nest, after inlining.
+pub const INLINED_NESTING: usize = 1000;
+/// Operators along one path through an expression and those of the functions that it calls.
+pub const INLINED_CHAIN: usize = 8192;
 /// Total size of the constant arrays and structs that an entry point uses, in bytes.
 pub const CONSTANT_BYTES: u32 = 64 << 10;
 /// Size of the immediate data, in bytes.
@@ -26,7 +36,7 @@ pub const PORTABLE_PRIVATE_BYTES: u32 = 8 << 10;
 /// stack.
 pub const GROUP_PRIVATE_BYTES: u32 = 2 << 20;
 /// Total size of the workgroup variables, in bytes.
-pub const WORKGROUP_BYTES: u32 = 48 << 10;
+pub const WORKGROUP_BYTES: u32 = 256 << 10;
 /// Items in a workgroup.
 pub const WORKGROUP_ITEMS: u32 = 1024;
 /// Size of a uniform binding's type, in bytes.

@@ -5,11 +5,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use naga::ShaderStage;
-use ur_core::{Context, Error, ErrorKind, Result};
+use ur_core::{Context, Error, ErrorKind, Features, Result};
 
 use crate::codegen::{self, Description};
-use crate::front::{self, Alignments, CompileResult, Diagnostic, ValidModule};
+use crate::front::{self, CompileResult, Outline, Sources};
+use crate::limits::SOURCE_BYTES;
 use crate::pass;
 use crate::{Interface, Kernel, Override, Target, ir, lower};
 
@@ -27,14 +27,8 @@ use crate::{Interface, Kernel, Override, Target, ir, lower};
 pub struct Module(Arc<Parsed>);
 
 struct Parsed {
-    text: Text,
-    valid: ValidModule,
-    alignments: Alignments,
-}
-
-struct Text {
-    name: String,
-    source: String,
+    sources: Sources,
+    outline: Outline,
 }
 
 /// One entry point of a [`Module`], with values for its override constants. It needs no device.
@@ -54,13 +48,11 @@ pub struct Shader {
     pub(crate) kernel: Arc<ir::Kernel>,
 }
 
-impl Text {
-    /// Runs one stage of the compiler, and turns its diagnostic into an error that quotes this
-    /// source.
+impl Sources {
+    /// Runs one stage of the compiler, and turns its diagnostic into an error that quotes these
+    /// sources.
     fn compile<T: Send>(&self, part: impl FnOnce() -> CompileResult<T> + Send) -> Result<T> {
-        front::on_compiler_thread(|| {
-            part().map_err(|diagnostic| diagnostic.into_error(&self.name, &self.source))
-        })
+        front::on_compiler_thread(|| part().map_err(|diagnostic| diagnostic.into_error(self)))
     }
 }
 
@@ -69,7 +61,8 @@ impl Module {
     ///
     /// # Errors
     ///
-    /// `BuildFailed` if the source is invalid or beyond the [limits](crate::limits), and
+    /// `BuildFailed` if the source is invalid, which includes a barrier that only some items
+    /// may reach, or beyond the [limits](crate::limits), and
     /// `Unsupported` if it uses what this compiler lacks. The message has the line and column, and
     /// shows the line.
     pub fn new(source: &str) -> Result<Self> {
@@ -82,53 +75,78 @@ impl Module {
     ///
     /// As for [`Module::new`].
     pub fn named(name: impl Into<String>, source: &str) -> Result<Self> {
-        let text = Text {
-            name: name.into(),
-            source: source.strip_prefix('\u{feff}').unwrap_or(source).into(),
-        };
-        let (valid, alignments) = text.compile(|| front::parse(&text.source))?;
-        Ok(Self(Arc::new(Parsed { text, valid, alignments })))
+        Self::from_sources([(name, source)])
+    }
+
+    /// Parses and validates one module that consists of several sources, each with the name that
+    /// errors refer to it by. They share their declarations and directives, in any order.
+    ///
+    /// ```
+    /// let library = "fn square(x: f32) -> f32 { return x * x; }";
+    /// let kernel = "@compute @workgroup_size(1) fn main() { _ = square(1u); }";
+    /// let sources = [("library.wgsl", library), ("kernel.wgsl", kernel)];
+    /// let error = ur_wgsl::Module::from_sources(sources).unwrap_err();
+    /// assert!(error.message().starts_with("kernel.wgsl:1:52: expected `f32`, but found `u32`"));
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`Module::new`].
+    pub fn from_sources(
+        named: impl IntoIterator<Item = (impl Into<String>, impl AsRef<str>)>,
+    ) -> Result<Self> {
+        let (mut sources, mut bytes) = (Sources::default(), 0);
+        for (name, source) in named {
+            let (name, source) = (name.into(), source.as_ref());
+            let source = source.strip_prefix('\u{feff}').unwrap_or(source);
+            bytes += source.len();
+            if bytes > SOURCE_BYTES {
+                let message =
+                    format!("{name}: the module has {bytes} bytes, but may have {SOURCE_BYTES}");
+                return Err(Error::new(ErrorKind::BuildFailed, message));
+            }
+            sources.push(name, source);
+        }
+        let outline = sources.compile(|| front::validate(&sources))?;
+        Ok(Self(Arc::new(Parsed { sources, outline })))
     }
 
     /// The names of the module's compute entry points.
     pub fn entry_points(&self) -> impl Iterator<Item = &str> {
-        let all = self.0.valid.module.entry_points.iter();
-        all.filter(|entry_point| entry_point.stage == ShaderStage::Compute)
-            .map(|entry_point| entry_point.name.as_str())
+        self.0.outline.entry_points.iter().map(String::as_str)
     }
 
     /// The module's override constants.
     pub fn overrides(&self) -> Vec<Override> {
-        front::overrides(&self.0.valid.module)
+        self.0.outline.overrides.clone()
     }
 
-    /// Compiles an entry point. `constants` sets overrides by name, with 0 and 1 for a `bool`.
+    /// Compiles an entry point. `constants` sets overrides, each by its name or by the number in its
+    /// `@id`, with 0 and 1 for a `bool`.
     ///
     /// # Errors
     ///
     /// `InvalidKernelName` if there is no such compute entry point. `BuildFailed` if a constant is
-    /// unknown, set twice, out of range or missing, or if the entry point is beyond the limits or
-    /// has a barrier in divergent control flow. `Unsupported` if it uses what this compiler lacks.
+    /// unknown, set twice, out of range or missing, if it makes an expression invalid, or if the
+    /// entry point is beyond the limits. `Unsupported` if it uses what this compiler lacks.
     pub fn compile(&self, entry_point: &str, constants: &[(&str, f64)]) -> Result<Shader> {
-        let Parsed { text, valid, alignments } = &*self.0;
+        let Parsed { sources, outline } = &*self.0;
         if !self.entry_points().any(|name| name == entry_point) {
-            let names: Vec<_> = self.entry_points().collect();
-            let (name, has) =
-                (&text.name, if names.is_empty() { "none".into() } else { names.join(", ") });
+            let (name, all) = (sources.names(), &outline.entry_points);
+            let has = if all.is_empty() { "none".into() } else { all.join(", ") };
             let message =
                 format!("{name} has no compute entry point {entry_point:?} (it has {has})");
             return Err(Error::new(ErrorKind::InvalidKernelName, message));
         }
-        text.compile(|| {
-            let valid = valid.specialise(entry_point, constants)?;
-            let place = front::declaration(&text.source, entry_point);
-            let compile = || {
-                let (interface, resources) = front::interface(&valid, alignments)?;
-                Ok((lower::lower(&valid, &interface, &resources, place)?, interface.into()))
-            };
-            let (kernel, interface) =
-                compile().map_err(|diagnostic: Diagnostic| diagnostic.or_span(place))?;
-            Ok(Shader { module: self.clone(), interface, kernel: Arc::new(kernel) })
+        sources.compile(|| {
+            let program = front::specialise(sources, outline, entry_point, constants)?;
+            let (mut interface, bindings) = front::interface(&program)?;
+            let kernel = lower::lower(&program, &interface, &bindings)?;
+            // Some built-ins of `f64` work on its bits.
+            if kernel.uses(|ty| ty.is_wide() && ty.is_integer()) {
+                interface.features |= Features::INT64;
+            }
+            Ok(Shader { module: self.clone(), interface: interface.into(), kernel: kernel.into() })
         })
     }
 
@@ -155,7 +173,7 @@ impl Shader {
     ///
     /// `BuildFailed` or `Unsupported` if the target's code generator cannot translate the shader.
     pub fn emit(&self, target: Target) -> Result<Vec<u8>> {
-        self.module.0.text.compile(|| codegen::emit(&self.kernel, &Description::typical(target)))
+        self.module.0.sources.compile(|| codegen::emit(&self.kernel, &Description::typical(target)))
     }
 
     /// The compiler's intermediate representation as text, after lowering and again after the
@@ -173,7 +191,7 @@ impl Shader {
     ///
     /// `OutOfResources` if the compiler's thread cannot start.
     pub fn ir(&self, target: Option<Target>) -> Result<String> {
-        self.module.0.text.compile(|| {
+        self.module.0.sources.compile(|| {
             let (optimised, suffix) = match target {
                 Some(target) => (
                     codegen::after_passes(&self.kernel, &Description::typical(target)),
@@ -181,7 +199,7 @@ impl Shader {
                 ),
                 None => (pass::optimise_for_any_device(&self.kernel), String::new()),
             };
-            let source = &self.module.0.text.source;
+            let source = self.module.0.sources.text();
             let [before, after] = [&*self.kernel, &optimised].map(|kernel| kernel.text(source));
             Ok(format!("// After lowering\n{before}\n// After the passes{suffix}\n{after}"))
         })
@@ -203,13 +221,13 @@ impl Shader {
         &self,
         part: impl FnOnce() -> CompileResult<T> + Send,
     ) -> Result<T> {
-        self.module.0.text.compile(part)
+        self.module.0.sources.compile(part)
     }
 }
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Module({:?})", self.0.text.name)
+        write!(f, "Module({:?})", self.0.sources.names())
     }
 }
 

@@ -15,12 +15,13 @@ use std::{iter, mem};
 
 pub(crate) use builder::Builder;
 pub(crate) use memory::{Address, MatrixAccess, Memory, Ordering, Space};
-pub(crate) use naga::Span;
 pub(crate) use operation::{Atomic, Binary, Extent, Input, MatrixOp, Op, Unary};
 pub(crate) use term::{Operand, Term};
 pub(crate) use value::{Matrix, Role, Ty, Value, Var};
 pub(crate) use verify::verify;
 pub(crate) use walk::{any, assigned, breaks_to, ends_in_break, walk, walk_mut};
+
+pub(crate) use crate::front::Span;
 
 pub(crate) type Label = usize;
 

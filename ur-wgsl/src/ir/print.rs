@@ -79,7 +79,7 @@ impl Printer {
         for statement in list {
             let is_compound = statement.is_compound();
             let text = format!("{indent}{statement}{}", if is_compound { " {" } else { "" });
-            let start = statement.span.to_range().map(|bytes| bytes.start);
+            let start = statement.span.is_defined().then_some(statement.span.start as usize);
             let position = start.and_then(|start| self.positions.get(start).copied());
             self.lines.push(match position {
                 _ if position == self.last => text,

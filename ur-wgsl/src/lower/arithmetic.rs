@@ -1,10 +1,10 @@
-//! Lowers operators and conversions, for `expression`. The edge cases that targets leave undefined,
+//! Lowers operators and conversions, for `builtin` and `expression`. The edge cases that targets leave undefined,
 //! such as division by zero or a wide shift, get the results that WGSL defines.
 
-use naga::{BinaryOperator, Scalar, TypeInner};
-
+use super::Scalars;
 use super::geometry::product;
-use super::{Scalars, ty_of};
+use crate::front::builtin::Builtin;
+use crate::front::types::Type;
 use crate::ir::{Term, Ty, Unary};
 
 /// Applies `f` component by component. A scalar operand is repeated for every component.
@@ -34,35 +34,30 @@ pub(super) fn each_pair<'a, const N: usize>(
     pairs.chain(rest).collect()
 }
 
-/// Converts the `F32` among an operation's results to `F16`, if that is the result's scalar type.
-pub(super) fn rounded<'a>(numbers: Scalars<'a>, scalar: Option<Scalar>) -> Scalars<'a> {
-    let is_half = |number: Term<'_>| scalar == Some(Scalar::F16) && number.ty() == Ty::F32;
-    each([&numbers], |[number]| if is_half(number) { number.convert(Ty::F16) } else { number })
-}
-
-pub(super) fn binary<'a>(
-    op: BinaryOperator,
-    [left, right]: [Scalars<'a>; 2],
-    types: [&TypeInner; 2],
-) -> Scalars<'a> {
-    use BinaryOperator::*;
-    use TypeInner::{Matrix, Vector};
+pub(super) fn operator<'a>(op: Builtin, operands: &[Scalars<'a>], types: &[&Type]) -> Scalars<'a> {
+    use Builtin::*;
+    use Type::{Matrix, Vector};
+    let [left, right] = operands else {
+        return each_pair(
+            [&operands[0]],
+            |[operand]| if op == Negate { -operand } else { !operand },
+        );
+    };
     match (op, types) {
-        (Multiply, [&Matrix { rows, .. }, Matrix { .. } | Vector { .. }]) => {
-            product(&left, &right, rows as usize)
+        (Multiply, [Matrix { rows, .. }, Matrix { .. } | Vector(..)]) => {
+            product(left, right, *rows as usize)
         }
-        (Multiply, [Vector { .. }, Matrix { .. }]) => product(&left, &right, 1),
-        (Add, _) => each_pair([&left, &right], |[a, b]| a + b),
-        (Subtract, _) => each_pair([&left, &right], |[a, b]| a - b),
-        (Multiply, _) => each_pair([&left, &right], |[a, b]| a * b),
-        _ => each([&left, &right], |[a, b]| match op {
-            Add | Subtract | Multiply => unreachable!("these are matched above"),
+        (Multiply, [Vector(..), Matrix { .. }]) => product(left, right, 1),
+        (Add, _) => each_pair([left, right], |[a, b]| a + b),
+        (Subtract, _) => each_pair([left, right], |[a, b]| a - b),
+        (Multiply, _) => each_pair([left, right], |[a, b]| a * b),
+        _ => each([left, right], |[a, b]| match op {
             Divide if a.ty().is_float() => (a.without_half() / b.without_half()).convert(a.ty()),
             Divide => a / divisor(a, b),
-            Modulo if a.ty().is_float() => {
+            Remainder if a.ty().is_float() => {
                 remainder(a.without_half(), b.without_half()).convert(a.ty())
             }
-            Modulo => a % divisor(a, b),
+            Remainder => a % divisor(a, b),
             Equal => a.eq(b),
             NotEqual => !a.eq(b),
             Less => a.lt(b),
@@ -70,10 +65,11 @@ pub(super) fn binary<'a>(
             Greater => b.lt(a),
             GreaterEqual => b.le(a),
             And | LogicalAnd => a & b,
-            InclusiveOr | LogicalOr => a | b,
-            ExclusiveOr => a ^ b,
+            Or | LogicalOr => a | b,
+            Xor => a ^ b,
             ShiftLeft => a << (b & (a.ty().bits() - 1)),
             ShiftRight => a >> (b & (a.ty().bits() - 1)),
+            other => unreachable!("{other:?} is not a binary operator"),
         }),
     }
 }
@@ -99,14 +95,13 @@ fn divisor<'a>(dividend: Term<'a>, divisor: Term<'a>) -> Term<'a> {
 
 /// Converts a scalar. A float saturates at the ends of the integer's range, or at the nearest
 /// integers inside it that the float's type can hold. A NaN gives the lower end.
-pub(super) fn convert(number: Term<'_>, from: Scalar, to: Scalar) -> Term<'_> {
-    let ty = ty_of(to);
+pub(super) fn convert(number: Term<'_>, ty: Ty) -> Term<'_> {
     if !number.ty().is_float() || ty.is_float() || ty == Ty::Bool {
         return number.convert(ty);
     }
-    let (digits, largest) = match from {
-        Scalar::F16 => (11, half::f16::MAX.into()),
-        Scalar::F32 => (f32::MANTISSA_DIGITS, f64::MAX),
+    let (digits, largest) = match number.ty() {
+        Ty::F16 => (11, half::f16::MAX.into()),
+        Ty::F32 => (f32::MANTISSA_DIGITS, f64::MAX),
         _ => (f64::MANTISSA_DIGITS, f64::MAX),
     };
     let bits = ty.bits() - u32::from(ty.is_signed());

@@ -1,12 +1,12 @@
-//! Lowers `bitcast`, and the built-ins that count, move and pack bits, for `expression` and `math`.
+//! Lowers `bitcast`, and the built-ins that count, move and pack bits, for `math`.
 //! Every shift that is generated here is by less than the operand's width.
 
-use naga::MathFunction;
 use smallvec::smallvec;
 
 use super::Scalars;
 use super::arithmetic::each;
 use super::geometry::sum;
+use crate::front::builtin::Builtin;
 use crate::ir::{Op, Term, Ty, Unary, Value};
 
 /// Packs the low `bits` bits of each part into one integer, with the first part lowest.
@@ -48,28 +48,50 @@ pub(super) fn reinterpret<'a>(numbers: &[Term<'a>], to: Ty) -> Scalars<'a> {
     each([&raw], |[word]| word.bitcast(to))
 }
 
+/// The low and the high word of a `U64`.
+fn words(bits: Term<'_>) -> [Term<'_>; 2] {
+    [bits, bits >> 32].map(|word| word.convert(Ty::U32))
+}
+
+fn count_ones(bits: Term<'_>) -> Term<'_> {
+    if !bits.ty().is_wide() {
+        return bits.unary(Unary::CountOnes);
+    }
+    sum(words(bits).map(count_ones)).convert(Ty::U64)
+}
+
+fn leading_zeros(bits: Term<'_>) -> Term<'_> {
+    if !bits.ty().is_wide() {
+        return bits.unary(Unary::LeadingZeros);
+    }
+    let [low, high] = words(bits).map(leading_zeros);
+    high.eq(32).select(high + low, high).convert(Ty::U64)
+}
+
 fn trailing_zeros(bits: Term<'_>) -> Term<'_> {
-    ((bits - 1) & !bits).unary(Unary::CountOnes)
+    count_ones((bits - 1) & !bits)
 }
 
 fn reversed(bits: Term<'_>) -> Term<'_> {
-    [1, 2, 4, 8, 16].into_iter().fold(bits, |bits, width: u32| {
-        let low = u32::MAX / ((1 << width) + 1);
+    (0..bits.ty().bits().ilog2()).map(|step| 1_u32 << step).fold(bits, |bits, width| {
+        let low = bits.with_bits(u64::MAX / ((1 << width) + 1));
         ((bits >> width) & low) | ((bits & low) << width)
     })
 }
 
-/// Clamps a bit field's offset and width to the 32 bits of a word.
-fn field<'a>(offset: Term<'a>, count: Term<'a>) -> (Term<'a>, Term<'a>) {
-    let offset = offset.min(32);
-    (offset, count.min(offset.constant(32) - offset))
+/// Clamps a bit field's offset and width to the `all` bits of an integer.
+fn field<'a>(offset: Term<'a>, count: Term<'a>, all: u32) -> (Term<'a>, Term<'a>) {
+    let offset = offset.min(all);
+    (offset, count.min(offset.constant(all) - offset))
 }
 
-pub(super) fn call<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
-    use MathFunction::*;
+pub(super) fn call<'a>(function: Builtin, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
+    use Builtin::*;
     let (x, first) = (&arguments[0], arguments[0][0]);
+    let (raw, all) = (first.ty().unsigned(), first.ty().bits());
+    let (last, ones) = (all - 1, first.builder.term(Value::Constant(raw, raw.ones())));
     let unsigned = |f: &dyn Fn(Term<'a>) -> Term<'a>| {
-        each([x], |[value]| f(value.bitcast(Ty::U32)).bitcast(value.ty()))
+        each([x], |[value]| f(value.bitcast(raw)).bitcast(value.ty()))
     };
     let packed = |bits, f: &dyn Fn(Term<'a>) -> Term<'a>| {
         smallvec![pack(&each([x], |[value]| f(value)), bits, Ty::U32)]
@@ -85,33 +107,28 @@ pub(super) fn call<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Opt
         each([&parts], |[part]| (part.convert(Ty::F32) * scale.recip()).max(-1.0))
     };
     Some(match (function, arguments) {
-        (CountOneBits, _) => unsigned(&|word| word.unary(Unary::CountOnes)),
-        (CountLeadingZeros, _) => unsigned(&|word| word.unary(Unary::LeadingZeros)),
+        (CountOneBits, _) => unsigned(&count_ones),
+        (CountLeadingZeros, _) => unsigned(&leading_zeros),
         (CountTrailingZeros, _) => unsigned(&trailing_zeros),
         (ReverseBits, _) => unsigned(&reversed),
-        (FirstTrailingBit, _) => {
-            unsigned(&|word| word.eq(0).select(word.constant(u32::MAX), trailing_zeros(word)))
-        }
+        (FirstTrailingBit, _) => unsigned(&|bits| bits.eq(0).select(ones, trailing_zeros(bits))),
         (FirstLeadingBit, _) => each([x], |[value]| {
-            let differing = if value.ty().is_signed() { value ^ (value >> 31) } else { value };
-            value.constant(31)
-                - differing.bitcast(Ty::U32).unary(Unary::LeadingZeros).bitcast(value.ty())
+            let differing = if value.ty().is_signed() { value ^ (value >> last) } else { value };
+            value.constant(last) - leading_zeros(differing.bitcast(raw)).bitcast(value.ty())
         }),
         (ExtractBits, [_, offset, count]) => {
-            let (offset, count) = field(offset[0], count[0]);
-            let spare = count.constant(32) - count;
+            let (offset, count) = field(offset[0], count[0], all);
+            let spare = count.constant(all) - count;
             each([x], |[value]| {
-                count
-                    .eq(0)
-                    .select(value.constant(0), (value << ((spare - offset) & 31)) >> (spare & 31))
+                let bits = (value << ((spare - offset) & last)) >> (spare & last);
+                count.eq(0).select(value.constant(0), bits)
             })
         }
         (InsertBits, [_, new, offset, count]) => {
-            let (offset, count) = field(offset[0], count[0]);
-            let ones =
-                (count.constant(u32::MAX) >> ((count.constant(32) - count) & 31)) << (offset & 31);
-            let mask = count.eq(0).select(count, ones).bitcast(first.ty());
-            each([x, new], |[old, new]| (old & !mask) | ((new << (offset & 31)) & mask))
+            let (offset, count) = field(offset[0], count[0], all);
+            let mask = (ones >> ((count.constant(all) - count) & last)) << (offset & last);
+            let mask = count.eq(0).select(mask.constant(0), mask).bitcast(first.ty());
+            each([x, new], |[old, new]| (old & !mask) | ((new << (offset & last)) & mask))
         }
         (Dot4I8Packed | Dot4U8Packed, [_, other]) => {
             let ty = if function == Dot4I8Packed { Ty::I32 } else { Ty::U32 };

@@ -1,34 +1,13 @@
-//! Lowers expressions, for `statement`. An expression is evaluated where naga emits it, and its
-//! value is kept in the call's frame for later uses.
+//! Lowers expressions, for `statement`. Operands are evaluated from left to right.
 
-use naga::{
-    Expression, Handle, Literal, RelationalFunction, Scalar, Span, TypeInner, UnaryOperator,
-};
 use smallvec::smallvec;
 
-use super::arithmetic::{self, each, each_pair};
-use super::{Evaluation, Frame, Lowerer, Scalars, Val, bits, math, ty_of};
-use crate::front::{CompileResult, Diagnostic, fail};
-use crate::ir::{Address, Term, Ty, Value};
-
-impl<'a> Val<'a> {
-    pub(super) fn numbers(self) -> CompileResult<Scalars<'a>> {
-        let Self::Scalars(numbers) = self else {
-            return Err(Diagnostic::unsupported(
-                Span::UNDEFINED,
-                "this use of an array or struct is",
-            ));
-        };
-        Ok(numbers)
-    }
-
-    fn address(self) -> CompileResult<Address> {
-        let Self::Address(at) = self else {
-            return Err(Diagnostic::unsupported(Span::UNDEFINED, "this pointer is"));
-        };
-        Ok(at)
-    }
-}
+use super::arithmetic::{self, each};
+use super::{Lowerer, Scalars, Val, term_type};
+use crate::front::CompileResult;
+use crate::front::builtin::{Builtin, Kind};
+use crate::front::tree::{Expr, ExprKind};
+use crate::ir::{Address, StmtKind, Term, Ty};
 
 /// Selects the component or column at `index` from values in registers, or zero if the index is out
 /// of bounds.
@@ -44,250 +23,130 @@ fn pick<'a>(numbers: &[Term<'a>], width: usize, index: Term<'a>) -> Scalars<'a> 
     })
 }
 
+/// An index of any integer type as a `U32`. One that is negative or too large stays out of bounds.
+fn as_index(index: Term<'_>) -> Term<'_> {
+    match index.value.bits() {
+        Some(bits) => index.builder.number(Ty::U32, u32::try_from(bits).unwrap_or(u32::MAX)),
+        None if index.ty().is_wide() => index.bitcast(Ty::U64).min(u32::MAX).convert(Ty::U32),
+        None => index.bitcast(Ty::U32),
+    }
+}
+
 impl<'a> Lowerer<'a> {
-    fn literal(&self, literal: Literal) -> CompileResult<Val<'a>> {
-        let value = match literal {
-            Literal::Bool(value) => Value::Constant(Ty::Bool, value.into()),
-            Literal::U32(value) => Value::number(Ty::U32, value.into()),
-            Literal::I32(value) => Value::number(Ty::I32, value.into()),
-            Literal::U64(value) => Value::Constant(Ty::U64, value),
-            Literal::I64(value) => Value::Constant(Ty::I64, value as u64),
-            Literal::F16(value) => Value::number(Ty::F16, value.into()),
-            Literal::F32(value) => Value::number(Ty::F32, value.into()),
-            Literal::F64(value) => Value::number(Ty::F64, value),
-            _ => {
-                return Err(Diagnostic::unsupported(
-                    Span::UNDEFINED,
-                    &format!("the literal {literal:?} is"),
-                ));
-            }
-        };
-        Ok(Val::Scalars(smallvec![self.builder.term(value)]))
+    pub(super) fn value(&mut self, expression: &'a Expr) -> CompileResult<Val<'a>> {
+        self.at(expression.span, |lowerer| lowerer.expression(expression))
     }
 
-    /// Lowers the kinds of expression that can be constant. `operand` evaluates an expression of
-    /// the same arena.
-    fn construct(
-        &mut self,
-        expression: &Expression,
-        mut operand: impl FnMut(&mut Self, Handle<Expression>) -> CompileResult<Val<'a>>,
-    ) -> CompileResult<Val<'a>> {
-        match *expression {
-            Expression::Literal(literal) => self.literal(literal),
-            Expression::Constant(constant) => {
-                self.constant(self.valid.module.constants[constant].init)
-            }
-            Expression::ZeroValue(ty) => self.zero(self.ty(ty)),
-            Expression::Splat { size, value } => {
-                Ok(Val::Scalars(operand(self, value)?.numbers()?.repeat(size as usize).into()))
-            }
-            Expression::Compose { ty, ref components } => {
-                let parts = components
-                    .iter()
-                    .map(|&component| operand(self, component))
-                    .collect::<CompileResult<_>>()?;
-                self.compose(self.ty(ty), parts)
-            }
-            _ => Err(Diagnostic::unsupported_variant("expression", expression)),
-        }
+    /// Like `value`, but an array or a struct that is loaded is not copied. The caller must be done
+    /// with it before its memory is next written.
+    pub(super) fn borrow(&mut self, expression: &'a Expr) -> CompileResult<Val<'a>> {
+        let ExprKind::Load(reference) = &expression.kind else { return self.value(expression) };
+        self.at(expression.span, |lowerer| {
+            let at = lowerer.value(reference)?.address().clone();
+            Ok(lowerer.read(at, &expression.ty))
+        })
     }
 
-    pub(super) fn constant(&mut self, handle: Handle<Expression>) -> CompileResult<Val<'a>> {
-        if let Some(known) = self.constants.get(&handle) {
-            return Ok(known.clone());
-        }
-        let value =
-            self.construct(&self.valid.module.global_expressions[handle], Self::constant)?;
-        self.constants.insert(handle, value.clone());
-        Ok(value)
+    pub(super) fn values(&mut self, expressions: &'a [Expr]) -> CompileResult<Vec<Val<'a>>> {
+        expressions.iter().map(|expression| self.value(expression)).collect()
     }
 
-    pub(super) fn value(
-        &mut self,
-        frame: &Frame<'a>,
-        handle: Handle<Expression>,
-    ) -> CompileResult<Val<'a>> {
-        match &frame.values[handle.index()] {
-            Evaluation::Done(value) => Ok(value.clone()),
-            // naga emits no statement for constants, arguments and pointers to variables.
-            Evaluation::NotYet => self.evaluate(frame, handle),
-            Evaluation::Bypassed => fail!(
-                frame.function.expressions.get_span(handle),
-                "a `continue` skips this value, but the `continuing` block uses it"
-            ),
-        }
+    pub(super) fn scalars(&mut self, expression: &'a Expr) -> CompileResult<Scalars<'a>> {
+        self.value(expression).map(Val::scalars)
     }
 
-    pub(super) fn numbers(
-        &mut self,
-        frame: &Frame<'a>,
-        handle: Handle<Expression>,
-    ) -> CompileResult<Scalars<'a>> {
-        self.value(frame, handle)?.numbers()
+    pub(super) fn scalar(&mut self, expression: &'a Expr) -> CompileResult<Term<'a>> {
+        Ok(self.scalars(expression)?[0])
     }
 
-    pub(super) fn number(
-        &mut self,
-        frame: &Frame<'a>,
-        handle: Handle<Expression>,
-    ) -> CompileResult<Term<'a>> {
-        Ok(self.numbers(frame, handle)?[0])
-    }
-
-    pub(super) fn pointer(
-        &mut self,
-        frame: &Frame<'a>,
-        handle: Handle<Expression>,
-    ) -> CompileResult<Address> {
-        self.value(frame, handle)?.address()
-    }
-
-    pub(super) fn evaluate(
-        &mut self,
-        frame: &Frame<'a>,
-        handle: Handle<Expression>,
-    ) -> CompileResult<Val<'a>> {
-        let span = frame.function.expressions.get_span(handle);
-        let value = self
-            .count_work(1)
-            .and_then(|()| self.builder.at(span, || self.expression(frame, handle)));
-        value.map_err(|diagnostic| diagnostic.or_span(span))
-    }
-
-    fn expression(
-        &mut self,
-        frame: &Frame<'a>,
-        handle: Handle<Expression>,
-    ) -> CompileResult<Val<'a>> {
-        let ty = self.ty_in(frame, handle);
-        let scalar_of =
-            |this: &Self, operand| this.ty_in(frame, operand).scalar().unwrap_or(Scalar::BOOL);
-        let numbers = match frame.function.expressions[handle] {
-            Expression::FunctionArgument(index) => {
-                return Ok(frame.arguments[index as usize].clone());
-            }
-            Expression::LocalVariable(local) => {
-                return Ok(Val::Address(frame.locals[local.index()].clone()));
-            }
+    fn expression(&mut self, expression: &'a Expr) -> CompileResult<Val<'a>> {
+        let ty = &expression.ty;
+        Ok(match &expression.kind {
+            ExprKind::Constant(value) => self.constant(value, ty)?,
+            ExprKind::Unknown => unreachable!("every override has a value by now"),
+            ExprKind::Local(id) => self.frame.locals[*id].clone(),
             // A variable whose address is taken but never used has no memory.
-            Expression::GlobalVariable(global) => {
-                return Ok(Val::Address(
-                    self.globals.get(&global).cloned().unwrap_or_else(Address::zeros),
-                ));
+            ExprKind::Global(id) => {
+                self.globals.get(id).cloned().unwrap_or_else(|| Val::pointer_to(Address::zeros()))
             }
-            Expression::Load { pointer } => {
-                let (at, own) = (self.pointer(frame, pointer)?, self.atomic_in(frame, pointer));
-                return self.load(at, own.unwrap_or(ty));
+            ExprKind::Load(reference) => {
+                let at = self.value(reference)?.address().clone();
+                self.load(at, ty)?
             }
-            Expression::Access { base, index } => {
-                let index = self.number(frame, index)?;
-                if index.ty().is_wide() {
-                    return Err(Diagnostic::unsupported(Span::UNDEFINED, "a 64-bit index is"));
+            ExprKind::Index(operands) => {
+                let [base, index] = &**operands;
+                let (whole, index) = (self.value(base)?, as_index(self.scalar(index)?));
+                match whole {
+                    Val::Scalars(numbers) => {
+                        Val::Scalars(pick(&numbers, ty.scalar_count().unwrap_or(1) as usize, index))
+                    }
+                    Val::Stored(at) => self.read(self.element(&at, &base.ty, index).at, ty),
+                    Val::Pointer(whole) => {
+                        Val::Pointer(Box::new(self.element(&whole.at, base.stored_type(), index)))
+                    }
                 }
-                let index = index.value.bits().map_or_else(
-                    || index.bitcast(Ty::U32),
-                    |bits| self.builder.number(Ty::U32, bits as u32),
-                );
-                return self.access(frame, base, index, ty);
             }
-            Expression::AccessIndex { base, index } => {
-                return self.access(frame, base, self.builder.number(Ty::U32, index), ty);
-            }
-            Expression::ArrayLength(array) => {
-                let at = self.pointer(frame, array)?;
-                smallvec![self.array_length(&at)?]
-            }
-            Expression::Swizzle { size, vector, pattern } => {
-                let vector = self.numbers(frame, vector)?;
-                pattern[..size as usize]
-                    .iter()
-                    .map(|&component| vector[component as usize])
-                    .collect()
-            }
-            Expression::Unary { op, expr } => {
-                each_pair([&self.numbers(frame, expr)?], |[operand]| {
-                    if op == UnaryOperator::Negate { -operand } else { !operand }
-                })
-            }
-            Expression::Binary { op, left, right } => {
-                let sides = [self.numbers(frame, left)?, self.numbers(frame, right)?];
-                arithmetic::binary(
-                    op,
-                    sides,
-                    [left, right].map(|operand| self.ty_in(frame, operand)),
-                )
-            }
-            Expression::Select { condition, accept, reject } => {
-                let (condition, accept) =
-                    (self.numbers(frame, condition)?, self.numbers(frame, accept)?);
-                each(
-                    [&condition, &accept, &self.numbers(frame, reject)?],
-                    |[condition, accept, reject]| condition.select(accept, reject),
-                )
-            }
-            Expression::Relational {
-                fun: fun @ (RelationalFunction::All | RelationalFunction::Any),
-                argument,
-            } => {
-                let both = |a, b| if fun == RelationalFunction::All { a & b } else { a | b };
-                self.numbers(frame, argument)?.into_iter().reduce(both).into_iter().collect()
-            }
-            Expression::As { expr, target } => {
-                let from = scalar_of(self, expr);
-                each([&self.numbers(frame, expr)?], |[operand]| {
-                    arithmetic::convert(operand, from, target)
-                })
-            }
-            Expression::Bitcast { expr, .. } => {
-                bits::reinterpret(&self.numbers(frame, expr)?, ty_of(scalar_of(self, handle)))
-            }
-            Expression::Math { fun, arg, arg1, arg2, arg3 } => {
-                let arguments = [Some(arg), arg1, arg2, arg3].into_iter().flatten();
-                let arguments = arguments
-                    .map(|argument| self.numbers(frame, argument))
-                    .collect::<CompileResult<Vec<_>>>()?;
-                let numbers = math::call(fun, &arguments, self.ty_in(frame, arg))?;
-                if let TypeInner::Struct { .. } = ty {
-                    let members =
-                        numbers.chunks(numbers.len() / 2).map(|member| Val::Scalars(member.into()));
-                    return self.compose(ty, members.collect());
+            ExprKind::Member(base, index) => {
+                let (_, offset) =
+                    base.stored_type().part(*index).expect("the checker has found it");
+                match self.value(base)? {
+                    Val::Scalars(components) => components[*index as usize].into(),
+                    Val::Stored(at) => self.read(at.plus(offset), ty),
+                    Val::Pointer(whole) => Val::pointer_to(whole.at.plus(offset)),
                 }
-                numbers
             }
-            ref other => {
-                return self.construct(other, |this, operand| this.value(frame, operand));
+            ExprKind::Swizzle(vector, picks) => {
+                let components = self.scalars(vector)?;
+                Val::Scalars(picks.iter().map(|&pick| components[pick as usize]).collect())
             }
-        };
-        Ok(Val::Scalars(numbers))
+            ExprKind::Convert(operand) => {
+                Val::Scalars(each([&self.scalars(operand)?], |[number]| {
+                    arithmetic::convert(number, term_type(ty))
+                }))
+            }
+            ExprKind::Construct(parts) => {
+                let parts = self.values(parts)?;
+                self.construct(ty, parts)?
+            }
+            ExprKind::Builtin {
+                function: function @ (Builtin::LogicalAnd | Builtin::LogicalOr),
+                arguments,
+                ..
+            } if arguments[1].any(&needs_branch) => {
+                self.short_circuit(*function, &arguments[0], &arguments[1])?.into()
+            }
+            ExprKind::Builtin { function, arguments, .. } => {
+                let values = self.values(arguments)?;
+                self.builtin(*function, arguments, values, ty)?
+            }
+            ExprKind::Call(callee, arguments) => self.call(*callee, arguments)?,
+        })
     }
 
-    /// The type that a pointer points to, if that is an atomic.
-    pub(super) fn atomic_in(
-        &self,
-        frame: &Frame<'a>,
-        pointer: Handle<Expression>,
-    ) -> Option<&'a TypeInner> {
-        let &TypeInner::Pointer { base, .. } = self.ty_in(frame, pointer) else { return None };
-        Some(self.ty(base)).filter(|pointee| matches!(pointee, TypeInner::Atomic(_)))
-    }
-
-    fn access(
+    fn short_circuit(
         &mut self,
-        frame: &Frame<'a>,
-        base: Handle<Expression>,
-        index: Term<'a>,
-        ty: &'a TypeInner,
-    ) -> CompileResult<Val<'a>> {
-        let whole = self.ty_in(frame, base);
-        match (self.value(frame, base)?, whole.pointer_base_type()) {
-            (Val::Scalars(numbers), _) => {
-                let width = ty.vector_size_and_scalar().and_then(|(size, _)| size);
-                Ok(Val::Scalars(pick(&numbers, width.map_or(1, |size| size as usize), index)))
-            }
-            (Val::Address(at), Some(pointee)) => self
-                .part(&at, pointee.inner_with(&self.valid.module.types), index)
-                .map(Val::Address),
-            (Val::Address(at), None) => self.read(self.part(&at, whole, index)?, ty),
+        operator: Builtin,
+        left: &'a Expr,
+        right: &'a Expr,
+    ) -> CompileResult<Term<'a>> {
+        let (builder, left) = (self.builder, self.scalar(left)?);
+        let result = builder.var(left.convert(Ty::U32));
+        let is_open = if operator == Builtin::LogicalAnd { left } else { !left };
+        let rest = self.list(|lowerer| {
+            lowerer.scalar(right).map(|right| builder.set(result, right.convert(Ty::U32)))
+        })?;
+        builder.push(StmtKind::If(is_open.value, rest, Vec::new()));
+        Ok(builder.get(result).convert(Ty::Bool))
+    }
+}
+
+/// Whether an operand of `&&` or `||` must really be skipped, as it has effects or may be out of
+/// bounds. The rest is cheaper to evaluate than to jump over.
+fn needs_branch(operand: &Expr) -> bool {
+    match &operand.kind {
+        ExprKind::Builtin { function, .. } => {
+            !matches!(function.kind(), Kind::Operator | Kind::Pure | Kind::Query)
         }
+        kind => matches!(kind, ExprKind::Call(..) | ExprKind::Index(_)),
     }
 }

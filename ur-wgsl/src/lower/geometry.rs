@@ -1,11 +1,12 @@
 //! Lowers the built-ins that take a vector or a matrix as a whole, such as `dot` and `determinant`.
 //! `math` tries these first. A matrix is a list of scalars, column by column.
 
-use naga::{MathFunction, TypeInner};
 use smallvec::smallvec;
 
 use super::Scalars;
 use super::arithmetic::each;
+use crate::front::builtin::Builtin;
+use crate::front::types::Type;
 use crate::ir::{Term, Unary};
 
 pub(super) fn sum<'a>(terms: impl IntoIterator<Item = Term<'a>>) -> Term<'a> {
@@ -44,11 +45,11 @@ fn determinant<'a>(matrix: &[Term<'a>]) -> Term<'a> {
 }
 
 pub(super) fn call<'a>(
-    function: MathFunction,
+    function: Builtin,
     arguments: &[Scalars<'a>],
-    ty: &TypeInner,
+    ty: &Type,
 ) -> Option<Scalars<'a>> {
-    use MathFunction::*;
+    use Builtin::*;
     Some(match (function, arguments, ty) {
         (Dot, [a, b], _) => smallvec![dot(a, b)],
         (Length, [a], _) => smallvec![length(a)],
@@ -73,7 +74,7 @@ pub(super) fn call<'a>(
                 reflects.select(ray.constant(0), ratio * ray - bend * normal)
             })
         }
-        (Transpose, [a], &TypeInner::Matrix { rows, .. }) => {
+        (Transpose, [a], &Type::Matrix { rows, .. }) => {
             (0..rows as usize).flat_map(|at| row(a, rows as usize, at)).collect()
         }
         (Determinant, [a], _) => smallvec![determinant(a)],

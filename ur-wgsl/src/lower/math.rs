@@ -1,48 +1,52 @@
-//! Lowers calls of numeric built-ins, for `expression`. Those that work component by component are
+//! Lowers calls of numeric built-ins, for `builtin`. Those that work component by component are
 //! defined here, in terms of the few functions that every target has.
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
 
-use naga::{MathFunction, Span, TypeInner};
+use smallvec::smallvec;
 
-use super::arithmetic::{each, each_pair, rounded};
-use super::{Scalars, bits, geometry};
-use crate::front::{CompileResult, Diagnostic};
+use super::arithmetic::{each, each_pair};
+use super::{Scalars, bits, double, geometry};
+use crate::front::builtin::Builtin;
+use crate::front::types::Type;
 use crate::ir::{Term, Ty, Unary};
 
-/// Lowers one call. If the result is a struct, the scalars of its two members follow one another.
+/// Lowers one call whose first argument is a `first`, and whose result has scalars of type `result`.
+/// If the result is a struct, the scalars of its two members follow one another.
 pub(super) fn call<'a>(
-    function: MathFunction,
+    function: Builtin,
     arguments: &[Scalars<'a>],
-    ty: &TypeInner,
-) -> CompileResult<Scalars<'a>> {
-    if let Some(result) = of_any_precision(function, arguments) {
-        return Ok(result);
+    first: &Type,
+    result: Ty,
+) -> Scalars<'a> {
+    if let Some(numbers) = of_any_precision(function, arguments, result) {
+        return numbers;
     }
     // The other built-ins of `f16` are computed in `f32`, and rounded once.
     let widened: Vec<_> =
         arguments.iter().map(|numbers| each([numbers], |[x]| x.without_half())).collect();
-    let arguments = &widened[..];
-    let found = geometry::call(function, arguments, ty).or_else(|| algebraic(function, arguments));
-    // Vulkan has the remaining built-ins for no 64-bit type, so no backend offers them.
-    let is_wide = arguments[0][0].ty().is_wide();
-    let narrow = || bits::call(function, arguments).or_else(|| transcendental(function, arguments));
-    let found = found.or_else(|| (!is_wide).then(narrow)?);
-    found.map(|numbers| rounded(numbers, ty.scalar())).ok_or_else(|| {
-        let name = format!("{function:?}");
-        let (initial, rest) = name.split_at(1);
-        let operands = if is_wide { " of 64-bit numbers" } else { "" };
-        Diagnostic::unsupported(
-            Span::UNDEFINED,
-            &format!("`{}{rest}`{operands} is", initial.to_lowercase()),
-        )
-    })
+    let numbers = geometry::call(function, &widened, first)
+        .or_else(|| algebraic(function, &widened))
+        .or_else(|| bits::call(function, &widened))
+        .unwrap_or_else(|| transcendental(function, &widened));
+    each(
+        [&numbers],
+        |[number]| if number.ty() == Ty::F32 { number.convert(result) } else { number },
+    )
 }
 
 /// Lowers the built-ins that `f16` has instructions for.
-fn of_any_precision<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
-    use MathFunction::*;
+fn of_any_precision<'a>(
+    function: Builtin,
+    arguments: &[Scalars<'a>],
+    result: Ty,
+) -> Option<Scalars<'a>> {
+    use Builtin::*;
     Some(match (function, arguments) {
+        (Bitcast, [x]) => bits::reinterpret(x, result),
+        (All, [x]) => smallvec![x.iter().copied().reduce(|all, own| all & own)?],
+        (Any, [x]) => smallvec![x.iter().copied().reduce(|any, own| any | own)?],
+        (Select, [no, yes, test]) => each([no, yes, test], |[no, yes, test]| test.select(yes, no)),
         (Abs, [x]) => each_pair([x], |[x]| x.abs()),
         (Min, [x, y]) => each_pair([x, y], |[x, y]| x.min(y)),
         (Max, [x, y]) => each_pair([x, y], |[x, y]| x.max(y)),
@@ -53,8 +57,8 @@ fn of_any_precision<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Op
     })
 }
 
-fn algebraic<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
-    use MathFunction::*;
+fn algebraic<'a>(function: Builtin, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
+    use Builtin::*;
     let x = &arguments[0];
     let unary = |op| each([x], |[x]| x.unary(op));
     Some(match (function, arguments) {
@@ -80,14 +84,12 @@ fn algebraic<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Sc
                 x.iter().map(|x| x.frexp()).unzip();
             fractions.into_iter().chain(exponents).collect()
         }
-        (Ldexp, [_, exponent]) if exponent[0].ty() == Ty::I32 => {
-            each([x, exponent], |[x, exponent]| x.ldexp(exponent))
-        }
+        (Ldexp, [_, exponent]) => each([x, exponent], |[x, exponent]| x.ldexp(exponent)),
         (Mix, [_, y, share]) => {
             each([x, y, share], |[x, y, share]| x * (x.constant(1) - share) + y * share)
         }
         (Step, [edge, x]) => each([edge, x], |[edge, x]| edge.le(x).convert(x.ty())),
-        (SmoothStep, [low, high, x]) => each([low, high, x], |[low, high, x]| {
+        (Smoothstep, [low, high, x]) => each([low, high, x], |[low, high, x]| {
             let along = ((x - low) / (high - low)).clamp(0, 1);
             along * along * (x.constant(3) - along * 2)
         }),
@@ -114,8 +116,9 @@ fn log(x: Term<'_>) -> Term<'_> {
 }
 
 /// Gives `size`, which is not negative, the sign of `x`.
-fn with_sign_of<'a>(x: Term<'a>, size: Term<'a>) -> Term<'a> {
-    (size.bitcast(Ty::U32) | (x.bitcast(Ty::U32) & (1 << 31))).bitcast(Ty::F32)
+pub(super) fn with_sign_of<'a>(x: Term<'a>, size: Term<'a>) -> Term<'a> {
+    let [from, to] = [x, size].map(|number| number.bitcast(x.ty().unsigned()));
+    (to | (from & from.with_bits(1 << (x.ty().bits() - 1)))).bitcast(x.ty())
 }
 
 /// Evaluates an odd function from its formula for positive numbers. Near zero the formula would
@@ -135,20 +138,29 @@ fn atan2<'a>(y: Term<'a>, x: Term<'a>) -> Term<'a> {
     let (across, up) = (x.abs(), y.abs());
     let is_steep = up.gt(across);
     let (near, far) = (is_steep.select(across, up), is_steep.select(up, across));
-    let slope = near.eq(0).select(near, near / far);
+    let slope = near.eq(0).select(near, near.eq(far).select(x.constant(1), near / far));
     // Reduce the angle from at most π/4 to at most π/8, where the series converges quickly.
     let is_reduced = slope.gt(SQRT_2 - 1.0);
     let small = is_reduced.select((slope - 1) / (slope + 1), slope);
-    let series = [1.0, -3.0, 5.0, -7.0, 9.0, -11.0, 13.0, -15.0].map(f64::recip);
+    let terms = if x.ty().is_wide() { 20 } else { 8 };
+    let series: Vec<_> =
+        (0..terms).map(|term| (-1_f64).powi(term) / f64::from(2 * term + 1)).collect();
     let angle =
         small * (small * small).polynomial(&series) + is_reduced.select(x.constant(FRAC_PI_4), 0);
     let angle = is_steep.select(x.constant(FRAC_PI_2) - angle, angle);
-    with_sign_of(y, x.bitcast(Ty::I32).lt(0).select(x.constant(PI) - angle, angle))
+    let is_left = with_sign_of(x, x.constant(1)).lt(0);
+    with_sign_of(y, is_left.select(x.constant(PI) - angle, angle))
 }
 
 /// The power, with the special cases of IEEE 754: a negative base needs a whole exponent.
 fn pow<'a>(base: Term<'a>, exponent: Term<'a>) -> Term<'a> {
-    let size = (exponent * base.abs().unary(Unary::Log2)).unary(Unary::Exp2);
+    let size = match exponent.value.float() {
+        Some(2.0) => return base * base,
+        Some(3.0) => return base * base * base,
+        Some(4.0) => return (base * base) * (base * base),
+        _ if base.ty().is_wide() => double::pow(base.abs(), exponent),
+        _ => (exponent * base.abs().unary(Unary::Log2)).unary(Unary::Exp2),
+    };
     let size = (exponent.eq(0) | base.abs().eq(1)).select(base.constant(1), size);
     let is_whole = |number: Term<'a>| number.unary(Unary::Trunc).eq(number);
     let is_odd = is_whole(exponent) & !is_whole(exponent * 0.5);
@@ -156,11 +168,17 @@ fn pow<'a>(base: Term<'a>, exponent: Term<'a>) -> Term<'a> {
     is_invalid.select(base.constant(f64::NAN), is_odd.select(with_sign_of(base, size), size))
 }
 
-fn transcendental<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Option<Scalars<'a>> {
-    use MathFunction::*;
+fn transcendental<'a>(function: Builtin, arguments: &[Scalars<'a>]) -> Scalars<'a> {
+    use Builtin::*;
     let formula: fn(Term<'a>) -> Term<'a> = match (function, arguments) {
-        (Atan2, [y, x]) => return Some(each([y, x], |[y, x]| atan2(y, x))),
-        (Pow, [x, y]) => return Some(each([x, y], |[x, y]| pow(x, y))),
+        (Atan2, [y, x]) => return each([y, x], |[y, x]| atan2(y, x)),
+        (Pow, [x, y]) => return each([x, y], |[x, y]| pow(x, y)),
+        (_, [x])
+            if x[0].ty().is_wide()
+                && let Some(formula) = double::formula(function) =>
+        {
+            formula
+        }
         (Radians, _) => |x| x * (PI / 180.0),
         (Degrees, _) => |x| x * (180.0 / PI),
         (Exp, _) => |x| exp(x),
@@ -179,7 +197,7 @@ fn transcendental<'a>(function: MathFunction, arguments: &[Scalars<'a>]) -> Opti
         (Asinh, _) => |x| odd(x, -1.0 / 6.0, |x| inverse_hyperbolic(x, 1.0)),
         (Acosh, _) => |x| inverse_hyperbolic(x, -1.0),
         (Atanh, _) => |x| odd(x, 1.0 / 3.0, |x| log((x + 1) / (x.constant(1) - x)) * 0.5),
-        _ => return None,
+        (other, _) => unreachable!("{other:?} is not a numeric built-in"),
     };
-    Some(each([&arguments[0]], |[x]| formula(x)))
+    each([&arguments[0]], |[x]| formula(x))
 }

@@ -1,119 +1,147 @@
-//! Lowering from naga's module to the IR, which `Module::compile` does once for all targets. Calls
-//! are inlined, vectors and matrices become scalars, and arrays and structs are laid out in memory.
-//! Every index is checked, by the guard of its address.
+//! Lowering from the typed tree to the IR, which `Module::compile` does once for all targets. Most
+//! calls are inlined, vectors and matrices become scalars, and arrays and structs are laid out in
+//! memory. Every index is checked, by the guard of its address.
 
 mod arithmetic;
 mod bits;
+mod builtin;
+mod call;
+mod constant;
+mod cooperative;
+mod double;
 mod expression;
 mod geometry;
 mod math;
 mod memory;
+mod plan;
 mod statement;
 mod subgroup;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use naga::valid::FunctionInfo;
-use naga::{AddressSpace, BuiltIn, Expression, Function, Handle, Span, TypeInner};
 use smallvec::{SmallVec, smallvec};
 
-use crate::front::{self, CompileResult, Diagnostic, Resource, ValidModule, fail};
-use crate::ir::{Address, Builder, Input, Kernel, Label, Level, Memory, Space, Term, Ty};
+use self::call::Shared;
+use self::constant::Tables;
+use self::memory::Pointer;
+use crate::front::tree::{self, FunctionId, GlobalId, Program};
+use crate::front::types::{self, Scalar, Type};
+use crate::front::{CompileResult, Span, fail};
+use crate::ir::{Address, Builder, Input, Kernel, Label, Memory, Space, Stmt, Term, Ty};
 use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
-use crate::pass::{self, uniformity};
-use crate::{Interface, convention};
+use crate::{Interface, convention, pass};
 
-/// A scalar, a vector, or a matrix column by column.
+/// A scalar, a vector, a matrix column by column, or one cooperative matrix.
 type Scalars<'a> = SmallVec<[Term<'a>; 4]>;
 
 /// An expression's value.
 #[derive(Clone)]
 enum Val<'a> {
     Scalars(Scalars<'a>),
-    /// A pointer, or an array or struct that is stored at this address and does not change.
-    Address(Address),
+    /// An array or a struct that is stored at this address, and does not change while it is in use.
+    Stored(Box<Address>),
+    /// A pointer or a reference.
+    Pointer(Box<Pointer<'a>>),
+}
+
+impl<'a> Val<'a> {
+    const NOTHING: Self = Self::Scalars(SmallVec::new_const());
+
+    fn pointer_to(at: Address) -> Self {
+        Self::Pointer(Box::new(Pointer { at, element: None }))
+    }
+
+    fn scalars(self) -> Scalars<'a> {
+        let Self::Scalars(scalars) = self else {
+            unreachable!("the checker has found a number here")
+        };
+        scalars
+    }
+
+    fn address(&self) -> &Address {
+        match self {
+            Self::Stored(at) => at,
+            Self::Pointer(pointer) => &pointer.at,
+            Self::Scalars(_) => unreachable!("the checker has found no number here"),
+        }
+    }
+}
+
+impl<'a> From<Term<'a>> for Val<'a> {
+    fn from(term: Term<'a>) -> Self {
+        Self::Scalars(smallvec![term])
+    }
 }
 
 struct Lowerer<'a> {
     builder: &'a Builder,
-    valid: &'a ValidModule,
+    program: &'a Program,
     size: [u32; 3],
     memories: Vec<Memory>,
-    globals: HashMap<Resource, Address>,
-    bindings: usize,
-    tables: HashMap<Arc<[u8]>, usize>,
-    constants: HashMap<Handle<Expression>, Val<'a>>,
+    globals: HashMap<GlobalId, Val<'a>>,
+    tables: Tables,
+    /// For each function, whether its calls share one copy of its code.
+    is_shared: Vec<bool>,
+    shared: HashMap<FunctionId, Shared>,
+    /// The bodies of the shared functions.
+    functions: Vec<Vec<Stmt>>,
+    frame: Frame<'a>,
     /// A count of the work that produced no statement, which has a limit too.
     steps: usize,
-    depth: usize,
 }
 
-/// The state of one inlined call of a function.
+/// The state of the call whose body is being lowered.
+#[derive(Default)]
 struct Frame<'a> {
-    function: &'a Function,
-    info: &'a FunctionInfo,
-    arguments: Vec<Val<'a>>,
-    locals: Vec<Address>,
-    values: Vec<Evaluation<'a>>,
-    result: Option<(Address, &'a TypeInner)>,
-    exit: Label,
+    locals: Vec<Val<'a>>,
+    /// Where `return` jumps to, and where it stores its value.
+    exit: Option<(Label, Option<Address>)>,
     breaks: Vec<Label>,
     continues: Vec<Label>,
 }
 
-#[derive(Clone)]
-enum Evaluation<'a> {
-    NotYet,
-    Done(Val<'a>),
-    /// A `continue` may have skipped the expression.
-    Bypassed,
-}
-
-fn ty_of(scalar: naga::Scalar) -> Ty {
-    match (scalar.kind, scalar.width) {
-        (naga::ScalarKind::Bool, _) => Ty::Bool,
-        (naga::ScalarKind::Uint, 8) => Ty::U64,
-        (naga::ScalarKind::Uint, _) => Ty::U32,
-        (naga::ScalarKind::Sint, 8) => Ty::I64,
-        (naga::ScalarKind::Sint, _) => Ty::I32,
-        (_, 8) => Ty::F64,
-        (_, 2) => Ty::F16,
-        _ => Ty::F32,
+fn ty_of(scalar: Scalar) -> Ty {
+    match scalar {
+        Scalar::Bool => Ty::Bool,
+        Scalar::U32 => Ty::U32,
+        Scalar::I32 | Scalar::AbstractInt => Ty::I32,
+        Scalar::U64 => Ty::U64,
+        Scalar::I64 => Ty::I64,
+        Scalar::F16 => Ty::F16,
+        Scalar::F32 | Scalar::AbstractFloat => Ty::F32,
+        Scalar::F64 => Ty::F64,
     }
 }
 
-/// Lowers the module's one entry point, whose name is at `span`.
+/// Lowers a specialised program. `bindings` has the variable of each of the interface's bindings.
 pub(crate) fn lower(
-    valid: &ValidModule,
+    program: &Program,
     interface: &Interface,
-    resources: &[Resource],
-    span: Span,
+    bindings: &[GlobalId],
 ) -> CompileResult<Kernel> {
-    let builder = Builder::default();
+    let (builder, span) = (Builder::default(), program.entry_point().0.span);
     let mut lowerer = Lowerer {
         builder: &builder,
-        valid,
+        program,
         size: interface.workgroup_size,
         memories: Vec::new(),
         globals: HashMap::new(),
-        bindings: interface.bindings.len(),
-        tables: HashMap::new(),
-        constants: HashMap::new(),
+        tables: Tables::default(),
+        is_shared: plan::shared_functions(program)?,
+        shared: HashMap::new(),
+        functions: Vec::new(),
+        frame: Frame::default(),
         steps: 0,
-        depth: 0,
     };
-    for (binding, &resource) in interface.bindings.iter().zip(resources) {
+    for (binding, &global) in interface.bindings.iter().zip(bindings) {
         let (bytes, alignment) = (binding.ty.size as u32, binding.ty.alignment as u32);
-        let at = lowerer.memory(Memory {
-            space: Space::Buffer { writes: binding.is_written() },
-            bytes,
-            alignment,
-        });
-        lowerer.globals.insert(resource, at);
+        let space = Space::Buffer { writes: binding.is_written() };
+        let at = lowerer.memory(Memory { space, bytes, alignment });
+        lowerer.globals.insert(global, Val::pointer_to(at));
     }
-    let (body, outcome) = builder.at(span, || builder.list(|| lowerer.entry_point()));
-    outcome?;
+    let first_immediate = convention::immediates(bindings.len());
+    let body =
+        lowerer.at(span, |lowerer| lowerer.list(|lowerer| lowerer.entry_point(first_immediate)))?;
     let immediate_words = interface.immediates.as_ref().map_or(0, |data| data.ty.size.div_ceil(4));
     let name = interface
         .name
@@ -124,25 +152,20 @@ pub(crate) fn lower(
         name: "wgsl_".chars().chain(name.take(100)).collect(),
         span,
         size: interface.workgroup_size,
-        bindings: lowerer.bindings,
-        words: convention::immediates(lowerer.bindings) + immediate_words as usize,
+        bindings: bindings.len(),
+        words: first_immediate + immediate_words as usize,
         memories: lowerer.memories,
         body,
+        functions: lowerer.functions,
+        subgroups_diverge: program.subgroups_diverge,
         counts: builder.counts(),
         ..Kernel::default()
     };
     let usage = pass::after_lowering(&mut kernel);
-    check_private(usage.private_bytes, kernel.size)?;
-    memory::check_constants(usage.constant_bytes)?;
-    match uniformity::analyse(&kernel, uniformity::View::Language).divergence {
-        None => Ok(kernel),
-        Some((level, span)) => {
-            let who = if level == Level::Group { "workgroup" } else { "subgroup" };
-            Err(Diagnostic::new(span, format!("this must be in uniform control flow, but some items of a {who} may not get here"))
-                .with_note("a branch, a loop or a return before it depends on an item's id, or on memory that items write")
-                .with_note("`workgroupUniformLoad` reads a value that all items agree on"))
-        }
-    }
+    check_private(usage.private_bytes, kernel.size)
+        .and_then(|()| constant::check_size(usage.constant_bytes))
+        .map_err(|diagnostic| diagnostic.or_span(span))?;
+    Ok(kernel)
 }
 
 fn check_private(bytes: u64, size: [u32; 3]) -> CompileResult {
@@ -158,117 +181,104 @@ fn check_private(bytes: u64, size: [u32; 3]) -> CompileResult {
 }
 
 impl<'a> Lowerer<'a> {
-    fn ty(&self, handle: Handle<naga::Type>) -> &'a TypeInner {
-        &self.valid.module.types[handle].inner
-    }
-
-    fn ty_in(&self, frame: &Frame<'a>, expression: Handle<Expression>) -> &'a TypeInner {
-        frame.info[expression].ty.inner_with(&self.valid.module.types)
-    }
-
     /// Counts work, and fails if the entry point has grown beyond the limit on operations.
     fn count_work(&mut self, steps: usize) -> CompileResult {
         self.steps += steps;
         if self.builder.written() > OPERATIONS || self.steps > 8 * OPERATIONS {
-            fail!(
-                Span::UNDEFINED,
-                "after inlining, the entry point has more than {OPERATIONS} operations"
-            );
+            fail!(Span::UNDEFINED, "the entry point compiles to more than {OPERATIONS} operations");
         }
         Ok(())
     }
 
-    fn entry_point(&mut self) -> CompileResult {
-        let ValidModule { module, info } = self.valid;
-        for (handle, _) in module.global_variables.iter() {
-            if !info.get_entry_point(0)[handle].is_empty() {
-                let span = module.global_variables.get_span(handle);
-                self.builder
-                    .at(span, || self.global(handle))
-                    .map_err(|diagnostic| diagnostic.or_span(span))?;
-            }
-        }
-        let function = &module.entry_points[0].function;
-        let mut arguments = Vec::new();
-        for argument in &function.arguments {
-            arguments.push(match self.ty(argument.ty) {
-                ty @ TypeInner::Struct { members, .. } => {
-                    let parts = members
-                        .iter()
-                        .map(|member| self.built_in(&member.binding))
-                        .collect::<CompileResult<_>>()?;
-                    self.compose(ty, parts)?
-                }
-                _ => self.built_in(&argument.binding)?,
-            });
-        }
-        self.call(function, info.get_entry_point(0), arguments, None)
-    }
-
-    fn global(&mut self, handle: Resource) -> CompileResult {
-        let global = &self.valid.module.global_variables[handle];
-        let ty = self.ty(global.ty);
-        let at = match global.space {
-            AddressSpace::Uniform | AddressSpace::Storage { .. } => return Ok(()),
-            AddressSpace::WorkGroup => {
-                let bytes = front::size_of(&self.valid.module, ty)? as u32;
-                self.memory(Memory::new(Space::Workgroup, bytes))
-            }
-            AddressSpace::Private => {
-                let at = self.private(ty)?;
-                let first = match global.init {
-                    Some(first) => self.constant(first)?,
-                    None => self.zero(ty)?,
-                };
-                self.store(&at, ty, &first)?;
-                at
-            }
-            AddressSpace::Immediate => {
-                let at = self.private(ty)?;
-                self.store_words(&at, ty, convention::immediates(self.bindings))?;
-                at
-            }
-            space => {
-                return Err(Diagnostic::unsupported(
-                    Span::UNDEFINED,
-                    &format!("the address space {space:?} is"),
-                ));
-            }
-        };
-        self.globals.insert(handle, at);
-        Ok(())
-    }
-
-    fn built_in(&self, binding: &Option<naga::Binding>) -> CompileResult<Val<'a>> {
+    /// Lowers a part of the source. Its statements and its errors get this span.
+    fn at<T>(
+        &mut self,
+        span: Span,
+        part: impl FnOnce(&mut Self) -> CompileResult<T>,
+    ) -> CompileResult<T> {
         let builder = self.builder;
+        let result = self.count_work(1).and_then(|()| builder.at(span, || part(self)));
+        result.map_err(|diagnostic| diagnostic.or_span(span))
+    }
+
+    /// Collects the statements that `part` appends into a list of their own.
+    fn list(&mut self, part: impl FnOnce(&mut Self) -> CompileResult) -> CompileResult<Vec<Stmt>> {
+        let (list, outcome) = self.builder.list(|| part(self));
+        outcome.map(|()| list)
+    }
+
+    fn entry_point(&mut self, first_immediate: usize) -> CompileResult {
+        let program = self.program;
+        for id in program.used_globals() {
+            let global = &program.globals[id];
+            if global.slot.is_none() {
+                let at = self.at(global.span, |lowerer| lowerer.global(global, first_immediate))?;
+                self.globals.insert(id, Val::pointer_to(at));
+            }
+        }
+        let (function, entry_point) = program.entry_point();
+        let mut arguments = Vec::new();
+        for ((inputs, _), parameter) in entry_point.inputs.iter().zip(&function.locals) {
+            let parts = inputs.iter().map(|&input| Val::Scalars(self.input(input))).collect();
+            arguments.push(self.construct(&parameter.ty, parts)?);
+        }
+        self.inline(function, arguments).map(drop)
+    }
+
+    /// Makes and initialises the memory of a variable that is no binding.
+    fn global(
+        &mut self,
+        global: &'a tree::Global,
+        first_immediate: usize,
+    ) -> CompileResult<Address> {
+        let ty = &global.ty;
+        if global.space == types::Space::Workgroup {
+            return Ok(self.memory(Memory::new(Space::Workgroup, ty.size())));
+        }
+        let at = self.private(ty)?;
+        if global.space == types::Space::Immediate {
+            self.store_words(&at, ty, first_immediate);
+        } else {
+            let first = match &global.initialiser {
+                Some(first) => self.value(first)?,
+                None => self.read(Address::zeros(), ty),
+            };
+            self.store(&at, ty, &first)?;
+        }
+        Ok(at)
+    }
+
+    fn input(&self, input: tree::Input) -> Scalars<'a> {
+        use tree::Input::*;
+        let (builder, size) = (self.builder, self.size);
+        let item = |axis| builder.input(Input::Item(axis));
+        let groups = |axis| builder.input(Input::Word(convention::groups(axis)));
+        let global = |axis| item(axis) + builder.group_id(axis) * size[axis];
         let axes = |each: &dyn Fn(usize) -> Term<'a>| (0..3).map(each).collect();
-        let one = |input| smallvec![builder.input(input)];
-        let Some(naga::Binding::BuiltIn(built_in)) = binding else {
-            return Err(Diagnostic::unsupported(
-                Span::UNDEFINED,
-                "inputs other than built-ins are",
-            ));
+        let linear = |id: &dyn Fn(usize) -> Term<'a>, count: &dyn Fn(usize) -> Term<'a>| {
+            smallvec![id(0) + (id(1) + id(2) * count(1)) * count(0)]
         };
-        Ok(Val::Scalars(match built_in {
-            BuiltIn::GlobalInvocationId => axes(&|axis| {
-                builder.input(Input::Item(axis)) + builder.group_id(axis) * self.size[axis]
-            }),
-            BuiltIn::LocalInvocationId => axes(&|axis| builder.input(Input::Item(axis))),
-            BuiltIn::WorkGroupId => axes(&|axis| builder.group_id(axis)),
-            BuiltIn::NumWorkGroups => {
-                axes(&|axis| builder.input(Input::Word(convention::groups(axis))))
-            }
-            BuiltIn::LocalInvocationIndex => smallvec![builder.item_index(self.size)],
-            BuiltIn::SubgroupInvocationId => one(Input::Lane),
-            BuiltIn::SubgroupId => one(Input::Subgroup),
-            BuiltIn::NumSubgroups => one(Input::Subgroups),
-            BuiltIn::SubgroupSize => one(Input::SubgroupSize),
-            other => {
-                return Err(Diagnostic::unsupported(
-                    Span::UNDEFINED,
-                    &format!("the built-in {other:?} is"),
-                ));
-            }
-        }))
+        match input {
+            LocalInvocationId => axes(&item),
+            LocalInvocationIndex => smallvec![builder.item_index(size)],
+            GlobalInvocationId => axes(&global),
+            GlobalInvocationIndex => linear(&global, &|axis| groups(axis) * size[axis]),
+            WorkgroupId => axes(&|axis| builder.group_id(axis)),
+            WorkgroupIndex => linear(&|axis| builder.group_id(axis), &groups),
+            NumWorkgroups => axes(&groups),
+            SubgroupInvocationId => smallvec![builder.input(Input::Lane)],
+            SubgroupId => smallvec![builder.input(Input::Subgroup)],
+            NumSubgroups => smallvec![builder.input(Input::Subgroups)],
+            SubgroupSize => smallvec![builder.input(Input::SubgroupSize)],
+            Graphics => unreachable!("the checker gives a compute shader no such input"),
+        }
+    }
+}
+
+/// The IR type of the scalars in a `ty`, or of a cooperative matrix.
+fn term_type(ty: &Type) -> Ty {
+    match ty {
+        &Type::Cooperative(matrix) => cooperative::ty_of(matrix),
+        _ => ty_of(ty.scalar().expect("a value that is held in terms has scalars")),
     }
 }

@@ -1,51 +1,73 @@
-//! Lowers subgroup operations, for `statement`.
+//! Lowers subgroup and quad operations, for `builtin`.
 
-use naga::{CollectiveOperation, Direction, GatherMode, SubgroupOperation};
+use smallvec::smallvec;
 
 use super::Scalars;
-use crate::ir::{Binary, Extent, Input, Op, Term, Ty};
+use super::arithmetic::each;
+use crate::front::builtin::Builtin::{self, *};
+use crate::ir::{Binary, Builder, Extent, Input, Op, StmtKind, Term, Ty};
 
-/// Lowers a broadcast, shuffle or quad operation. `index` is the mode's operand, if it has one.
-pub(super) fn gather<'a>(value: Term<'a>, mode: GatherMode, index: Term<'a>) -> Term<'a> {
-    let (own, index) = (value.builder.input(Input::Lane), index.convert(Ty::U32));
-    let lane = match mode {
-        GatherMode::BroadcastFirst => own.constant(0),
-        GatherMode::Broadcast(_) | GatherMode::Shuffle(_) => index,
-        GatherMode::ShuffleDown(_) => own + index,
-        GatherMode::ShuffleUp(_) => own - index,
-        GatherMode::ShuffleXor(_) => own ^ index,
-        GatherMode::QuadBroadcast(_) => (own & !3) | (index & 3),
-        GatherMode::QuadSwap(Direction::X) => own ^ 1,
-        GatherMode::QuadSwap(Direction::Y) => own ^ 2,
-        GatherMode::QuadSwap(Direction::Diagonal) => own ^ 3,
-    };
-    // A lane that does not exist reads as the last one.
-    value.shuffle(lane.min(value.builder.input(Input::Lanes) - 1))
-}
-
-pub(super) fn collect<'a>(
-    value: Term<'a>,
-    op: SubgroupOperation,
-    extent: CollectiveOperation,
-) -> Term<'a> {
-    let op = match op {
-        SubgroupOperation::Add => Binary::Add,
-        SubgroupOperation::Mul => Binary::Mul,
-        SubgroupOperation::Min => Binary::Min,
-        SubgroupOperation::Max => Binary::Max,
-        SubgroupOperation::All | SubgroupOperation::And => Binary::And,
-        SubgroupOperation::Any | SubgroupOperation::Or => Binary::Or,
-        SubgroupOperation::Xor => Binary::Xor,
-    };
-    let extent = match extent {
-        CollectiveOperation::Reduce => Extent::Reduce,
-        CollectiveOperation::InclusiveScan => Extent::Inclusive,
-        CollectiveOperation::ExclusiveScan => Extent::Exclusive,
-    };
+fn collect(value: Term<'_>, op: Binary, extent: Extent) -> Term<'_> {
     let wide = value.without_half();
     value.builder.emit(wide.ty(), Op::Collective(op, extent, wide.value)).convert(value.ty())
 }
 
-pub(super) fn ballot(vote: Term<'_>) -> Scalars<'_> {
-    (0..4).map(|word| vote.builder.emit(Ty::U32, Op::Ballot(vote.value, word))).collect()
+/// The operator and extent of a reduction or a scan.
+fn collective(function: Builtin) -> Option<(Binary, Extent)> {
+    Some(match function {
+        SubgroupAdd => (Binary::Add, Extent::Reduce),
+        SubgroupMul => (Binary::Mul, Extent::Reduce),
+        SubgroupMin => (Binary::Min, Extent::Reduce),
+        SubgroupMax => (Binary::Max, Extent::Reduce),
+        SubgroupAll | SubgroupAnd => (Binary::And, Extent::Reduce),
+        SubgroupAny | SubgroupOr => (Binary::Or, Extent::Reduce),
+        SubgroupXor => (Binary::Xor, Extent::Reduce),
+        SubgroupInclusiveAdd => (Binary::Add, Extent::Inclusive),
+        SubgroupInclusiveMul => (Binary::Mul, Extent::Inclusive),
+        SubgroupExclusiveAdd => (Binary::Add, Extent::Exclusive),
+        SubgroupExclusiveMul => (Binary::Mul, Extent::Exclusive),
+        _ => return None,
+    })
+}
+
+/// Lowers one call. Unless the kernel `may_diverge`, every lane takes part.
+pub(super) fn call<'a>(
+    builder: &'a Builder,
+    function: Builtin,
+    arguments: &[Scalars<'a>],
+    may_diverge: bool,
+) -> Scalars<'a> {
+    if let Some((op, extent)) = collective(function) {
+        return each([&arguments[0]], |[value]| collect(value, op, extent));
+    }
+    let own = builder.input(Input::Lane);
+    let first =
+        || if may_diverge { collect(own, Binary::Min, Extent::Reduce) } else { own.constant(0) };
+    let index = || arguments[1][0].bitcast(Ty::U32);
+    let lane = match function {
+        SubgroupBarrier => {
+            builder.push(StmtKind::SubgroupBarrier);
+            return Scalars::new();
+        }
+        SubgroupElect => return smallvec![own.eq(first())],
+        SubgroupBallot => {
+            let vote = arguments.first().map_or(builder.number(Ty::Bool, 1), |vote| vote[0]);
+            return (0..4)
+                .map(|word| builder.emit(Ty::U32, Op::Ballot(vote.value, word)))
+                .collect();
+        }
+        SubgroupBroadcastFirst => first(),
+        SubgroupBroadcast | SubgroupShuffle => index(),
+        SubgroupShuffleDown => own + index(),
+        SubgroupShuffleUp => own - index(),
+        SubgroupShuffleXor => own ^ index(),
+        QuadBroadcast => (own & !3) | index(),
+        QuadSwapX => own ^ 1,
+        QuadSwapY => own ^ 2,
+        QuadSwapDiagonal => own ^ 3,
+        other => unreachable!("{other:?} is not a subgroup operation"),
+    };
+    // A lane that does not exist reads as the last one.
+    let lane = lane.min(builder.input(Input::Lanes) - 1);
+    each([&arguments[0]], |[value]| value.shuffle(lane))
 }

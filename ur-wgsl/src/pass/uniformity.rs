@@ -7,7 +7,7 @@
 
 use std::mem;
 
-use naga::Span;
+use crate::front::Span;
 
 use crate::ir::{Extent, Input, Kernel, Label, Level, Op, Space, Stmt, StmtKind, Value, walk};
 

@@ -14,10 +14,10 @@ mod operation;
 use std::cell::RefCell;
 use std::mem;
 
+use crate::front::Span;
 use cranelift_codegen::ir::{AbiParam, types};
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use naga::Span;
 use smallvec::SmallVec;
 use ur_core::{Group, HostKernel};
 

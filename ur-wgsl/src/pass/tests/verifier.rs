@@ -1,7 +1,7 @@
 //! Shows that the verifier catches each kind of fault, in kernels that are written by hand. That it
 //! accepts right kernels is shown by every other test that compiles one.
 
-use naga::Span;
+use crate::front::Span;
 use smallvec::smallvec;
 
 use crate::ir::Ty::{Bool, F32, F64, I32, U32, U64};

@@ -55,6 +55,23 @@ fn a_grid_beyond_the_limits_runs_each_group_once_on_a_queue_and_in_a_graph() -> 
 }
 
 #[test]
+fn a_grid_of_more_parts_than_may_be_in_flight_runs_them_all() -> Result<()> {
+    let queue = queue()?;
+    let kernel = build(&queue, None, |group| {
+        if group.id() == [0; 3] {
+            let part = group.value::<[u32; 4]>(1)[2] as usize >> 15;
+            group.atomics(0)[part].fetch_add(group.grid().groups()[2] as u32, Relaxed);
+        }
+    })?;
+    assert_eq!(queue.device().info().limits.groups[2], 1 << 15);
+    let (grid, out) = (Grid::new([1, 1, (1025 << 15) + 9], [1; 3]), queue.context().buffer(1027)?);
+    // SAFETY: the kernel uses its buffer only through atomics.
+    unsafe { queue.launch(&kernel, grid, &arguments(&out, &[0; 4])) }?;
+    assert!(queue.read_vec(&out)? == [vec![1 << 15; 1025], vec![9, 0]].concat());
+    Ok(())
+}
+
+#[test]
 fn a_report_fails_the_event_its_dependents_reads_and_finish() -> Result<()> {
     let (queue, grid) = (queue()?, Grid::new([3], [1]));
     let (kernel, other) = (reporter(&queue)?, queue.context().queue()?);

@@ -6,6 +6,7 @@ mod accuracy;
 mod atomics;
 mod bounds;
 mod constructs;
+mod convention;
 mod cooperative;
 mod files;
 mod floats;
@@ -35,6 +36,7 @@ pub(super) fn cases() -> Vec<Case> {
         atomics::cases(),
         bounds::cases(),
         constructs::cases(),
+        convention::cases(),
         cooperative::cases(),
         files::cases(),
         floats::cases(),

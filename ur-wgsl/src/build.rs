@@ -1,8 +1,9 @@
 //! Builds a shader for a device: checks it against the device's features and limits, generates code
 //! for the device's description, and hands that to the driver. `Kernel::launch` runs the result.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use ur_core::adapter::Lazy;
 use ur_core::generated::{self, Convention, Report};
 use ur_core::{Buffer, Context, Device, Error, ErrorKind, Result};
 
@@ -16,7 +17,9 @@ pub(crate) struct DeviceBuilds {
     /// The build for bindings that start at multiples of 16 bytes, as nearly all do.
     pub(crate) aligned: Build,
     /// The build with narrower accesses, which is made when a launch first needs it.
-    unaligned: OnceLock<Build>,
+    unaligned: Lazy<Build>,
+    /// That build without a label, which all the labelled copies of the kernel share.
+    unlabelled: Arc<Lazy<Build>>,
 }
 
 /// A kernel of the driver's, and what its launches must know.
@@ -24,52 +27,76 @@ pub(crate) struct DeviceBuilds {
 pub(crate) struct Build {
     pub(crate) native: ur_core::Kernel,
     pub(crate) size: [u32; 3],
-    pub(crate) tables: Option<Arc<Buffer<u8>>>,
+    pub(crate) tables: Option<Buffer<u8>>,
     pub(crate) local_argument_bytes: u32,
     /// For each binding, whether it must start at a multiple of 16 bytes.
     pub(crate) needs_alignment: Vec<bool>,
 }
 
 impl DeviceBuilds {
-    pub(crate) fn new(shader: &Shader, device: &Device) -> Result<Self> {
-        let aligned = build(shader, device, true)?;
-        Ok(Self { device: device.clone(), aligned, unaligned: OnceLock::new() })
+    /// Builds for each device. Those with equal descriptions get the same code.
+    pub(crate) fn for_each(shader: &Shader, devices: &[Device]) -> Result<Arc<[Self]>> {
+        let mut codes = Vec::<(Description, Code)>::new();
+        let for_device = |device: &Device| {
+            let description = describe(shader.interface(), device)?;
+            let index = codes.iter().position(|(known, _)| *known == description);
+            let index = index.unwrap_or(codes.len());
+            if index == codes.len() {
+                let code = generate(shader, &description)?;
+                codes.push((description, code));
+            }
+            let aligned = build(shader, device, &codes[index].1)?;
+            let (unaligned, unlabelled) = Default::default();
+            Ok(Self { device: device.clone(), aligned, unaligned, unlabelled })
+        };
+        devices.iter().map(for_device).collect()
     }
 
     pub(crate) fn with_label(&self, label: &str) -> Self {
-        let aligned =
-            Build { native: self.aligned.native.with_label(label), ..self.aligned.clone() };
-        Self { device: self.device.clone(), aligned, unaligned: OnceLock::new() }
+        Self {
+            device: self.device.clone(),
+            aligned: self.aligned.with_label(label),
+            unaligned: Lazy::new(),
+            unlabelled: Arc::clone(&self.unlabelled),
+        }
     }
 
-    #[cold]
     pub(crate) fn unaligned(&self, shader: &Shader) -> Result<&Build> {
-        if let Some(build) = self.unaligned.get() {
-            return Ok(build);
-        }
-        let mut build = build(shader, &self.device, false)?;
-        if let Some(label) = self.aligned.native.label() {
-            build.native = build.native.with_label(label);
-        }
-        Ok(self.unaligned.get_or_init(|| build))
+        self.unaligned.get_or_try_init(|| {
+            let built = self.unlabelled.get_or_try_init(|| {
+                let description = describe(shader.interface(), &self.device)?;
+                let description = Description { has_aligned_bindings: false, ..description };
+                build(shader, &self.device, &generate(shader, &description)?)
+            })?;
+            let label = self.aligned.native.label();
+            Ok(label.map_or_else(|| built.clone(), |label| built.with_label(label)))
+        })
     }
 }
 
-fn build(shader: &Shader, device: &Device, has_aligned_bindings: bool) -> Result<Build> {
+impl Build {
+    fn with_label(&self, label: &str) -> Self {
+        Self { native: self.native.with_label(label), ..self.clone() }
+    }
+}
+
+fn generate(shader: &Shader, description: &Description) -> Result<Code> {
+    shader.compile(|| codegen::generate(&shader.kernel, description))
+}
+
+fn build(shader: &Shader, device: &Device, code: &Code) -> Result<Build> {
     let interface = shader.interface();
-    let description = Description { has_aligned_bindings, ..describe(interface, device)? };
-    let code = shader.compile(|| codegen::generate(&shader.kernel, &description))?;
     check_limits(interface, device, code.size, code.usage.workgroup_bytes)?;
     let names = interface.bindings.iter().map(|binding| format!("the binding {binding}"));
     let convention = Convention {
         buffers: names.chain((!code.tables.is_empty()).then(|| "the constants".into())).collect(),
-        report: code.reports.then(|| Report { words: 1, read: Box::new(read_report) }),
+        report: code.reports.then(|| report(interface, device)),
     };
     // Drivers' compilers recurse deeply too, so they also run on the compiler's large stack.
     let native = front::on_compiler_thread(|| {
         generated::build(device, code.source(), &shader.kernel.name, convention)
     });
-    let native = native.map_err(|error| explain_private_memory(interface, &code, error))?;
+    let native = native.map_err(|error| explain_private_memory(interface, code, error))?;
     let (name, items, most) =
         (&interface.name, shader.kernel.items(), native.largest_group(device)?);
     if items as usize > most {
@@ -79,7 +106,8 @@ fn build(shader: &Shader, device: &Device, has_aligned_bindings: bool) -> Result
         return Err(Error::new(ErrorKind::InvalidGroupSize, message));
     }
     let tables = (!code.tables.is_empty()).then(|| upload(device, &code.tables)).transpose()?;
-    let Code { size, local_argument_bytes, needs_alignment, .. } = code;
+    let Code { size, local_argument_bytes, .. } = *code;
+    let needs_alignment = code.needs_alignment.clone();
     Ok(Build { native, size, tables, local_argument_bytes, needs_alignment })
 }
 
@@ -133,16 +161,23 @@ fn explain_private_memory(interface: &Interface, code: &Code, error: Error) -> E
 
 /// Puts the constant tables on the device. They have a context of their own, as a kernel does not
 /// keep its context alive.
-fn upload(device: &Device, tables: &[u8]) -> Result<Arc<Buffer<u8>>> {
+fn upload(device: &Device, tables: &[u8]) -> Result<Buffer<u8>> {
     let context = Context::new([device])?;
     let buffer = context.buffer(tables.len())?;
     context.queue()?.write(&buffer, tables)?;
-    Ok(Arc::new(buffer))
+    Ok(buffer)
 }
 
-fn read_report(words: &[u32]) -> Result<()> {
-    debug_assert_eq!(words, [convention::LOOP_CUT_SHORT]);
-    let message = "an item ran more than 65,535 loop iterations, after which this driver ends its \
-        loops early, so the results are wrong. Mesa 26 has no such limit";
-    Err(Error::new(ErrorKind::OutOfResources, message))
+/// The report of a kernel whose loops the driver may cut short.
+fn report(interface: &Interface, device: &Device) -> Report {
+    let (name, id) = (interface.name.clone(), device.id());
+    let read = move |words: &[u32]| {
+        debug_assert_eq!(words, [convention::LOOP_CUT_SHORT]);
+        let message = format!(
+            "an item of {name:?} ran more than 65,535 loop iterations, after which the driver of {id} \
+            ends its loops early. Mesa 26 has no such limit"
+        );
+        Err(Error::new(ErrorKind::OutOfResources, message))
+    };
+    Report { words: 1, read: Box::new(read) }
 }

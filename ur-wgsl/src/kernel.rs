@@ -174,8 +174,7 @@ fn refuse<T>(kind: ErrorKind, message: String) -> Result<T> {
 
 impl Kernel {
     pub(crate) fn new(shader: Shader, devices: &[Device]) -> Result<Self> {
-        let builds = devices.iter().map(|device| DeviceBuilds::new(&shader, device));
-        Ok(Self { builds: builds.collect::<Result<_>>()?, shader })
+        Ok(Self { builds: DeviceBuilds::for_each(&shader, devices)?, shader })
     }
 
     /// The entry point's bindings and workgroup size.
@@ -201,6 +200,9 @@ impl Kernel {
     ///
     /// Arguments for variables that the entry point does not use are ignored. The launch is ordered
     /// against other commands by what the source reads and writes.
+    ///
+    /// A binding may start at any multiple of its type's alignment. The first launch with one that is not
+    /// at a multiple of 16 bytes may build the kernel again, and fail as [`Shader::build`] can.
     ///
     /// # Errors
     ///
@@ -236,7 +238,7 @@ impl Kernel {
         let builds =
             self.builds.iter().find(|own| own.device == *device).unwrap_or(&self.builds[0]);
         let mut slices = SmallVec::<[Slice<'_, u8>; 16]>::new();
-        let mut words = SmallVec::<[u32; 64]>::from_elem(0, convention::immediates(bindings.len()));
+        let mut words = SmallVec::<[u32; 96]>::from_elem(0, convention::immediates(bindings.len()));
         for axis in 0..3 {
             words[convention::groups(axis)] = check_groups(groups[axis], workgroup_size[axis])?;
         }
@@ -274,7 +276,7 @@ impl Kernel {
         };
         let mut arguments: SmallVec<[_; 32]> = bindings.iter().zip(slices).map(argument).collect();
         let build = if is_aligned { &builds.aligned } else { builds.unaligned(&self.shader)? };
-        arguments.extend(build.tables.as_deref().map(Arg::read));
+        arguments.extend(build.tables.as_ref().map(Arg::read));
         arguments.push(Arg::bytes(bytemuck::cast_slice(&words)));
         if build.local_argument_bytes > 0 {
             arguments.push(Arg::local::<u8>(build.local_argument_bytes as usize));

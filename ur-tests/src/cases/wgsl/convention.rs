@@ -125,10 +125,11 @@ fn many_bindings_and_the_most_immediate_data(subject: &Subject) -> Checked {
     const LAUNCHES: u32 = 40;
     let each = |line: fn(usize) -> String| (0..BINDINGS).map(line).collect::<String>();
     let source = format!(
-        "var<immediate> given: array<vec4u, 8>; {}
+        "struct Given {{ v0: vec4u, v1: vec4u, v2: vec4u, v3: vec4u, v4: vec4u, v5: vec4u, v6: vec4u, v7: vec4u }}
+        var<immediate> given: Given; {}
         @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) {{ {} }}",
         each(|n| format!("@group(0) @binding({n}) var<storage, read_write> b{n}: array<u32>;")),
-        each(|n| format!("b{n}[i] += given[{}][i] + arrayLength(&b{n});", 7 - n % 8)),
+        each(|n| format!("b{n}[i] += given.v{}[i] + arrayLength(&b{n});", 7 - n % 8)),
     );
     let (queue, kernel) = kernel(subject, &source)?;
     let (all, mut expected) = (queue.context().buffer::<u32>(4 * BINDINGS)?, [0; 4 * BINDINGS]);

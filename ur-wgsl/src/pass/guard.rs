@@ -55,7 +55,8 @@ pub(super) fn bound_loops(kernel: &mut Kernel) {
 
 /// Makes the kernel fail its launch if the driver has ended one of its loops early. Once lavapipe 22
 /// has run 65,535 iterations for an item, each further loop runs once. So the item ends with a loop
-/// of two iterations, and reports if it has seen only one.
+/// of eight iterations, and reports if it has counted fewer. Two would not do: the driver moves the
+/// increment to the end of the iteration before, so that one iteration counts to 2.
 pub(super) fn detect_cut_loops(kernel: &mut Kernel) {
     if !kernel.any(|statement| matches!(statement.kind, StmtKind::Loop(..))) {
         return;
@@ -65,13 +66,13 @@ pub(super) fn detect_cut_loops(kernel: &mut Kernel) {
         // No grid that runs has a size of zero, but the driver's compiler cannot know that.
         let [across, down] =
             [0, 1].map(|axis| builder.input(Input::Word(convention::groups(axis))));
-        let (wanted, count) = (across.eq(0).select(down, 2), builder.var(across.constant(0)));
+        let (wanted, count) = (across.eq(0).select(down, 8), builder.var(across.constant(0)));
         builder.looping(|label| {
             let next = builder.get(count) + 1;
             builder.set(count, next);
             builder.break_if(!next.lt(wanted), label);
         });
-        builder.when(builder.get(count).eq(1), || {
+        builder.when(builder.get(count).lt(8), || {
             builder.store(&report, across.constant(convention::LOOP_CUT_SHORT));
         });
     };

@@ -251,7 +251,8 @@ impl Kernel {
             let offset = lead_bytes(slice.offset_bytes(), &device.info().limits) as u32;
             words[convention::length(index)] = length.unwrap_or(0);
             words[convention::offset(index)] = offset;
-            is_aligned &= offset.is_multiple_of(16) || !builds.aligned.needs_alignment[index];
+            is_aligned &=
+                slice.offset_bytes().is_multiple_of(16) || !builds.aligned.needs_alignment[index];
             let conflicts = |(other, other_slice): &(&Binding, &Slice<'_, u8>)| {
                 (binding.is_written() || other.is_written()) && slice.overlaps(other_slice)
             };

@@ -9,8 +9,8 @@ use super::info::Limits;
 
 /// The bytes of the origin.
 pub(crate) const ORIGIN_BYTES: usize = 12;
-/// Every buffer argument starts at a multiple of this many bytes, and ends at one where its memory has
-/// room, so that the widest load stays inside it.
+/// Every buffer argument ends at a multiple of this many bytes where its memory has room,
+/// so that the widest load stays inside it.
 pub(crate) const LEAST_ALIGNMENT: u64 = 16;
 
 /// What the engine needs to know of a generated kernel.
@@ -41,5 +41,5 @@ impl std::fmt::Debug for Report {
 /// How many bytes before a slice its buffer argument starts, if the slice is at `offset` in its buffer.
 #[inline]
 pub fn lead_bytes(offset: u64, limits: &Limits) -> u64 {
-    offset & (limits.slice_alignment.max(LEAST_ALIGNMENT).next_power_of_two() - 1)
+    offset & (limits.slice_alignment.next_power_of_two() - 1)
 }

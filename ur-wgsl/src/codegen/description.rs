@@ -4,6 +4,7 @@
 use ur_core::{Architecture, DeviceInfo, Features, Instructions};
 
 use super::{Target, host};
+use crate::ir::Kernel;
 use crate::pass::{
     Accesses, Collectives, Matrices, Profile, SubgroupInputs, Subgroups, UNROLL_BUDGET,
 };
@@ -17,6 +18,8 @@ pub(crate) struct Description {
     pub(crate) features: Features,
     pub(crate) architecture: Architecture,
     pub(crate) subgroup_size: Option<u32>,
+    /// The multiple of bytes at which the driver can bind a buffer.
+    pub(crate) slice_alignment: u64,
     /// Whether the code may assume that every binding starts at a multiple of 16 bytes.
     pub(crate) has_aligned_bindings: bool,
 }
@@ -29,6 +32,7 @@ impl Description {
             features: device.features,
             architecture: device.architecture.clone(),
             subgroup_size: device.limits.subgroup_size,
+            slice_alignment: device.limits.slice_alignment,
             has_aligned_bindings: true,
         })
     }
@@ -47,12 +51,19 @@ impl Description {
                 architecture
             },
             subgroup_size: None,
+            slice_alignment: if target == Target::Ptx { 1 } else { 256 },
             has_aligned_bindings: true,
         }
     }
 
     pub(super) fn has(&self, instructions: Instructions) -> bool {
         self.architecture.instructions.contains(instructions)
+    }
+
+    /// Whether a memory is a binding that may start after its buffer does.
+    pub(super) fn has_offset(&self, kernel: &Kernel, memory: usize) -> bool {
+        memory < kernel.bindings
+            && u64::from(kernel.memories[memory].alignment) < self.slice_alignment
     }
 
     /// NVIDIA's compute capability, or the least that we make PTX for.
@@ -71,6 +82,7 @@ impl Description {
             accesses: Accesses::Wide,
             has_aligned_bindings: self.has_aligned_bindings,
             unroll_budget: UNROLL_BUDGET,
+            unrolls_partly: true,
             has_calls: true,
             has_driver_compiler: true,
             assumes_loops_end: true,

@@ -13,7 +13,7 @@ use ur_core::{HostKernel, Source};
 pub(crate) use self::description::Description;
 pub use self::target::Target;
 use crate::front::{CompileResult, fail};
-use crate::ir::{Kernel, MatrixOp, Op, Space, StmtKind};
+use crate::ir::{Kernel, Space};
 use crate::limits::{GROUP_PRIVATE_BYTES, PRIVATE_BYTES};
 use crate::pass::{self, Usage};
 
@@ -87,7 +87,9 @@ pub(crate) fn generate(lowered: &Kernel, device: &Description) -> CompileResult<
             Target::Ptx => ptx::dynamic_shared_bytes(&kernel),
             _ => 0,
         },
-        needs_alignment: needs_alignment(lowered, &kernel),
+        needs_alignment: (0..kernel.bindings)
+            .map(|id| kernel.memories[id].alignment > lowered.memories[id].alignment)
+            .collect(),
         tables: kernel.tables,
         usage,
     })
@@ -116,19 +118,6 @@ fn form(kernel: &Kernel, device: &Description) -> CompileResult<Form> {
         Target::VulkanSpirv => Form::VulkanSpirv(spirv::vulkan(kernel, device)),
         Target::KernelSpirv => Form::KernelSpirv(spirv::kernel(kernel)),
     })
-}
-
-fn needs_alignment(lowered: &Kernel, optimised: &Kernel) -> Vec<bool> {
-    let mut needs = vec![false; lowered.bindings];
-    optimised.walk(|statement| {
-        let Some(at) = statement.address().filter(|at| at.memory < needs.len()) else { return };
-        let bytes = match statement.kind {
-            StmtKind::StoreMatrix(..) | StmtKind::Let(_, Op::Matrix(MatrixOp::Load(_))) => 16,
-            _ => at.bytes,
-        };
-        needs[at.memory] |= bytes > lowered.memories[at.memory].alignment;
-    });
-    needs
 }
 
 /// The offset of each workgroup memory in one block that holds them all, and that block's size.

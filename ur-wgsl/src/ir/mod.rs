@@ -11,6 +11,7 @@ mod value;
 mod verify;
 mod walk;
 
+use std::collections::HashSet;
 use std::{iter, mem};
 
 pub(crate) use builder::Builder;
@@ -97,6 +98,8 @@ pub(crate) struct Kernel {
     /// Whether only some lanes of a subgroup may reach a subgroup operation, as the source has turned
     /// the diagnostic for that off.
     pub(crate) subgroups_diverge: bool,
+    /// The loops that the last `simplify` has proved to end.
+    pub(crate) finite_loops: HashSet<Label>,
     /// The contents of the buffer of constant tables, once a pass has made it.
     pub(crate) tables: Vec<u8>,
     /// Whether the last buffer is one through which the kernel can fail its launch.

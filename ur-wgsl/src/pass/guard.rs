@@ -4,35 +4,24 @@
 
 use std::mem;
 
-use super::counter;
 use crate::convention;
 use crate::ir::{
     Address, Binary, Builder, Input, Kernel, Memory, Op, Ordering, Space, Stmt, StmtKind, Ty,
     Value, breaks_to,
 };
 
-/// Whether a loop certainly ends or has a side effect, so that a compiler may safely assume as
-/// much.
-fn ends_or_has_effect(body: &[Stmt]) -> bool {
-    let cannot_wrap = |counter: &counter::Counter| {
-        let ty = counter.var.ty;
-        let largest = ty.ones() >> u32::from(ty.is_signed());
-        let bound = counter.bound.and_then(Value::bits).unwrap_or(largest);
-        let step = counter.step.and_then(Value::bits).filter(|step| (1..=largest).contains(step));
-        step.is_some_and(|step| bound <= largest - (step - u64::from(!counter.is_inclusive)))
-    };
-    body.iter().any(|statement| matches!(&statement.kind, StmtKind::Barrier { .. }))
-        || counter::find(body).iter().any(cannot_wrap)
-}
-
 /// Leaves the function after 2⁶⁴ iterations of any loop that might be endless, since compilers assume
 /// that loops end. The count is in two words, as not every device has 64-bit integers.
 pub(super) fn bound_loops(kernel: &mut Kernel) {
     let (builder, span) = (Builder::after(kernel.counts), kernel.span);
+    let finite = mem::take(&mut kernel.finite_loops);
+    // No compiler may assume that a loop with a side effect ends.
+    let has_effect =
+        |body: &[Stmt]| body.iter().any(|own| matches!(own.kind, StmtKind::Barrier { .. }));
     for body in kernel.bodies_mut() {
         let end = builder.label();
         builder.rewrite(body, &mut |kind| match kind {
-            StmtKind::Loop(label, mut body) if !ends_or_has_effect(&body) => {
+            StmtKind::Loop(label, mut body) if !finite.contains(&label) && !has_effect(&body) => {
                 let [low, high] = [0, 0].map(|zero| builder.var(builder.number(Ty::U32, zero)));
                 let (mut counted, ()) = builder.list(|| {
                     let next = builder.get(low) + 1;

@@ -3,10 +3,10 @@
 //! bounds.
 
 mod alignment;
-mod counter;
 mod expand;
 mod fuse;
 mod guard;
+mod hoist;
 mod matrix;
 mod profile;
 mod promote;
@@ -28,15 +28,19 @@ use ur_core::Instructions;
 pub(crate) use self::profile::{
     Accesses, Collectives, Matrices, Profile, SubgroupInputs, Subgroups, UNROLL_BUDGET,
 };
+use self::simplify::Unrolling;
 use self::verify::{Stage, debug_verify};
-use crate::ir::{Kernel, Space, Ty};
+use crate::ir::{Kernel, Op, Space, StmtKind, Ty};
 
 /// A rewrite of a whole kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pass {
     /// `Simplify`, which also unrolls loops.
     Unroll,
+    /// `Simplify`, which also unrolls small loops several iterations at a time.
+    UnrollPartly,
     Simplify,
+    Hoist,
     Promote,
     Prune,
     FlattenWorkgroup,
@@ -62,7 +66,7 @@ const PIPELINE: &[Pass] = {
     use Pass::*;
     &[
         // Code for any device.
-        FlattenWorkgroup, Unroll, Promote, Unroll, Promote, Prune,
+        FlattenWorkgroup, Unroll, Promote, Unroll, Promote, Hoist, UnrollPartly, Prune,
         // Code of the instructions that this one has.
         ExpandMatrices, Fuse, WidenHalves, Expand, Simplify, Prune, Fuse,
         // Its layout in memory.
@@ -82,6 +86,7 @@ impl Pass {
                     && kernel.size[0] < kernel.items()
                     && (kernel.uses_subgroups() || kernel.uses(Ty::is_matrix))
             }
+            Self::UnrollPartly => profile.unrolls_partly,
             Self::ExpandMatrices => kernel.uses(Ty::is_matrix),
             Self::Fuse => has(Instructions::FMA),
             Self::WidenHalves => !has(Instructions::F16) && kernel.uses(Ty::is_half),
@@ -98,8 +103,10 @@ impl Pass {
     /// Runs the pass. Tests and debug builds then verify its result.
     fn run(self, kernel: &mut Kernel, profile: &Profile) {
         match self {
-            Self::Unroll => simplify::simplify(kernel, profile, true),
-            Self::Simplify => simplify::simplify(kernel, profile, false),
+            Self::Unroll => simplify::simplify(kernel, profile, Unrolling::Fully),
+            Self::UnrollPartly => simplify::simplify(kernel, profile, Unrolling::Partly),
+            Self::Hoist => hoist::hoist(kernel),
+            Self::Simplify => simplify::simplify(kernel, profile, Unrolling::Never),
             Self::Promote => promote::promote(kernel),
             Self::Prune => prune::prune(kernel),
             Self::FlattenWorkgroup => expand::flatten_workgroup(kernel),
@@ -122,8 +129,8 @@ impl Pass {
 }
 
 /// Returns a copy of the kernel that has only what such a device can run.
-pub(crate) fn optimise(kernel: &Kernel, profile: &Profile) -> Kernel {
-    let mut kernel = kernel.clone();
+pub(crate) fn optimise(lowered: &Kernel, profile: &Profile) -> Kernel {
+    let mut kernel = lowered.clone();
     if profile.has_aligned_bindings {
         let bindings = &mut kernel.memories[..kernel.bindings];
         bindings.iter_mut().for_each(|memory| memory.alignment = memory.alignment.max(16));
@@ -133,6 +140,20 @@ pub(crate) fn optimise(kernel: &Kernel, profile: &Profile) -> Kernel {
             pass.run(&mut kernel, profile);
         }
     }
+    // Each binding keeps only the alignment that its type or an access needs.
+    let mut needed: Vec<_> =
+        lowered.memories[..lowered.bindings].iter().map(|own| own.alignment).collect();
+    kernel.walk(|statement| {
+        let Some(at) = statement.address().filter(|at| at.memory < lowered.bindings) else {
+            return;
+        };
+        let is_matrix =
+            matches!(statement.kind, StmtKind::StoreMatrix(..) | StmtKind::Let(_, Op::Matrix(_)));
+        if is_matrix || at.bytes > needed[at.memory] {
+            needed[at.memory] = needed[at.memory].max(16);
+        }
+    });
+    kernel.memories.iter_mut().zip(needed).for_each(|(memory, needed)| memory.alignment = needed);
     kernel
 }
 

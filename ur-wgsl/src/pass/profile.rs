@@ -31,6 +31,8 @@ pub(crate) struct Profile {
     /// The most operations that unrolling may make of a loop. One that indexes a small private
     /// array may become four times as many, as the array can then be in registers.
     pub(crate) unroll_budget: usize,
+    /// Whether small loops run several iterations at a time, so that their loads overlap.
+    pub(crate) unrolls_partly: bool,
     /// Whether the target has `Call`. Even so, only a kernel that is too large to inline keeps any.
     pub(crate) has_calls: bool,
     /// Whether the code goes to a driver's compiler, which may assume that there is no data race.

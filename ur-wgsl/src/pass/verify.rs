@@ -40,7 +40,7 @@ pub(super) fn verify(kernel: &Kernel, stage: Stage<'_>) -> Result<(), String> {
     };
     let space = |statement: &Stmt| statement.address().map(|at| &kernel.memories[at.memory].space);
     match pass {
-        Pass::Unroll | Pass::Simplify => simplified(kernel),
+        Pass::Unroll | Pass::UnrollPartly | Pass::Simplify => simplified(kernel),
         Pass::Promote => {
             let chosen = promote::candidates(kernel);
             forbid(kernel, "the memory should have become variables", |statement| {

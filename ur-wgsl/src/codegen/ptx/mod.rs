@@ -126,7 +126,7 @@ impl Printer<'_> {
     }
 
     /// Puts the address of each memory into its register.
-    fn find_memories(&mut self) {
+    fn find_memories(&mut self, device: &Description) {
         let kernel = self.kernel;
         for id in kernel.buffers() {
             let base = self.register("b64", format!("%m{id}"));
@@ -134,7 +134,7 @@ impl Printer<'_> {
             if !self.is_opencl {
                 self.line(format!("cvta.to.global.u64 {base}, {base}"));
             }
-            if id < kernel.bindings {
+            if device.has_offset(kernel, id) {
                 let offset = self.register("b64", "%offset".into());
                 self.line(format!("ld.param.u32 {offset}, [words+{}]", 4 * convention::offset(id)));
                 self.line(format!("add.u64 {base}, {base}, {offset}"));
@@ -181,7 +181,7 @@ pub(super) fn print(kernel: &Kernel, device: &Description) -> String {
         text += ".extern .shared .align 16 .b8 workgroup[];\n";
         parameters.push(".param .u32 workgroup_offset".into());
     }
-    printer.find_memories();
+    printer.find_memories(device);
     let ([x, y, z], name, parameters) = (kernel.size, &kernel.name, parameters.join(", "));
     let linkage = if is_opencl { "" } else { ".visible " };
     format!(

@@ -154,6 +154,16 @@ impl Simplifier<'_> {
                 _ => return None,
             },
             _ if !is_unsigned => return None,
+            // This is how lowering extracts a field of bits.
+            (Shr, Some(by))
+                if let Some(&Op::Binary(Shl, whole, Value::Constant(_, up))) =
+                    self.facts.op(left)
+                    && (up..32).contains(&by.into())
+                    && ty == Ty::U32 =>
+            {
+                let low = self.binary(ty, Shr, whole, Value::word(by - up as u32));
+                self.binary(ty, And, low, Value::word(u32::MAX >> by))
+            }
             (Min, _) if a.high <= b.low => left,
             (Max, _) if a.low >= b.high => left,
             (Rem, _) if a.high < b.low => left,

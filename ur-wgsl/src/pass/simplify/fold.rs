@@ -6,7 +6,7 @@ use half::f16;
 use crate::ir::{Binary, Ty, Unary, Value};
 
 /// The value of a signed or unsigned integer with these bits.
-pub(in crate::pass) fn integer(ty: Ty, bits: u64) -> i128 {
+pub(super) fn integer(ty: Ty, bits: u64) -> i128 {
     match ty {
         Ty::I32 => (bits as i32).into(),
         Ty::I64 => (bits as i64).into(),

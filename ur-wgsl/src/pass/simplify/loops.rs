@@ -1,11 +1,11 @@
 //! Simplifies loops. One is unrolled by simplifying its body again and again, until it certainly ends
 //! or has cost too much. In one that stays, a counter that only rises keeps its lower bound.
 
+use super::counter::{self, Counter};
 use super::facts::Key;
 use super::range::Range;
-use super::{Flow, Simplifier, fold};
-use crate::ir::{Label, Op, Space, Stmt, StmtKind, Value, any, assigned, breaks_to};
-use crate::pass::counter::{self, Counter};
+use super::{Flow, Simplifier, Unrolling, fold};
+use crate::ir::{Binary, Label, Op, Space, Stmt, StmtKind, Ty, Value, Var, any, breaks_to, walk};
 use crate::pass::promote::MAX_PROMOTED_BYTES;
 
 /// A loop is unrolled only if it is known to end within this many iterations.
@@ -13,11 +13,26 @@ const MAX_ITERATIONS: usize = 64;
 /// How many times more iterations and operations a loop may have if it indexes a small private
 /// array, which unrolling can move into registers.
 const REGISTER_BONUS: usize = 4;
+/// The most copies of its body that partial unrolling gives a loop, and the most operations in them.
+const MAX_COPIES: usize = 16;
+const PARTIAL_BUDGET: usize = 400;
+/// The largest step of a loop that is partly unrolled.
+const MAX_STEP: u64 = 1 << 20;
 
 impl Simplifier<'_> {
     pub(super) fn repeat(&mut self, old: Label, body: &[Stmt]) -> Flow {
         let counters = counter::find(body);
-        self.try_unroll(old, body, &counters).unwrap_or_else(|| self.keep(old, body, &counters))
+        let unrolled = match self.unrolls {
+            Unrolling::Never => None,
+            Unrolling::Fully => self.try_unroll(old, body, &counters),
+            Unrolling::Partly => self
+                .unroll_partly(old, body, &counters)
+                .and_then(|()| self.try_unroll(old, body, &counters)),
+        };
+        unrolled.unwrap_or_else(|| {
+            let label = self.rename(old);
+            self.emit_loop(label, body, &counters, |this| this.list(body))
+        })
     }
 
     /// The number of iterations after which the counter ends its loop, if that is known.
@@ -68,35 +83,54 @@ impl Simplifier<'_> {
         None
     }
 
-    /// The range of a counter in all iterations, if it cannot wrap.
-    fn counter_range(&self, counter: &Counter) -> Option<Range> {
-        let ty = counter.var.ty;
-        let all = if ty.is_signed() { Range::NOT_NEGATIVE } else { Range::ALL };
-        let range = |value: Option<Value>| {
-            value.map_or(Range::ALL, |own| self.facts.range(self.value(own)))
-        };
-        let first = self.facts.range(self.facts.get(&Key::Content(counter.var))?);
-        let last =
-            range(counter.bound).high.min(all.high).checked_sub((!counter.is_inclusive).into())?;
-        let high = last.checked_add(range(counter.step).high)?.max(first.high);
-        (!ty.is_wide() && high <= all.high).then_some(Range { low: first.low, high })
+    fn range_of(&self, old: Option<Value>) -> Range {
+        old.map_or(Range::ALL, |old| self.facts.range(self.value(old)))
     }
 
-    fn keep(&mut self, old: Label, body: &[Stmt], counters: &[Counter]) -> Flow {
-        let ranges: Vec<_> = counters
-            .iter()
-            .filter_map(|counter| Some((counter.var, self.counter_range(counter)?)))
-            .collect();
-        for var in assigned(body) {
-            self.facts.set(Key::Content(var), None);
+    /// The most that a 32-bit counter can be after a step, if it cannot wrap.
+    fn highest(&self, counter: &Counter) -> Option<u32> {
+        let ty = counter.var.ty;
+        let all = if ty.is_signed() { Range::NOT_NEGATIVE } else { Range::ALL };
+        let bound = self.range_of(counter.bound).high.min(all.high);
+        let last = bound.saturating_sub((!counter.is_inclusive).into());
+        last.checked_add(self.range_of(counter.step).high)
+            .filter(|&high| high <= all.high && !ty.is_wide())
+    }
+
+    /// The range of a counter in all iterations.
+    fn counter_range(&self, counter: &Counter) -> Option<(Var, Range)> {
+        let first = self.facts.range(self.facts.get(&Key::Content(counter.var))?);
+        let high = self.highest(counter)?.max(first.high);
+        first.is_unsigned(counter.var.ty).then_some((counter.var, Range { low: first.low, high }))
+    }
+
+    fn ends_loop(&self, counter: &Counter) -> bool {
+        let is_one = counter.step.and_then(Value::bits) == Some(1);
+        is_one && !counter.is_inclusive
+            || self.highest(counter).is_some() && self.range_of(counter.step).low > 0
+    }
+
+    /// Emits a loop with this body, whose statements `fill` simplifies.
+    fn emit_loop(
+        &mut self,
+        label: Label,
+        body: &[Stmt],
+        counters: &[Counter],
+        fill: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
+        let ranges: Vec<_> =
+            counters.iter().filter_map(|counter| self.counter_range(counter)).collect();
+        if counters.iter().any(|counter| self.ends_loop(counter)) {
+            self.finite_loops.insert(label);
         }
+        self.forget_assigned(body);
         self.versions.record_all(body);
-        let label = self.rename(old);
-        let (body, flow) = self.nested(body, |this| {
+        let (body, flow) = self.nested(|this| {
             for (var, range) in ranges {
-                let value = this.reuse_or_emit(Key::Content(var), var.ty, Op::Get(var));
+                let value = this.get(var);
                 this.facts.restrict(value, range);
             }
+            fill(this)
         });
         let ends = breaks_to(&body, label);
         self.push(StmtKind::Loop(label, body));
@@ -105,5 +139,67 @@ impl Simplifier<'_> {
             _ if ends => Flow::FallsThrough,
             _ => Flow::Exits,
         }
+    }
+
+    /// If the loop is small and only its counter ends it, emits a loop that runs several of its
+    /// iterations at a time for as long as that many are left.
+    fn unroll_partly(&mut self, old: Label, body: &[Stmt], counters: &[Counter]) -> Option<()> {
+        let ([counter], 1..) = (counters, self.fuel) else { return None };
+        let (var, ty, step) = (counter.var, counter.var.ty, counter.step?.bits()?);
+        let (mut cost, mut exits, mut inner) = (0, 0, Vec::new());
+        walk(body, &mut |statement| match statement.kind {
+            StmtKind::Loop(..) | StmtKind::Barrier { .. } | StmtKind::Call(_) => {
+                cost += PARTIAL_BUDGET
+            }
+            StmtKind::Block(label, _) => inner.push(label),
+            StmtKind::Break(label) => exits += usize::from(!inner.contains(&label)),
+            StmtKind::Set(..)
+            | StmtKind::Let(_, Op::Get(_) | Op::Extract(..) | Op::Construct(_)) => {}
+            _ => cost += 1,
+        });
+        let (first, bound) = (self.get(var), self.value(counter.bound?));
+        let known = self.iterations(counter);
+        // What is left over runs one iteration at a time, so an unknown count gets fewer copies.
+        let most = known.map_or(MAX_COPIES / 4, |iterations| {
+            (iterations / 2).clamp(0, MAX_COPIES as i128) as usize
+        });
+        let copies =
+            1 << (PARTIAL_BUDGET / cost).min(most).checked_ilog2().filter(|&log| log > 0)?;
+        if exits != 1 || ty.is_wide() || !(1..=MAX_STEP).contains(&step) || !breaks_to(body, old) {
+            return None;
+        }
+        // While the counter is below `limit`, it has room for all the copies, and does not wrap.
+        let (lowest, highest): (i64, i64) =
+            if ty.is_signed() { (i32::MIN.into(), i32::MAX.into()) } else { (0, u32::MAX.into()) };
+        let (stride, constant) =
+            (copies * step as i64, |number: i64| Value::number(ty, number as f64));
+        let reach = stride - step as i64;
+        let limit = self.binary(ty, Binary::Max, bound, constant(lowest + reach));
+        let limit = self.binary(ty, Binary::Sub, limit, constant(reach));
+        let limit = self.binary(ty, Binary::Min, limit, constant(highest - stride));
+        let label = self.rename(old);
+        self.finite_loops.insert(label);
+        self.emit_loop(label, body, counters, |this| {
+            let start = this.get(var);
+            let goes_on = this.binary(Ty::Bool, Binary::Lt, start, limit);
+            let leave = Stmt { kind: StmtKind::Break(label), span: this.span };
+            if goes_on.bits().is_some() {
+                this.out.push(leave);
+                return Flow::Exits;
+            }
+            this.push(StmtKind::If(goes_on, Vec::new(), vec![leave]));
+            this.facts.assume(goes_on, true);
+            this.assumed = Some(counter.test);
+            let leaves = (0..copies).any(|_| !matches!(this.list(body), Flow::FallsThrough));
+            this.assumed = None;
+            this.fuel = this.fuel.saturating_sub(copies as usize * cost);
+            if leaves { Flow::Exits } else { Flow::FallsThrough }
+        });
+        let number = |value: Value| value.bits().map(|bits| fold::integer(ty, bits) as i64);
+        if let (Some(first), Some(limit)) = (number(first), number(limit)) {
+            let rounds = (limit - first + stride - 1).max(0) / stride;
+            self.facts.set(Key::Content(var), Some(constant(first + rounds * stride)));
+        }
+        Some(())
     }
 }

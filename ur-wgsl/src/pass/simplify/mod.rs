@@ -3,19 +3,21 @@
 //! condition of a branch, and never from the end of a loop, which some drivers cut short.
 
 mod algebra;
+mod counter;
 mod facts;
-pub(super) mod fold;
+mod fold;
 mod loops;
 mod memory;
 mod range;
 
+use std::collections::HashSet;
 use std::mem;
 
 use self::facts::{Facts, Key, Mark};
 use self::memory::Versions;
 use super::Profile;
 use crate::ir::{
-    Counts, Kernel, Label, MatrixOp, Op, Span, Stmt, StmtKind, Ty, Unary, Value, assigned,
+    Counts, Kernel, Label, MatrixOp, Op, Span, Stmt, StmtKind, Ty, Unary, Value, Var, assigned,
     breaks_to, walk,
 };
 
@@ -26,6 +28,16 @@ const FUEL: usize = 200_000;
 const MAX_INLINED_KERNEL: usize = 30_000;
 /// A function of up to this many statements after inlining is always inlined.
 const MAX_INLINED_FUNCTION: usize = 100;
+
+/// Which loops a run unrolls.
+#[derive(Clone, Copy)]
+pub(super) enum Unrolling {
+    Never,
+    /// Those that are known to end soon.
+    Fully,
+    /// Small ones, several iterations at a time.
+    Partly,
+}
 
 enum Flow {
     FallsThrough,
@@ -49,6 +61,10 @@ struct Simplifier<'a> {
     label_count: usize,
     facts: Facts,
     versions: Versions,
+    finite_loops: HashSet<Label>,
+    unrolls: Unrolling,
+    /// While a loop is partly unrolled, the old condition of its exit, and the value that it has.
+    assumed: Option<(Value, bool)>,
     /// The number of branches and loops around the current statement.
     depth: usize,
     /// The loop that is being unrolled, and the depth of its body.
@@ -58,7 +74,7 @@ struct Simplifier<'a> {
     fuel: usize,
 }
 
-pub(super) fn simplify(kernel: &mut Kernel, profile: &Profile, unrolls: bool) {
+pub(super) fn simplify(kernel: &mut Kernel, profile: &Profile, unrolls: Unrolling) {
     let mut simplifier = Simplifier {
         kernel,
         profile,
@@ -70,18 +86,26 @@ pub(super) fn simplify(kernel: &mut Kernel, profile: &Profile, unrolls: bool) {
         label_count: 0,
         facts: Facts::default(),
         versions: Versions::new(kernel.memories.len()),
+        finite_loops: HashSet::new(),
+        unrolls,
+        assumed: None,
         depth: 0,
         unrolling: None,
         cost: 0,
-        fuel: if unrolls { FUEL } else { 0 },
+        fuel: FUEL,
     };
     let mut bodies = Vec::new();
     for (index, body) in kernel.bodies().enumerate() {
         let is_needed = simplifier.is_kept.get(index) != Some(&false);
-        bodies.push(if is_needed { simplifier.nested(body, |_| {}).0 } else { Vec::new() });
+        bodies.push(if is_needed {
+            simplifier.nested(|this| this.list(body)).0
+        } else {
+            Vec::new()
+        });
     }
     let keeps_any = simplifier.is_kept.contains(&true);
     let (values, labels) = (simplifier.facts.count(), simplifier.label_count);
+    kernel.finite_loops = simplifier.finite_loops;
     kernel.counts = Counts { values, labels, ..kernel.counts };
     kernel.body = bodies.pop().unwrap_or_default();
     kernel.functions = if keeps_any { bodies } else { Vec::new() };
@@ -127,6 +151,10 @@ impl Simplifier<'_> {
         })
     }
 
+    fn get(&mut self, var: Var) -> Value {
+        self.reuse_or_emit(Key::Content(var), var.ty, Op::Get(var))
+    }
+
     /// The replacement of an old value.
     fn value(&self, old: Value) -> Value {
         self.facts.resolve(old.id().map_or(old, |id| self.values[id]))
@@ -156,12 +184,11 @@ impl Simplifier<'_> {
         Flow::FallsThrough
     }
 
-    /// Simplifies a list that may run never or many times. `prepare` records what holds at its start.
-    fn nested(&mut self, list: &[Stmt], prepare: impl FnOnce(&mut Self)) -> (Vec<Stmt>, Flow) {
+    /// Makes a list that may run never or many times. `fill` emits its statements.
+    fn nested(&mut self, fill: impl FnOnce(&mut Self) -> Flow) -> (Vec<Stmt>, Flow) {
         let (outer, mark) = (mem::take(&mut self.out), self.facts.mark());
-        prepare(self);
         self.depth += 1;
-        let flow = self.list(list);
+        let flow = fill(self);
         self.depth -= 1;
         self.facts.roll_back(mark);
         (mem::replace(&mut self.out, outer), flow)
@@ -171,6 +198,10 @@ impl Simplifier<'_> {
         self.versions.record(statement);
         match &statement.kind {
             StmtKind::If(condition, then, otherwise) => {
+                if let Some((_, holds)) = self.assumed.filter(|(own, _)| own == condition) {
+                    self.facts.assume(self.value(*condition), holds);
+                    return self.list(if holds { then } else { otherwise });
+                }
                 return self.branch(self.value(*condition), then, otherwise);
             }
             StmtKind::Block(old, body) => {
@@ -221,7 +252,7 @@ impl Simplifier<'_> {
 
     fn evaluate(&mut self, ty: Ty, op: Op) -> Value {
         match op {
-            Op::Get(var) => self.reuse_or_emit(Key::Content(var), ty, op),
+            Op::Get(var) => self.get(var),
             Op::Load(at) => self.load(ty, at),
             Op::Atomic(kind, mut at, value) => match self.address(&mut at) {
                 true => self.emit(ty, Op::Atomic(kind, at, value)),
@@ -244,9 +275,13 @@ impl Simplifier<'_> {
         if let Some(&Op::Unary(Unary::Not, opposite)) = self.facts.op(condition) {
             return self.branch(self.facts.resolve(opposite), otherwise, then);
         }
-        let (then, first) = self.nested(then, |this| this.facts.assume(condition, true));
-        let (otherwise, second) =
-            self.nested(otherwise, |this| this.facts.assume(condition, false));
+        let [(then, first), (otherwise, second)] =
+            [(then, true), (otherwise, false)].map(|(arm, holds)| {
+                self.nested(|this| {
+                    this.facts.assume(condition, holds);
+                    this.list(arm)
+                })
+            });
         for (list, flow) in [(&then, &first), (&otherwise, &second)] {
             if let Flow::FallsThrough = flow {
                 self.forget_assigned(list);

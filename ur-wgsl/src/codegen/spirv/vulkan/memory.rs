@@ -15,6 +15,7 @@ use crate::ir::{Address, Kernel, Ordering, Space, StmtKind, Ty};
 
 pub(super) struct Memories<'a> {
     kernel: &'a Kernel,
+    device: &'a Description,
     /// Whether the module follows Vulkan's memory model, as one with matrices must.
     pub(super) has_vulkan_model: bool,
     /// Whether a barrier orders storage.
@@ -27,8 +28,8 @@ pub(super) struct Memories<'a> {
     views: HashMap<(Option<usize>, Ty), Word>,
     /// The variable of the hidden arguments, and its storage class.
     words: (Word, StorageClass),
-    /// The id of each binding's offset.
-    offsets: Vec<Word>,
+    /// The id of the offset of each binding that has one.
+    offsets: HashMap<usize, Word>,
 }
 
 /// Declares a block whose one member is an array of `ty`, which has this length or runs to the end.
@@ -51,7 +52,7 @@ fn bind(out: &mut Writer, variable: Word, binding: usize) {
 }
 
 impl<'a> Memories<'a> {
-    pub(super) fn new(out: &mut Writer, kernel: &'a Kernel, device: &Description) -> Self {
+    pub(super) fn new(out: &mut Writer, kernel: &'a Kernel, device: &'a Description) -> Self {
         let (count, buffers) = (kernel.words as u32, kernel.buffers().count());
         let words = if 4 * count <= device.architecture.push_constant_bytes {
             (
@@ -72,6 +73,7 @@ impl<'a> Memories<'a> {
         let (offsets, bytes) = workgroup_layout(kernel);
         let mut memories = Self {
             kernel,
+            device,
             has_vulkan_model: kernel.uses(Ty::is_matrix),
             orders_storage: kernel.any(|statement| {
                 matches!(
@@ -84,7 +86,7 @@ impl<'a> Memories<'a> {
             is_in_function,
             views: HashMap::new(),
             words,
-            offsets: Vec::new(),
+            offsets: HashMap::new(),
         };
         if memories.has_vulkan_model {
             out.require(Capability::VulkanMemoryModel);
@@ -111,8 +113,8 @@ impl<'a> Memories<'a> {
                 self.view(out, at.memory, self.cell_type(at));
             }
         });
-        self.offsets =
-            (0..kernel.bindings).map(|id| self.word(out, convention::offset(id))).collect();
+        let bindings = (0..kernel.bindings).filter(|&id| self.device.has_offset(kernel, id));
+        self.offsets = bindings.map(|id| (id, self.word(out, convention::offset(id)))).collect();
     }
 
     /// Loads a hidden argument.
@@ -223,7 +225,7 @@ impl<'a> Memories<'a> {
             terms.into_iter().reduce(|sum, term| out.emit(Code::IAdd, Ty::U32, &[sum, term]))
         };
         let indexed = add(out, terms).map(|sum| divided(out, sum, at.bytes / unit));
-        let bound_at = self.offsets.get(at.memory).map(|&offset| divided(out, offset, at.bytes));
+        let bound_at = self.offsets.get(&at.memory).map(|&offset| divided(out, offset, at.bytes));
         let constant = (at.offset + self.shared_offset(at.memory).unwrap_or(0)) / at.bytes;
         let last = (constant > 0).then(|| out.word(constant));
         add(out, [indexed, bound_at, last].into_iter().flatten().collect())

@@ -1,6 +1,6 @@
 //! Finds the counters of a loop: the integer variables to which each iteration adds a step, once,
-//! and that it goes on only below a bound. `simplify` takes ranges from them, and `guard` that the
-//! loop ends.
+//! and that it goes on only below a bound. From them `simplify` takes ranges, the number of
+//! iterations, and whether the loop ends.
 
 use std::collections::HashMap;
 
@@ -13,6 +13,8 @@ pub(super) struct Counter {
     pub(super) step: Option<Value>,
     /// Whether the loop also goes on where the counter equals its bound.
     pub(super) is_inclusive: bool,
+    /// The condition of the branch that leaves the loop, and its value when the loop goes on.
+    pub(super) test: (Value, bool),
 }
 
 /// The counters of the loop that has this body.
@@ -53,7 +55,8 @@ pub(super) fn find(body: &[Stmt]) -> Vec<Counter> {
             _ => {}
         }
     }
-    let counter = |(mut condition, mut holds): (Value, bool)| {
+    let counter = |test: (Value, bool)| {
+        let (mut condition, mut holds) = test;
         while let Some(&&Op::Unary(Unary::Not, opposite)) = ops.get(&condition) {
             (condition, holds) = (opposite, !holds);
         }
@@ -62,7 +65,7 @@ pub(super) fn find(body: &[Stmt]) -> Vec<Counter> {
         let var = *starts.get(&start)?;
         let [bound, step] =
             [bound, *steps.get(&var)?].map(|value| (!ops.contains_key(&value)).then_some(value));
-        Some(Counter { var, bound, step, is_inclusive: !holds })
+        Some(Counter { var, bound, step, is_inclusive: !holds, test })
     };
     tests.into_iter().filter_map(counter).collect()
 }

@@ -246,7 +246,7 @@ impl Printer<'_> {
                 self.list(body);
                 format!("goto top{label};\nend{label}:;")
             }
-            StmtKind::StoreMatrix(..) | StmtKind::Converged(_) => {
+            StmtKind::StoreMatrix(..) => {
                 unreachable!("the passes remove {statement}")
             }
         }

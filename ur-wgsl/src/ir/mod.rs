@@ -26,15 +26,6 @@ pub(crate) use crate::front::Span;
 
 pub(crate) type Label = usize;
 
-/// A level of uniformity: the items among which a value, or the path through the code, is the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Level {
-    #[default]
-    Group,
-    Subgroup,
-    Item,
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Stmt {
     pub(crate) kind: StmtKind,
@@ -64,9 +55,6 @@ pub(crate) enum StmtKind {
     },
     /// Orders workgroup memory and storage among the lanes of a subgroup, which all reach it.
     SubgroupBarrier,
-    /// Marks a place that the source requires to be in uniform control flow at this level.
-    /// `simplify` removes it.
-    Converged(Level),
 }
 
 /// How many ids of each kind are in use.

@@ -128,7 +128,6 @@ impl Display for Stmt {
             StmtKind::Break(label) => write!(f, "break L{label}"),
             StmtKind::Barrier { storage: false } => f.write_str("barrier workgroup"),
             StmtKind::Barrier { storage: true } => f.write_str("barrier workgroup, storage"),
-            StmtKind::Converged(level) => write!(f, "converged {}", name(level)),
         }
     }
 }

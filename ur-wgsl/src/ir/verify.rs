@@ -118,9 +118,7 @@ impl Verifier<'_> {
                 require(self.encloses(label), "no enclosing block or loop has the label")?;
                 require(is_last, "a statement follows the break")
             }
-            StmtKind::Barrier { .. } | StmtKind::SubgroupBarrier | StmtKind::Converged(..) => {
-                Ok(())
-            }
+            StmtKind::Barrier { .. } | StmtKind::SubgroupBarrier => Ok(()),
         }
     }
 

@@ -18,7 +18,6 @@ mod structure;
 mod tables;
 #[cfg(test)]
 mod tests;
-pub(crate) mod uniformity;
 mod vectorize;
 mod verify;
 mod zero;
@@ -112,7 +111,7 @@ impl Pass {
             Self::FlattenWorkgroup => expand::flatten_workgroup(kernel),
             Self::ExpandMatrices => matrix::expand(kernel, profile),
             Self::Fuse => fuse::fuse(kernel),
-            Self::WidenHalves => expand::half::widen(kernel),
+            Self::WidenHalves => expand::half::widen(kernel, profile),
             Self::Expand => expand::expand(kernel, profile),
             Self::SharePrivate => share::share(kernel),
             Self::MoveTables => tables::move_to_buffer(kernel),

@@ -89,7 +89,6 @@ fn simplified(kernel: &Kernel) -> Result<(), String> {
         }
     });
     forbid(kernel, "it should have been simplified away", |statement| match statement.kind {
-        StmtKind::Converged(..) => true,
         StmtKind::If(condition, ..) | StmtKind::Let(_, Op::Select(condition, ..)) => {
             condition.bits().is_some()
         }

@@ -1,36 +1,58 @@
 //! How a batch's values are held in registers, and conversions between those forms. The rest of the
-//! host target builds on these. Wherever a statement starts, at least one lane is active.
+//! translation builds on these. Cranelift's own optimiser is off, as it would undo the interleaving
+//! of a batch's vectors, so conversions that recur are cached here.
 
-use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, Type, types};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
+use cranelift_codegen::ir::{
+    self as clif, Endianness, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, types,
+};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use smallvec::SmallVec;
 
 use super::VECTOR_LANES;
-use super::layout::{SPILL_ROW_BYTES, SPILL_ROWS};
+use super::mask::Condition;
+use super::shape::Offsets;
 use crate::ir::Ty;
 
 /// The registers of one value: vectors for a 32-bit type or a `Bool`, which is all ones or all
-/// zeros, and a scalar for each lane for a 64-bit type.
+/// zeros, and a register for each lane for a larger type.
 pub(super) type Registers = SmallVec<[clif::Value; 4]>;
 
 /// The value that one IR value has in each lane of a batch.
 #[derive(Clone)]
 pub(super) enum LaneValues {
-    /// One scalar for all lanes.
+    /// One register for all lanes.
     Uniform(clif::Value),
-    /// This 32-bit integer plus the lane's index.
-    Linear(clif::Value),
-    /// The minimum of the first `U32` plus the lane's index, and the second `U32`.
-    Clamped(clif::Value, clif::Value),
+    /// A 32-bit integer plus a constant in each lane.
+    Affine(clif::Value, Offsets),
     /// An unrelated value in each lane.
     Varying(Registers),
+    /// A `Bool` that is computed where it is used, if a scalar test cannot stand in for it.
+    Lazy(Rc<Condition>),
+}
+
+impl LaneValues {
+    pub(super) fn affine(first: clif::Value, offsets: Offsets) -> Self {
+        if offsets.are_zero() { Self::Uniform(first) } else { Self::Affine(first, offsets) }
+    }
+
+    pub(super) fn as_affine(&self) -> Option<(clif::Value, Offsets)> {
+        match *self {
+            Self::Uniform(first) => Some((first, Offsets::default())),
+            Self::Affine(first, offsets) => Some((first, offsets)),
+            _ => None,
+        }
+    }
 }
 
 /// Flags for memory that is known to be accessible. It need not be aligned for a vector.
 pub(super) const NO_TRAP: MemFlagsData = MemFlagsData::new().with_notrap();
-/// Flags for accessible memory that does not change.
-pub(super) const READ_ONLY: MemFlagsData = NO_TRAP.with_readonly().with_can_move();
 
+/// The type of one lane's value. A `U32x2` is in the low half of a vector.
 pub(super) fn scalar_type(ty: Ty) -> Type {
     match ty {
         Ty::Bool => types::I8,
@@ -38,82 +60,207 @@ pub(super) fn scalar_type(ty: Ty) -> Type {
         Ty::U64 | Ty::I64 => types::I64,
         Ty::F32 => types::F32,
         Ty::F64 => types::F64,
-        _ => unreachable!("the profile has no {ty:?}"),
+        Ty::U32x2 | Ty::U32x4 => types::I32X4,
+        Ty::F16 | Ty::F16x2 | Ty::Matrix(_) => unreachable!("the profile has no {ty:?}"),
     }
 }
 
-pub(super) fn part_type(ty: Ty) -> Type {
-    match ty {
-        Ty::F32 => types::F32X4,
-        _ if ty.is_wide() => scalar_type(ty),
-        _ => types::I32X4,
-    }
+/// Names a computation whose result can be used again.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Key {
+    Splat(clif::Value),
+    Shuffle([clif::Value; 2], [u8; 4]),
+    /// A scalar that this function does not change, at an offset from an address.
+    Load(clif::Value, i32),
+    /// An address, plus an index times a stride.
+    Address(clif::Value, clif::Value, u32),
+    /// The low or high 64 bits of a vector.
+    Half(clif::Value, u8),
+    /// One vector of a mask of lanes.
+    Mask(clif::Value, u32),
+    /// The bytes of a vector as 16-bit integers: whether signed, and whether the odd ones.
+    Bytes(clif::Value, bool, bool),
+    /// The reciprocal of a divisor, and whether that is signed.
+    Reciprocal(clif::Value, bool),
 }
 
 /// The function that is being built, at a point where some lanes of one batch are active.
 pub(super) struct Batch<'a> {
     pub(super) out: FunctionBuilder<'a>,
     pub(super) lanes: u32,
-    /// A bit for each active lane. It is never zero where a statement starts.
+    /// A bit for each active lane. It is never zero where memory is accessed.
     pub(super) mask: Variable,
     /// Whether all lanes are known to be active.
     pub(super) is_full: bool,
+    /// Whether this code is rarely run, and so is placed after the rest.
+    pub(super) is_cold: bool,
     pub(super) scratch: clif::Value,
+    /// Results that were computed on every path to this point, and their keys in order.
+    cache: HashMap<Key, clif::Value>,
+    keys: Vec<Key>,
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    pub(super) fn new(mut out: FunctionBuilder<'a>, lanes: u32, scratch: clif::Value) -> Self {
+        let (mask, cache) = (out.declare_var(types::I32), HashMap::new());
+        Self { out, lanes, mask, is_full: false, is_cold: false, scratch, cache, keys: Vec::new() }
+    }
+
+    pub(super) fn cached(
+        &mut self,
+        key: Key,
+        compute: impl FnOnce(&mut Self) -> clif::Value,
+    ) -> clif::Value {
+        self.cache.get(&key).copied().unwrap_or_else(|| {
+            let result = compute(self);
+            self.cache.insert(key, result);
+            self.keys.push(key);
+            result
+        })
+    }
+
+    /// Starts code that not every path runs. `forget` ends it.
+    pub(super) fn checkpoint(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub(super) fn forget(&mut self, checkpoint: usize) {
+        self.keys.drain(checkpoint..).for_each(|key| _ = self.cache.remove(&key));
+    }
+
+    pub(super) fn type_of(&self, value: clif::Value) -> Type {
+        self.out.func.dfg.value_type(value)
+    }
+
+    /// The instruction that computes a value, if it is no block's parameter.
+    pub(super) fn source(&self, value: clif::Value) -> Option<InstructionData> {
+        let dfg = &self.out.func.dfg;
+        dfg.value_def(value).inst().map(|inst| dfg.insts[inst])
+    }
+
+    /// The bits of a scalar constant.
+    pub(super) fn bits_of(&self, value: clif::Value) -> Option<u64> {
+        match self.source(value)? {
+            InstructionData::UnaryImm { imm, .. } => Some(imm.bits().cast_unsigned()),
+            InstructionData::UnaryIeee32 { imm, .. } => Some(imm.bits().into()),
+            InstructionData::UnaryIeee64 { imm, .. } => Some(imm.bits()),
+            _ => None,
+        }
+    }
+
     pub(super) fn int(&mut self, number: u32) -> clif::Value {
         self.out.ins().iconst(types::I32, i64::from(number))
     }
 
-    pub(super) fn all_lanes(&self) -> u32 {
-        (1 << self.lanes) - 1
+    pub(super) fn constant(&mut self, ty: Ty, bits: u64) -> clif::Value {
+        match ty {
+            Ty::F32 => self.out.ins().f32const(Ieee32::with_bits(bits as u32)),
+            Ty::F64 => self.out.ins().f64const(Ieee64::with_bits(bits)),
+            Ty::U32x2 | Ty::U32x4 => self.vector(types::I32X4, [0; 4]),
+            _ => self.out.ins().iconst(scalar_type(ty), bits.cast_signed()),
+        }
     }
 
-    pub(super) fn active(&mut self) -> clif::Value {
-        if self.is_full { self.int(self.all_lanes()) } else { self.out.use_var(self.mask) }
+    pub(super) fn vector(&mut self, ty: Type, words: [u32; 4]) -> clif::Value {
+        let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).collect();
+        let constant = self.out.func.dfg.constants.insert(bytes.into());
+        self.out.ins().vconst(ty, constant)
+    }
+
+    /// A constant with these bits in each lane of a 32-bit scalar or vector type.
+    pub(super) fn filled(&mut self, ty: Type, bits: u32) -> clif::Value {
+        match ty {
+            types::I32 => self.int(bits),
+            types::F32 => self.constant(Ty::F32, bits.into()),
+            _ => self.vector(ty, [bits; 4]),
+        }
+    }
+
+    pub(super) fn bitcast(&mut self, ty: Type, value: clif::Value) -> clif::Value {
+        match self.source(value) {
+            _ if self.type_of(value) == ty => value,
+            Some(InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. }) => {
+                self.bitcast(ty, arg)
+            }
+            _ => {
+                let flags = MemFlagsData::new().with_endianness(Endianness::Little);
+                self.out.ins().bitcast(ty, flags, value)
+            }
+        }
+    }
+
+    /// Picks four of the eight words of two vectors.
+    pub(super) fn shuffle(&mut self, vectors: [clif::Value; 2], words: [u8; 4]) -> clif::Value {
+        self.cached(Key::Shuffle(vectors, words), |this| {
+            let bytes: Vec<_> = words.into_iter().flat_map(|word| 4 * word..4 * word + 4).collect();
+            let pattern = this.out.func.dfg.immediates.push(bytes.into());
+            let [a, b] = vectors.map(|vector| this.bitcast(types::I8X16, vector));
+            let picked = this.out.ins().shuffle(a, b, pattern);
+            this.bitcast(types::I32X4, picked)
+        })
+    }
+
+    /// A vector with a 32-bit scalar in each lane.
+    pub(super) fn splat(&mut self, scalar: clif::Value) -> clif::Value {
+        let ty = if self.type_of(scalar).is_float() { types::F32X4 } else { types::I32X4 };
+        if let Some(bits) = self.bits_of(scalar) {
+            return self.filled(ty, bits as u32);
+        }
+        let vector = match self.source(scalar) {
+            Some(InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. }) => {
+                self.splat(arg)
+            }
+            Some(InstructionData::BinaryImm8 { opcode: Opcode::Extractlane, arg, imm }) => {
+                self.shuffle([arg; 2], [imm; 4])
+            }
+            _ => self.cached(Key::Splat(scalar), |this| this.out.ins().splat(ty, scalar)),
+        };
+        self.bitcast(ty, vector)
+    }
+
+    /// Whether a varying value of this type has a register for each lane.
+    pub(super) fn is_by_lane(&self, ty: Ty) -> bool {
+        ty.bits() > 32 || self.lanes == 1
+    }
+
+    pub(super) fn part_type(&self, ty: Ty) -> Type {
+        match ty {
+            _ if self.is_by_lane(ty) => scalar_type(ty),
+            Ty::F32 => types::F32X4,
+            _ => types::I32X4,
+        }
     }
 
     pub(super) fn part_count(&self, ty: Ty) -> u32 {
-        if ty.is_wide() { self.lanes } else { self.lanes / VECTOR_LANES }
+        if self.is_by_lane(ty) { self.lanes } else { self.lanes / VECTOR_LANES }
     }
 
-    /// Constant vectors that hold `each(lane)` in each lane.
-    fn by_lane(&mut self, each: impl Fn(u32) -> u32) -> Registers {
-        let part = |part| {
-            let bytes: Vec<_> = (part * VECTOR_LANES..(part + 1) * VECTOR_LANES)
-                .flat_map(|lane| each(lane).to_le_bytes())
-                .collect();
-            let constant = self.out.func.dfg.constants.insert(bytes.into());
-            self.out.ins().vconst(types::I32X4, constant)
-        };
-        (0..self.lanes / VECTOR_LANES).map(part).collect()
+    /// The value that has these registers. In a batch of one lane, every value is uniform.
+    pub(super) fn varying(&self, parts: Registers) -> LaneValues {
+        if self.lanes == 1 { LaneValues::Uniform(parts[0]) } else { LaneValues::Varying(parts) }
     }
 
     pub(super) fn parts(&mut self, lane_values: &LaneValues, ty: Ty) -> Registers {
         match *lane_values {
             LaneValues::Varying(ref parts) => parts.clone(),
-            LaneValues::Uniform(mut scalar) => {
-                if ty == Ty::Bool {
-                    scalar = self.out.ins().bmask(types::I32, scalar);
+            LaneValues::Lazy(ref condition) => self.evaluate(condition),
+            LaneValues::Uniform(mut part) => {
+                if !self.is_by_lane(ty) {
+                    if ty == Ty::Bool {
+                        part = self.out.ins().bmask(types::I32, part);
+                    }
+                    part = self.splat(part);
                 }
-                let part =
-                    if ty.is_wide() { scalar } else { self.out.ins().splat(part_type(ty), scalar) };
                 Registers::from_elem(part, self.part_count(ty) as usize)
             }
-            LaneValues::Linear(first) => {
-                let first = self.out.ins().splat(types::I32X4, first);
-                self.by_lane(|lane| lane)
-                    .into_iter()
-                    .map(|lanes| self.out.ins().iadd(first, lanes))
-                    .collect()
-            }
-            LaneValues::Clamped(first, last) => {
-                let last = self.out.ins().splat(types::I32X4, last);
-                self.parts(&LaneValues::Linear(first), ty)
-                    .into_iter()
-                    .map(|run| self.out.ins().umin(run, last))
-                    .collect()
+            LaneValues::Affine(first, offsets) => {
+                let first = self.splat(first);
+                let offsets = offsets.0[..self.lanes as usize].as_chunks().0.iter();
+                let part = |&offsets| {
+                    let offsets = self.vector(types::I32X4, offsets);
+                    self.out.ins().iadd(first, offsets)
+                };
+                offsets.map(part).collect()
             }
         }
     }
@@ -121,21 +268,20 @@ impl Batch<'_> {
     pub(super) fn lane(&mut self, lane_values: &LaneValues, ty: Ty, lane: u32) -> clif::Value {
         match *lane_values {
             LaneValues::Uniform(scalar) => scalar,
-            LaneValues::Linear(first) => self.out.ins().iadd_imm_u(first, i64::from(lane)),
-            LaneValues::Clamped(first, last) => {
-                let index = self.lane(&LaneValues::Linear(first), ty, lane);
-                self.out.ins().umin(index, last)
+            LaneValues::Affine(first, offsets) => {
+                self.out.ins().iadd_imm_u(first, i64::from(offsets.0[lane as usize]))
             }
-            LaneValues::Varying(ref parts) if ty.is_wide() => parts[lane as usize],
+            LaneValues::Lazy(_) => {
+                let parts = LaneValues::Varying(self.parts(lane_values, ty));
+                self.lane(&parts, ty, lane)
+            }
+            LaneValues::Varying(ref parts) if self.is_by_lane(ty) => parts[lane as usize],
             LaneValues::Varying(ref parts) => {
-                let scalar = self.out.ins().extractlane(
-                    parts[(lane / VECTOR_LANES) as usize],
-                    (lane % VECTOR_LANES) as u8,
-                );
-                if ty == Ty::Bool {
-                    self.out.ins().icmp_imm_u(clif::condcodes::IntCC::NotEqual, scalar, 0)
-                } else {
-                    scalar
+                let part = parts[(lane / VECTOR_LANES) as usize];
+                let scalar = self.out.ins().extractlane(part, (lane % VECTOR_LANES) as u8);
+                match ty {
+                    Ty::Bool => self.out.ins().icmp_imm_u(IntCC::NotEqual, scalar, 0),
+                    _ => scalar,
                 }
             }
         }
@@ -147,182 +293,41 @@ impl Batch<'_> {
         ty: Ty,
         mut each: impl FnMut(&mut Self, u32) -> clif::Value,
     ) -> Registers {
-        let mut parts = Registers::new();
+        let (mut parts, part_type) = (Registers::new(), self.part_type(ty));
         for lane in 0..self.lanes {
             let mut scalar = each(self, lane);
-            if ty == Ty::Bool {
+            if ty == Ty::Bool && !self.is_by_lane(ty) {
                 scalar = self.out.ins().bmask(types::I32, scalar);
             }
             match parts.last_mut() {
-                _ if ty.is_wide() => parts.push(scalar),
+                _ if self.is_by_lane(ty) => parts.push(scalar),
                 Some(part) if lane % VECTOR_LANES != 0 => {
                     *part = self.out.ins().insertlane(*part, scalar, (lane % VECTOR_LANES) as u8)
                 }
-                _ => parts.push(self.out.ins().scalar_to_vector(part_type(ty), scalar)),
+                _ => parts.push(self.out.ins().scalar_to_vector(part_type, scalar)),
             }
         }
         parts
     }
 
-    /// A mask with a bit for each lane in which a `Bool` is true.
-    pub(super) fn bits(&mut self, lane_values: &LaneValues) -> clif::Value {
-        let (parts, none) = (self.parts(lane_values, Ty::Bool), self.int(0));
-        (0..).zip(parts).fold(none, |all, (at, part)| {
-            let bits = self.out.ins().vhigh_bits(types::I32, part);
-            let bits = self.out.ins().ishl_imm_u(bits, i64::from(at * VECTOR_LANES));
-            self.out.ins().bor(all, bits)
-        })
+    /// The vector of the words with this index in four vectors: one row of their transpose.
+    pub(super) fn column(&mut self, rows: [clif::Value; 4], index: u8) -> clif::Value {
+        let pairs = if index < 2 { [0, 4, 1, 5] } else { [2, 6, 3, 7] };
+        let halves = [[rows[0], rows[1]], [rows[2], rows[3]]].map(|two| self.shuffle(two, pairs));
+        self.shuffle(halves, if index.is_multiple_of(2) { [0, 1, 4, 5] } else { [2, 3, 6, 7] })
     }
 
-    /// Selects between two scalars or two vectors. `condition` is a `Bool` in the same form.
-    pub(super) fn select(
-        &mut self,
-        condition: clif::Value,
-        then: clif::Value,
-        otherwise: clif::Value,
-    ) -> clif::Value {
-        let ty = self.out.func.dfg.value_type(then);
-        if !ty.is_vector() {
-            return self.out.ins().select(condition, then, otherwise);
-        }
-        let condition = if ty == types::I32X4 {
-            condition
-        } else {
-            self.out.ins().bitcast(ty, MemFlagsData::new(), condition)
-        };
-        self.out.ins().bitselect(condition, then, otherwise)
+    /// Loads the registers of a varying value, which are adjacent in memory.
+    pub(super) fn load_parts(&mut self, ty: Ty, base: clif::Value, offset: i32) -> Registers {
+        let part = self.part_type(ty);
+        let offsets = (offset..).step_by(part.bytes() as usize).take(self.part_count(ty) as usize);
+        offsets.map(|offset| self.out.ins().load(part, NO_TRAP, base, offset)).collect()
     }
 
-    /// Returns `new` in the active lanes, and the result of `old` in the others.
-    pub(super) fn blend(
-        &mut self,
-        new: Registers,
-        ty: Ty,
-        old: impl FnOnce(&mut Self) -> Registers,
-    ) -> Registers {
-        if self.is_full {
-            return new;
-        }
-        let (mask, old) = (self.active(), old(self));
-        let conditions: Registers = if ty.is_wide() {
-            (0..self.lanes).map(|lane| self.out.ins().band_imm_u(mask, 1 << lane)).collect()
-        } else {
-            let mask = self.out.ins().splat(types::I32X4, mask);
-            let bits = self.by_lane(|lane| 1 << lane);
-            let is_set = |bits| {
-                let own = self.out.ins().band(mask, bits);
-                self.out.ins().icmp(clif::condcodes::IntCC::Equal, own, bits)
-            };
-            bits.into_iter().map(is_set).collect()
-        };
-        (0..new.len()).map(|at| self.select(conditions[at], new[at], old[at])).collect()
-    }
-
-    /// Loads the values of all lanes, which are adjacent in memory from `offset` on.
-    pub(super) fn load_parts(
-        &mut self,
-        ty: Ty,
-        flags: MemFlagsData,
-        base: clif::Value,
-        offset: usize,
-    ) -> Registers {
-        let (part, count) = (part_type(ty), self.part_count(ty));
-        (0..count)
-            .map(|at| {
-                self.out.ins().load(part, flags, base, offset as i32 + (at * part.bytes()) as i32)
-            })
-            .collect()
-    }
-
-    pub(super) fn store_parts(&mut self, parts: &[clif::Value], base: clif::Value, offset: usize) {
+    pub(super) fn store_parts(&mut self, parts: &[clif::Value], base: clif::Value, offset: i32) {
         for (at, &part) in (0..).zip(parts) {
-            let bytes = self.out.func.dfg.value_type(part).bytes();
-            self.out.ins().store(NO_TRAP, part, base, offset as i32 + (at * bytes) as i32);
+            let bytes = self.type_of(part).bytes().cast_signed();
+            self.out.ins().store(NO_TRAP, part, base, offset + at * bytes);
         }
-    }
-
-    /// The address, as a base and an offset, of a lane's cell in a spill row. The lane is known
-    /// only at run time.
-    pub(super) fn cell_of_row(
-        &mut self,
-        row: usize,
-        ty: Ty,
-        lane: clif::Value,
-    ) -> (clif::Value, i32) {
-        let lane = self.out.ins().uextend(types::I64, lane);
-        let offset = self.out.ins().imul_imm_u(lane, i64::from(scalar_type(ty).bytes()));
-        (self.out.ins().iadd(self.scratch, offset), (row * SPILL_ROW_BYTES) as i32)
-    }
-
-    /// Emits a loop over the active lanes, in order. `each` is given the lane's operands, none of
-    /// which is a `Bool`. Its results are left in the last spill row.
-    pub(super) fn for_active(
-        &mut self,
-        operands: &[(LaneValues, Ty)],
-        each: impl FnOnce(&mut Self, &[clif::Value]) -> Option<(clif::Value, Ty)>,
-    ) {
-        for (row, (lane_values, ty)) in operands.iter().enumerate() {
-            let parts = self.parts(lane_values, *ty);
-            self.store_parts(&parts, self.scratch, row * SPILL_ROW_BYTES);
-        }
-        let zero = self.int(0);
-        let zeros = self.out.ins().splat(types::I32X4, zero);
-        self.store_parts(&[zeros; 4], self.scratch, (SPILL_ROWS - 1) * SPILL_ROW_BYTES);
-        let (body, end, mask) = (self.out.create_block(), self.out.create_block(), self.active());
-        let left = self.out.append_block_param(body, types::I32);
-        self.out.ins().brif(mask, body, &[mask.into()], end, &[]);
-        self.out.switch_to_block(body);
-        let lane = self.out.ins().ctz(left);
-        let scalars: Registers = operands
-            .iter()
-            .enumerate()
-            .map(|(row, &(_, ty))| {
-                let (base, offset) = self.cell_of_row(row, ty, lane);
-                self.out.ins().load(scalar_type(ty), NO_TRAP, base, offset)
-            })
-            .collect();
-        if let Some((result, ty)) = each(self, &scalars) {
-            let (base, offset) = self.cell_of_row(SPILL_ROWS - 1, ty, lane);
-            self.out.ins().store(NO_TRAP, result, base, offset);
-        }
-        let less = self.out.ins().iadd_imm_s(left, -1);
-        let left = self.out.ins().band(left, less);
-        self.out.ins().brif(left, body, &[left.into()], end, &[]);
-        self.out.switch_to_block(end);
-    }
-
-    pub(super) fn results(&mut self, ty: Ty) -> Registers {
-        self.load_parts(ty, NO_TRAP, self.scratch, (SPILL_ROWS - 1) * SPILL_ROW_BYTES)
-    }
-
-    /// Runs `usual` if `test` is true or absent, and otherwise `rare`, and returns the result of
-    /// the one that ran.
-    pub(super) fn fast_or_slow(
-        &mut self,
-        test: Option<clif::Value>,
-        usual: impl FnOnce(&mut Self) -> Registers,
-        rare: impl FnOnce(&mut Self) -> Registers,
-    ) -> Registers {
-        let Some(test) = test else { return usual(self) };
-        let [first, second, end] = [(); 3].map(|()| self.out.create_block());
-        self.out.ins().brif(test, first, &[], second, &[]);
-        self.out.set_cold_block(second);
-        let finish = |this: &mut Self, parts: &Registers| {
-            this.out.ins().jump(
-                end,
-                &parts.iter().map(|&part| clif::BlockArg::from(part)).collect::<Vec<_>>(),
-            );
-        };
-        self.out.switch_to_block(first);
-        let parts = usual(self);
-        finish(self, &parts);
-        self.out.switch_to_block(second);
-        let parts = rare(self);
-        finish(self, &parts);
-        self.out.switch_to_block(end);
-        parts
-            .iter()
-            .map(|&part| self.out.append_block_param(end, self.out.func.dfg.value_type(part)))
-            .collect()
     }
 }

@@ -1,78 +1,107 @@
 //! Generates machine code for the `host` backend, through Cranelift.
 //!
-//! One call runs one workgroup, as batches of 4, 8 or 16 items in vector lanes. A value that is
-//! uniform in a batch stays scalar, and a divergent branch runs under a mask. A barrier ends a loop
-//! over the batches, and values that are live across it are spilled to the batch's frame.
+//! One call runs one workgroup, as batches of up to 16 items in vector lanes. The code between two
+//! barriers is a loop over the batches, and what lives across a barrier is kept in the batch's frame.
+//!
+//! | Step | Modules |
+//! |---|---|
+//! | Rewrite the IR | `split` makes functions of it, and `schedule` orders their statements |
+//! | Analyse it | `order`, `uniformity` with its `shape`s, `layout` and `idle` |
+//! | Translate it | `function`, `control` and `values`, over a batch's `lanes`, `mask`, `operation`s and `memory` |
+//! | Compile and load | `code` |
 
+mod address;
 mod code;
 mod control;
+mod function;
+mod idle;
 mod lanes;
 mod layout;
+mod mask;
 mod memory;
 mod operation;
+mod order;
+mod schedule;
+mod shape;
+mod split;
+mod uniformity;
+mod values;
 
 use std::cell::RefCell;
 use std::mem;
 
-use crate::front::Span;
-use cranelift_codegen::ir::{AbiParam, types};
-use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::ir::{Function, types};
+use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use smallvec::SmallVec;
-use ur_core::{Group, HostKernel};
+use ur_core::{Group, HostKernel, Instructions};
 
-use self::code::Code;
-use self::layout::Layout;
+use self::code::Linker;
+use self::idle::Batches;
+use self::layout::{GROUP_ID, Layout, POINTERS, UNUSED_CELL, ZERO_CELL};
+use self::order::Order;
+use self::split::Program;
+use self::uniformity::Uniformity;
 use crate::convention;
 use crate::front::{CompileResult, Diagnostic, fail};
-use crate::ir::{Kernel, Ty, walk};
-use crate::pass::{Profile, SubgroupInputs, Subgroups};
+use crate::ir::{Kernel, Span, StmtKind};
+use crate::pass::{Accesses, Profile, SubgroupInputs, Subgroups};
 
 /// The number of lanes in one of Cranelift's vectors.
 const VECTOR_LANES: u32 = 4;
+/// The number of lanes in the widest batch.
+const MAX_LANES: u32 = 16;
 /// Beyond this many statements, wider batches cost more compile time than they save.
-const MAX_WIDE_BATCH_STATEMENTS: usize = 1500;
+const MAX_WIDE_BATCH_STATEMENTS: usize = 3000;
 /// The most stack that a kernel may use: a quarter of a thread's usual stack.
 const MAX_STACK_BYTES: u32 = 512 << 10;
 
-/// A compiled kernel. It takes the call's arguments, the layout's table, and scratch memory of the
-/// layout's size.
-type Entry = unsafe extern "C" fn(*const u64, *const u8, *mut u8);
-
-fn cranelift_error(error: impl std::fmt::Debug) -> Diagnostic {
-    Diagnostic::new(Span::UNDEFINED, format!("Cranelift failed: {error:?}"))
+/// A program, with all that its translation needs to know of it.
+struct Plan<'a> {
+    program: &'a Program,
+    shapes: Uniformity,
+    layout: Layout,
+    batches: Vec<Batches>,
 }
 
-/// Describes the target to the passes.
+/// A cache line of scratch memory.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+/// Describes this processor to the passes.
 pub(crate) fn profile() -> Profile {
+    #[cfg(target_arch = "x86_64")]
+    let has_fma = is_x86_feature_detected!("fma") && is_x86_feature_detected!("avx");
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_fma = true;
+    let mut instructions = Instructions::PACKED_DOT;
+    instructions.set(Instructions::FMA, has_fma);
     let subgroups = Subgroups {
         size: Some(VECTOR_LANES),
         inputs: SubgroupInputs::Lane,
         has_ballot: true,
         ..Subgroups::default()
     };
-    Profile { has_f64: true, subgroups, unroll_budget: 256, ..Profile::default() }
+    Profile {
+        instructions,
+        has_f64: true,
+        subgroups,
+        accesses: Accesses::Wide,
+        unroll_budget: 256,
+        has_calls: true,
+        ..Profile::default()
+    }
 }
 
-fn batch_lanes(kernel: &Kernel, uses_subgroups: bool) -> u32 {
-    let mut statements = 0;
-    walk(&kernel.body, &mut |_| statements += 1);
-    let is_narrow =
-        uses_subgroups || statements > MAX_WIDE_BATCH_STATEMENTS || kernel.uses(Ty::is_wide);
-    [16, 8]
-        .into_iter()
-        .find(|&lanes| !is_narrow && kernel.size[0].is_multiple_of(lanes))
-        .unwrap_or(VECTOR_LANES)
+fn cranelift_error(error: impl std::fmt::Debug) -> Diagnostic {
+    Diagnostic::new(Span::UNDEFINED, format!("Cranelift failed: {error:?}"))
 }
 
-/// Translates a kernel to a Cranelift function for this processor, and lays out its memory.
-fn translate(
-    kernel: &Kernel,
-) -> CompileResult<(OwnedTargetIsa, cranelift_codegen::Context, Layout)> {
+fn native_isa() -> CompileResult<OwnedTargetIsa> {
     let mut flags = settings::builder();
     let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
     let chosen = [
-        ("opt_level", "speed"),
+        ("opt_level", "none"),
         ("enable_verifier", verifies),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
@@ -91,53 +120,105 @@ fn translate(
             "a processor with 32-bit addresses is",
         ));
     }
-    let mut context = cranelift_codegen::Context::new();
-    context.func.signature.call_conv = isa.default_call_conv();
-    context.func.signature.params = vec![AbiParam::new(types::I64); 3];
-    let lanes = batch_lanes(kernel, kernel.uses_subgroups());
-    let layout = Layout::new(kernel, lanes);
-    control::translate(kernel, &layout, &mut context.func, isa.frontend_config())?;
-    Ok((isa, context, layout))
+    Ok(isa)
+}
+
+/// Chooses the number of items in a batch.
+fn batch_lanes(kernel: &Kernel) -> u32 {
+    if kernel.uses_subgroups() {
+        return VECTOR_LANES;
+    }
+    let (mut statements, mut wide) = (0, 0);
+    kernel.walk(|statement| {
+        statements += 1;
+        wide +=
+            usize::from(matches!(statement.kind, StmtKind::Let(value, _) if value.ty().is_wide()));
+    });
+    if kernel.items() < VECTOR_LANES - 1 {
+        return 1;
+    }
+    let is_narrow = statements > MAX_WIDE_BATCH_STATEMENTS || wide > 0;
+    [MAX_LANES, MAX_LANES / 2]
+        .into_iter()
+        .find(|&lanes| !is_narrow && kernel.size[0].is_multiple_of(lanes))
+        .unwrap_or(VECTOR_LANES)
+}
+
+/// Gives `each` the kernel's functions in Cranelift's IR, with the entry point last.
+fn translate(
+    kernel: &Kernel,
+    mut each: impl FnMut(Function, &dyn TargetIsa) -> CompileResult,
+) -> CompileResult<Layout> {
+    let (isa, lanes) = (native_isa()?, batch_lanes(kernel));
+    let program = split::split(kernel.clone());
+    let order = Order::new(&program);
+    let shapes = uniformity::analyse(&program, &order, lanes);
+    let layout = Layout::new(&program, &order, &shapes, lanes);
+    let mut plan = Plan { program: &program, shapes, layout, batches: Vec::new() };
+    plan.batches = idle::busy_batches(&plan);
+    for index in 0..=program.kinds.len() {
+        each(function::translate(&plan, index, &*isa), &*isa)?;
+    }
+    Ok(plan.layout)
 }
 
 pub(crate) fn print(kernel: &Kernel) -> CompileResult<String> {
-    translate(kernel).map(|(_, context, _)| context.func.display().to_string())
+    let mut text = String::new();
+    translate(kernel, |function, _| {
+        text += &function.display().to_string();
+        Ok(())
+    })?;
+    Ok(text)
 }
 
 /// Compiles a kernel to a closure. Launching that is sound only with arguments that
 /// `Kernel::launch` has checked.
 pub(crate) fn compile(kernel: &Kernel) -> CompileResult<HostKernel> {
-    let (isa, mut context, Layout { table, scratch_bytes, .. }) = translate(kernel)?;
-    let compiled = context
-        .compile(&*isa, &mut Default::default())
-        .map_err(|error| cranelift_error(error.inner))?;
-    let stack = compiled.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset);
+    let mut linker = Linker::default();
+    let layout = translate(kernel, |function, isa| linker.add(function, isa))?;
+    let stack = linker.stack_bytes();
     if stack > MAX_STACK_BYTES {
         fail!(
             Span::UNDEFINED,
             "on the host its values need {stack} bytes of stack, but may have {MAX_STACK_BYTES}"
         );
     }
-    let code = Code::load(compiled, &*isa)?;
-    let (buffers, bindings) = (kernel.buffers().count(), kernel.bindings);
+    let code = linker.load()?;
+    let (buffers, bindings, words) = (kernel.buffers().count(), kernel.bindings, layout.words);
+    let (word_bytes, lines) =
+        (4 * kernel.words, layout.scratch_bytes(kernel.items()).div_ceil(size_of::<Line>()));
     Ok(HostKernel::new(&kernel.name, buffers + 1, move |group: &Group<'_>| {
-        thread_local!(static SCRATCH: RefCell<Vec<u128>> = const { RefCell::new(Vec::new()) });
-        // SAFETY: `translate` gave the function this signature, in the platform's calling convention.
-        let entry = unsafe { mem::transmute::<*const u8, Entry>(code.start()) };
-        let mut arguments: SmallVec<[u64; 32]> =
-            group.id().into_iter().map(|id| id as u64).collect();
-        let words = group.bytes(buffers).as_chunks().0;
-        let word = |at: usize| u64::from(u32::from_ne_bytes(words[at]));
-        arguments.extend((0..buffers).map(|at| {
-            let offset = if at < bindings { word(convention::offset(at)) } else { 0 };
-            group.pointer(at).expose_provenance() as u64 + offset
-        }));
-        arguments.extend((0..words.len()).map(word));
+        thread_local!(static SCRATCH: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) });
         SCRATCH.with_borrow_mut(|scratch| {
-            scratch.resize(scratch.len().max(scratch_bytes.div_ceil(size_of::<u128>())), 0);
-            // SAFETY: the code keeps within its scratch memory, its table, and the buffers by the lengths
-            // that the launch has given it.
-            unsafe { entry(arguments.as_ptr(), table.as_ptr(), scratch.as_mut_ptr().cast()) }
+            if scratch.len() < lines {
+                scratch.resize(lines, Line([0; _]));
+            }
+            // SAFETY: a line is 64 initialised bytes, and there are at least `lines` of them.
+            let bytes = unsafe {
+                std::slice::from_raw_parts_mut(
+                    scratch.as_mut_ptr().cast::<u8>(),
+                    lines * size_of::<Line>(),
+                )
+            };
+            let mut put =
+                |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
+            let values = &group.bytes(buffers)[..word_bytes];
+            put(ZERO_CELL, &[0; UNUSED_CELL - ZERO_CELL]);
+            put(GROUP_ID, bytemuck::bytes_of(&group.id().map(|id| id as u32)));
+            put(words, values);
+            for buffer in 0..buffers {
+                let word = |index: usize| u32::from_ne_bytes(values.as_chunks().0[index]);
+                let offset = if buffer < bindings { word(convention::offset(buffer)) } else { 0 };
+                let address = group.pointer(buffer).expose_provenance() + offset as usize;
+                put(POINTERS + 8 * buffer, &address.to_ne_bytes());
+            }
+            // SAFETY: the entry point has this signature, in the platform's calling convention. It
+            // keeps within its scratch memory, and within the buffers by the lengths in the words.
+            unsafe {
+                mem::transmute::<*const u8, unsafe extern "C" fn(*mut u8)>(code.start())(
+                    bytes.as_mut_ptr(),
+                );
+            }
         });
     }))
 }

@@ -87,7 +87,7 @@ impl Printer<'_> {
                 self.list(body);
                 self.lines.push(format!("    bra top{label};\nend{label}:"));
             }
-            StmtKind::StoreMatrix(..) | StmtKind::Converged(_) => {
+            StmtKind::StoreMatrix(..) => {
                 unreachable!("the passes remove {statement}")
             }
         }

@@ -1,8 +1,8 @@
 //! Formulas for the float operations that a target may lack: `f16` conversions, transcendental
 //! functions and fused multiply-add.
 
-use std::f64::consts::{FRAC_1_PI, LN_2, PI};
-use std::mem;
+use std::f64::consts::{FRAC_1_PI, PI};
+use std::{f32, mem};
 
 use crate::ir::{Term, Ty, Unary};
 use crate::pass::Profile;
@@ -77,6 +77,22 @@ fn sum_rounded_to_odd<'a>(a: Term<'a>, b: Term<'a>) -> Term<'a> {
 /// The difference between the exponent biases of f32 and f16, shifted to an f32's exponent field.
 const REBIAS: u32 = (127 - 15) << 23;
 
+/// The bits of an f32 whose exponent field is 1.
+const EXPONENT_UNIT: f64 = (1 << 23) as f64;
+
+/// The `F32` that is the nearest f16, in a third of the operations of converting there and back.
+/// Unless `x` is infinite or NaN, it must be below 2¹¹⁴ in size.
+pub(super) fn round_to_half(x: Term<'_>) -> Term<'_> {
+    let bits = x.bitcast(Ty::U32);
+    // The last place of this number, and of its sum with `x`, is that of an f16 near `x`. For an
+    // infinity or a NaN it is some small number.
+    let exponent = (bits & f32::INFINITY.to_bits()).max(REBIAS + (1 << 23));
+    let large = (exponent + ((13 << 23) + (1 << 22))).bitcast(Ty::F32);
+    // The first product overflows where an f16 does.
+    let rounded = ((x + large) - large) * 2_f64.powi(112) * 2_f64.powi(-112);
+    (rounded.bitcast(Ty::U32) | (bits & (1 << 31))).bitcast(Ty::F32)
+}
+
 fn to_half(x: Term<'_>) -> Term<'_> {
     let (bits, size) = (x.bitcast(Ty::U32), x.abs());
     let magnitude = size.bitcast(Ty::U32);
@@ -97,30 +113,37 @@ fn from_half(bits: Term<'_>) -> Term<'_> {
         .bitcast(Ty::F32)
 }
 
-/// The first `count` Taylor coefficients of `exp(factor * x)`.
-fn series(factor: f64, count: u32) -> Vec<f64> {
-    let next = |term: &mut f64, n| Some(mem::replace(term, *term * factor / f64::from(n)));
+/// The first `count` Taylor coefficients of the exponential function.
+fn series(count: u32) -> Vec<f64> {
+    let next = |term: &mut f64, n| Some(mem::replace(term, *term / f64::from(n)));
     (1..=count).scan(1.0, next).collect()
 }
 
+/// A result below the least normal float is zero.
 fn exp2(x: Term<'_>) -> Term<'_> {
-    let bounded = x.clamp(-160.0, 130.0);
-    let whole = bounded.unary(Unary::Round);
-    let power = (bounded - whole).polynomial(&series(LN_2, 8)).ldexp(whole.convert(Ty::I32));
-    x.eq(x).select(power, x)
+    // The polynomial with the least relative error on [0, 1], 2e-9, among those that are 1 at 0.
+    const POWER: [f64; 7] =
+        [1.0, 0.693147044, 0.240229306, 0.0554852806, 0.00967545157, 0.00124678465, 0.00021612915];
+    let bounded = x.clamp(-127.0, 128.0);
+    let whole = bounded.unary(Unary::Floor);
+    // At the two bounds, these are the bits of zero and of infinity.
+    let scale = (whole * EXPONENT_UNIT + 127.0 * EXPONENT_UNIT).convert(Ty::I32).bitcast(Ty::F32);
+    x.eq(x).select((bounded - whole).polynomial(&POWER) * scale, x)
 }
 
 fn log2(x: Term<'_>) -> Term<'_> {
-    let (fraction, exponent) = x.frexp();
-    let low = fraction.lt(0.5_f64.sqrt());
-    let near_one = low.select(fraction * 2, fraction);
-    // The logarithm is twice the inverse hyperbolic tangent of this, which is small.
+    // The logarithm of (1 + r) / (1 - r) is r times this polynomial in r², with a relative error of
+    // 7e-10 where the quotient is between √½ and √2.
+    const ODD_POWERS: [f64; 4] = [2.88539008, 0.961798848, 0.576714351, 0.431737004];
+    let is_subnormal = x.lt(f64::from(f32::MIN_POSITIVE));
+    let bits = is_subnormal.select(x * EXPONENT_UNIT, x).bitcast(Ty::I32);
+    let exponent = (bits - f32::consts::FRAC_1_SQRT_2.to_bits()) >> 23;
+    let near_one = (bits - (exponent << 23)).bitcast(Ty::F32);
     let ratio = (near_one - 1) / (near_one + 1);
-    let odd_powers = [1.0, 3.0, 5.0, 7.0, 9.0].map(|power| 2.0 / LN_2 / power);
-    let whole = (exponent - low.convert(Ty::I32)).convert(Ty::F32);
-    let finite =
-        x.lt(f64::INFINITY).select(ratio * (ratio * ratio).polynomial(&odd_powers) + whole, x);
-    x.gt(0).select(finite, x.eq(0).select(x.constant(f64::NEG_INFINITY), f64::NAN))
+    let whole = exponent.convert(Ty::F32) - is_subnormal.select(x.constant(23), 0);
+    let finite = ratio * (ratio * ratio).polynomial(&ODD_POWERS) + whole;
+    let positive = x.lt(f64::INFINITY).select(finite, x);
+    x.gt(0).select(positive, x.eq(0).select(x.constant(f64::NEG_INFINITY), f64::NAN))
 }
 
 /// The sine of `x` plus `shift` times π.
@@ -132,7 +155,7 @@ fn sine(x: Term<'_>, shift: f64) -> Term<'_> {
     // If `x` is too large to be reduced accurately, the clamp still keeps the result within [-1,
     // 1].
     let rest = (x - turns * parts[0] - turns * parts[1] - turns * last).clamp(-1.6, 1.6);
-    let odd_terms: Vec<_> = series(1.0, 14).into_iter().skip(1).step_by(2).collect();
+    let odd_terms: Vec<_> = series(14).into_iter().skip(1).step_by(2).collect();
     let value = rest * (-(rest * rest)).polynomial(&odd_terms);
     let is_even = (halves * 0.5).unary(Unary::Floor).eq(halves * 0.5);
     x.abs().lt(f64::INFINITY).select(is_even.select(value, -value), f64::NAN)

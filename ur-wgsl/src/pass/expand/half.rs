@@ -7,26 +7,29 @@ use std::collections::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::ir::{Address, Binary, Builder, Kernel, Op, StmtKind, Term, Ty, Unary, Value, Var};
+use crate::pass::Profile;
 
 /// The one or two `F32` that stand for a value.
 type Halves<'a> = SmallVec<[Term<'a>; 2]>;
 
 struct Widener<'a> {
     builder: &'a Builder,
+    profile: &'a Profile,
     values: HashMap<Value, Halves<'a>>,
     vars: HashMap<(Var, usize), Var>,
 }
 
-pub(in crate::pass) fn widen(kernel: &mut Kernel) {
+pub(in crate::pass) fn widen(kernel: &mut Kernel, profile: &Profile) {
     let builder = Builder::after(kernel.counts);
-    let mut widener = Widener { builder: &builder, values: HashMap::new(), vars: HashMap::new() };
+    let mut widener =
+        Widener { builder: &builder, profile, values: HashMap::new(), vars: HashMap::new() };
     for body in kernel.bodies_mut() {
         builder.rewrite(body, &mut |kind| widener.statement(kind));
     }
     kernel.counts = builder.counts();
 }
 
-fn rounded(number: Term<'_>) -> Term<'_> {
+fn converted_twice(number: Term<'_>) -> Term<'_> {
     number.unary(Unary::ToHalf).unary(Unary::FromHalf)
 }
 
@@ -51,6 +54,14 @@ impl<'a> Widener<'a> {
         let parts = self.halves(value).into_iter().zip([0, 16]);
         let parts = parts.map(|(half, shift)| half.unary(Unary::ToHalf) << shift);
         parts.reduce(|low, high| low | high).expect("a value has a half")
+    }
+
+    /// Rounds the result of an operation on halves.
+    fn rounded(&self, number: Term<'a>) -> Term<'a> {
+        match self.profile.has_half_conversions {
+            true => converted_twice(number),
+            false => super::float::round_to_half(number),
+        }
     }
 
     fn var(&mut self, var: Var, half: usize) -> Var {
@@ -99,7 +110,7 @@ impl<'a> Widener<'a> {
         let builder = self.builder;
         let load = |at: Address| builder.emit(Ty::U32, Op::Load(at));
         match op {
-            Op::Unary(Unary::Convert, number) => smallvec![rounded(builder.term(number))],
+            Op::Unary(Unary::Convert, number) => smallvec![converted_twice(builder.term(number))],
             Op::Unary(Unary::Bitcast, bits) if bits.ty() != ty => {
                 decode(builder.term(bits).bitcast(Ty::U32), ty)
             }
@@ -107,9 +118,9 @@ impl<'a> Widener<'a> {
             Op::Binary(op @ (Binary::Min | Binary::Max), a, b) => {
                 self.each([a, b], |[a, b]| a.binary(op, b))
             }
-            Op::Binary(op, a, b) => self.each([a, b], |[a, b]| rounded(a.binary(op, b))),
+            Op::Binary(op, a, b) => self.each([a, b], |[a, b]| self.rounded(a.binary(op, b))),
             // The product of two halves is exact.
-            Op::Fma(a, b, c) => self.each([a, b, c], |[a, b, c]| rounded(a * b + c)),
+            Op::Fma(a, b, c) => self.each([a, b, c], |[a, b, c]| self.rounded(a * b + c)),
             Op::Select(condition, a, b) => {
                 self.each([a, b], |[a, b]| builder.term(condition).select(a, b))
             }

@@ -221,7 +221,6 @@ impl Simplifier<'_> {
             &StmtKind::Call(function) if !self.is_kept[function] => {
                 return self.list(&self.kernel.functions[function]);
             }
-            StmtKind::Converged(..) => {}
             kind => {
                 let mut kind = kind.clone();
                 kind.each_operand_mut(&mut |operand| *operand = self.value(*operand));

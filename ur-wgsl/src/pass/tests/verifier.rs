@@ -6,8 +6,8 @@ use smallvec::smallvec;
 
 use crate::ir::Ty::{Bool, F32, F64, I32, U32, U64};
 use crate::ir::{
-    self, Address, Atomic, Binary, Counts, Input, Kernel, Level, Memory, Op, Space, Stmt, StmtKind,
-    Ty, Unary, Value, Var,
+    self, Address, Atomic, Binary, Counts, Input, Kernel, Memory, Op, Space, Stmt, StmtKind, Ty,
+    Unary, Value, Var,
 };
 use crate::pass::verify::{Stage, verify};
 use crate::pass::{Pass, Profile};
@@ -193,7 +193,6 @@ fn what_a_stage_must_leave_out_is_caught() {
     catches_after(Stage::Lowering, "out of bounds", vec![StmtKind::Store(beyond, one(U32))]);
     let after = |pass| Stage::Pass(pass, Profile::default());
     for statement in [
-        StmtKind::Converged(Level::Group),
         branch(one(Bool), vec![store(one(U32))], vec![]),
         block(0, vec![store(one(U32))]),
         compute(U32, Op::Select(one(Bool), one(U32), one(U32))),

@@ -9,7 +9,7 @@ use std::ffi::CString;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ash::vk;
-use rspirv::spirv::{Capability, StorageClass};
+use rspirv::spirv::Capability;
 use smallvec::SmallVec;
 use ur_core::adapter::{self, Argument, Code, KernelInfo, Launch, Parameter, downcast, lock, log};
 use ur_core::{Error, ErrorKind, Result, Source};
@@ -23,7 +23,7 @@ use crate::hazards::BufferUse;
 use crate::memory::Mem;
 use crate::operation::{Action, Descriptor, Dispatch, Operation, TableUse};
 use crate::pipeline::{self, Shader, Specialisation, SubgroupDemands, invocations};
-use crate::reflect::{self, Binding, Declarations, EntryPoint, Interface};
+use crate::reflect::{Binding, Declarations, EntryPoint, Interface};
 use crate::run_time::{Cost, RunTimes};
 
 struct Module {
@@ -48,42 +48,34 @@ impl Program {
         let Code::VulkanSpirv(bytes) = source.code() else {
             return Err(adapter::lacks("compiler for this source"));
         };
-        let mut code = pipeline::words(bytes);
+        let code = pipeline::words(bytes);
         let declarations = Declarations::parse(&code)?;
         let entry_points = declarations.entry_points();
         if entry_points.is_empty() {
             return Err(Error::new(ErrorKind::BuildFailed, "the SPIR-V has no compute shader"));
         }
-        fit_16_bit_access(&mut code, &declarations, &context.physical.features)?;
+        check_16_bit_access(&declarations, &context.physical.features)?;
         // SAFETY: whoever made the source guarantees that it is valid for the device.
         let handle = unsafe { pipeline::create_module(&context.native, &code) }?;
         Ok(Self { module: Arc::new(Module { context: Arc::clone(context), handle }), entry_points })
     }
 }
 
-/// Refuses a module that has 16-bit uniforms or push constants on a device without them. Compilers
-/// also declare those capabilities for modules that have no such value, where they are taken out.
-fn fit_16_bit_access(
-    code: &mut [u32],
-    declarations: &Declarations,
-    features: &EnabledFeatures,
-) -> Result<()> {
-    let refuse = |place, feature| {
-        let message = format!("the shader has 16-bit {place}, but the device lacks {feature}");
-        Err(Error::new(ErrorKind::Unsupported, message))
-    };
-    if features.v11.uniform_and_storage_buffer16_bit_access == vk::FALSE {
-        if declarations.has_16_bit_values_in(StorageClass::Uniform) {
-            return refuse("values in a uniform buffer", "uniformAndStorageBuffer16BitAccess");
+/// Refuses a module that declares 16-bit uniforms or push constants on a device without them, which
+/// may have the feature `f16` all the same.
+fn check_16_bit_access(declarations: &Declarations, features: &EnabledFeatures) -> Result<()> {
+    let needs = [
+        (
+            Capability::UniformAndStorageBuffer16BitAccess,
+            features.v11.uniform_and_storage_buffer16_bit_access,
+        ),
+        (Capability::StoragePushConstant16, features.v11.storage_push_constant16),
+    ];
+    for (capability, has) in needs {
+        if has == vk::FALSE && declarations.capabilities().any(|declared| declared == capability) {
+            let message = format!("the device lacks the shader's capability {capability:?}");
+            return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let both = Capability::UniformAndStorageBuffer16BitAccess;
-        reflect::replace_capability(code, both, Capability::StorageBuffer16BitAccess)?;
-    }
-    if features.v11.storage_push_constant16 == vk::FALSE {
-        if declarations.has_16_bit_values_in(StorageClass::PushConstant) {
-            return refuse("push constants", "storagePushConstant16");
-        }
-        reflect::replace_capability(code, Capability::StoragePushConstant16, Capability::Shader)?;
     }
     Ok(())
 }

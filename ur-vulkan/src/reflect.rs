@@ -83,18 +83,6 @@ fn instructions(code: &[u32]) -> Result<Vec<(Option<Op>, Range<usize>)>> {
     Ok(found)
 }
 
-/// Makes the module declare the capability `new` wherever it declares `old`.
-pub(crate) fn replace_capability(code: &mut [u32], old: Capability, new: Capability) -> Result<()> {
-    for (opcode, words) in instructions(code)? {
-        if let (Some(Op::Capability), [_, capability]) = (opcode, &mut code[words])
-            && *capability == old as u32
-        {
-            *capability = new as u32;
-        }
-    }
-    Ok(())
-}
-
 fn is_needed(opcode: Op) -> bool {
     use Op::*;
     let is_type = matches!(
@@ -157,20 +145,11 @@ impl Declarations {
         self.module.entry_points.iter().filter_map(entry_point).collect()
     }
 
-    /// Whether a block of this storage class, `Uniform` or `PushConstant`, holds a 16-bit value.
-    pub(crate) fn has_16_bit_values_in(&self, class: StorageClass) -> bool {
-        let mut blocks = self.variables().filter(|variable| variable.class == class);
-        blocks.any(|block| !self.is_storage_buffer(&block) && self.has_16_bit_values(block.type_id))
-    }
-
-    fn has_16_bit_values(&self, type_id: Word) -> bool {
-        match self.definition(type_id) {
-            Some((Op::TypeInt | Op::TypeFloat, [bits, ..])) => literal(bits) == Some(16),
-            Some((Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeStruct, parts)) => {
-                parts.iter().filter_map(Operand::id_ref_any).any(|id| self.has_16_bit_values(id))
-            }
-            _ => false,
-        }
+    pub(crate) fn capabilities(&self) -> impl Iterator<Item = Capability> {
+        self.module.capabilities.iter().filter_map(|declaration| match declaration.operands[..] {
+            [Operand::Capability(capability)] => Some(capability),
+            _ => None,
+        })
     }
 
     /// The opcode and the operands of the type, constant or variable with this id.
@@ -273,10 +252,9 @@ impl Declarations {
 
     fn uses_subgroups(&self) -> bool {
         let subgroups = Capability::GroupNonUniform as u32..=Capability::GroupNonUniformQuad as u32;
-        self.module.capabilities.iter().any(|declaration| match declaration.operands[..] {
-            [Operand::Capability(Capability::CooperativeMatrixKHR)] => true,
-            [Operand::Capability(capability)] => subgroups.contains(&(capability as u32)),
-            _ => false,
+        self.capabilities().any(|capability| {
+            capability == Capability::CooperativeMatrixKHR
+                || subgroups.contains(&(capability as u32))
         })
     }
 

@@ -6,14 +6,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::PipelineShaderStageCreateFlags as StageFlags;
 use libtest_mimic::Trial;
-use ur_core::{ErrorKind, Queue, Result};
+use rspirv::spirv::{Capability, Op};
+use ur_core::{ErrorKind, Queue, Result, Source};
 use ur_wgsl::{Bind, Kernel, Module};
 
 use crate::{card, queue};
 
 pub(crate) fn trials() -> Vec<Trial> {
     ur_tests::alone![
-        only_kernels_with_16_bit_constants_need_the_features_for_those,
+        only_native_shaders_need_the_features_for_16_bit_constants,
         a_kernel_with_more_buffers_than_a_stage_takes_is_refused,
         a_kernel_with_subgroups_is_pinned_to_the_reported_size_and_to_full_ones,
     ]
@@ -35,23 +36,29 @@ fn build(
     Module::new(&source)?.kernel(queue.context(), "main")
 }
 
-fn only_kernels_with_16_bit_constants_need_the_features_for_those() -> Result<()> {
+fn only_native_shaders_need_the_features_for_16_bit_constants() -> Result<()> {
     card::LACKS_16_BIT_CONSTANTS.store(true, Relaxed);
     let queue = queue()?;
-    let declarations = "enable f16; var<immediate> value: f32;";
-    let kernel = build(&queue, declarations, "f16", 1, "out[1] = f16(value) * 2h;")?;
-    let out = queue.context().buffer::<u8>(4)?;
-    kernel.launch(&queue, [1], &[Bind::name("out", &out), Bind::immediates(&1.5_f32)])?;
-    assert_eq!(queue.read_vec(&out)?, [0, 0, 0x00, 0x42], "the second f16 should be 3");
+    let declarations = "enable f16; var<immediate> a: vec2h;
+        @group(0) @binding(1) var<uniform> b: vec2h;";
+    let kernel = build(&queue, declarations, "f16", 1, "out[1] = a.x * b.y;")?;
+    let [out, b] = [queue.context().buffer::<u8>(4)?, queue.context().buffer(4)?];
+    // As f16, 0x4000 is 2, 0x3e00 is 1.5 and 0x4200 is 3.
+    queue.write(&b, &[0, 0, 0x00, 0x40])?;
+    let a = Bind::immediate_bytes(&[0x00, 0x3e, 0, 0]);
+    kernel.launch(&queue, [1], &[Bind::name("out", &out), Bind::name("b", &b), a])?;
+    assert_eq!(queue.read_vec(&out)?, [0, 0, 0x00, 0x42]);
 
-    for (variable, feature) in [
-        ("@group(0) @binding(1) var<uniform>", "uniformAndStorageBuffer16BitAccess"),
-        ("var<immediate>", "storagePushConstant16"),
-    ] {
-        let declarations = format!("enable f16; {variable} value: vec2h;");
-        let error = build(&queue, &declarations, "f16", 1, "out[0] = value.x;").unwrap_err();
+    let (header, rest) = include_bytes!("../../../ur-tests/src/kernels/add.spv").split_at(20);
+    for capability in
+        [Capability::UniformAndStorageBuffer16BitAccess, Capability::StoragePushConstant16]
+    {
+        let declaration = [2 << 16 | Op::Capability as u32, capability as u32];
+        let code = [header, declaration.map(u32::to_ne_bytes).as_flattened(), rest].concat();
+        // SAFETY: it is valid but for the capability, which the adapter checks.
+        let error = queue.context().program(&[unsafe { Source::vulkan_spirv(&code) }]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
-        assert!(error.message().ends_with(feature), "{error}");
+        assert!(error.message().ends_with(&format!("{capability:?}")), "{error}");
     }
     Ok(())
 }

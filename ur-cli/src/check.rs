@@ -81,8 +81,8 @@ struct Binding {
 struct Variable {
     name: String,
     r#type: String,
-    /// Size in bytes. A runtime-sized array counts as one element.
-    bytes: u64,
+    /// Size in bytes. A runtime-sized array counts as one element. A texture or a sampler has none.
+    bytes: Option<u64>,
     /// The bytes that each further element of a runtime-sized array adds.
     stride: Option<u64>,
 }
@@ -158,9 +158,14 @@ fn variable(name: &str, ty: &Type) -> Variable {
     Variable {
         name: name.into(),
         r#type: ty.name.clone(),
-        bytes: ty.size,
+        bytes: Some(ty.size),
         stride: ty.runtime_array().map(|array| array.stride),
     }
+}
+
+/// A texture or a sampler.
+fn handle(name: &str, ty: &str) -> Variable {
+    Variable { name: name.into(), r#type: ty.into(), bytes: None, stride: None }
 }
 
 /// Adds each struct in `ty` to `structs`, unless it is there already.
@@ -187,8 +192,9 @@ fn collect_structs(ty: &Type, structs: &mut Vec<Struct>) {
 fn check(module: &Module, name: &str, constants: &[(&str, f64)]) -> Result<EntryPoint> {
     let shader = module.compile(name, constants)?;
     Target::ALL.iter().try_for_each(|&target| shader.emit(target).map(drop))?;
-    let Interface { workgroup_size, bindings, immediates, workgroup_bytes, features, .. } =
-        shader.interface();
+    let Interface {
+        workgroup_size, bindings, samplers, immediates, workgroup_bytes, features, ..
+    } = shader.interface();
     let mut structs = Vec::new();
     bindings
         .iter()
@@ -198,20 +204,39 @@ fn check(module: &Module, name: &str, constants: &[(&str, f64)]) -> Result<Entry
     let bindings = bindings.iter().map(|binding| Binding {
         group: binding.slot.group,
         binding: binding.slot.binding,
-        space: if binding.space == AddressSpace::Uniform { "uniform" } else { "storage" },
+        space: match binding.space {
+            AddressSpace::Uniform => "uniform",
+            AddressSpace::Handle => "texture",
+            _ => "storage",
+        },
         access: match binding.access {
             Access::ReadOnly => "read",
             Access::WriteOnly => "write",
             _ => "read_write",
         },
-        variable: variable(&binding.name, &binding.ty),
+        variable: match binding.texture {
+            Some(_) => handle(&binding.name, &binding.ty.name),
+            None => variable(&binding.name, &binding.ty),
+        },
     });
+    let samplers = samplers.iter().map(|sampler| Binding {
+        group: sampler.slot.group,
+        binding: sampler.slot.binding,
+        space: "sampler",
+        access: "read",
+        variable: handle(
+            &sampler.name,
+            if sampler.compares { "sampler_comparison" } else { "sampler" },
+        ),
+    });
+    let mut bindings: Vec<_> = bindings.chain(samplers).collect();
+    bindings.sort_by_key(|binding| (binding.group, binding.binding));
     Ok(EntryPoint {
         name: name.into(),
         workgroup_size: *workgroup_size,
         workgroup_bytes: *workgroup_bytes,
         features: features.names().collect(),
-        bindings: bindings.collect(),
+        bindings,
         immediates: immediates.as_ref().map(|data| variable(&data.name, &data.ty)),
         structs,
     })
@@ -223,7 +248,8 @@ fn paragraph(entry_point: &EntryPoint) -> String {
         let more = stride
             .map(|stride| format!(" with one element, and {stride} for each more"))
             .unwrap_or_default();
-        format!("{name}: {type}, {bytes} bytes{more}")
+        let size = bytes.map(|bytes| format!(", {bytes} bytes")).unwrap_or_default();
+        format!("{name}: {type}{size}{more}")
     };
     let needs = if features.is_empty() {
         String::new()

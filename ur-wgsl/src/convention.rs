@@ -9,7 +9,9 @@
 //! | 3 | where this part of the grid starts, in workgroups. A grid beyond the device's limit is split |
 //! | 3 | the size of the whole grid, in workgroups |
 //! | 2 for each binding | its offset from the start of its buffer, in bytes, and its array's length |
-//! | the rest | the immediate data |
+//! | as many as it fills | the immediate data |
+//! | 10 for each binding that is a texture | its size, its pitches and its format |
+//! | 1 for each sampler | its filter, its comparison and its addressing |
 
 /// The index of the word that holds the origin of this part of the grid along an axis.
 pub(crate) const fn origin(axis: usize) -> usize {
@@ -39,3 +41,73 @@ pub(crate) const fn immediates(bindings: usize) -> usize {
 
 /// What a kernel writes to the first word of its report buffer when the driver has cut a loop short.
 pub(crate) const LOOP_CUT_SHORT: u32 = 1;
+
+/// The index of the first word that describes a texture, after this much immediate data.
+pub(crate) const fn textures(bindings: usize, immediate_bytes: usize) -> usize {
+    immediates(bindings) + immediate_bytes.div_ceil(4)
+}
+
+/// The number of words that describe a texture.
+pub(crate) const TEXTURE_WORDS: usize = 10;
+
+/// The words that describe a texture: numbers for a launch, and terms for lowering.
+pub(crate) struct TextureWords<T> {
+    /// The width, the height, and the depth or number of layers. None is zero.
+    pub(crate) size: [T; 3],
+    /// The texels from one row to the next, and from one layer to the next.
+    pub(crate) pitches: [T; 2],
+    pub(crate) format: FormatWords<T>,
+}
+
+/// The words that describe a texel format.
+pub(crate) struct FormatWords<T> {
+    /// The `Encoding` in the low byte, and above it the binary logarithm of a texel's size in bytes.
+    pub(crate) kind: T,
+    /// A byte for each of red, green, blue and alpha, with its first bit in a texel.
+    pub(crate) offsets: T,
+    /// A byte for each channel, with its width in bits. One that the format lacks has none.
+    pub(crate) widths: T,
+    /// The bits of the `f32` that makes a whole number a fraction, for colours and for alpha.
+    pub(crate) scales: [T; 2],
+}
+
+impl<T> TextureWords<T> {
+    /// Makes each word from its index.
+    pub(crate) fn from_fn(word: impl Fn(usize) -> T) -> Self {
+        let format = FormatWords::from_fn(|index| word(5 + index));
+        Self { size: [0, 1, 2].map(&word), pitches: [3, 4].map(&word), format }
+    }
+
+    pub(crate) fn into_array(self) -> [T; TEXTURE_WORDS] {
+        let Self { size: [width, height, depth], pitches: [row, layer], format } = self;
+        let [kind, offsets, widths, colour, alpha] = format.into_array();
+        [width, height, depth, row, layer, kind, offsets, widths, colour, alpha]
+    }
+}
+
+impl<T> FormatWords<T> {
+    /// Makes each word from its index.
+    pub(crate) fn from_fn(word: impl Fn(usize) -> T) -> Self {
+        Self { kind: word(0), offsets: word(1), widths: word(2), scales: [3, 4].map(word) }
+    }
+
+    pub(crate) fn into_array(self) -> [T; 5] {
+        let Self { kind, offsets, widths, scales: [colour, alpha] } = self;
+        [kind, offsets, widths, colour, alpha]
+    }
+}
+
+/// The bits of a sampler's word.
+pub(crate) mod sampler {
+    /// Set if the filter is linear.
+    pub(crate) const LINEAR: u32 = 1;
+    /// Set if a comparison holds where the reference is less than the texel.
+    pub(crate) const LESS: u32 = 1 << 1;
+    /// Set if it holds where they are equal.
+    pub(crate) const EQUAL: u32 = 1 << 2;
+    /// Set if it holds where the reference is greater.
+    pub(crate) const GREATER: u32 = 1 << 3;
+    /// The first bit of the `Addressing` along the width. Those of the other axes follow.
+    pub(crate) const ADDRESSING: u32 = 4;
+    pub(crate) const ADDRESSING_BITS: u32 = 2;
+}

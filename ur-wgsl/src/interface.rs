@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use ur_core::{Access, Features};
 
+use crate::TexelFormat;
+
 /// The inputs of an entry point, and what it needs of a device.
 ///
 /// ```
@@ -24,13 +26,15 @@ pub struct Interface {
     pub name: String,
     /// The entry point's `@workgroup_size`.
     pub workgroup_size: [u32; 3],
-    /// The bindings that the entry point uses, ordered by slot.
+    /// The buffers and textures that the entry point uses, ordered by slot.
     pub bindings: Vec<Binding>,
+    /// The samplers that the entry point uses, ordered by slot.
+    pub samplers: Vec<SamplerBinding>,
     /// The `var<immediate>`, if the entry point uses one.
     pub immediates: Option<Immediates>,
     /// Total size of the workgroup variables, in bytes.
     pub workgroup_bytes: u64,
-    /// Which of `F16`, `F64`, `INT64` and `SUBGROUPS` the device must have.
+    /// Which of `F16`, `F64`, `INT64`, `INT64_ATOMICS` and `SUBGROUPS` the device must have.
     pub features: Features,
 }
 
@@ -47,7 +51,7 @@ pub struct Slot {
     pub binding: u32,
 }
 
-/// A storage or uniform buffer of an entry point.
+/// A storage buffer, a uniform buffer or a texture of an entry point.
 ///
 /// ```
 /// let source = "@group(0) @binding(2) var<storage, read_write> total: u32;
@@ -69,8 +73,76 @@ pub struct Binding {
     /// What the entry point's code does with the variable, whatever its declaration allows. Taking only
     /// its `arrayLength` counts as reading.
     pub access: Access,
-    /// The variable's type.
+    /// The variable's type. A texture has its own name, and the layout of an `array<u32>`.
     pub ty: Arc<Type>,
+    /// What the variable takes, if it is a texture.
+    pub texture: Option<TextureType>,
+}
+
+/// The textures that a [`Binding`] takes.
+///
+/// ```
+/// let source = "@group(0) @binding(0) var picture: texture_storage_2d<rgba8unorm, write>;
+///     @compute @workgroup_size(1) fn main() { textureStore(picture, vec2(0), vec4(1.0)); }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// let picture = shader.interface().bindings[0].texture.unwrap();
+/// assert_eq!(picture.format, Some(ur_wgsl::TexelFormat::Rgba8Unorm));
+/// # Ok::<(), ur_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TextureType {
+    /// The coordinates that a texel has.
+    pub dimension: Dimension,
+    /// The type of a channel in the shader: `F32`, `U32` or `I32`.
+    pub scalar: Scalar,
+    /// The format of a storage texture. Any other takes each format that has its `scalar`.
+    pub format: Option<TexelFormat>,
+    /// Whether it is a depth texture, which takes only `depth32float`.
+    pub is_depth: bool,
+}
+
+/// The coordinates of a texel in a [`TextureType`].
+///
+/// ```
+/// let source = "@group(0) @binding(0) var layers: texture_2d_array<f32>;
+///     @compute @workgroup_size(1) fn main() { let count = textureNumLayers(layers); }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// assert_eq!(shader.interface().bindings[0].texture.unwrap().dimension, ur_wgsl::Dimension::D2Array);
+/// # Ok::<(), ur_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dimension {
+    /// One coordinate.
+    D1,
+    /// Two coordinates.
+    D2,
+    /// Two coordinates and a layer.
+    D2Array,
+    /// Three coordinates.
+    D3,
+}
+
+/// A sampler of an entry point.
+///
+/// ```
+/// let source = "@group(0) @binding(0) var picture: texture_2d<f32>;
+///     @group(0) @binding(1) var blend: sampler;
+///     @compute @workgroup_size(1) fn main() { _ = textureGather(0, picture, blend, vec2(0.5)); }";
+/// let shader = ur_wgsl::Module::new(source)?.compile("main", &[])?;
+/// assert_eq!(shader.interface().samplers[0].name, "blend");
+/// # Ok::<(), ur_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SamplerBinding {
+    /// The variable's name.
+    pub name: String,
+    /// The variable's `@group` and `@binding`.
+    pub slot: Slot,
+    /// Whether it is a `sampler_comparison`.
+    pub compares: bool,
 }
 
 /// The address space of a [`Binding`].
@@ -89,6 +161,8 @@ pub enum AddressSpace {
     Storage,
     /// A `var<uniform>`.
     Uniform,
+    /// A texture.
+    Handle,
 }
 
 /// An entry point's `var<immediate>`, which other APIs call push constants.
@@ -311,6 +385,12 @@ impl fmt::Display for Slot {
 }
 
 impl fmt::Display for Binding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} (slot {})", self.name, self.slot)
+    }
+}
+
+impl fmt::Display for SamplerBinding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?} (slot {})", self.name, self.slot)
     }

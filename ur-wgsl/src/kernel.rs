@@ -15,6 +15,7 @@ use ur_core::{
 
 use crate::build::DeviceBuilds;
 use crate::element::Element;
+use crate::texture::{self, Sampler, Texture, Variable};
 use crate::{Binding, Immediates, Interface, RuntimeArray, Shader, Slot, convention};
 
 /// A [`Shader`](crate::Shader) that has been built for the devices of a context. Threads and queues can
@@ -60,15 +61,17 @@ pub struct Kernel {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Bind<'a> {
-    value: Value<'a>,
+    pub(crate) value: Value<'a>,
     element: Element,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Value<'a> {
+pub(crate) enum Value<'a> {
     ByName(&'a str, Slice<'a, u8>),
     BySlot(Slot, Slice<'a, u8>),
     Immediates(&'a [u8]),
+    Texture(Variable<'a>, Texture<'a>),
+    Sampler(Variable<'a>, Sampler),
 }
 
 /// Where a launch goes: a [`&Queue`](Queue), an [`Enqueue`] with its wait list and event, or a
@@ -163,7 +166,11 @@ impl<'a> Bind<'a> {
 
     /// The bytes of the `var<immediate>`, whatever its type. They are copied during the launch call.
     pub fn immediate_bytes(bytes: &'a [u8]) -> Self {
-        Self { value: Value::Immediates(bytes), element: Element::of::<u8>() }
+        Self::untyped(Value::Immediates(bytes))
+    }
+
+    pub(crate) fn untyped(value: Value<'a>) -> Self {
+        Self { value, element: Element::of::<u8>() }
     }
 }
 
@@ -209,7 +216,7 @@ impl Kernel {
     /// Nothing runs if the launch is refused, which is with:
     ///
     /// - `InvalidArguments` if a variable in use is not given exactly once, is given a Rust type that
-    ///   does not [fit](Bind), or is given a buffer whose [`Access`] forbids its use;
+    ///   does not [fit](Bind) or a texture or sampler of another kind, or is given a buffer whose [`Access`] forbids its use;
     /// - `InvalidSize` or `Misaligned` if a slice is too small or misaligned for its variable;
     /// - `Overlap` if a binding that is written overlaps another;
     /// - `InvalidGrid` if a global id would not fit a `u32`;
@@ -270,6 +277,7 @@ impl Kernel {
             words.resize(first + bytes.len().div_ceil(4), 0);
             bytemuck::cast_slice_mut(&mut words[first..])[..bytes.len()].copy_from_slice(bytes);
         }
+        texture::append_words(self.interface(), binds, &mut words)?;
         let argument = |(binding, slice): (&Binding, _)| match binding.access {
             Access::ReadOnly => Arg::read::<u8>(slice),
             Access::WriteOnly => Arg::write(slice),
@@ -296,6 +304,9 @@ impl Kernel {
         let mut matching = binds.iter().filter_map(|bind| match bind.value {
             Value::ByName(name, slice) if name == binding.name => Some((slice, bind.element)),
             Value::BySlot(slot, slice) if slot == binding.slot => Some((slice, bind.element)),
+            Value::Texture(variable, texture) if binding.texture.is_some() => {
+                variable.is(&binding.name, binding.slot).then_some((texture.slice, bind.element))
+            }
             _ => None,
         });
         let message = match (matching.next(), matching.next()) {

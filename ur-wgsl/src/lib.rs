@@ -21,6 +21,7 @@
 //! |---|---|
 //! | `module`, `kernel`, `interface` | the objects that programs hold, exported here at the top |
 //! | `build` | making a shader into a driver's kernel, for one device |
+//! | `texture` | textures, samplers and texel formats, exported here too |
 //! | `element` | whether a Rust type fits the WGSL type that it is bound to |
 //! | [`limits`] | how large a shader may be |
 //! | `front` | parsing, type checking, constant expressions, uniformity, errors |
@@ -41,13 +42,13 @@ pub mod limits;
 mod lower;
 mod module;
 mod pass;
-mod texel;
+mod texture;
 
 pub use codegen::Target;
 pub use interface::{
-    AddressSpace, Binding, Immediates, Interface, Member, Override, Parts, RuntimeArray, Scalar,
-    Slot, Type,
+    AddressSpace, Binding, Dimension, Immediates, Interface, Member, Override, Parts, RuntimeArray,
+    SamplerBinding, Scalar, Slot, TextureType, Type,
 };
 pub use kernel::{Bind, Kernel, Launcher};
 pub use module::{Module, Shader};
-pub use texel::TexelFormat;
+pub use texture::{Addressing, Compare, Filter, Sampler, TexelFormat, Texture, Variable};

@@ -41,5 +41,7 @@ pub const WORKGROUP_BYTES: u32 = 256 << 10;
 pub const WORKGROUP_ITEMS: u32 = 1024;
 /// Size of a uniform binding's type, in bytes.
 pub const UNIFORM_BYTES: u32 = 64 << 10;
-/// Bindings that an entry point uses.
+/// Texels along one side of a texture, which an `f32` can count exactly.
+pub const TEXTURE_SIZE: u32 = 1 << 24;
+/// Bindings that an entry point uses, samplers included.
 pub const BINDINGS: usize = 64;

@@ -140,8 +140,8 @@ impl Module {
         }
         sources.compile(|| {
             let program = front::specialise(sources, outline, entry_point, constants)?;
-            let (mut interface, bindings) = front::interface(&program)?;
-            let kernel = lower::lower(&program, &interface, &bindings)?;
+            let (mut interface, resources) = front::interface(&program)?;
+            let kernel = lower::lower(&program, &interface, &resources)?;
             // Some built-ins of `f64` work on its bits.
             if kernel.uses(|ty| ty.is_wide() && ty.is_integer()) {
                 interface.features |= Features::INT64;

@@ -1,4 +1,4 @@
-//! File formats that `ur run` neither reads nor writes, and must not take for raw data.
+//! File formats that `ur run` neither reads into a buffer nor writes from one, and must not take for raw data.
 //!
 //! A kernel would compute on such a file's header or text and report success. They are recognised by
 //! name and by content, as a pipe has no telling name. `bytes:FILE` skips this check.
@@ -7,7 +7,7 @@ use std::path::Path;
 
 const TABLE: &str = "a table of numbers as text, such as .csv";
 const ZIP: &str = "a zip archive, such as .npz";
-const PNG: &str = "a PNG picture";
+const PNG: &str = "a PNG picture, which only a texture takes";
 const HDF5: &str = "an HDF5 file";
 
 const EXTENSIONS: [(&str, &str); 6] = [
@@ -19,8 +19,10 @@ const EXTENSIONS: [(&str, &str); 6] = [
     ("gz", "compressed with gzip"),
 ];
 
+pub(super) const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+
 const SIGNATURES: [(&[u8], &str); 3] =
-    [(b"PK\x03\x04", ZIP), (b"\x89PNG\r\n\x1a\n", PNG), (b"\x89HDF\r\n\x1a\n", HDF5)];
+    [(b"PK\x03\x04", ZIP), (PNG_SIGNATURE, PNG), (b"\x89HDF\r\n\x1a\n", HDF5)];
 
 /// How much of a file is looked at to tell whether it is text.
 const SAMPLE_BYTES: usize = 64 << 10;

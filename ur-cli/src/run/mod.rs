@@ -8,6 +8,7 @@ mod format;
 mod layout;
 mod npy;
 mod save;
+mod texture;
 mod values;
 
 use std::collections::BTreeMap;
@@ -20,12 +21,13 @@ use std::time::Instant;
 use anyhow::{Context as _, Result, bail};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use serde::Serialize;
-use unified_runtime::wgsl::{Bind, Binding, Interface, Slot};
-use unified_runtime::{Buffer, Context, Queue, Selector};
+use unified_runtime::wgsl::{Bind, Binding, Interface, SamplerBinding, Slot, Texture};
+use unified_runtime::{Buffer, Context, Queue, Selector, Slice};
 
 use self::contents::{Contents, Loaded};
 use self::npy::Array;
 use self::save::{Destination, Output};
+use self::texture::Texels;
 use self::values::Values;
 use crate::source::Source;
 use crate::{misuse, number, output};
@@ -43,7 +45,8 @@ pub(crate) struct Run {
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_groups)]
     groups: [usize; 3],
 
-    /// A buffer: SLOT=FILE, SLOT=FILE.npy, SLOT=bytes:FILE, SLOT=zeros:BYTES or SLOT=u32:1,2,f32:0.5
+    /// A buffer: SLOT=FILE, SLOT=FILE.npy, SLOT=bytes:FILE, SLOT=zeros:BYTES or SLOT=u32:1,2,f32:0.5.
+    /// A texture: SLOT=FILE.png or SLOT=texture:FORMAT:WxH:DATA, with WxHxD for layers. A sampler: SLOT=sampler:FILTER,ADDRESSING
     #[arg(long, value_name = "SLOT=CONTENTS", value_parser = slot_and(Contents::parse))]
     bind: Vec<(Slot, Contents)>,
 
@@ -51,7 +54,7 @@ pub(crate) struct Run {
     #[arg(long, value_name = "VALUES", value_parser = Values::parse)]
     immediate: Option<Values>,
 
-    /// Write a buffer out afterwards: as a .npy if FILE is named so, else or with bytes:FILE as raw bytes
+    /// Write a buffer or a texture out afterwards: as a .npy or a .png if FILE is named so, else or with bytes:FILE as raw bytes
     #[arg(long, value_name = "SLOT=FILE", value_parser = slot_and(SaveTo::parse))]
     save: Vec<(Slot, SaveTo)>,
 
@@ -118,8 +121,14 @@ impl SaveTo {
         Ok(Self { path: raw.map_or(text, |(_, path)| path).into(), is_raw: raw.is_some() })
     }
 
-    fn destination(&self) -> Result<Destination> {
-        if let Some(format) = format::unsupported_name(&self.path).filter(|_| !self.is_raw) {
+    fn is_png(&self) -> bool {
+        !self.is_raw && format::has_extension(&self.path, "png")
+    }
+
+    /// `may_be_texture` says whether what is bound to the slot could be saved as a picture.
+    fn destination(&self, may_be_texture: bool) -> Result<Destination> {
+        let is_known = self.is_raw || self.is_png() && may_be_texture;
+        if let Some(format) = format::unsupported_name(&self.path).filter(|_| !is_known) {
             bail!(
                 "by its name it is {format}. Name a .npy, or give bytes:{} to write raw bytes there",
                 self.path.display()
@@ -150,8 +159,12 @@ impl Run {
     /// Finds the destination of each `--save`, in order.
     fn destinations(&self, json: bool) -> Result<Vec<Destination>> {
         let mut destinations = Vec::<Destination>::new();
-        for (_, target) in &self.save {
-            let found = target.destination().with_context(|| save::cannot_write(&target.path))?;
+        for (slot, target) in &self.save {
+            let may_be_texture =
+                matches!(self.contents_of(*slot), Some(Contents::Texture(..) | Contents::File(_)));
+            let found = target
+                .destination(may_be_texture)
+                .with_context(|| save::cannot_write(&target.path))?;
             let name = target.path.display();
             if destinations.iter().any(|earlier| earlier.is_same(&found)) {
                 return Err(misuse(format!("{name} is saved twice")));
@@ -182,6 +195,10 @@ impl Run {
                 )
             })?;
             let context = || format!("the binding {binding}");
+            if let Some(texture) = binding.texture {
+                all.insert(*slot, contents.load_texture(texture).with_context(context)?);
+                continue;
+            }
             let loaded = contents.load().with_context(context)?;
             contents.check(&loaded, ty).with_context(context)?;
             if (loaded.size as u64) < ty.size {
@@ -194,6 +211,19 @@ impl Run {
                 );
             }
             all.insert(*slot, loaded);
+        }
+        for (slot, target) in self.save.iter().filter(|(_, target)| target.is_png()) {
+            let texels = all[slot].texels.with_context(|| format!("slot {slot} is not a texture"));
+            texels
+                .and_then(Texels::as_picture)
+                .with_context(|| save::cannot_write(&target.path))?;
+        }
+        for sampler @ SamplerBinding { slot, .. } in &interface.samplers {
+            if !matches!(self.contents_of(*slot), Some(Contents::Sampler(_))) {
+                bail!(
+                    "{entry_point:?} uses the binding {sampler}: give it with --bind {slot}=sampler:..."
+                );
+            }
         }
         if let (Some(variable), Some(values)) = (&interface.immediates, &self.immediate) {
             values
@@ -220,6 +250,7 @@ impl Run {
         loaded
             .array
             .clone()
+            .or_else(|| loaded.texels.map(Array::of_texels))
             .unwrap_or_else(|| Array::flat(&binding.ty, loaded.size as u64))
             .header()
     }
@@ -227,16 +258,18 @@ impl Run {
 
 /// Moves the contents to a new buffer, and frees their host memory.
 fn upload(queue: &Queue, loaded: &mut Loaded) -> Result<Buffer<u8>> {
-    let buffer = queue.context().buffer(loaded.size)?;
+    // A kernel reads a texture by whole words.
+    let size = if loaded.texels.is_some() { loaded.size.next_multiple_of(4) } else { loaded.size };
+    let buffer = queue.context().buffer(size)?;
     match loaded.bytes.take() {
-        Some(bytes) => queue.write(&buffer, &bytes)?,
+        Some(bytes) => queue.write(buffer.slice(..bytes.len())?, &bytes)?,
         // A new buffer is zeroed at its first use, which would be in the timed launch.
         None => queue.fill(&buffer, 0)?,
     }
     Ok(buffer)
 }
 
-fn download(queue: &Queue, buffer: &Buffer<u8>, file: &mut dyn Write) -> Result<()> {
+fn download(queue: &Queue, buffer: Slice<'_, u8>, file: &mut dyn Write) -> Result<()> {
     for start in (0..buffer.len()).step_by(PIECE_BYTES) {
         let end = buffer.len().min(start + PIECE_BYTES);
         file.write_all(&queue.read_vec(buffer.slice(start..end)?)?)?;
@@ -260,10 +293,20 @@ pub(crate) fn run(selector: &Selector, arguments: &Run, json: bool) -> Result<()
         buffers.insert(slot, upload(&queue, loaded).with_context(|| format!("slot {slot}"))?);
     }
     let immediates = arguments.immediate.as_ref().map(Values::bytes);
-    let binds: Vec<_> = (buffers.iter())
-        .map(|(slot, buffer)| Bind::slot(slot.group, slot.binding, buffer))
-        .chain(immediates.as_deref().map(Bind::immediate_bytes))
-        .collect();
+    let mut binds: Vec<_> = immediates.as_deref().map(Bind::immediate_bytes).into_iter().collect();
+    for (&slot, buffer) in &buffers {
+        binds.push(match loaded[&slot].texels {
+            Some(Texels { format, size }) => Bind::texture(
+                slot,
+                Texture::new(buffer, format, size).with_context(|| format!("slot {slot}"))?,
+            ),
+            None => Bind::slot(slot.group, slot.binding, buffer),
+        });
+    }
+    binds.extend(arguments.bind.iter().filter_map(|(slot, contents)| match contents {
+        Contents::Sampler(sampler) => Some(Bind::sampler(*slot, *sampler)),
+        _ => None,
+    }));
     queue.finish()?;
 
     let (runs, mut times) = (arguments.repeat.map_or(1, NonZero::get), Vec::new());
@@ -280,8 +323,12 @@ pub(crate) fn run(selector: &Selector, arguments: &Run, json: bool) -> Result<()
     for ((slot, target), destination) in arguments.save.iter().zip(&destinations) {
         let binding = binding_at(interface, *slot).expect("`load` refuses to save an unused slot");
         let header = arguments.header(binding, &loaded[slot], target, destination)?;
-        let (queue, buffer) = (&queue, &buffers[slot]);
+        let (queue, buffer) = (&queue, buffers[slot].slice(..loaded[slot].size)?);
+        let picture = loaded[slot].texels.filter(|_| target.is_png());
         let contents = Box::new(move |file: &mut dyn Write| {
+            if let Some(texels) = picture {
+                return texels.write_png(&queue.read_vec(buffer)?, file);
+            }
             file.write_all(&header)?;
             download(queue, buffer, file)
         });

@@ -4,9 +4,9 @@
 //! an integer is never read as a float, nor the other way round.
 
 use anyhow::{Context, Result, bail};
-use unified_runtime::wgsl::{Scalar, Type};
+use unified_runtime::wgsl::{Scalar, TexelFormat, Type};
 
-use super::layout;
+use super::{layout, texture};
 use crate::number;
 
 /// A list of 32-bit values.
@@ -65,6 +65,19 @@ impl Values {
 
     pub(super) fn bytes(&self) -> Vec<u8> {
         self.0.iter().flat_map(|value| value.bits.to_le_bytes()).collect()
+    }
+
+    /// Checks that each value is a channel of a format with 32-bit channels, or else a `u32` that packs
+    /// narrower ones.
+    pub(super) fn check_texels(&self, format: TexelFormat) -> Result<()> {
+        let wanted =
+            if texture::channel_bytes(format) == Some(4) { format.scalar() } else { Scalar::U32 };
+        match self.0.iter().find(|value| value.scalar.is_some_and(|given| given != wanted)) {
+            Some(Value { text, .. }) => {
+                bail!("a value is {text}, but {format} takes its words as {wanted}")
+            }
+            None => Ok(()),
+        }
     }
 
     /// Checks that each value has the type that a variable of type `ty` has at its offset, and that

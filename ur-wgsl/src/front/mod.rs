@@ -28,7 +28,7 @@ use std::collections::HashMap;
 use std::thread;
 
 pub(crate) use diagnostic::{CompileResult, Diagnostic, fail};
-pub(crate) use reflect::interface;
+pub(crate) use reflect::{Resources, interface};
 pub(crate) use source::{Sources, Span};
 use tree::{Program, ShaderStage};
 use ur_core::{Error, ErrorKind, Result};

@@ -7,11 +7,15 @@ use std::sync::Arc;
 use ur_core::{Access, Features};
 
 use super::builtin::Kind;
+use super::texture::{Shape, Texels, Texture};
 use super::tree::{EntryPoint, Expr, ExprKind, Function, GlobalId, Input, Program, Root};
 use super::types::{self, Contents, Count, Space};
-use super::{CompileResult, Diagnostic, fail};
+use super::{CompileResult, Diagnostic, Span, fail};
 use crate::limits::{BINDINGS, IMMEDIATE_BYTES, UNIFORM_BYTES, WORKGROUP_BYTES, WORKGROUP_ITEMS};
-use crate::{AddressSpace, Binding, Immediates, Interface, Member, Parts, Scalar, Type};
+use crate::{
+    AddressSpace, Binding, Dimension, Immediates, Interface, Member, Parts, SamplerBinding, Scalar,
+    Slot, TextureType, Type,
+};
 
 /// Each public scalar type, with the front end's.
 const SCALARS: [(Scalar, types::Scalar); 8] = [
@@ -116,18 +120,70 @@ fn features(program: &Program) -> Features {
         .fold(features, |all, (_, own)| all | own)
 }
 
-/// Returns the interface of a specialised program, and the variable of each of its bindings.
-pub(crate) fn interface(program: &Program) -> CompileResult<(Interface, Vec<GlobalId>)> {
+/// The variable of each binding and each sampler of an interface.
+pub(crate) struct Resources {
+    pub(crate) bindings: Vec<GlobalId>,
+    pub(crate) samplers: Vec<GlobalId>,
+}
+
+fn texture_type(texture: Texture, span: Span) -> CompileResult<TextureType> {
+    let refuse = |kind| Err(Diagnostic::unsupported(span, &format!("{kind} textures are")));
+    let dimension = match texture.shape {
+        Shape::D1 => Dimension::D1,
+        Shape::D2 => Dimension::D2,
+        Shape::D2Array => Dimension::D2Array,
+        Shape::D3 => Dimension::D3,
+        Shape::Cube | Shape::CubeArray => return refuse("cube"),
+        Shape::Multisampled => return refuse("multisampled"),
+        Shape::External => return refuse("external"),
+    };
+    let format = if let Texels::Storage(format, _) = texture.texels { Some(format) } else { None };
+    Ok(TextureType {
+        dimension,
+        scalar: texture.scalar().into(),
+        format,
+        is_depth: texture.texels == Texels::Depth,
+    })
+}
+
+fn binding(
+    program: &Program,
+    id: GlobalId,
+    slot: Slot,
+    structs: &mut Structs,
+) -> CompileResult<Binding> {
+    let (global, accesses) = (&program.globals[id], &program.entry_point().0.accesses);
+    let (space, ty, texture) = match (&global.ty, global.space) {
+        (&types::Type::Texture(texture), _) => {
+            let words =
+                Parts::Elements { ty: structs.describe(&types::Type::U32), stride: 4, count: None };
+            let ty = Arc::new(Type::new(texture.to_string(), 4, 4, words));
+            (AddressSpace::Handle, ty, Some(texture_type(texture, global.span)?))
+        }
+        (ty, Space::Uniform) => (AddressSpace::Uniform, structs.describe(ty), None),
+        (ty, _) => (AddressSpace::Storage, structs.describe(ty), None),
+    };
+    // To store a texel of less than a word, the kernel changes a part of the word.
+    let has_small_texels =
+        texture.and_then(|own| own.format).is_some_and(|format| format.size() < 4);
+    let reads = accesses.reads.contains(Root::Global(id)) || has_small_texels;
+    let access = match (reads, accesses.writes.contains(Root::Global(id))) {
+        (true, true) => Access::ReadWrite,
+        (false, true) => Access::WriteOnly,
+        (_, false) => Access::ReadOnly,
+    };
+    Ok(Binding { name: global.name.clone(), slot, space, access, ty, texture })
+}
+
+/// Returns the interface of a specialised program.
+pub(crate) fn interface(program: &Program) -> CompileResult<(Interface, Resources)> {
     let (function, &EntryPoint { workgroup_size, .. }) = program.entry_point();
-    let (mut bindings, mut immediates, mut workgroup_bytes) = (Vec::new(), None, 0_u64);
-    let mut structs = Structs::default();
+    let (mut bindings, mut samplers, mut immediates) = (Vec::new(), Vec::new(), None);
+    let (mut structs, mut workgroup_bytes) = (Structs::default(), 0_u64);
     for id in program.used_globals() {
         let global = &program.globals[id];
         let (name, size) = (global.name.clone(), u64::from(global.ty.size()));
         let (size, limit, what) = match global.space {
-            Space::Handle => {
-                return Err(Diagnostic::unsupported(global.span, "textures and samplers are"));
-            }
             Space::Uniform => (size, UNIFORM_BYTES, "a uniform binding"),
             Space::Immediate => (size, IMMEDIATE_BYTES, "immediate data"),
             Space::Workgroup => {
@@ -139,26 +195,18 @@ pub(crate) fn interface(program: &Program) -> CompileResult<(Interface, Vec<Glob
         if size > limit.into() {
             fail!(global.span, "{name:?} takes {what} to {size} bytes, but the limit is {limit}");
         }
-        if let Some(slot) = global.slot {
-            let (accesses, root) = (&function.accesses, Root::Global(id));
-            let access = match (accesses.reads.contains(root), accesses.writes.contains(root)) {
-                (true, true) => Access::ReadWrite,
-                (false, true) => Access::WriteOnly,
-                (_, false) => Access::ReadOnly,
-            };
-            let space = match global.space {
-                Space::Uniform => AddressSpace::Uniform,
-                _ => AddressSpace::Storage,
-            };
-            bindings.push((
-                Binding { name, slot, space, access, ty: structs.describe(&global.ty) },
-                id,
-            ));
-            if bindings.len() > BINDINGS {
-                fail!(global.span, "the entry point uses more than {BINDINGS} bindings");
+        match (global.slot, &global.ty) {
+            (Some(slot), &types::Type::Sampler { compares }) => {
+                samplers.push((SamplerBinding { name, slot, compares }, id));
             }
-        } else if global.space == Space::Immediate {
-            immediates = Some(Immediates { name, ty: structs.describe(&global.ty) });
+            (Some(slot), _) => bindings.push((binding(program, id, slot, &mut structs)?, id)),
+            (None, ty) if global.space == Space::Immediate => {
+                immediates = Some(Immediates { name, ty: structs.describe(ty) });
+            }
+            (None, _) => {}
+        }
+        if bindings.len() + samplers.len() > BINDINGS {
+            fail!(global.span, "the entry point uses more than {BINDINGS} bindings");
         }
     }
     let name = function.name.clone();
@@ -170,10 +218,20 @@ pub(crate) fn interface(program: &Program) -> CompileResult<(Interface, Vec<Glob
         );
     }
     bindings.sort_by_key(|(binding, _)| binding.slot);
-    let (bindings, globals) = bindings.into_iter().unzip();
+    samplers.sort_by_key(|(sampler, _)| sampler.slot);
+    let ((bindings, binding_ids), (samplers, sampler_ids)) =
+        (bindings.into_iter().unzip(), samplers.into_iter().unzip());
     let features = features(program);
     Ok((
-        Interface { name, workgroup_size, bindings, immediates, workgroup_bytes, features },
-        globals,
+        Interface {
+            name,
+            workgroup_size,
+            bindings,
+            samplers,
+            immediates,
+            workgroup_bytes,
+            features,
+        },
+        Resources { bindings: binding_ids, samplers: sampler_ids },
     ))
 }

@@ -1,11 +1,13 @@
 //! Lowers operators and calls of built-ins, for `expression`. Atomics and barriers are here, and the
 //! other kinds are passed on to their modules.
 
-use super::{Lowerer, Scalars, Val, arithmetic, cooperative, math, subgroup, term_type};
+use smallvec::smallvec;
+
+use super::{Lowerer, Scalars, Val, arithmetic, cooperative, math, subgroup, term_type, texture};
+use crate::front::CompileResult;
 use crate::front::builtin::{Builtin, Kind};
 use crate::front::tree::Expr;
 use crate::front::types::Type;
-use crate::front::{CompileResult, Diagnostic, Span};
 use crate::ir::{Address, Atomic, Op, StmtKind};
 
 impl<'a> Lowerer<'a> {
@@ -36,10 +38,10 @@ impl<'a> Lowerer<'a> {
             (Kind::Barrier, _) => {
                 return self.barrier(function, values.first().zip(types.first().copied()));
             }
-            _ if function == Builtin::ArrayLength => {
-                return Ok(self.array_length(values[0].address()).into());
-            }
-            _ => return Err(Diagnostic::unsupported(Span::UNDEFINED, "textures and samplers are")),
+            _ => match types.iter().find(|ty| matches!(ty, Type::Texture(_))) {
+                Some(&&Type::Texture(own)) => texture::call(self.builder, function, own, values),
+                _ => smallvec![self.array_length(values[0].address())],
+            },
         };
         if let Type::Struct(_) = ty {
             // The scalars of the struct's two members follow one another.

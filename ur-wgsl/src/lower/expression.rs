@@ -81,9 +81,11 @@ impl<'a> Lowerer<'a> {
                         Val::Scalars(pick(&numbers, ty.scalar_count().unwrap_or(1) as usize, index))
                     }
                     Val::Stored(at) => self.read(self.element(&at, &base.ty, index).at, ty),
-                    Val::Pointer(whole) => {
-                        Val::Pointer(Box::new(self.element(&whole.at, base.stored_type(), index)))
-                    }
+                    pointer => Val::Pointer(Box::new(self.element(
+                        pointer.address(),
+                        base.stored_type(),
+                        index,
+                    ))),
                 }
             }
             ExprKind::Member(base, index) => {
@@ -92,7 +94,7 @@ impl<'a> Lowerer<'a> {
                 match self.value(base)? {
                     Val::Scalars(components) => components[*index as usize].into(),
                     Val::Stored(at) => self.read(at.plus(offset), ty),
-                    Val::Pointer(whole) => Val::pointer_to(whole.at.plus(offset)),
+                    pointer => Val::pointer_to(pointer.address().plus(offset)),
                 }
             }
             ExprKind::Swizzle(vector, picks) => {

@@ -16,6 +16,7 @@ mod memory;
 mod plan;
 mod statement;
 mod subgroup;
+mod texture;
 
 use std::collections::HashMap;
 
@@ -26,7 +27,7 @@ use self::constant::Tables;
 use self::memory::Pointer;
 use crate::front::tree::{self, FunctionId, GlobalId, Program};
 use crate::front::types::{self, Scalar, Type};
-use crate::front::{CompileResult, Span, fail};
+use crate::front::{CompileResult, Resources, Span, fail};
 use crate::ir::{Address, Builder, Input, Kernel, Label, Memory, Space, Stmt, Term, Ty};
 use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
 use crate::{Interface, convention, pass};
@@ -42,6 +43,15 @@ enum Val<'a> {
     Stored(Box<Address>),
     /// A pointer or a reference.
     Pointer(Box<Pointer<'a>>),
+    /// A texture's memory, and the index of the first of its hidden arguments.
+    Texture {
+        memory: usize,
+        word: usize,
+    },
+    /// The index of a sampler's hidden argument.
+    Sampler {
+        word: usize,
+    },
 }
 
 impl<'a> Val<'a> {
@@ -62,7 +72,7 @@ impl<'a> Val<'a> {
         match self {
             Self::Stored(at) => at,
             Self::Pointer(pointer) => &pointer.at,
-            Self::Scalars(_) => unreachable!("the checker has found no number here"),
+            _ => unreachable!("the checker has found something in memory here"),
         }
     }
 }
@@ -113,11 +123,11 @@ fn ty_of(scalar: Scalar) -> Ty {
     }
 }
 
-/// Lowers a specialised program. `bindings` has the variable of each of the interface's bindings.
+/// Lowers a specialised program.
 pub(crate) fn lower(
     program: &Program,
     interface: &Interface,
-    bindings: &[GlobalId],
+    Resources { bindings, samplers }: &Resources,
 ) -> CompileResult<Kernel> {
     let (builder, span) = (Builder::default(), program.entry_point().0.span);
     let mut lowerer = Lowerer {
@@ -133,16 +143,25 @@ pub(crate) fn lower(
         frame: Frame::default(),
         steps: 0,
     };
+    let immediate_bytes = interface.immediates.as_ref().map_or(0, |data| data.ty.size as usize);
+    let mut word = convention::textures(bindings.len(), immediate_bytes);
     for (binding, &global) in interface.bindings.iter().zip(bindings) {
         let (bytes, alignment) = (binding.ty.size as u32, binding.ty.alignment as u32);
         let space = Space::Buffer { writes: binding.is_written() };
         let at = lowerer.memory(Memory { space, bytes, alignment });
-        lowerer.globals.insert(global, Val::pointer_to(at));
+        if binding.texture.is_some() {
+            lowerer.globals.insert(global, Val::Texture { memory: at.memory, word });
+            word += convention::TEXTURE_WORDS;
+        } else {
+            lowerer.globals.insert(global, Val::pointer_to(at));
+        }
     }
+    lowerer
+        .globals
+        .extend(samplers.iter().zip(word..).map(|(&id, word)| (id, Val::Sampler { word })));
     let first_immediate = convention::immediates(bindings.len());
     let body =
         lowerer.at(span, |lowerer| lowerer.list(|lowerer| lowerer.entry_point(first_immediate)))?;
-    let immediate_words = interface.immediates.as_ref().map_or(0, |data| data.ty.size.div_ceil(4));
     let name = interface
         .name
         .chars()
@@ -153,7 +172,7 @@ pub(crate) fn lower(
         span,
         size: interface.workgroup_size,
         bindings: bindings.len(),
-        words: first_immediate + immediate_words as usize,
+        words: word + samplers.len(),
         memories: lowerer.memories,
         body,
         functions: lowerer.functions,

@@ -9,7 +9,9 @@ use std::fmt;
 use anyhow::{Context, Result, bail};
 use npyz::{Endianness, TypeStr};
 use py_literal::Value;
-use unified_runtime::wgsl::{Parts, Scalar, Type};
+use unified_runtime::wgsl::{Parts, Scalar, TexelFormat, Type};
+
+use crate::run::texture;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Dtype {
@@ -61,6 +63,21 @@ impl Plain {
             _ => 'u',
         };
         Self { kind, size: scalar.size(), is_big_endian: false }
+    }
+
+    /// The type of a format's channels. Channels of unequal widths count as one `u32`.
+    pub(super) fn of_channels(format: TexelFormat) -> Self {
+        let name = format.to_string();
+        let kind = match texture::channel_bytes(format) {
+            Some(_) if name.ends_with("float") => 'f',
+            Some(_) if name.ends_with("sint") || name.ends_with("snorm") => 'i',
+            _ => 'u',
+        };
+        Self {
+            kind,
+            size: texture::channel_bytes(format).unwrap_or(4) as u64,
+            is_big_endian: false,
+        }
     }
 
     fn parse(text: &str) -> Result<Self> {

@@ -8,9 +8,10 @@ mod fit;
 
 use anyhow::{Context, Result, bail};
 use py_literal::Value;
-use unified_runtime::wgsl::{Parts, Type};
+use unified_runtime::wgsl::{Parts, TexelFormat, Type};
 
 use self::dtype::{Dtype, Plain, parse_shape, shape_literal};
+use super::texture::Texels;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// The most levels of brackets in a header. Its parser takes twice as long for each further level.
@@ -136,6 +137,24 @@ impl Array {
         let fits = size.is_multiple_of(dtype.size()) && i32::try_from(dtype.size()).is_ok();
         let dtype = if fits { dtype } else { Dtype::Plain(Plain::BYTE) };
         Self { shape: vec![size / dtype.size()], dtype }
+    }
+
+    /// Layers, if there are several, of rows of texels of channels, if there are several.
+    pub(super) fn of_texels(Texels { format, size: [width, height, depth] }: Texels) -> Self {
+        let dtype = Dtype::Plain(Plain::of_channels(format));
+        let channels = format.size() / dtype.size() as usize;
+        let several = |count: usize| Some(count).filter(|&count| count > 1);
+        let shape = [several(depth), Some(height), Some(width), several(channels)];
+        Self { dtype, shape: shape.into_iter().flatten().map(|count| count as u64).collect() }
+    }
+
+    /// Refuses an array whose dtype is not that of the format's channels.
+    pub(super) fn check_texels(&self, format: TexelFormat) -> Result<()> {
+        let wanted = Dtype::Plain(Plain::of_channels(format));
+        if self.dtype != wanted {
+            bail!("its dtype is {}, but {format} needs {}", self.dtype.literal(), wanted.literal());
+        }
+        Ok(())
     }
 
     /// Refuses an array that a variable of type `ty` would misread.

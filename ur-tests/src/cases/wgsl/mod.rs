@@ -19,6 +19,7 @@ mod launch;
 mod memory;
 mod random;
 mod subgroups;
+mod textures;
 mod types;
 mod vectors;
 mod wide;
@@ -47,6 +48,7 @@ pub(super) fn cases() -> Vec<Case> {
         memory::cases(),
         random::cases(),
         subgroups::cases(),
+        textures::cases(),
         types::cases(),
         vectors::cases(),
         wide::cases(),

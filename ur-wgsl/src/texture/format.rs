@@ -7,6 +7,7 @@ use std::str::FromStr;
 use ur_core::{Error, ErrorKind};
 
 use crate::Scalar;
+use crate::convention::FormatWords;
 
 /// What the bits of a channel mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +33,15 @@ pub(crate) struct Channels {
     /// The width of each channel in bits, from the lowest bits of the texel on.
     pub(crate) widths: &'static [u32],
     /// Whether blue comes first and red third.
-    pub(crate) is_bgra: bool,
+    is_bgra: bool,
+}
+
+impl Channels {
+    /// The first bit of red, green, blue and alpha in a texel.
+    pub(crate) fn offsets(self) -> [u32; 4] {
+        let order = if self.is_bgra { [2, 1, 0, 3] } else { [0, 1, 2, 3] };
+        order.map(|before| self.widths.iter().take(before).sum())
+    }
 }
 
 /// Declares [`TexelFormat`] from each format's name, encoding and widths.
@@ -63,7 +72,7 @@ macro_rules! formats {
                 let (encoding, widths): (_, &[u32]) = match self {
                     $(Self::$variant => (Encoding::$encoding, &$widths),)*
                 };
-                Channels { encoding, widths, is_bgra: self.name().starts_with("bgra") }
+                Channels { encoding, widths, is_bgra: matches!(self, Self::Bgra8Unorm | Self::Bgra8UnormSrgb) }
             }
         }
     };
@@ -122,12 +131,33 @@ impl TexelFormat {
         self.channels().widths.iter().sum::<u32>() as usize / 8
     }
 
+    /// The width of each channel in bits, from the lowest bits of a texel on.
+    pub fn channel_bits(self) -> &'static [u32] {
+        self.channels().widths
+    }
+
     /// The type of a channel in a shader: `F32`, `U32` or `I32`.
     pub fn scalar(self) -> Scalar {
         match self.channels().encoding {
             Encoding::Uint => Scalar::U32,
             Encoding::Sint => Scalar::I32,
             _ => Scalar::F32,
+        }
+    }
+
+    pub(crate) fn words(self) -> FormatWords<u32> {
+        let channels @ Channels { encoding, widths, .. } = self.channels();
+        let widths = [0, 1, 2, 3].map(|channel| widths.get(channel).copied().unwrap_or(0));
+        let bytes = |numbers: [u32; 4]| u32::from_le_bytes(numbers.map(|number| number as u8));
+        let scale = |width: u32| {
+            let largest = (1_u64 << width >> u32::from(encoding == Encoding::Snorm)).max(2) - 1;
+            (largest as f32).recip().to_bits()
+        };
+        FormatWords {
+            kind: encoding as u32 | self.size().ilog2() << 8,
+            offsets: bytes(channels.offsets()),
+            widths: bytes(widths),
+            scales: [widths[0], widths[3]].map(scale),
         }
     }
 

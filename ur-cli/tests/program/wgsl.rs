@@ -4,6 +4,7 @@
 
 mod inputs;
 mod saving;
+mod textures;
 
 use std::ffi::OsStr;
 use std::fs;

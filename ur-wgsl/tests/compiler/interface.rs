@@ -76,6 +76,8 @@ fn a_shader_needs_only_the_features_that_its_entry_point_uses() {
         ("out[0] = i;", Features::empty()),
         ("out[0] = u32(f16(i) * other());", Features::F16),
         ("out[0] = u32(f64(i) * 1.5lf);", Features::F64),
+        ("out[0] = u32(exp(f64(i)));", Features::F64 | Features::INT64),
+        ("out[0] = u32(exp(1.5lf) * f64(2lu));", Features::empty()),
         ("out[0] = subgroupAdd(i);", Features::SUBGROUPS),
     ] {
         assert_eq!(
@@ -99,7 +101,8 @@ fn overrides_are_set_by_name_and_checked() {
     );
     for (constants, cause) in [
         (&[][..], "\"width\" needs a value"),
-        (&[("7", 1.0)], "width, on, rows"),
+        (&[("8", 1.0)], "width, on, rows"),
+        (&[("7", 1.0), ("width", 1.0)], "twice"),
         (&[("width", -1.0)], "cannot hold -1"),
         (&[("width", 1.5)], "cannot hold 1.5"),
         (&[("width", 1.0), ("on", 2.0)], "cannot hold 2"),

@@ -1,8 +1,9 @@
 //! Each limit can be reached, and one step beyond it is an error that names it.
 
+use ur_wgsl::Module;
 use ur_wgsl::limits::*;
 
-use crate::{OUT, compile, refused, source};
+use crate::{OUT, accepted, compile, refused, source};
 
 /// `make(most)` compiles, and `make(most + 1)` is refused with the limit in the message.
 #[track_caller]
@@ -54,18 +55,104 @@ fn chains_without_brackets() {
         format!("out[0] = i{};", " + i".repeat(200_000)),
         format!("out[0] = {}i;", "~".repeat(200_000)),
         format!("out[0] = vec2(i){}.x;", ".yx".repeat(200_000)),
-        format!("if i == 0 {{}}{}", " else if i == 1 {}".repeat(50_000)),
     ] {
         refused(&source("", &long), &[&CHAIN.to_string(), "a.wgsl:4:"]);
     }
 }
 
 #[test]
+fn lists_are_not_chains() {
+    let products: Vec<_> = (0..128).map(|k| format!("out[{k}] * out[i + {k}]")).collect();
+    compile(&source("", &format!("out[0] = {};", products.join(" + ")))).unwrap();
+    let elements: String = (0..CONSTANT_BYTES / 4).map(|k| format!("{k},")).collect();
+    compile(&source(&format!("const TABLE = array({elements});"), "out[0] = u32(TABLE[i]);"))
+        .unwrap();
+    let arms: String = (0..2 * INLINED_NESTING)
+        .map(|k| format!("if i == {k} {{ out[0] = {k}; }} else "))
+        .collect();
+    Module::new(&source("", &format!("{arms} {{}}"))).unwrap().compile("main", &[]).unwrap();
+}
+
+#[test]
+fn parameters_and_the_size_of_a_type() {
+    ends_at(PARAMETERS, PARAMETERS, |n| {
+        source(
+            &format!("fn f({}) {{}}", (0..n).map(|k| format!("p{k}: u32,")).collect::<String>()),
+            "",
+        )
+    });
+    ends_at(TYPE_BYTES as usize / 4, TYPE_BYTES, |n| {
+        source(&format!("alias A = array<u32, {n}>;"), "")
+    });
+    refused(
+        &source("struct S { @size(0x7fffffff) a: u32, @align(0x80000000) b: u32 }", ""),
+        &[&TYPE_BYTES.to_string()],
+    );
+}
+
+/// A source whose functions each call the one before as `call` says, with `F` for its name.
+fn chain_of_calls(count: usize, call: &str) -> String {
+    let level = |k| {
+        format!(
+            "fn f{k}(x: u32) -> u32 {{ return {}; }}",
+            call.replace('F', &format!("f{}", k - 1))
+        )
+    };
+    let all: String = (1..=count).map(level).collect();
+    source(
+        &format!("fn f0(x: u32) -> u32 {{ return x * x + 1; }} {all}"),
+        &format!("out[0] = f{count}(i);"),
+    )
+}
+
+#[test]
 fn calls_that_double_at_each_level() {
-    let level = |k: u32| format!("fn f{k}(x: u32) -> u32 {{ return f{0}(f{0}(x)); }}", k - 1);
-    let all: String = (1..=60).map(level).collect();
-    let declarations = format!("fn f0(x: u32) -> u32 {{ return x * x + 1; }} {all}");
-    refused(&source(&declarations, "out[0] = f60(i);"), &[&OPERATIONS.to_string()]);
+    refused(&chain_of_calls(200, "F(F(x))"), &[&INLINED_OPERATIONS.to_string(), "a.wgsl:1:"]);
+    // These have more operations than an entry point may compile to, but share them.
+    let shader = Module::new(&chain_of_calls(17, "F(F(x))")).unwrap().compile("main", &[]).unwrap();
+    assert!(
+        shader.ir(None).unwrap().split("// After the passes").next().unwrap().lines().count()
+            < 1000
+    );
+}
+
+#[test]
+fn depth_of_calls() {
+    // The entry point and the innermost function are two levels.
+    ends_at(INLINED_NESTING - 2, INLINED_NESTING, |n| chain_of_calls(n, "F(x)"));
+    let deep = format!("{}F(x)", "~".repeat(CHAIN - 2));
+    Module::new(&chain_of_calls(INLINED_CHAIN / CHAIN, &deep))
+        .unwrap()
+        .compile("main", &[])
+        .unwrap();
+    refused(&chain_of_calls(900, &deep), &[&INLINED_CHAIN.to_string()]);
+}
+
+#[test]
+fn operations_without_calls() {
+    let statements = |n| source("", &format!("var x = i; {} out[0] = x;", "x+=i;".repeat(n)));
+    accepted(&statements(120_000));
+    refused(&statements(120_000), &[&OPERATIONS.to_string(), "a.wgsl:4:"]);
+}
+
+/// Each of these would take minutes if its cost were the product of its two counts.
+#[test]
+fn sources_that_are_large_in_two_ways() {
+    const COUNT: usize = 15_000;
+    let each = |part: &dyn Fn(usize) -> String| (0..COUNT).map(part).collect::<String>();
+    let variables = each(&|k| format!("var v{k}=i;"));
+    let table = format!("const T = array({});", each(&|k| format!("{k},")));
+    let members = format!("struct S {{ {} }} var<private> s: S;", each(&|k| format!("m{k}:u32,")));
+    for (declarations, body) in [
+        ("", format!("{variables} loop {{ {} }}", each(&|k| format!("if i>0{{v{k}=i;break;}}")))),
+        ("", format!("{variables} {} {{}}", each(&|k| format!("if i>0{{v{k}=i;}}else ")))),
+        ("", format!("{variables} {}", each(&|k| format!("while i>0{{v{k}=i;return;}}")))),
+        ("", format!("switch i {{ {} default {{}} }}", each(&|k| format!("case {k}{{}}")))),
+        (&table, each(&|_| "_=T[i];".into())),
+        (&members, each(&|k| format!("s.m{k}=i;"))),
+    ] {
+        accepted(&source(declarations, &body));
+    }
 }
 
 #[test]
@@ -92,8 +179,16 @@ fn memory_of_each_space() {
 fn constants_that_are_far_larger_than_their_source() {
     let level = |k: u32| format!("const C{k} = array(C{0}, C{0}, C{0}, C{0});", k - 1);
     let grown = format!("const C0 = 1u; {}", (1..=14).map(level).collect::<String>());
-    refused(&source(&grown, &format!("out[0] = C14{};", "[i]".repeat(14))), &[]);
-    refused(&source("const Z = array<u32, 500000000>();", "out[0] = Z[i];"), &[]);
+    refused(
+        &source(&grown, &format!("out[0] = C14{};", "[i]".repeat(14))),
+        &[&CONSTANT_BYTES.to_string()],
+    );
+    // Its parts are shared, also when they are converted from abstract numbers.
+    let abstract_numbers = grown.replace("1u", "1") + "const U: array<array<A, 4>, 4> = C14;";
+    let alias = format!("alias A = {}u32{};", "array<".repeat(12), ", 4>".repeat(12));
+    compile(&source(&(abstract_numbers + &alias), &format!("out[0] = U{};", "[3]".repeat(14))))
+        .unwrap();
+    compile(&source("const Z = array<u32, 500000000>();", "out[0] = Z[i];")).unwrap();
     refused(&source("", "var a: array<u32, 500000000>; out[0] = a[i];"), &[]);
 }
 

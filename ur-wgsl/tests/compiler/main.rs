@@ -1,11 +1,14 @@
 //! Tests of the compiler alone, with no device: what it refuses and how, and what it reports of a
 //! shader. The conformance suite's `wgsl/` cases run the generated code.
 
+mod constants;
+mod fuzz;
 mod interface;
 mod limits;
 mod mutations;
 mod positions;
 mod refusals;
+mod uniformity;
 
 use ur_core::{Error, Result};
 use ur_wgsl::{Module, Shader, Target};
@@ -23,6 +26,14 @@ fn compile(source: &str) -> Result<Shader> {
     let shader = Module::named("a.wgsl", source)?.compile("main", &[])?;
     Target::ALL.iter().try_for_each(|&target| shader.emit(target).map(drop))?;
     Ok(shader)
+}
+
+/// Checks a source, and generates no code.
+#[track_caller]
+fn accepted(source: &str) {
+    if let Err(error) = Module::named("a.wgsl", source) {
+        panic!("{error}\nin:\n{source:.300}");
+    }
 }
 
 /// Returns the error that a source is refused with, whose message must contain each of `parts`.

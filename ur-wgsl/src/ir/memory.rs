@@ -111,7 +111,7 @@ impl Address {
 }
 
 /// The elements that a cooperative matrix is loaded from or stored to. In row-major order, that of
-/// row `r` and column `c` has the index `first + r * stride + c`, which wraps as a `U32` does.
+/// row `r` and column `c` has the index `first + r * stride + c`, which does not wrap.
 /// Every operand is the same in all lanes of the subgroup.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct MatrixAccess {

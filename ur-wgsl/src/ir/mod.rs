@@ -17,6 +17,8 @@ use std::{iter, mem};
 pub(crate) use builder::Builder;
 pub(crate) use memory::{Address, MatrixAccess, Memory, Ordering, Space};
 pub(crate) use operation::{Atomic, Binary, Extent, Input, MatrixOp, Op, Unary};
+#[cfg(test)]
+pub(crate) use print::snake_case;
 pub(crate) use term::{Operand, Term};
 pub(crate) use value::{Matrix, Role, Ty, Value, Var};
 pub(crate) use verify::verify;

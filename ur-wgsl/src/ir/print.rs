@@ -101,7 +101,7 @@ impl Printer {
 }
 
 /// The name of an enum's variant in snake case, such as `count_ones`.
-fn name(variant: impl fmt::Debug) -> String {
+pub(crate) fn snake_case(variant: impl fmt::Debug) -> String {
     let mut name = String::new();
     for letter in format!("{variant:?}").chars() {
         if letter.is_uppercase() && !name.is_empty() {
@@ -135,8 +135,8 @@ impl Display for Stmt {
 impl Display for Op {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unary(op, operand) => write!(f, "{} {operand}", name(op)),
-            Self::Binary(op, left, right) => write!(f, "{} {left}, {right}", name(op)),
+            Self::Unary(op, operand) => write!(f, "{} {operand}", snake_case(op)),
+            Self::Binary(op, left, right) => write!(f, "{} {left}, {right}", snake_case(op)),
             Self::Select(condition, then, otherwise) => {
                 write!(f, "select {condition}, {then}, {otherwise}")
             }
@@ -146,7 +146,7 @@ impl Display for Op {
             Self::Atomic(Atomic::Compare(expected), at, value) => {
                 write!(f, "atomic_compare{at}, {expected}, {value}")
             }
-            Self::Atomic(op, at, value) => write!(f, "atomic_{}{at}, {value}", name(op)),
+            Self::Atomic(op, at, value) => write!(f, "atomic_{}{at}, {value}", snake_case(op)),
             Self::Fma(a, b, c) => write!(f, "fma {a}, {b}, {c}"),
             Self::Dot4(a, b, c) => write!(f, "dot4 {a}, {b}, {c}"),
             Self::Construct(components) => {
@@ -157,7 +157,7 @@ impl Display for Op {
             Self::Shuffle(value, lane) => write!(f, "shuffle {value}, {lane}"),
             Self::Ballot(condition, word) => write!(f, "ballot {condition}, {word}"),
             Self::Collective(op, extent, value) => {
-                write!(f, "{}_{} {value}", name(extent), name(op))
+                write!(f, "{}_{} {value}", snake_case(extent), snake_case(op))
             }
             Self::Matrix(op) => op.fmt(f),
         }
@@ -213,7 +213,7 @@ impl Display for Input {
             Self::Item(axis) => write!(f, "item[{axis}]"),
             Self::Group(axis) => write!(f, "group[{axis}]"),
             Self::Word(index) => write!(f, "word[{index}]"),
-            _ => f.write_str(&name(self)),
+            _ => f.write_str(&snake_case(self)),
         }
     }
 }
@@ -253,7 +253,7 @@ impl Display for Ty {
             Self::Matrix(matrix) => {
                 write!(f, "matrix{}<{}, {:?}>", matrix.size, matrix.element(), matrix.role)
             }
-            _ => f.write_str(&name(self)),
+            _ => f.write_str(&snake_case(self)),
         }
     }
 }

@@ -178,7 +178,8 @@ impl Verifier<'_> {
         )?;
         require(at.guard.is_none_or(|guard| guard.ty() == Ty::Bool), "the guard is not a bool")?;
         // A merged access of words may be aligned through its indices' values.
-        let unit = if matches!(ty, Ty::U32 | Ty::U32x2 | Ty::U32x4) { 2 } else { at.bytes };
+        let unit =
+            if matches!(ty, Ty::U32 | Ty::F16x2 | Ty::U32x2 | Ty::U32x4) { 2 } else { at.bytes };
         let is_aligned = at.offset.is_multiple_of(at.bytes)
             && at.indices.iter().all(|(_, stride)| stride.is_multiple_of(unit));
         require(is_aligned, "the cell is misaligned")

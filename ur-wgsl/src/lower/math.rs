@@ -193,7 +193,11 @@ fn transcendental<'a>(function: Builtin, arguments: &[Scalars<'a>]) -> Scalars<'
         (Atan, _) => |x| atan2(x, x.constant(1)),
         (Sinh, _) => |x| odd(x, 1.0 / 6.0, |x| half_exp(x) - half_exp(-x)),
         (Cosh, _) => |x| half_exp(x) + half_exp(-x),
-        (Tanh, _) => |x| odd(x, -1.0 / 3.0, |x| x.constant(1) - x.constant(2) / (exp(x * 2) + 1)),
+        // WGSL bounds only its absolute error, and activation functions call it in inner loops.
+        (Tanh, _) => |x| {
+            let square = (x * (2.0 * LOG2_E)).unary(Unary::Exp2);
+            x.constant(1) - x.constant(1) / (square + 1) * 2
+        },
         (Asinh, _) => |x| odd(x, -1.0 / 6.0, |x| inverse_hyperbolic(x, 1.0)),
         (Acosh, _) => |x| inverse_hyperbolic(x, -1.0),
         (Atanh, _) => |x| odd(x, 1.0 / 3.0, |x| log((x + 1) / (x.constant(1) - x)) * 0.5),

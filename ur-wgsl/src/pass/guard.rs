@@ -6,20 +6,18 @@ use std::mem;
 
 use crate::convention;
 use crate::ir::{
-    Address, Binary, Builder, Input, Kernel, Memory, Op, Ordering, Space, Stmt, StmtKind, Ty,
-    Value, breaks_to,
+    Address, Binary, Builder, Input, Kernel, Memory, Op, Ordering, Space, Stmt, StmtKind, Ty, Value,
 };
 
-/// Leaves the function after 2⁶⁴ iterations of any loop that might be endless, since compilers assume
+/// Ends any loop that might be endless after 2⁶⁴ iterations, since compilers assume
 /// that loops end. The count is in two words, as not every device has 64-bit integers.
 pub(super) fn bound_loops(kernel: &mut Kernel) {
-    let (builder, span) = (Builder::after(kernel.counts), kernel.span);
+    let builder = Builder::after(kernel.counts);
     let finite = mem::take(&mut kernel.finite_loops);
     // No compiler may assume that a loop with a side effect ends.
     let has_effect =
         |body: &[Stmt]| body.iter().any(|own| matches!(own.kind, StmtKind::Barrier { .. }));
     for body in kernel.bodies_mut() {
-        let end = builder.label();
         builder.rewrite(body, &mut |kind| match kind {
             StmtKind::Loop(label, mut body) if !finite.contains(&label) && !has_effect(&body) => {
                 let [low, high] = [0, 0].map(|zero| builder.var(builder.number(Ty::U32, zero)));
@@ -28,16 +26,13 @@ pub(super) fn bound_loops(kernel: &mut Kernel) {
                     let carried = builder.get(high) + next.eq(0).convert(Ty::U32);
                     builder.set(low, next);
                     builder.set(high, carried);
-                    builder.break_if(carried.eq(u32::MAX), end);
+                    builder.break_if(carried.eq(u32::MAX), label);
                 });
                 counted.append(&mut body);
                 builder.push(StmtKind::Loop(label, counted));
             }
             kind => builder.push(kind),
         });
-        if breaks_to(body, end) {
-            *body = vec![Stmt { kind: StmtKind::Block(end, mem::take(body)), span }];
-        }
     }
     kernel.counts = builder.counts();
 }

@@ -92,19 +92,21 @@ fn move_to_variables(kernel: &mut Kernel) {
 }
 
 impl MatrixAccess {
-    /// The index of the element that is `along` elements into a row, or in column-major order a column.
-    fn index<'a>(&self, line: Term<'a>, along: Term<'a>) -> Term<'a> {
-        line * self.stride + along + self.first
-    }
-
     /// The address of an element, with its own bounds check.
     fn element<'a>(&self, row: Term<'a>, column: Term<'a>) -> Address {
-        let index =
-            if self.is_row_major { self.index(row, column) } else { self.index(column, row) };
-        match self.length {
-            Some(length) => row.builder.element(&self.array, index, self.array.bytes, length),
-            None => self.array.indexed(index.value, self.array.bytes),
-        }
+        let builder = row.builder;
+        let (line, along) = if self.is_row_major { (row, column) } else { (column, row) };
+        let stride = builder.term(self.stride);
+        let index = line * stride + along + self.first;
+        let Some(length) = self.length else {
+            return self.array.indexed(index.value, self.array.bytes);
+        };
+        // The high half of the distance from the first element, which a line below 16 cannot overflow.
+        let high = line * (stride >> 16) + ((line * (stride & 0xffff) + along) >> 16);
+        let does_not_wrap = high.lt(1 << 16) & !index.lt(self.first);
+        let guard = does_not_wrap & self.array.guard.unwrap_or(Value::TRUE);
+        let array = Address { guard: Some(guard.value), ..self.array.clone() };
+        builder.element(&array, index, array.bytes, length)
     }
 
     /// The same access, for code that runs only where `suits_instruction` holds.

@@ -18,6 +18,23 @@ const MAX_COPIES: usize = 16;
 const PARTIAL_BUDGET: usize = 400;
 /// The largest step of a loop that is partly unrolled.
 const MAX_STEP: u64 = 1 << 20;
+/// The most operations in the copies of a body that share one count of iterations.
+const COUNTED_BUDGET: usize = 100;
+
+/// Roughly the number of instructions in a loop's body. One with an inner loop, a barrier or a call is
+/// not worth repeating, and counts as more than any budget.
+fn cost_of(body: &[Stmt]) -> usize {
+    let mut cost = 1;
+    walk(body, &mut |statement| {
+        cost += match statement.kind {
+            StmtKind::Loop(..) | StmtKind::Barrier { .. } | StmtKind::Call(_) => PARTIAL_BUDGET,
+            StmtKind::Let(_, Op::Get(_) | Op::Extract(..) | Op::Construct(_)) => 0,
+            StmtKind::Set(..) | StmtKind::Block(..) | StmtKind::Break(_) => 0,
+            _ => 1,
+        }
+    });
+    cost
+}
 
 impl Simplifier<'_> {
     pub(super) fn repeat(&mut self, old: Label, body: &[Stmt]) -> Flow {
@@ -31,8 +48,25 @@ impl Simplifier<'_> {
         };
         unrolled.unwrap_or_else(|| {
             let label = self.rename(old);
-            self.emit_loop(label, body, &counters, |this| this.list(body))
+            let copies = self.copies_for_counting(body, &counters);
+            self.emit_loop(label, body, &counters, |this| this.copies(body, copies))
         })
+    }
+
+    /// How many times a loop's body is repeated with all its exits. A loop that may be endless later
+    /// gets a count of its iterations, which would be much of a small body's work.
+    fn copies_for_counting(&self, body: &[Stmt], counters: &[Counter]) -> usize {
+        let is_counted = matches!(self.unrolls, Unrolling::Partly)
+            && self.profile.assumes_loops_end
+            && self.fuel > 0
+            && !counters.iter().any(|counter| self.ends_loop(counter));
+        if is_counted { (COUNTED_BUDGET / cost_of(body)).clamp(1, MAX_COPIES / 2) } else { 1 }
+    }
+
+    fn copies(&mut self, body: &[Stmt], copies: usize) -> Flow {
+        self.fuel = self.fuel.saturating_sub((copies - 1) * body.len());
+        let mut flows = (0..copies).map(|_| self.list(body));
+        flows.find(|flow| !matches!(flow, Flow::FallsThrough)).unwrap_or(Flow::FallsThrough)
     }
 
     /// The number of iterations after which the counter ends its loop, if that is known.
@@ -146,16 +180,12 @@ impl Simplifier<'_> {
     fn unroll_partly(&mut self, old: Label, body: &[Stmt], counters: &[Counter]) -> Option<()> {
         let ([counter], 1..) = (counters, self.fuel) else { return None };
         let (var, ty, step) = (counter.var, counter.var.ty, counter.step?.bits()?);
-        let (mut cost, mut exits, mut inner) = (0, 0, Vec::new());
+        let cost = Some(cost_of(body)).filter(|&cost| cost <= PARTIAL_BUDGET)?;
+        let (mut exits, mut inner) = (0, Vec::new());
         walk(body, &mut |statement| match statement.kind {
-            StmtKind::Loop(..) | StmtKind::Barrier { .. } | StmtKind::Call(_) => {
-                cost += PARTIAL_BUDGET
-            }
             StmtKind::Block(label, _) => inner.push(label),
             StmtKind::Break(label) => exits += usize::from(!inner.contains(&label)),
-            StmtKind::Set(..)
-            | StmtKind::Let(_, Op::Get(_) | Op::Extract(..) | Op::Construct(_)) => {}
-            _ => cost += 1,
+            _ => {}
         });
         let (first, bound) = (self.get(var), self.value(counter.bound?));
         let known = self.iterations(counter);
@@ -190,10 +220,9 @@ impl Simplifier<'_> {
             this.push(StmtKind::If(goes_on, Vec::new(), vec![leave]));
             this.facts.assume(goes_on, true);
             this.assumed = Some(counter.test);
-            let leaves = (0..copies).any(|_| !matches!(this.list(body), Flow::FallsThrough));
+            let flow = this.copies(body, copies as usize);
             this.assumed = None;
-            this.fuel = this.fuel.saturating_sub(copies as usize * cost);
-            if leaves { Flow::Exits } else { Flow::FallsThrough }
+            flow
         });
         let number = |value: Value| value.bits().map(|bits| fold::integer(ty, bits) as i64);
         if let (Some(first), Some(limit)) = (number(first), number(limit)) {

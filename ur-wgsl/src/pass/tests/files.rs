@@ -1,38 +1,58 @@
-//! File tests: each `tests/passes/PASS/NAME.wgsl` is lowered and given to that pass, and must become
-//! the text in `NAME.ir`. A line `// after: PASS...` names passes to run first, and `// target: NAME`
-//! chooses a target's profile. `UPDATE_EXPECTED=1 cargo test -p ur-wgsl --lib` remakes the `.ir` files.
+//! File tests: each `tests/passes/PASS/NAME.wgsl` goes through the passes up to that one, and without its
+//! dead code must then be the text in `NAME.ir`. A line `// device: NAME` chooses a description other
+//! than that of PTX. `UPDATE_EXPECTED=1 cargo test -p ur-wgsl --lib` remakes the `.ir` files.
 
 use std::path::Path;
 use std::{env, fs};
 
+use ur_core::{Instructions, MatrixScalar, MatrixShape};
+
 use super::lowered;
 use crate::Target;
-use crate::pass::{Pass, Profile};
+use crate::codegen::Description;
+use crate::ir::{Kernel, snake_case};
+use crate::pass::{PIPELINE, Pass};
 
-/// Each pass with its name, which is also that of its folder.
-const PASSES: [(&str, Pass); 6] = [
-    ("simplify", Pass::Simplify),
-    ("promote", Pass::Promote),
-    ("expand", Pass::Expand),
-    ("prune", Pass::Prune),
-    ("bound_loops", Pass::BoundLoops),
-    ("load_indices_once", Pass::LoadIndicesOnce),
-];
-
-/// The text of the source's IR before and after `pass`.
-fn run(pass: Pass, source: &str) -> [String; 2] {
-    let setting = |prefix| source.lines().find_map(|line| line.strip_prefix(prefix));
-    let profile = setting("// target: ").map_or(Profile::default(), |name| {
-        Target::ALL.iter().find(|target| target.name() == name).expect("a target's name").profile()
-    });
-    let mut kernel = lowered(source);
-    for name in setting("// after: ").unwrap_or_default().split_whitespace() {
-        let (_, earlier) = PASSES.iter().find(|(known, _)| *known == name).expect("a pass's name");
-        earlier.run(&mut kernel, profile);
+fn device(name: &str) -> Description {
+    let mut vulkan = Description::typical(Target::VulkanSpirv);
+    match name {
+        "lavapipe-22" => {
+            vulkan.architecture.instructions = Instructions::F16;
+            vulkan.architecture.cuts_loops_short = true;
+        }
+        "lavapipe-26" => {
+            vulkan.subgroup_size = Some(8);
+            let shape = MatrixShape::new([8; 3], MatrixScalar::F16, MatrixScalar::F32);
+            vulkan.architecture.matrix_shapes = vec![shape];
+        }
+        _ => {
+            let target = Target::ALL.iter().find(|target| target.name() == name);
+            return Description::typical(*target.expect("a device's name"));
+        }
     }
-    let before = kernel.text(source);
-    pass.run(&mut kernel, profile);
-    [before, kernel.text(source)]
+    vulkan
+}
+
+/// The text of the source's IR before and after the first run of `pass`.
+fn run(pass: Pass, source: &str) -> [String; 2] {
+    let name = source.lines().find_map(|line| line.strip_prefix("// device: "));
+    let (profile, mut kernel) = (device(name.unwrap_or("ptx")).profile(), lowered(source));
+    let text = |kernel: &Kernel| {
+        let mut kernel = kernel.clone();
+        if pass != Pass::Prune {
+            Pass::Prune.run(&mut kernel, &profile);
+        }
+        kernel.text(source)
+    };
+    for earlier in PIPELINE.iter().take_while(|&&earlier| earlier != pass) {
+        if earlier.applies(&kernel, &profile) {
+            earlier.run(&mut kernel, &profile);
+        }
+    }
+    assert!(pass.applies(&kernel, &profile), "{pass:?} does not apply to:\n{source}");
+    let before = text(&kernel);
+    pass.run(&mut kernel, &profile);
+    [before, text(&kernel)]
 }
 
 #[test]
@@ -40,10 +60,13 @@ fn each_pass_gives_the_expected_text() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/passes");
     let updates = env::var_os("UPDATE_EXPECTED").is_some_and(|value| value == "1");
     let mut failures = Vec::new();
-    for (name, pass) in PASSES {
-        let files = fs::read_dir(root.join(name)).unwrap().map(|entry| entry.unwrap().path());
-        let inputs: Vec<_> =
-            files.filter(|path| path.extension().is_some_and(|ending| ending == "wgsl")).collect();
+    let passes = PIPELINE.iter().enumerate().filter(|(at, pass)| !PIPELINE[..*at].contains(pass));
+    for (_, &pass) in passes {
+        let name = snake_case(pass);
+        let files = fs::read_dir(root.join(&name)).into_iter().flatten();
+        let inputs: Vec<_> = (files.map(|entry| entry.unwrap().path()))
+            .filter(|path| path.extension().is_some_and(|ending| ending == "wgsl"))
+            .collect();
         assert!(!inputs.is_empty(), "{name} has no file test");
         for input in inputs {
             let [before, after] = run(pass, &fs::read_to_string(&input).unwrap());

@@ -1,110 +1,110 @@
-//! Properties that no launch can show: which bounds checks are removed, and which are protected from
-//! a driver's compiler. The tests inspect the IR that each such compiler's code is generated from.
+//! Properties that no launch can show: which bounds checks are removed, which are protected from a
+//! driver's compiler, and which instructions a kernel gets. The tests inspect the IR that each such
+//! compiler's code is generated from.
 
 use super::lowered;
-use crate::Target;
-use crate::codegen::after_passes;
-use crate::ir::{Binary, Input, Kernel, Op, Stmt, StmtKind, Ty, Value, breaks_to, walk};
+use crate::Target::{self, KernelSpirv, OpenClC, Ptx, VulkanSpirv};
+use crate::codegen::{Description, after_passes};
+use crate::ir::{Binary, Op, Ordering, Stmt, StmtKind, Value, any};
 
 const DECLARATIONS: &str = "
     @group(0) @binding(0) var<storage, read_write> out: array<u32>;
+    @group(0) @binding(1) var<storage> given: array<i32, 1000>;
+    @group(0) @binding(2) var<storage, read_write> result: u32;
     var<workgroup> w: array<u32, 8>;
     @compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32)";
+const DRIVERS: &[Target] = &[Ptx, OpenClC, KernelSpirv, VulkanSpirv];
 
-/// Checks that `select` picks the statements of `body` whose source texts are `expected`, for every
-/// target that has a driver's compiler.
+/// Checks that `select` picks statements of `body` from exactly the source texts `expected`.
 #[track_caller]
-fn assert_selects(select: fn(&Kernel, &Stmt) -> bool, body: &str, expected: &[&str]) {
+fn assert_selects(targets: &[Target], select: fn(&Stmt) -> bool, body: &str, expected: &[&str]) {
     let source = format!("{DECLARATIONS} {{ {body} }}");
     let lowered = lowered(&source);
-    for target in [Target::Ptx, Target::OpenClC, Target::KernelSpirv] {
-        let (kernel, mut found) = (after_passes(&lowered, target), Vec::new());
-        walk(&kernel.body, &mut |statement| {
-            if select(&kernel, statement) {
-                found.push(&source[statement.span.to_range().unwrap()]);
+    for &target in targets {
+        let (kernel, mut found) =
+            (after_passes(&lowered, &Description::typical(target)), Vec::new());
+        kernel.walk(|statement| {
+            let text = source[statement.span.range()].trim_end_matches(';');
+            // What the passes add of their own has the span of the entry point's name.
+            if select(statement) && statement.span != kernel.span && !found.contains(&text) {
+                found.push(text);
             }
         });
-        assert_eq!(found, expected, "for {target}:\n{}", kernel.text(&source));
+        assert_eq!(found, expected, "`{body}` for {target}:\n{}", kernel.text(&source));
     }
 }
 
-/// The operation that computes a value, unless it is a constant.
-fn definition(kernel: &Kernel, value: Value) -> Option<&Op> {
-    let mut found = None;
-    walk(&kernel.body, &mut |statement| match &statement.kind {
-        StmtKind::Let(own, op) if *own == value => found = Some(op),
-        _ => {}
-    });
-    found
+fn is_guarded(statement: &Stmt) -> bool {
+    statement.address().is_some_and(|at| at.guard.is_some())
 }
 
-/// Whether the statement is an access whose index is clamped to the last element of `out` or `w`.
-fn is_clamped(kernel: &Kernel, statement: &Stmt) -> bool {
-    let Some(at) = statement.address() else { return false };
-    let is_last = |bound| match definition(kernel, bound) {
-        Some(&Op::Binary(Binary::Sub, length, Value::Constant(_, 1))) => {
-            at.memory == 0 && definition(kernel, length) == Some(&Op::Input(Input::Word(0)))
-        }
-        _ => at.memory != 0 && bound == Value::Constant(Ty::U32, 7),
-    };
-    at.indices.iter().any(|&(index, _)| {
-        matches!(definition(kernel, index), Some(&Op::Binary(Binary::Min, _, bound)) if is_last(bound))
-    })
+fn is_volatile(statement: &Stmt) -> bool {
+    statement.address().is_some_and(|at| at.ordering == Ordering::Volatile)
 }
 
-fn is_volatile(_: &Kernel, statement: &Stmt) -> bool {
-    statement.address().is_some_and(|at| at.volatile)
-}
-
-/// Whether the statement is a loop that starts by counting in 64 bits, and leaves the kernel when the
-/// count wraps to zero.
-fn is_counted(kernel: &Kernel, statement: &Stmt) -> bool {
-    use StmtKind::{Block, If, Let, Loop, Set};
-    let (Loop(_, body), Block(end, _)) = (&statement.kind, &kernel.body[0].kind) else {
-        return false;
-    };
-    let kinds: Vec<_> = body.iter().map(|statement| &statement.kind).collect();
-    let [Let(old, Op::Get(counter)), Let(new, step), Set(var, stored), _, If(wraps, then, _), ..] =
-        kinds[..]
-    else {
-        return false;
-    };
-    *step == Op::Binary(Binary::Add, *old, Value::Constant(Ty::U64, 1))
-        && (var, stored) == (counter, new)
-        && definition(kernel, *wraps)
-            == Some(&Op::Binary(Binary::Eq, *new, Value::Constant(Ty::U64, 0)))
-        && breaks_to(then, *end)
+/// Whether the statement is a loop that tests a word of its count against the largest `u32`.
+fn is_counted(statement: &Stmt) -> bool {
+    let tests_count = |inner: &Stmt| matches!(inner.kind, StmtKind::Let(_, Op::Binary(Binary::Eq, _, last)) if last == Value::word(u32::MAX));
+    matches!(&statement.kind, StmtKind::Loop(_, body) if any(body, tests_count))
 }
 
 #[test]
-fn an_index_is_clamped_unless_it_is_proved_within_bounds() {
-    let clamps = |body, expected| assert_selects(is_clamped, body, expected);
-    clamps("w[i] = 1; workgroupBarrier(); out[0] = w[7 - i];", &[]);
-    clamps("w[i + 1] = 1; workgroupBarrier(); out[0] = w[i];", &["w[i + 1] = 1"]);
-    clamps("w[i] = 1; workgroupBarrier(); out[0] = w[6 - i];", &["w[6 - i]"]);
-    clamps("out[i] = 1;", &["out[i] = 1"]);
-    clamps("if i < arrayLength(&out) { out[i] = 1; } else { out[i] = 2; }", &["out[i] = 2"]);
-    clamps("if i <= arrayLength(&out) { out[i] = 1; }", &["out[i] = 1"]);
+fn an_access_is_guarded_unless_it_is_proved_within_bounds() {
+    let guards = |body, expected| assert_selects(DRIVERS, is_guarded, body, expected);
+    guards("w[i] = 1; workgroupBarrier(); result = w[7 - i];", &[]);
+    guards("w[i + 1] = 1; workgroupBarrier(); result = w[i];", &["w[i + 1] = 1"]);
+    guards("w[i] = 1; workgroupBarrier(); result = w[6 - i];", &["w[6 - i]"]);
+    guards("if i > 0 { w[i - 1] = 1; } else { w[i - 1] = 2; }", &[]);
+    guards("out[i] = 1;", &["out[i] = 1"]);
+    guards("if i < arrayLength(&out) { out[i] = 1; }", &[]);
+    guards("if i <= arrayLength(&out) { out[i] = 1; }", &["out[i] = 1"]);
+    guards("let k = given[0]; if k < 8 && k >= 0 { w[k] = 1; }", &[]);
+    guards("let k = given[0]; if k < 8 { w[k] = 1; }", &["w[k] = 1"]);
+}
+
+#[test]
+fn a_loop_proves_the_bounds_of_its_counter() {
+    let guards = |header: &str, expected| {
+        let body = format!("var sum = 0; for ({header}) {{ sum += given[k]; }} result = u32(sum);");
+        assert_selects(DRIVERS, is_guarded, &body, expected);
+    };
+    guards("var k = i32(i); k < 1000; k++", &[]);
+    guards("var k = i; k < 1000; k += 8", &[]);
+    guards("var k = i32(i); k <= 1000; k++", &["given[k]"]);
+    guards("var k = i32(i) - 1; k < 1000; k++", &["given[k]"]);
+    guards("var k = 0; k < 1000; k += given[0]", &["given[k]"]);
 }
 
 #[test]
 fn an_index_that_others_can_change_is_loaded_once() {
-    assert_selects(is_volatile, "out[out[i]] = out[1];", &["out[i]"]);
-    assert_selects(is_volatile, "var k = 0u; if i == 0 { k = w[1]; } out[k] = w[2];", &["w[1]"]);
-    assert_selects(is_volatile, "out[0] = out[1] / out[2];", &["out[2]"]);
-    assert_selects(is_volatile, "out[i] += 1;", &[]);
+    let volatile = |body, expected| assert_selects(DRIVERS, is_volatile, body, expected);
+    volatile("out[out[i]] = out[1];", &["out[i]"]);
+    volatile("var k = 0u; if i == 0 { k = w[1]; } out[k] = w[2];", &["w[1]"]);
+    volatile("out[0] = out[1] / out[2];", &["out[2]"]);
+    volatile(
+        "let n = out[0]; let k = u32(given[0]); if n <= 8 && k < n { out[0] = w[k]; }",
+        &["out[0]"],
+    );
+    volatile("out[i] += 1;", &[]);
 }
 
 #[test]
-fn only_a_loop_that_may_be_endless_gets_a_counter() {
+fn only_a_loop_that_may_be_endless_gets_a_count() {
     for (statement, may_be_endless) in [
         ("loop { if n == 0 { break; } }", true),
         ("for (var k = 0u; k <= n; k++) { out[1] += k; }", true),
         ("for (var k = 0u; k < n; k += 2) { out[1] += k; }", true),
+        ("for (var k = 0u; k < n; k += n / 2) { out[1] += k; }", true),
         ("for (var k = 0u; k < n; k++) { out[1] += k; }", false),
+        ("for (var k = 0u; k < n / 4; k += 2) { out[1] += k; }", false),
     ] {
         let body = format!("let n = out[0]; {statement} out[n] = 1;");
-        let expected = may_be_endless.then_some(statement);
-        assert_selects(is_counted, &body, expected.as_slice());
+        let expected = statement.split(' ').next().filter(|_| may_be_endless);
+        assert_selects(
+            &[OpenClC, KernelSpirv, VulkanSpirv],
+            is_counted,
+            &body,
+            expected.as_slice(),
+        );
     }
 }

@@ -9,5 +9,5 @@ use crate::ir::Kernel;
 
 /// The entry point `main` of a source, as lowering leaves it.
 fn lowered(source: &str) -> Kernel {
-    Module::new(source).unwrap().compile("main", &[]).unwrap().kernel
+    Module::new(source).unwrap().compile("main", &[]).unwrap().kernel.as_ref().clone()
 }

@@ -4,10 +4,10 @@
 use crate::front::Span;
 use smallvec::smallvec;
 
-use crate::ir::Ty::{Bool, F32, F64, I32, U32, U64};
+use crate::ir::Ty::{Bool, F16, F16x2, F32, F64, I32, U32, U64};
 use crate::ir::{
-    self, Address, Atomic, Binary, Counts, Input, Kernel, Memory, Op, Space, Stmt, StmtKind, Ty,
-    Unary, Value, Var,
+    self, Address, Atomic, Binary, Counts, Extent, Input, Kernel, MatrixOp, Memory, Op, Space,
+    Stmt, StmtKind, Ty, Unary, Value, Var,
 };
 use crate::pass::verify::{Stage, verify};
 use crate::pass::{Pass, Profile};
@@ -21,6 +21,7 @@ fn kernel(body: Vec<StmtKind>) -> Kernel {
     let spaces = [Space::Buffer { writes: true }, Space::Buffer { writes: false }, Space::Private];
     Kernel {
         memories: spaces.map(|space| Memory { space, bytes: 16, alignment: 16 }).into(),
+        bindings: 2,
         words: 1,
         counts: Counts { values: 4, vars: 4, labels: 4 },
         body: list(body),
@@ -29,7 +30,7 @@ fn kernel(body: Vec<StmtKind>) -> Kernel {
 }
 
 fn list(kinds: Vec<StmtKind>) -> Vec<Stmt> {
-    kinds.into_iter().map(|kind| Stmt { kind, span: Span::new(0, 1) }).collect()
+    kinds.into_iter().map(|kind| Stmt { kind, span: Span::from(0..1) }).collect()
 }
 
 fn branch(condition: Value, then: Vec<StmtKind>, otherwise: Vec<StmtKind>) -> StmtKind {
@@ -81,7 +82,7 @@ fn catches(fault: &str, body: Vec<StmtKind>) {
 
 /// Checks that a well-formed kernel is refused as the result of `stage`.
 #[track_caller]
-fn catches_after(stage: Stage, fault: &str, body: Vec<StmtKind>) {
+fn catches_after(stage: Stage<'_>, fault: &str, body: Vec<StmtKind>) {
     let kernel = kernel(body);
     assert_eq!(ir::verify(&kernel), Ok(()));
     let found = verify(&kernel, stage);
@@ -111,7 +112,16 @@ fn an_operation_with_wrong_types_is_caught() {
         (Bool, Op::Select(one(Bool), one(Bool), one(Bool))),
         (I32, Op::Input(Input::Lane)),
         (F32, Op::Get(var(U32))),
-        (F32, Op::Atomic(Atomic::Add, cell(WRITTEN), one(F32))),
+        (F32, Op::Atomic(Atomic::Max, cell(WRITTEN), one(F32))),
+        (F16, Op::Binary(Binary::Div, one(F16), one(F16))),
+        (F16, Op::Unary(Unary::Convert, one(U32))),
+        (U32, Op::Fma(one(U32), one(U32), one(U32))),
+        (I32, Op::Dot4(one(I32), one(I32), one(I32))),
+        (F16x2, Op::Construct(smallvec![one(F16)])),
+        (F16, Op::Extract(one(F16x2), 2)),
+        (U32, Op::Ballot(one(U32), 0)),
+        (U32, Op::Collective(Binary::Max, Extent::Exclusive, one(U32))),
+        (F32, Op::Matrix(MatrixOp::Splat(one(F32)))),
         (U32, Op::Atomic(Atomic::Compare(one(I32)), cell(WRITTEN), one(U32))),
         (F32, Op::Shuffle(one(F32), one(U32))),
     ] {
@@ -168,8 +178,10 @@ fn a_wrong_reference_is_caught() {
     catches("no such memory", load(cell(3)));
     catches("not defined yet", load(indexed(value(0), 4)));
     catches("index is not a u32", load(indexed(one(I32), 4)));
-    catches("misaligned", load(indexed(one(U32), 6)));
+    catches("misaligned", vec![compute(F32, Op::Load(indexed(one(U32), 6)))]);
     catches("misaligned", load(Address { offset: 2, ..cell(WRITTEN) }));
+    catches("guard is not a bool", load(Address { guard: Some(one(U32)), ..cell(WRITTEN) }));
+    catches("come before its caller", vec![StmtKind::Call(0)]);
     catches("read-only", vec![StmtKind::Store(cell(READ_ONLY), one(U32))]);
     catches("not shared", vec![compute(U32, Op::Atomic(Atomic::Add, cell(PRIVATE), one(U32)))]);
 }
@@ -177,7 +189,6 @@ fn a_wrong_reference_is_caught() {
 #[test]
 fn a_wrong_memory_is_caught() {
     for (space, bytes, fault) in [
-        (Space::Buffer { writes: true }, 4, "m3: a buffer follows another kind of memory"),
         (Space::Constant([0; 4].into()), 8, "m3: the data is not of the memory's size"),
         (Space::Workgroup, 6, "m3: the size is not a multiple of 4"),
     ] {
@@ -191,7 +202,8 @@ fn a_wrong_memory_is_caught() {
 fn what_a_stage_must_leave_out_is_caught() {
     let beyond = Address { offset: 16, ..cell(PRIVATE) };
     catches_after(Stage::Lowering, "out of bounds", vec![StmtKind::Store(beyond, one(U32))]);
-    let after = |pass| Stage::Pass(pass, Profile::default());
+    let profile = Profile::default();
+    let after = |pass| Stage::Pass(pass, &profile);
     for statement in [
         branch(one(Bool), vec![store(one(U32))], vec![]),
         block(0, vec![store(one(U32))]),
@@ -201,25 +213,25 @@ fn what_a_stage_must_leave_out_is_caught() {
     }
     let private = StmtKind::Store(cell(PRIVATE), one(U32));
     catches_after(after(Pass::Promote), "become variables", vec![private]);
-    for (profile, statement) in [
-        (
-            Profile { lacks_f16: true, ..Profile::default() },
-            compute(U32, Op::Unary(Unary::ToHalf, one(F32))),
-        ),
-        (
-            Profile { lacks_transcendentals: true, ..Profile::default() },
-            compute(F32, Op::Unary(Unary::Sin, one(F32))),
-        ),
-        (
-            Profile { subgroup_size: Some(4), ..Profile::default() },
-            compute(U32, Op::Input(Input::Lanes)),
-        ),
+    for statement in [
+        compute(U32, Op::Unary(Unary::ToHalf, one(F32))),
+        compute(F32, Op::Unary(Unary::Sin, one(F32))),
+        compute(F32, Op::Fma(one(F32), one(F32), one(F32))),
+        compute(U32, Op::Dot4(one(U32), one(U32), one(U32))),
     ] {
-        catches_after(Stage::Pass(Pass::Expand, profile), "target lacks", vec![statement]);
+        catches_after(after(Pass::Expand), "target lacks", vec![statement]);
     }
+    let far = block(0, vec![repeat(1, vec![block(2, vec![StmtKind::Break(1)])])]);
+    catches_after(after(Pass::Structure), "leaves several", vec![far]);
     for statement in [define(0), StmtKind::Set(var(U32), one(U32)), block(0, vec![])] {
         catches_after(after(Pass::Prune), "is dead", vec![statement]);
     }
+}
+
+#[test]
+fn a_function_that_touches_a_binding_is_caught() {
+    let kernel = Kernel { functions: vec![list(vec![store(one(U32))])], ..kernel(Vec::new()) };
+    assert!(ir::verify(&kernel).is_err_and(|fault| fault.contains("only the entry point")));
 }
 
 #[test]
@@ -235,5 +247,5 @@ fn a_lost_position_is_caught() {
 #[test]
 #[should_panic(expected = "the IR is invalid after BoundLoops")]
 fn running_a_pass_verifies_its_result() {
-    Pass::BoundLoops.run(&mut kernel(vec![store(value(0))]), Profile::default());
+    Pass::BoundLoops.run(&mut kernel(vec![store(value(0))]), &Profile::default());
 }

@@ -1,9 +1,8 @@
 // The host has a square root, but not its reciprocal.
-// target: host
-// after: simplify
+// device: host
 @group(0) @binding(0) var<storage, read_write> out: f32;
 
 @compute @workgroup_size(8)
-fn main(@builtin(local_invocation_index) i: u32) {
+fn main() {
     out = inverseSqrt(out);
 }

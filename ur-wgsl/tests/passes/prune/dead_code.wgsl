@@ -1,5 +1,4 @@
 // An unused value, an overwritten variable and a store that nothing loads go. An atomic stays.
-// after: simplify
 @group(0) @binding(0) var<storage, read_write> out: atomic<u32>;
 
 @compute @workgroup_size(8)

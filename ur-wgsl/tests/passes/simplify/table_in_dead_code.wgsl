@@ -1,14 +1,11 @@
-// The condition removes the clamp before the index is known to be 10, so the arm never runs.
-// after: simplify promote
+// The condition removes the guard before the index is known to be 32, so the arm never runs.
+enable subgroups;
 @group(0) @binding(0) var<storage, read_write> out: u32;
 const TABLE = array(1u, 2u, 3u, 4u);
 
-@compute @workgroup_size(8)
-fn main() {
-    var indices: array<u32, 1>;
-    indices[0] = 10;
-    let index = indices[0];
-    if index < (out & 3) {
-        out = TABLE[index];
+@compute @workgroup_size(1024)
+fn main(@builtin(num_subgroups) size: u32) {
+    if size < (out & 3) {
+        out = TABLE[size];
     }
 }

@@ -1,4 +1,4 @@
-// A condition proves the first index in bounds. The second keeps its clamp.
+// A condition proves the first index in bounds. The second keeps its guard.
 @group(0) @binding(0) var<storage, read_write> out: array<u32>;
 
 @compute @workgroup_size(8)

@@ -1,9 +1,8 @@
-// A short loop is unrolled, and its indices become offsets.
+// Five of the eight items zero 16 bytes each.
 @group(0) @binding(0) var<storage, read_write> out: array<u32, 8>;
+var<workgroup> cells: array<u32, 20>;
 
 @compute @workgroup_size(8)
 fn main(@builtin(local_invocation_index) i: u32) {
-    for (var k = 0u; k < 3; k++) {
-        out[k] = i + k;
-    }
+    out[0] = cells[i];
 }

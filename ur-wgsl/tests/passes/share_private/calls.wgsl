@@ -1,0 +1,12 @@
+// The arrays of the two calls share one place.
+@group(0) @binding(0) var<storage, read_write> out: array<u32, 8>;
+
+fn pick(at: u32) -> u32 {
+    var both = array(at, out[1]);
+    return both[at];
+}
+
+@compute @workgroup_size(8)
+fn main(@builtin(local_invocation_index) i: u32) {
+    out[0] = pick(pick(i));
+}

@@ -10,6 +10,7 @@ mod convention;
 mod cooperative;
 mod files;
 mod floats;
+mod functions;
 #[cfg(test)]
 mod generated;
 mod grids;
@@ -41,6 +42,7 @@ pub(super) fn cases() -> Vec<Case> {
         cooperative::cases(),
         files::cases(),
         floats::cases(),
+        functions::cases(),
         grids::cases(),
         ieee::cases(),
         integers::cases(),

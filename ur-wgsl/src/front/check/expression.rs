@@ -231,14 +231,11 @@ impl Checker<'_> {
         if !matches!(index.ty, Type::Scalar(scalar) if scalar.is_integer()) {
             fail!(index.span, "an index must be an integer, but this is a `{}`", index.ty);
         }
-        if let (ExprKind::Swizzle(vector, picks), Some(_)) = (&mut base.kind, base.ty.view()) {
-            let at = index.value().and_then(|at| usize::try_from(at.numbers()[0].int()).ok());
-            match at.and_then(|at| picks.get(at)) {
-                Some(&pick) => {
-                    return self.swizzle((**vector).clone(), [pick].into_iter().collect(), span);
-                }
-                None => base = self.load(base)?,
-            }
+        if base.ty.view().is_some()
+            && let ExprKind::Swizzle(vector, picks) = base.kind
+        {
+            let pick = self.pick(&picks, index, span)?;
+            return self.index(*vector, pick, span);
         }
         if index.phase != Phase::Const {
             base = self.concrete(base)?;
@@ -249,6 +246,16 @@ impl Checker<'_> {
         let ty = base.type_of_part(element);
         let index = self.concrete(index)?;
         self.fold(ExprKind::Index(Box::new([base, index])), ty, span)
+    }
+
+    /// The component of a vector that is at `index` in a swizzle of it. The table holds one more than
+    /// each component, so that the zero of an index out of bounds ends up out of bounds too.
+    fn pick(&mut self, picks: &[u32], index: Expr, span: Span) -> CompileResult<Expr> {
+        let number = |number: u32| Expr::number(Scalar::U32, Number::Int(number.into()), span);
+        let entries = picks.iter().map(|pick| number(pick + 1)).collect();
+        let table = self.construct(Type::Vector(picks.len() as u32, Scalar::U32), entries, span)?;
+        let entry = self.index(table, index, span)?;
+        self.builtin(Builtin::Subtract, None, vec![entry, number(1)], span)
     }
 
     fn member_of(&mut self, base: Expr, name: Name<'_>, span: Span) -> CompileResult<Expr> {

@@ -94,7 +94,7 @@ impl<'a> Lowerer<'a> {
     ) -> CompileResult<Val<'a>> {
         let storage = matches!(function, Builtin::StorageBarrier | Builtin::TextureBarrier);
         self.builder.push(StmtKind::Barrier { storage });
-        let Some((pointer, ty)) = load else { return Ok(Val::NOTHING) };
+        let Some((pointer, ty)) = load else { return Ok(Val::nothing()) };
         let value = self.load(Address { is_uniform: true, ..pointer.address().clone() }, ty)?;
         self.builder.push(StmtKind::Barrier { storage });
         Ok(value)

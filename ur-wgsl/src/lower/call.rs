@@ -52,7 +52,7 @@ impl<'a> Lowerer<'a> {
         mut locals: Vec<Val<'a>>,
     ) -> CompileResult<Val<'a>> {
         self.count_work(function.locals.len())?;
-        locals.resize(function.locals.len(), Val::NOTHING);
+        locals.resize(function.locals.len(), Val::nothing());
         let caller = mem::replace(&mut self.frame, Frame { locals, ..Frame::default() });
         let result = self.body(function);
         self.frame = caller;
@@ -80,7 +80,7 @@ impl<'a> Lowerer<'a> {
         self.frame.exit = Some((label, result.clone()));
         let body = self.list(|lowerer| lowerer.statements(statements))?;
         self.builder.push(StmtKind::Block(label, body));
-        Ok(result.map_or(Val::NOTHING, |at| self.read(at, ty)))
+        Ok(result.map_or_else(Val::nothing, |at| self.read(at, ty)))
     }
 
     fn call_shared(&mut self, callee: FunctionId, arguments: &[Val<'a>]) -> CompileResult<Val<'a>> {
@@ -107,7 +107,7 @@ impl<'a> Lowerer<'a> {
                 self.copy(argument.address(), &view.ty, at)?;
             }
         }
-        result.map_or(Ok(Val::NOTHING), |at| self.load(at, &function.result))
+        result.map_or_else(|| Ok(Val::nothing()), |at| self.load(at, &function.result))
     }
 
     /// Lowers a function's body for all its calls.

@@ -55,7 +55,10 @@ enum Val<'a> {
 }
 
 impl<'a> Val<'a> {
-    const NOTHING: Self = Self::Scalars(SmallVec::new_const());
+    /// The result of a function that returns no value.
+    fn nothing() -> Self {
+        Self::Scalars(Scalars::new())
+    }
 
     fn pointer_to(at: Address) -> Self {
         Self::Pointer(Box::new(Pointer { at, element: None }))

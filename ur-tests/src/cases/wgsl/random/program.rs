@@ -85,8 +85,20 @@ impl Generator {
     /// Declares what no statement writes, and returns it with the bytes of `input`, `settings` and `given`.
     fn inputs(&mut self, declarations: &mut String) -> (Vec<Place>, [Vec<u8>; 3]) {
         let (head, element) = (self.any_type(2, true), self.any_type(1, true));
-        let tail = element.clone().array(self.tail_length);
         let words = Type::Scalar(self.number_type()).array(self.random.usize(5..14));
+        let with_tail = |length| {
+            Type::Struct(0, [head.clone(), words.clone(), element.clone().array(length)].into())
+        };
+        // The binding ends with the array, as the struct's padding would add elements to that.
+        let bytes = |length| {
+            let start = with_tail(1).layout().1[head.count() + words.count()].0;
+            start + element.clone().array(length).layout().0
+        };
+        while bytes(self.tail_length) < with_tail(1).layout().0 {
+            self.tail_length += 1;
+        }
+        let (whole, size) = (with_tail(self.tail_length), bytes(self.tail_length));
+        let tail = element.clone().array(self.tail_length);
         let uniform = match self.language.extensions {
             true => self.any_type(2, true),
             false => Type::Vector(4, Scalar::I32).array(3),
@@ -102,11 +114,10 @@ impl Generator {
             @group(0) @binding(1) var<uniform> settings: {settings};
             var<immediate> given: {given};\n"
         );
-        let whole = Type::Struct(0, [head.clone(), words.clone(), tail.clone()].into());
         let variables = [
             ("input.head", head, Access::Read),
             ("input.words", words, Access::Read),
-            ("input.tail", tail.clone(), Access::Table),
+            ("input.tail", tail, Access::Table),
             ("settings", settings.clone(), Access::Read),
             ("given", given.clone(), Access::Read),
             ("TABLE", table.clone(), Access::Table),
@@ -114,9 +125,8 @@ impl Generator {
         let (places, values): (_, Vec<_>) =
             variables.into_iter().map(|(text, ty, access)| self.input(text, ty, access)).unzip();
         *declarations += &format!("const TABLE = {};\n", table.literal(&values[5]));
-        // The struct's padding at the end would add elements to its last array.
         let mut input = whole.encode(&values[..3].concat());
-        input.truncate(whole.layout().1[whole.count() - tail.count()].0 + tail.layout().0);
+        input.truncate(size);
         (places, [input, settings.encode(&values[3]), given.encode(&values[4])])
     }
 

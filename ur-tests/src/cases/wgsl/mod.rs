@@ -8,6 +8,7 @@ mod bounds;
 mod constructs;
 mod convention;
 mod cooperative;
+mod divergence;
 mod files;
 mod floats;
 mod functions;
@@ -40,6 +41,7 @@ pub(super) fn cases() -> Vec<Case> {
         constructs::cases(),
         convention::cases(),
         cooperative::cases(),
+        divergence::cases(),
         files::cases(),
         floats::cases(),
         functions::cases(),

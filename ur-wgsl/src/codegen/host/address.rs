@@ -66,9 +66,11 @@ impl Pattern {
     }
 
     /// Whether each vector's lanes have adjacent cells of this size.
-    pub(super) fn is_contiguous(&self, lanes: u32, bytes: u32) -> bool {
-        let vectors = self.distances[..lanes as usize].chunks(VECTOR_LANES as usize);
-        vectors.flat_map(|four| four.windows(2)).all(|two| two[1] - two[0] == bytes.cast_signed())
+    pub(super) fn is_contiguous(&self, lanes: u32, vector_lanes: u32, bytes: u32) -> bool {
+        let vectors = self.distances[..lanes as usize].chunks(vector_lanes as usize);
+        vectors
+            .flat_map(|vector| vector.windows(2))
+            .all(|two| two[1] - two[0] == bytes.cast_signed())
     }
 
     /// Whether every cell is in scratch memory's margin if one is in bounds.
@@ -225,10 +227,6 @@ impl Batch<'_> {
         let indices = cells.indices.iter().map(|index| (&index.lanes, index.ty));
         let operands: Vec<_> =
             indices.chain(values.iter().map(|&value| (value, cells.ty))).collect();
-        for (index, &(lanes, ty)) in operands.iter().enumerate() {
-            let parts = self.parts(lanes, ty);
-            self.store_parts(&parts, self.scratch, row(index));
-        }
         if has_results {
             let zero = LaneValues::Uniform(self.constant(cells.ty, 0));
             let zeros = self.parts(&zero, cells.ty);
@@ -241,9 +239,15 @@ impl Batch<'_> {
             }
             None => self.active(),
         };
-        let (body, end, checkpoint) = (self.block(), self.block(), self.checkpoint());
+        let ([start, body, end], checkpoint) = ([(); 3].map(|()| self.block()), self.checkpoint());
+        self.branch(mask, start, end);
+        for (index, &(lanes, ty)) in operands.iter().enumerate() {
+            let parts = self.parts(lanes, ty);
+            self.store_parts(&parts, self.scratch, row(index));
+        }
+
         let left = self.out.append_block_param(body, types::I32);
-        self.out.ins().brif(mask, body, &[mask.into()], end, &[]);
+        self.out.ins().jump(body, &[mask.into()]);
         self.out.switch_to_block(body);
         let lane = self.out.ins().ctz(left);
         let in_rows =

@@ -2,6 +2,7 @@
 //! is a jump. Any other runs both arms, each under a mask of the lanes that take it, and a lane that
 //! breaks is inactive until the others reach the end of its label.
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, Block, InstBuilder, types};
 use cranelift_frontend::Variable;
 
@@ -9,10 +10,13 @@ use super::function::Translator;
 use super::lanes::NO_TRAP;
 use super::shape::Level;
 use super::split::Kind;
-use crate::ir::{Label, Op, Stmt, StmtKind, Value};
+use crate::ir::{Label, Op, Stmt, StmtKind, Value, any, walk};
 
 /// An arm of up to this many simple statements costs less to run with no lane active than to skip.
 const MAX_UNSKIPPED_STATEMENTS: usize = 6;
+
+/// The most statements that one function translates a second time, for when all lanes are active.
+pub(super) const COPY_BUDGET: usize = 400;
 
 /// What a `Break` to an enclosing label of this function does.
 #[derive(Clone, Copy)]
@@ -38,17 +42,52 @@ impl Translator<'_> {
 
     pub(super) fn list(&mut self, list: &[Stmt]) {
         let checkpoint = self.batch.checkpoint();
-        for statement in list {
+        for (index, statement) in list.iter().enumerate() {
             let was_full = self.batch.is_full;
             self.statement(statement);
             let has_masked_exit = self.plan.shapes.has_masked_exit(statement);
             self.batch.is_full = was_full && !has_masked_exit;
             if let (true, Some(&reconvergence)) = (has_masked_exit, self.reconvergences.last()) {
+                let rest = &list[index + 1..];
+                if was_full && self.can_copy(rest) {
+                    self.full_or_masked(rest, reconvergence);
+                    break;
+                }
                 let (mask, next) = (self.batch.active(), self.batch.block());
                 self.batch.branch(mask, next, reconvergence);
             }
         }
         self.batch.forget(checkpoint);
+    }
+
+    /// Whether a list is worth a second copy, for when all lanes are active. If so, it is paid for.
+    fn can_copy(&mut self, list: &[Stmt]) -> bool {
+        if self.batch.lanes == 1 || self.batch.is_cold || list.len() > self.copy_budget {
+            return false;
+        }
+        let gains = any(list, |statement| {
+            statement.address().is_some() || self.plan.shapes.blends(statement)
+        });
+        let mut size = 0;
+        walk(list, &mut |_| size += 1);
+        let left = self.copy_budget.checked_sub(size).filter(|_| gains);
+        left.map(|left| self.copy_budget = left).is_some()
+    }
+
+    /// Translates a list twice: with no masking for when all lanes are active, and for when some are.
+    /// With none, it jumps to `skip`.
+    fn full_or_masked(&mut self, list: &[Stmt], skip: Block) {
+        let [full, partial, masked, end] = [(); 4].map(|()| self.batch.block());
+        let (mask, all) = (self.batch.active(), self.batch.all_lanes());
+        let is_full = self.batch.out.ins().icmp_imm_u(IntCC::Equal, mask, i64::from(all));
+        self.batch.branch(is_full, full, partial);
+        self.batch.is_full = true;
+        self.list(list);
+        self.jump(end, partial);
+        self.batch.is_full = false;
+        self.batch.branch(mask, masked, skip);
+        self.list(list);
+        self.jump(end, end);
     }
 
     /// Translates a list that goes on to `end` as soon as no lane is active, and continues there.
@@ -65,17 +104,23 @@ impl Translator<'_> {
             StmtKind::Set(var, value) => self.set(statement, var, value),
             StmtKind::Store(ref at, value) => {
                 let (cells, value) = (self.cells(at, value.ty()), self.lane_values(value));
+                if let (Some(guard), true) = (&cells.guard, self.is_stop(statement)) {
+                    let passes = self.batch.active_where(guard);
+                    self.stop_unless(passes);
+                }
                 self.batch.store(&cells, &value);
             }
             StmtKind::If(condition, ref then, ref otherwise) => {
                 self.branch(statement, condition, [then, otherwise]);
             }
-            StmtKind::Block(label, ref body) => self.labelled(label, body, false),
+            StmtKind::Block(label, ref body) => self.labelled(label, |this, end| {
+                this.list(body);
+                this.jump(end, end);
+            }),
             StmtKind::Loop(label, ref body) => {
                 let shapes = &self.plan.shapes;
-                self.batch.is_full &=
-                    !shapes.is_masked(label) && !shapes.has_masked_exit(statement);
-                self.labelled(label, body, true);
+                let narrows = shapes.is_masked(label) || shapes.has_masked_exit(statement);
+                self.labelled(label, |this, end| this.repeat(body, narrows, end));
             }
             StmtKind::Break(label) => self.leave(label),
             StmtKind::Call(callee) => {
@@ -136,7 +181,9 @@ impl Translator<'_> {
         let (lanes, was_full) = (self.lane_values(condition), self.batch.is_full);
         if self.plan.shapes.of(condition).level() < Level::Item {
             let holds = self.batch.lane(&lanes, condition.ty(), 0);
-            self.note_if_idle(statement, holds);
+            if self.is_stop(statement) {
+                self.stop_unless(holds);
+            }
             let [first, second, end] = [(); 3].map(|()| self.batch.block());
             self.batch.branch(holds, first, second);
             self.list(then);
@@ -146,10 +193,12 @@ impl Translator<'_> {
             return self.jump(end, end);
         }
         let (before, taken) = (self.batch.active(), self.batch.active_where(&lanes));
-        self.note_if_idle(statement, taken);
+        if self.is_stop(statement) {
+            self.stop_unless(taken);
+        }
         let others = self.batch.out.ins().bxor(before, taken);
         let [first, second] =
-            [(then, taken), (otherwise, others)].map(|(arm, mask)| self.arm(arm, mask));
+            [(then, taken), (otherwise, others)].map(|(arm, mask)| self.arm(arm, mask, was_full));
         let after = match self.plan.shapes.has_masked_exit(statement) {
             true => self.batch.out.ins().bor(first, second),
             false => before,
@@ -158,7 +207,7 @@ impl Translator<'_> {
     }
 
     /// Runs an arm of a divergent branch for these lanes, and returns those that reach its end.
-    fn arm(&mut self, arm: &[Stmt], mask: clif::Value) -> clif::Value {
+    fn arm(&mut self, arm: &[Stmt], mask: clif::Value, was_full: bool) -> clif::Value {
         self.batch.set_active(mask);
         self.batch.is_full = false;
         if arm.len() <= MAX_UNSKIPPED_STATEMENTS && arm.iter().all(is_simple) {
@@ -168,6 +217,12 @@ impl Translator<'_> {
                     _ => self.statement(statement),
                 }
             }
+        } else if was_full && self.can_copy(arm) {
+            let end = self.batch.block();
+            self.reconvergences.push(end);
+            self.full_or_masked(arm, end);
+            self.reconvergences.pop();
+            self.jump(end, end);
         } else {
             let [start, end] = [(); 2].map(|()| self.batch.block());
             self.batch.branch(mask, start, end);
@@ -176,9 +231,32 @@ impl Translator<'_> {
         self.batch.out.use_var(self.batch.mask)
     }
 
-    fn labelled(&mut self, label: Label, body: &[Stmt], repeats: bool) {
-        let ([top, end], is_masked) =
-            ([(); 2].map(|()| self.batch.block()), self.plan.shapes.is_masked(label));
+    /// Translates a loop, and continues in `end`. If it `narrows`, lanes leave it at different times.
+    fn repeat(&mut self, body: &[Stmt], narrows: bool, end: Block) {
+        let top = self.batch.block();
+        if narrows && self.batch.is_full && self.can_copy(body) {
+            // This copy runs until the first lane leaves.
+            let full = self.batch.block();
+            self.batch.out.ins().jump(full, &[]);
+            self.batch.out.switch_to_block(full);
+            self.list(body);
+            let (mask, all) = (self.batch.out.use_var(self.batch.mask), self.batch.all_lanes());
+            let is_full = self.batch.out.ins().icmp_imm_u(IntCC::Equal, mask, i64::from(all));
+            self.batch.out.ins().brif(is_full, full, &[], top, &[]);
+            self.batch.out.seal_block(full);
+        } else {
+            self.batch.out.ins().jump(top, &[]);
+        }
+        self.batch.out.switch_to_block(top);
+        self.batch.is_full &= !narrows;
+        self.list(body);
+        self.jump(top, end);
+        self.batch.out.seal_block(top);
+    }
+
+    /// Translates a block or a loop. `body` is given the block at its end, and must continue there.
+    fn labelled(&mut self, label: Label, body: impl FnOnce(&mut Self, Block)) {
+        let (end, is_masked) = (self.batch.block(), self.plan.shapes.is_masked(label));
         if is_masked {
             self.exits.insert(label, Exit::Wait(self.batch.out.declare_var(types::I32)));
             let none = self.batch.int(0);
@@ -187,15 +265,7 @@ impl Translator<'_> {
         } else {
             self.exits.insert(label, Exit::Jump(end));
         }
-        if repeats {
-            self.batch.out.ins().jump(top, &[]);
-            self.batch.out.switch_to_block(top);
-        }
-        self.list(body);
-        self.jump(if repeats { top } else { end }, end);
-        if repeats {
-            self.batch.out.seal_block(top);
-        }
+        body(self, end);
         if is_masked {
             self.reconvergences.pop();
             let (left, stayed) = (self.waiting(label), self.batch.out.use_var(self.batch.mask));

@@ -15,7 +15,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use smallvec::SmallVec;
 
 use super::Plan;
-use super::control::Exit;
+use super::control::{COPY_BUDGET, Exit};
 use super::idle::Batches;
 use super::lanes::{Batch, LaneValues, Registers};
 use super::shape::Level;
@@ -36,9 +36,11 @@ pub(super) struct Translator<'a> {
     pub(super) exits: HashMap<Label, Exit>,
     /// The blocks to jump to when no lane is active, with the innermost last.
     pub(super) reconvergences: Vec<Block>,
-    /// The `If` that ends a region's loop once a batch skips it, and the item at which the loop ends.
+    /// The statement that ends a region's loop once a batch skips it, and the item at which the loop ends.
     stop: Option<(*const Stmt, Variable)>,
     callees: HashMap<usize, clif::FuncRef>,
+    /// How many more statements may be translated twice.
+    pub(super) copy_budget: usize,
 }
 
 fn signature(kind: Option<Kind>, convention: CallConv) -> Signature {
@@ -82,6 +84,7 @@ pub(super) fn translate(plan: &Plan<'_>, index: usize, isa: &dyn TargetIsa) -> c
         exits,
         reconvergences,
         stop: None,
+        copy_budget: if plan.is_large { 0 } else { COPY_BUDGET },
         callees,
     };
     let mut results = Registers::new();
@@ -220,9 +223,14 @@ impl Translator<'_> {
         common.iter().for_each(|cached| store(self, cached));
     }
 
-    /// Ends the region's loop after this batch, if this is the `If` that it waits for and `taken` is 0.
-    pub(super) fn note_if_idle(&mut self, statement: &Stmt, taken: clif::Value) {
-        if let Some((_, limit)) = self.stop.filter(|&(stop, _)| ptr::eq(stop, statement)) {
+    /// Whether the region's loop ends with the first batch that skips this statement.
+    pub(super) fn is_stop(&self, statement: &Stmt) -> bool {
+        self.stop.is_some_and(|(stop, _)| ptr::eq(stop, statement))
+    }
+
+    /// Ends the region's loop after this batch, if `taken` is 0.
+    pub(super) fn stop_unless(&mut self, taken: clif::Value) {
+        if let Some((_, limit)) = self.stop {
             let (before, none) = (self.batch.out.use_var(limit), self.batch.int(0));
             let after = self.batch.select(taken, before, none);
             self.batch.out.def_var(limit, after);

@@ -6,7 +6,7 @@ use std::ptr;
 
 use super::Plan;
 use super::shape::Level;
-use crate::ir::{Binary, Input, Op, Stmt, StmtKind, Unary, Value, walk};
+use crate::ir::{Address, Binary, Input, Op, Stmt, StmtKind, Unary, Value, walk};
 
 /// The batches for which a region must run.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,7 +15,7 @@ pub(super) enum Batches {
     All,
     /// One, as every batch would do the same.
     First,
-    /// Those up to the first that skips this `If`. All later ones would skip it too, and the region
+    /// Those up to the first that skips this `If` or guarded store. All later ones would skip it too, and the region
     /// does nothing else that differs between batches.
     While(*const Stmt),
 }
@@ -86,6 +86,11 @@ impl Search<'_> {
                 let in_loop = in_loop || matches!(statement.kind, StmtKind::Loop(..));
                 let [first, second] = statement.lists().map(|inner| self.list(inner, in_loop));
                 return first.and(second);
+            }
+            StmtKind::Store(Address { guard: Some(guard), .. }, _)
+                if !in_loop && self.is_monotonic(guard) =>
+            {
+                return Batches::While(ptr::from_ref(statement));
             }
             StmtKind::Let(_, Op::Atomic(..)) => false,
             StmtKind::Let(value, _) => {

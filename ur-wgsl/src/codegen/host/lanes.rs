@@ -18,8 +18,8 @@ use super::mask::Condition;
 use super::shape::Offsets;
 use crate::ir::Ty;
 
-/// The registers of one value: vectors for a 32-bit type or a `Bool`, which is all ones or all
-/// zeros, and a register for each lane for a larger type.
+/// The registers of one value: vectors for a 32-bit type, an `F64`, or a `Bool`, which is 32 ones or
+/// zeros. Any other type has a register for each lane.
 pub(super) type Registers = SmallVec<[clif::Value; 4]>;
 
 /// The value that one IR value has in each lane of a batch.
@@ -49,6 +49,9 @@ impl LaneValues {
     }
 }
 
+/// A constant stays in a register for at most this many instructions, and is then loaded again.
+const CONSTANT_LIFE: usize = 256;
+
 /// Flags for memory that is known to be accessible. It need not be aligned for a vector.
 pub(super) const NO_TRAP: MemFlagsData = MemFlagsData::new().with_notrap();
 
@@ -69,6 +72,8 @@ pub(super) fn scalar_type(ty: Ty) -> Type {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Key {
     Splat(clif::Value),
+    /// A constant vector, and the stretch of code that uses it.
+    Constant(Type, [u32; 4], usize),
     Shuffle([clif::Value; 2], [u8; 4]),
     /// A scalar that this function does not change, at an offset from an address.
     Load(clif::Value, i32),
@@ -162,9 +167,12 @@ impl<'a> Batch<'a> {
     }
 
     pub(super) fn vector(&mut self, ty: Type, words: [u32; 4]) -> clif::Value {
-        let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).collect();
-        let constant = self.out.func.dfg.constants.insert(bytes.into());
-        self.out.ins().vconst(ty, constant)
+        let stretch = self.out.func.dfg.num_insts() / CONSTANT_LIFE;
+        self.cached(Key::Constant(ty, words, stretch), |this| {
+            let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).collect();
+            let constant = this.out.func.dfg.constants.insert(bytes.into());
+            this.out.ins().vconst(ty, constant)
+        })
     }
 
     /// A constant with these bits in each lane of a 32-bit scalar or vector type.
@@ -200,13 +208,19 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// A vector with a 32-bit scalar in each lane.
+    /// A vector with a 32-bit scalar or an `F64` in each lane.
     pub(super) fn splat(&mut self, scalar: clif::Value) -> clif::Value {
-        let ty = if self.type_of(scalar).is_float() { types::F32X4 } else { types::I32X4 };
+        let ty = match self.type_of(scalar) {
+            types::F64 => types::F64X2,
+            types::F32 => types::F32X4,
+            _ => types::I32X4,
+        };
         if let Some(bits) = self.bits_of(scalar) {
-            return self.filled(ty, bits as u32);
+            let [low, high] =
+                [bits, if ty == types::F64X2 { bits >> 32 } else { bits }].map(|bits| bits as u32);
+            return self.vector(ty, [low, high, low, high]);
         }
-        let vector = match self.source(scalar) {
+        let vector = match self.source(scalar).filter(|_| ty != types::F64X2) {
             Some(InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. }) => {
                 self.splat(arg)
             }
@@ -218,21 +232,31 @@ impl<'a> Batch<'a> {
         self.bitcast(ty, vector)
     }
 
-    /// Whether a varying value of this type has a register for each lane.
+    /// The number of lanes in each register of a varying value of this type.
+    pub(super) fn part_lanes(&self, ty: Ty) -> u32 {
+        match ty {
+            _ if self.lanes == 1 => 1,
+            Ty::F64 => VECTOR_LANES / 2,
+            _ if ty.bits() > 32 => 1,
+            _ => VECTOR_LANES,
+        }
+    }
+
     pub(super) fn is_by_lane(&self, ty: Ty) -> bool {
-        ty.bits() > 32 || self.lanes == 1
+        self.part_lanes(ty) == 1
     }
 
     pub(super) fn part_type(&self, ty: Ty) -> Type {
         match ty {
             _ if self.is_by_lane(ty) => scalar_type(ty),
             Ty::F32 => types::F32X4,
+            Ty::F64 => types::F64X2,
             _ => types::I32X4,
         }
     }
 
     pub(super) fn part_count(&self, ty: Ty) -> u32 {
-        if self.is_by_lane(ty) { self.lanes } else { self.lanes / VECTOR_LANES }
+        self.lanes / self.part_lanes(ty)
     }
 
     /// The value that has these registers. In a batch of one lane, every value is uniform.
@@ -277,8 +301,11 @@ impl<'a> Batch<'a> {
             }
             LaneValues::Varying(ref parts) if self.is_by_lane(ty) => parts[lane as usize],
             LaneValues::Varying(ref parts) => {
-                let part = parts[(lane / VECTOR_LANES) as usize];
-                let scalar = self.out.ins().extractlane(part, (lane % VECTOR_LANES) as u8);
+                let width = self.part_lanes(ty);
+                let scalar = self
+                    .out
+                    .ins()
+                    .extractlane(parts[(lane / width) as usize], (lane % width) as u8);
                 match ty {
                     Ty::Bool => self.out.ins().icmp_imm_u(IntCC::NotEqual, scalar, 0),
                     _ => scalar,
@@ -293,7 +320,8 @@ impl<'a> Batch<'a> {
         ty: Ty,
         mut each: impl FnMut(&mut Self, u32) -> clif::Value,
     ) -> Registers {
-        let (mut parts, part_type) = (Registers::new(), self.part_type(ty));
+        let (mut parts, part_type, width) =
+            (Registers::new(), self.part_type(ty), self.part_lanes(ty));
         for lane in 0..self.lanes {
             let mut scalar = each(self, lane);
             if ty == Ty::Bool && !self.is_by_lane(ty) {
@@ -301,13 +329,23 @@ impl<'a> Batch<'a> {
             }
             match parts.last_mut() {
                 _ if self.is_by_lane(ty) => parts.push(scalar),
-                Some(part) if lane % VECTOR_LANES != 0 => {
-                    *part = self.out.ins().insertlane(*part, scalar, (lane % VECTOR_LANES) as u8)
+                Some(part) if lane % width != 0 => {
+                    *part = self.out.ins().insertlane(*part, scalar, (lane % width) as u8)
                 }
                 _ => parts.push(self.out.ins().scalar_to_vector(part_type, scalar)),
             }
         }
         parts
+    }
+
+    /// Gives each lane of a `Bool` 64 bits, to go with the vectors of an `F64`.
+    pub(super) fn widen_bools(&mut self, parts: &[clif::Value]) -> Registers {
+        let halves = parts.iter().flat_map(|&part| [(part, [0, 0, 1, 1]), (part, [2, 2, 3, 3])]);
+        halves.map(|(part, words)| self.shuffle([part; 2], words)).collect()
+    }
+
+    pub(super) fn narrow_bools(&mut self, parts: &[clif::Value]) -> Registers {
+        parts.as_chunks().0.iter().map(|&pair| self.shuffle(pair, [0, 2, 4, 6])).collect()
     }
 
     /// The vector of the words with this index in four vectors: one row of their transpose.

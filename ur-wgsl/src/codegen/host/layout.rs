@@ -7,6 +7,7 @@
 //! | Common area | workgroup memory, what all batches agree on, and what lives within one region |
 //! | A frame for each batch | private memories, values and variables that live across a barrier |
 
+use std::collections::HashMap;
 use std::mem;
 
 use super::order::Order;
@@ -14,7 +15,7 @@ use super::shape::{Level, Shape};
 use super::split::{Kind, Program};
 use super::uniformity::Uniformity;
 use super::{MAX_LANES, VECTOR_LANES};
-use crate::ir::{Op, Space, StmtKind, Ty, Value, Var};
+use crate::ir::{Binary, Op, Space, StmtKind, Ty, Value, Var};
 
 /// The size of the largest cell.
 const CELL_BYTES: usize = 16;
@@ -80,8 +81,11 @@ pub(super) struct Layout {
     pub(super) lanes: u32,
     pub(super) words: usize,
     pub(super) memories: Vec<Option<MemoryPlace>>,
-    /// The place of each value that another function reads.
+    /// The place of each value that another function reads, unless that computes it again.
     pub(super) values: Vec<Option<Place>>,
+    /// The operation of each value that is quicker to compute again than to load: an input, or a
+    /// comparison of inputs and constants.
+    pub(super) recomputed: HashMap<usize, Op>,
     /// The place of each variable that several functions access.
     pub(super) vars: Vec<Option<Place>>,
     /// For each label with a `Break` in another function, the offset of the mask of the lanes that
@@ -98,6 +102,7 @@ fn registers(ty: Ty, shape: Shape, lanes: u32) -> (u32, usize) {
     let one = if ty.components().is_some() { CELL_BYTES } else { ty.bytes().max(4) as usize };
     match shape {
         Shape::Affine(_) => (1, one),
+        Shape::Varying if ty == Ty::F64 => (lanes / 2, CELL_BYTES),
         Shape::Varying if one > 4 => (lanes, one),
         Shape::Varying => (lanes / VECTOR_LANES, CELL_BYTES),
     }
@@ -118,6 +123,7 @@ impl Layout {
             memories: vec![None; kernel.memories.len()],
             values: vec![None; counts.values],
             vars: vec![None; counts.vars],
+            recomputed: HashMap::new(),
             masks: Vec::new(),
             cached: vec![Vec::new(); program.kinds.len()],
             first_frame: words + 4 * kernel.words,
@@ -128,13 +134,16 @@ impl Layout {
         let mut vars = vec![(Users::default(), None); counts.vars];
         for entry in &order.entries {
             let mut add = |&value: &Value| {
-                if let Some(id) = value.id() {
+                if let Some(id) = value.id().filter(|id| !layout.recomputed.contains_key(id)) {
                     values[id].0.add(entry.function, entry.root);
                     values[id].1 = Some((value.ty(), shapes.of(value)));
                 }
             };
             entry.statement.kind.each_operand(&mut add);
             match entry.statement.kind {
+                StmtKind::Let(Value::Computed(_, id), ref op) if layout.is_cheap(op) => {
+                    layout.recomputed.insert(id, op.clone());
+                }
                 StmtKind::Let(ref result, _) => add(result),
                 StmtKind::Set(var, _) => vars[var.id].0.add(entry.function, entry.root),
                 _ => {}
@@ -163,6 +172,17 @@ impl Layout {
 
     pub(super) fn scratch_bytes(&self, items: u32) -> usize {
         self.first_frame + self.frame_bytes * items.div_ceil(self.lanes) as usize + MARGIN_BYTES
+    }
+
+    fn is_cheap(&self, op: &Op) -> bool {
+        match *op {
+            Op::Input(_) => true,
+            Op::Binary(Binary::Lt | Binary::Eq, a, b) => [a, b]
+                .iter()
+                .flat_map(|value| value.id())
+                .all(|id| self.recomputed.contains_key(&id)),
+            _ => false,
+        }
     }
 
     fn place(&mut self, is_in_frame: bool, bytes: usize) -> Place {

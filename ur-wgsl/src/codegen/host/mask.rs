@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use smallvec::{SmallVec, smallvec};
 
@@ -245,8 +245,25 @@ impl Batch<'_> {
         if !self.type_of(condition).is_vector() {
             return self.out.ins().select(condition, then, otherwise);
         }
+        // A choice between the operands of a comparison is a minimum or a maximum.
+        if let Some(clif::InstructionData::FloatCompare { cond: FloatCC::LessThan, args, .. }) =
+            self.source(condition)
+        {
+            let is_same = |a, b| {
+                a == b
+                    || self.source(a).is_some_and(|a| {
+                        a.opcode() == clif::Opcode::Vconst && Some(a) == self.source(b)
+                    }) && self.type_of(a) == self.type_of(b)
+            };
+            let is_pair = |[a, b]: [clif::Value; 2]| is_same(args[0], a) && is_same(args[1], b);
+            if is_pair([then, otherwise]) {
+                return self.extreme(Binary::Min, then, otherwise);
+            } else if is_pair([otherwise, then]) {
+                return self.extreme(Binary::Max, then, otherwise);
+            }
+        }
         // Cranelift blends with one instruction only if it sees a comparison of the same type.
-        let [a, b] = [then, otherwise].map(|vector| self.bitcast(types::I32X4, vector));
+        let [a, b] = [then, otherwise].map(|vector| self.bitcast(self.type_of(condition), vector));
         let selected = self.out.ins().bitselect(condition, a, b);
         self.bitcast(self.type_of(then), selected)
     }
@@ -259,7 +276,7 @@ impl Batch<'_> {
                 .map(|lane| self.out.ins().band_imm_u(mask, 1 << lane))
                 .collect();
         }
-        let count = self.part_count(ty);
+        let count = self.part_count(Ty::Bool);
         let part = |part| {
             self.cached(Key::Mask(mask, part), |this| {
                 let bits = [1, 2, 4, 8].map(|bit| bit << (part * VECTOR_LANES));
@@ -268,7 +285,8 @@ impl Batch<'_> {
                 this.out.ins().icmp(IntCC::Equal, own, bits)
             })
         };
-        (0..count).map(part).collect()
+        let parts: Registers = (0..count).map(part).collect();
+        if ty == Ty::F64 { self.widen_bools(&parts) } else { parts }
     }
 
     /// Returns `new` in the active lanes, and `old` in the others.

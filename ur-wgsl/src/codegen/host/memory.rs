@@ -4,7 +4,6 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, types};
 
-use super::VECTOR_LANES;
 use super::address::{Cells, Pattern, Pointer};
 use super::lanes::{Batch, LaneValues, NO_TRAP, Registers, scalar_type};
 use super::layout::{UNUSED_CELL, ZERO_CELL};
@@ -60,7 +59,7 @@ impl Batch<'_> {
     fn has_vectors(&self, cells: &Cells, pattern: &Pattern) -> bool {
         !self.is_by_lane(cells.ty)
             && !cells.is_atomic
-            && pattern.is_contiguous(self.lanes, cells.bytes)
+            && pattern.is_contiguous(self.lanes, self.part_lanes(cells.ty), cells.bytes)
     }
 
     fn load_pattern(&mut self, cells: &Cells, pattern: &Pattern) -> Registers {
@@ -73,7 +72,7 @@ impl Batch<'_> {
             });
         }
         let (ty, firsts) =
-            (self.part_type(cells.ty), (0..self.lanes).step_by(VECTOR_LANES as usize));
+            (self.part_type(cells.ty), (0..self.lanes).step_by(self.part_lanes(cells.ty) as usize));
         let load = |(base, offset)| match cells.bytes {
             2 => self.out.ins().uload16x4(NO_TRAP, base, offset),
             _ => self.out.ins().load(ty, NO_TRAP, base, offset),
@@ -89,7 +88,7 @@ impl Batch<'_> {
             });
         }
         for (lane, mut part) in
-            (0..).step_by(VECTOR_LANES as usize).zip(self.parts(value, cells.ty))
+            (0..).step_by(self.part_lanes(cells.ty) as usize).zip(self.parts(value, cells.ty))
         {
             if cells.bytes == 2 {
                 let low_bits = self.filled(types::I32X4, 0xffff);

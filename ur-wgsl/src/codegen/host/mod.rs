@@ -6,7 +6,7 @@
 //! | Step | Modules |
 //! |---|---|
 //! | Rewrite the IR | `split` makes functions of it, and `schedule` orders their statements |
-//! | Analyse it | `order`, `uniformity` with its `shape`s, `layout` and `idle` |
+//! | Analyse it | `order`, `width`, `uniformity` with its `shape`s, `layout` and `idle` |
 //! | Translate it | `function`, `control` and `values`, over a batch's `lanes`, `mask`, `operation`s and `memory` |
 //! | Compile and load | `code` |
 
@@ -26,6 +26,7 @@ mod shape;
 mod split;
 mod uniformity;
 mod values;
+mod width;
 
 use std::cell::RefCell;
 use std::mem;
@@ -43,15 +44,17 @@ use self::split::Program;
 use self::uniformity::Uniformity;
 use crate::convention;
 use crate::front::{CompileResult, Diagnostic, fail};
-use crate::ir::{Kernel, Span, StmtKind};
+use crate::ir::{Kernel, Span};
 use crate::pass::{Accesses, Profile, SubgroupInputs, Subgroups};
 
 /// The number of lanes in one of Cranelift's vectors.
 const VECTOR_LANES: u32 = 4;
 /// The number of lanes in the widest batch.
 const MAX_LANES: u32 = 16;
-/// Beyond this many statements, wider batches cost more compile time than they save.
-const MAX_WIDE_BATCH_STATEMENTS: usize = 3000;
+/// Beyond this many statements, wide batches and second copies cost more build time than they save.
+const LARGE_STATEMENTS: usize = 3000;
+/// Unrolling saves only a loop's scalar counter here, so its use is to make indices constant.
+const UNROLL_BUDGET: usize = 128;
 /// The most stack that a kernel may use: a quarter of a thread's usual stack.
 const MAX_STACK_BYTES: u32 = 512 << 10;
 
@@ -61,6 +64,7 @@ struct Plan<'a> {
     shapes: Uniformity,
     layout: Layout,
     batches: Vec<Batches>,
+    is_large: bool,
 }
 
 /// A cache line of scratch memory.
@@ -87,7 +91,7 @@ pub(crate) fn profile() -> Profile {
         has_f64: true,
         subgroups,
         accesses: Accesses::Wide,
-        unroll_budget: 256,
+        unroll_budget: UNROLL_BUDGET,
         has_calls: true,
         ..Profile::default()
     }
@@ -123,38 +127,19 @@ fn native_isa() -> CompileResult<OwnedTargetIsa> {
     Ok(isa)
 }
 
-/// Chooses the number of items in a batch.
-fn batch_lanes(kernel: &Kernel) -> u32 {
-    if kernel.uses_subgroups() {
-        return VECTOR_LANES;
-    }
-    let (mut statements, mut wide) = (0, 0);
-    kernel.walk(|statement| {
-        statements += 1;
-        wide +=
-            usize::from(matches!(statement.kind, StmtKind::Let(value, _) if value.ty().is_wide()));
-    });
-    if kernel.items() < VECTOR_LANES - 1 {
-        return 1;
-    }
-    let is_narrow = statements > MAX_WIDE_BATCH_STATEMENTS || wide > 0;
-    [MAX_LANES, MAX_LANES / 2]
-        .into_iter()
-        .find(|&lanes| !is_narrow && kernel.size[0].is_multiple_of(lanes))
-        .unwrap_or(VECTOR_LANES)
-}
-
 /// Gives `each` the kernel's functions in Cranelift's IR, with the entry point last.
 fn translate(
     kernel: &Kernel,
     mut each: impl FnMut(Function, &dyn TargetIsa) -> CompileResult,
 ) -> CompileResult<Layout> {
-    let (isa, lanes) = (native_isa()?, batch_lanes(kernel));
+    let isa = native_isa()?;
     let program = split::split(kernel.clone());
     let order = Order::new(&program);
+    let is_large = order.entries.len() > LARGE_STATEMENTS;
+    let lanes = width::choose(&program, &order, is_large);
     let shapes = uniformity::analyse(&program, &order, lanes);
     let layout = Layout::new(&program, &order, &shapes, lanes);
-    let mut plan = Plan { program: &program, shapes, layout, batches: Vec::new() };
+    let mut plan = Plan { program: &program, shapes, layout, batches: Vec::new(), is_large };
     plan.batches = idle::busy_batches(&plan);
     for index in 0..=program.kinds.len() {
         each(function::translate(&plan, index, &*isa), &*isa)?;

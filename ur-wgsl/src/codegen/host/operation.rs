@@ -32,16 +32,21 @@ impl Batch<'_> {
         if operands.iter().all(|(operand, _)| matches!(operand, LaneValues::Uniform(_))) {
             return LaneValues::Uniform(scalar(self, 0));
         }
-        if !has_vectors
-            || self.is_by_lane(ty)
-            || operands.iter().any(|&(_, ty)| self.is_by_lane(ty))
-        {
+        let numbers = operands.iter().map(|&(_, ty)| ty).chain([ty]).filter(|&ty| ty != Ty::Bool);
+        let widths = numbers.map(|ty| self.part_lanes(ty));
+        let width = widths.reduce(|a, b| if a == b { a } else { 1 }).unwrap_or(VECTOR_LANES);
+        if !has_vectors || width == 1 {
             return LaneValues::Varying(self.gather(ty, scalar));
         }
-        let parts = operands.each_ref().map(|(operand, ty)| self.parts(operand, *ty));
+        let is_resized = |ty| ty == Ty::Bool && width < VECTOR_LANES;
+        let parts = operands.each_ref().map(|(operand, ty)| {
+            let parts = self.parts(operand, *ty);
+            if is_resized(*ty) { self.widen_bools(&parts) } else { parts }
+        });
         let (count, part_type) = (parts[0].len(), self.part_type(ty));
         let part = |at| each(self, parts.each_ref().map(|operand| operand[at]), part_type);
-        LaneValues::Varying((0..count).map(part).collect())
+        let results: Registers = (0..count).map(part).collect();
+        LaneValues::Varying(if is_resized(ty) { self.narrow_bools(&results) } else { results })
     }
 
     pub(super) fn unary(
@@ -64,6 +69,11 @@ impl Batch<'_> {
         self.map(to, [(operand, from)], has_vectors, |this, [x], ty| match op {
             Unary::Not if to == Ty::Bool && !ty.is_vector() => this.not(x),
             Unary::Not => this.out.ins().bnot(x),
+            // Cranelift takes two more instructions to compute the mask.
+            Unary::Abs if ty == types::F32X4 => {
+                let magnitude = this.filled(ty, u32::MAX >> 1);
+                this.out.ins().band(x, magnitude)
+            }
             Unary::Negate => this.out.ins().fneg(x),
             Unary::Abs => this.out.ins().fabs(x),
             Unary::Floor => this.out.ins().floor(x),

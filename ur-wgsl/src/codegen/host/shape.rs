@@ -139,8 +139,6 @@ impl Shape {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     fn apply(op: Binary, ty: Ty, a: u32, b: u32) -> u32 {
@@ -154,37 +152,50 @@ mod tests {
             (Binary::Shr, true) => (a.cast_signed() >> b).cast_unsigned(),
             (Binary::Lt, false) => u32::from(a < b),
             (Binary::Lt, true) => u32::from(a.cast_signed() < b.cast_signed()),
-            (_, false) => a / b.max(1),
-            (_, true) => a.cast_signed().checked_div(b.cast_signed()).unwrap_or(0).cast_unsigned(),
+            (_, false) => a / b,
+            (_, true) => a.cast_signed().wrapping_div(b.cast_signed()).cast_unsigned(),
         }
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig::with_cases(20_000))]
-        #[test]
-        fn an_affine_result_holds_in_every_lane(
-            op in prop::sample::select({
-                use Binary::*;
-                vec![Add, Sub, Mul, And, Shl, Shr, Lt, Div]
-            }),
-            ty in prop::sample::select(vec![Ty::U32, Ty::I32]),
-            (first, zeros) in (prop_oneof![any::<u32>(), 0..9_u32], 0..8_u32),
-            step in prop_oneof![0..5_u32, Just(u32::MAX), any::<u32>()],
-            (right, shift) in (prop_oneof![any::<u32>(), 0..40_u32], 0..6_u32),
-            is_constant: bool,
-        ) {
-            let right = if matches!(op, Binary::Shl | Binary::Shr) { right % 32 } else { right << shift };
-            let (first, offsets) = (first << zeros, Offsets::steps(16, 1).map(|it| it.wrapping_mul(step)));
-            let left = Shape::Affine(Affine { level: Level::Batch, zeros, offsets });
-            let operands = [(left, None), (Shape::constant(right.into()), is_constant.then_some(right))];
-            if let Some(Shape::Affine(result)) = Shape::binary(op, ty, operands) {
-                let scalar = apply(op, ty, first, right);
-                prop_assert!(scalar.trailing_zeros() >= result.zeros);
-                for (before, after) in offsets.0.into_iter().zip(result.offsets.0) {
-                    let expected = apply(op, ty, first.wrapping_add(before), right);
-                    prop_assert_eq!(scalar.wrapping_add(after), expected);
+    /// Checks one operation, and returns whether a rule applies to it.
+    fn check(op: Binary, ty: Ty, (first, step): (u32, u32), right: u32, is_constant: bool) -> bool {
+        let offsets = Offsets::steps(16, 1).map(|lane| lane.wrapping_mul(step));
+        let left = Affine { level: Level::Batch, zeros: first.trailing_zeros(), offsets };
+        let operands = [
+            (Shape::Affine(left), None),
+            (Shape::constant(right.into()), is_constant.then_some(right)),
+        ];
+        let Some(Shape::Affine(result)) = Shape::binary(op, ty, operands) else { return false };
+        let scalar = apply(op, ty, first, right);
+        let expected = offsets.map(|offset| apply(op, ty, first.wrapping_add(offset), right));
+        let found = result.offsets.map(|offset| scalar.wrapping_add(offset));
+        assert!(
+            found == expected && scalar.trailing_zeros() >= result.zeros,
+            "{op:?} of {ty:?}: {first} in steps of {step}, and {right}, give {result:?}"
+        );
+        true
+    }
+
+    #[test]
+    fn an_affine_result_holds_in_every_lane() {
+        use Binary::*;
+        let numbers = [0, 1, 3, 4, 8, 15, 16, 24, 31, 48, 64, 96, 1 << 31, !0 >> 1, !63, !15, !0];
+        let lefts = numbers.map(|first| [0, 1, 2, 3, 1 << 28, !0].map(|step| (first, step)));
+        for op in [Add, Sub, Mul, And, Shl, Shr, Lt, Div] {
+            let is_defined = |&right: &u32| match op {
+                Shl | Shr => right < 32,
+                _ => op != Div || right > 0,
+            };
+            let mut applied = 0;
+            for &left in lefts.as_flattened() {
+                for right in numbers.into_iter().filter(is_defined) {
+                    for (ty, is_constant) in [(Ty::U32, true), (Ty::U32, false), (Ty::I32, true)] {
+                        applied +=
+                            usize::from(check(op, ty, left, right, is_constant) && left.1 > 0);
+                    }
                 }
             }
+            assert!(applied > 0, "no rule keeps {op:?} affine");
         }
     }
 }

@@ -66,7 +66,7 @@ pub(super) fn split(mut kernel: Kernel) -> Program {
     (program.kernel.body, program.kernel.counts) = (body, builder.counts());
     for index in 0..program.kinds.len() {
         let mut body = mem::take(&mut program.kernel.functions[index]);
-        schedule(&mut body, &program.kernel.memories);
+        schedule(&mut body);
         program.cut(&mut body);
         program.kernel.functions[index] = body;
     }

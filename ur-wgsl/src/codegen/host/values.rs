@@ -73,6 +73,9 @@ impl Translator<'_> {
         if let Some(known) = self.values.get(&id) {
             return known.clone();
         }
+        if let Some(op) = self.plan.layout.recomputed.get(&id) {
+            return self.operation(value, op).expect("only an atomic operation has no result");
+        }
         let place = self.plan.layout.values[id].expect("a value of another function has a place");
         let (shape, (base, offset)) = (self.plan.shapes.of(value), self.pointer(place));
         let registers = match shape {

@@ -124,11 +124,13 @@ fn exp2(x: Term<'_>) -> Term<'_> {
     // The polynomial with the least relative error on [0, 1], 2e-9, among those that are 1 at 0.
     const POWER: [f64; 7] =
         [1.0, 0.693147044, 0.240229306, 0.0554852806, 0.00967545157, 0.00124678465, 0.00021612915];
-    let bounded = x.clamp(-127.0, 128.0);
+    // Unlike a clamp, these keep a NaN.
+    let above = x.lt(-127.0).select(x.constant(-127.0), x);
+    let bounded = above.gt(128.0).select(x.constant(128.0), above);
     let whole = bounded.unary(Unary::Floor);
-    // At the two bounds, these are the bits of zero and of infinity.
-    let scale = (whole * EXPONENT_UNIT + 127.0 * EXPONENT_UNIT).convert(Ty::I32).bitcast(Ty::F32);
-    x.eq(x).select((bounded - whole).polynomial(&POWER) * scale, x)
+    // The sum has the biased exponent in its low bits. At the two bounds the scale is 0 and infinity.
+    let scale = ((whole + (EXPONENT_UNIT + 127.0)).bitcast(Ty::U32) << 23).bitcast(Ty::F32);
+    (bounded - whole).polynomial(&POWER) * scale
 }
 
 fn log2(x: Term<'_>) -> Term<'_> {

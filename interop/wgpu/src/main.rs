@@ -1,6 +1,7 @@
 //! The benchmarks of `ur bench`, with wgpu as a further side in the same batches. It prints the same
 //! JSON, with the devices added. `scripts/targets` runs it.
 
+mod adapter;
 mod peer;
 
 use std::env;

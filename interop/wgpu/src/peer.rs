@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::fmt::Display;
 
 use pollster::block_on;
-use unified_runtime::{DeviceKind, Error, ErrorKind, Result};
+use unified_runtime::{Error, ErrorKind, Result};
 use ur_bench::{Peer, PeerKernel};
 use wgpu::{Buffer, BufferUsages, Features};
 
@@ -27,19 +27,9 @@ fn failure(error: impl Display) -> Error {
     Error::new(ErrorKind::Driver, format!("wgpu: {error}"))
 }
 
-/// Opens wgpu's adapter of the same name for a GPU, and a Vulkan driver on the CPU for any CPU device.
+/// Opens wgpu on the hardware of one of this runtime's devices.
 pub(crate) fn open(ours: &unified_runtime::Device) -> Result<Option<Box<dyn Peer>>> {
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-        flags: wgpu::InstanceFlags::empty(),
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    });
-    let adapters = block_on(instance.enumerate_adapters(wgpu::Backends::VULKAN));
-    let Some(adapter) = adapters.into_iter().find(|adapter| match ours.info().kind {
-        DeviceKind::Cpu => adapter.get_info().device_type == wgpu::DeviceType::Cpu,
-        _ => adapter.get_info().name == ours.info().name,
-    }) else {
-        return Ok(None);
-    };
+    let Some(adapter) = crate::adapter::beside(ours) else { return Ok(None) };
     let extensions = EXTENSIONS.iter().fold(Features::empty(), |all, &(_, feature)| all | feature);
     let wanted = wgpu::DeviceDescriptor {
         required_limits: adapter.limits(),

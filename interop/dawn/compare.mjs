@@ -15,7 +15,8 @@ const BATCH = 50;
 
 const { create, globals } = await import(pathToFileURL(dawnPath));
 const { GPUBufferUsage, GPUMapMode } = globals;
-const gpu = create(["backend=vulkan"]);
+// Dawn crashes if this object is collected while its device is in use.
+const gpu = (globalThis.dawn = create(["backend=vulkan"]));
 const adapter = await gpu.requestAdapter();
 const device = await adapter.requestDevice({ requiredFeatures: ["shader-f16", "subgroups"] });
 const scratch = mkdtempSync(join(tmpdir(), "ur-dawn-"));

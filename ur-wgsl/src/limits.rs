@@ -10,7 +10,9 @@ pub const DECLARATIONS: usize = 4096;
 pub const NESTING: usize = 127;
 /// Operators along one path through an expression.
 pub const CHAIN: usize = 512;
-/// Parameters of a function.
+/// Length of a name, in bytes.
+pub const NAME_BYTES: usize = 1024;
+/// Parameters of a function; also members of a struct that an entry point takes or returns.
 pub const PARAMETERS: usize = 255;
 /// Size of any type, in bytes. A runtime-sized array counts as one element.
 pub const TYPE_BYTES: u32 = i32::MAX as u32;

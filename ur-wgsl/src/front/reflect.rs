@@ -42,17 +42,21 @@ impl From<Scalar> for types::Scalar {
     }
 }
 
-/// The structs that have been described, by name, so that each is described once.
+/// The arrays and structs that have been described, by address, so that each is described once.
 #[derive(Default)]
-struct Structs(HashMap<String, Arc<Type>>);
+struct Types(HashMap<*const (), Arc<Type>>);
 
-impl Structs {
+impl Types {
     fn describe(&mut self, ty: &types::Type) -> Arc<Type> {
-        let name = ty.to_string();
+        let address = match ty {
+            types::Type::Array(array) => Some(Arc::as_ptr(array).cast()),
+            types::Type::Struct(structure) => Some(Arc::as_ptr(structure).cast()),
+            _ => None,
+        };
+        if let Some(known) = address.and_then(|address| self.0.get(&address)) {
+            return Arc::clone(known);
+        }
         let parts = match (ty, ty.elements()) {
-            (types::Type::Struct(_), _) if let Some(known) = self.0.get(&name) => {
-                return Arc::clone(known);
-            }
             (types::Type::Struct(structure), _) => {
                 let members = structure.members.iter().map(|member| Member {
                     name: member.name.clone(),
@@ -68,10 +72,9 @@ impl Structs {
             },
             _ => Parts::Scalar(ty.scalar().expect("a binding's type has scalars").into()),
         };
-        let described = Arc::new(Type::new(name, ty.size().into(), ty.alignment().into(), parts));
-        if let types::Type::Struct(structure) = ty {
-            self.0.insert(structure.name.clone(), Arc::clone(&described));
-        }
+        let described =
+            Arc::new(Type::new(ty.to_string(), ty.size().into(), ty.alignment().into(), parts));
+        self.0.extend(address.map(|address| (address, Arc::clone(&described))));
         described
     }
 }
@@ -150,18 +153,21 @@ fn binding(
     program: &Program,
     id: GlobalId,
     slot: Slot,
-    structs: &mut Structs,
+    described: &mut Types,
 ) -> CompileResult<Binding> {
     let (global, accesses) = (&program.globals[id], &program.entry_point().0.accesses);
     let (space, ty, texture) = match (&global.ty, global.space) {
         (&types::Type::Texture(texture), _) => {
-            let words =
-                Parts::Elements { ty: structs.describe(&types::Type::U32), stride: 4, count: None };
+            let words = Parts::Elements {
+                ty: described.describe(&types::Type::U32),
+                stride: 4,
+                count: None,
+            };
             let ty = Arc::new(Type::new(texture.to_string(), 4, 4, words));
             (AddressSpace::Handle, ty, Some(texture_type(texture, global.span)?))
         }
-        (ty, Space::Uniform) => (AddressSpace::Uniform, structs.describe(ty), None),
-        (ty, _) => (AddressSpace::Storage, structs.describe(ty), None),
+        (ty, Space::Uniform) => (AddressSpace::Uniform, described.describe(ty), None),
+        (ty, _) => (AddressSpace::Storage, described.describe(ty), None),
     };
     // To store a texel of less than a word, the kernel changes a part of the word.
     let has_small_texels =
@@ -179,7 +185,7 @@ fn binding(
 pub(crate) fn interface(program: &Program) -> CompileResult<(Interface, Resources)> {
     let (function, &EntryPoint { workgroup_size, .. }) = program.entry_point();
     let (mut bindings, mut samplers, mut immediates) = (Vec::new(), Vec::new(), None);
-    let (mut structs, mut workgroup_bytes) = (Structs::default(), 0_u64);
+    let (mut described, mut workgroup_bytes) = (Types::default(), 0_u64);
     for id in program.used_globals() {
         let global = &program.globals[id];
         let (name, size) = (global.name.clone(), u64::from(global.ty.size()));
@@ -199,9 +205,9 @@ pub(crate) fn interface(program: &Program) -> CompileResult<(Interface, Resource
             (Some(slot), &types::Type::Sampler { compares }) => {
                 samplers.push((SamplerBinding { name, slot, compares }, id));
             }
-            (Some(slot), _) => bindings.push((binding(program, id, slot, &mut structs)?, id)),
+            (Some(slot), _) => bindings.push((binding(program, id, slot, &mut described)?, id)),
             (None, ty) if global.space == Space::Immediate => {
-                immediates = Some(Immediates { name, ty: structs.describe(ty) });
+                immediates = Some(Immediates { name, ty: described.describe(ty) });
             }
             (None, _) => {}
         }

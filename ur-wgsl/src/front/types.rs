@@ -65,12 +65,14 @@ pub(crate) enum Role {
     C,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(crate) struct Array {
     pub(crate) element: Type,
     pub(crate) count: Count,
     pub(crate) stride: u32,
     layout: Layout,
+    /// What an array of abstract numbers becomes by default. It is made once, for all its uses.
+    concrete: Option<Type>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,14 +144,24 @@ bitflags::bitflags! {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Layout {
     /// Size in bytes. An array whose count is not fixed counts as one element.
     size: u32,
     alignment: u32,
     depth: usize,
     contents: Contents,
+    /// The type of the first scalar.
+    scalar: Option<Scalar>,
 }
+
+impl PartialEq for Array {
+    fn eq(&self, other: &Self) -> bool {
+        self.count == other.count && self.element == other.element
+    }
+}
+
+impl Eq for Array {}
 
 /// No two structs of a module have the same name.
 impl PartialEq for Struct {
@@ -213,13 +225,14 @@ impl Scalar {
 }
 
 impl Layout {
-    fn checked(size: u64, alignment: u32, depth: usize, contents: Contents) -> CompileResult<Self> {
+    /// The layout of an array or a struct of this size, whose parts together have this layout.
+    fn enclosing(self, size: u64) -> CompileResult<Self> {
         if size > TYPE_BYTES.into() {
             fail!(Span::UNDEFINED, "this type has {size} bytes, but the limit is {TYPE_BYTES}");
-        } else if depth > NESTING {
+        } else if self.depth == NESTING {
             fail!(Span::UNDEFINED, "types nest more than {NESTING} deep");
         }
-        Ok(Self { size: size as u32, alignment, depth, contents })
+        Ok(Self { size: size as u32, depth: self.depth + 1, ..self })
     }
 }
 
@@ -234,16 +247,18 @@ impl Type {
     }
 
     pub(super) fn array(element: Self, count: Count) -> CompileResult<Self> {
-        let Layout { size, alignment, depth, contents } = element.layout();
+        let inner = element.layout();
         let (length, own) = match count {
             Count::Fixed(length) => (length, Contents::empty()),
             Count::Runtime => (1, Contents::RUNTIME_ARRAY),
             Count::Override(_) => (1, Contents::OVERRIDE_ARRAY),
         };
-        let stride = size.next_multiple_of(alignment);
-        let size = u64::from(length) * u64::from(stride);
-        let layout = Layout::checked(size, alignment, depth + 1, contents | own)?;
-        Ok(Self::Array(Arc::new(Array { element, count, stride, layout })))
+        let stride = inner.size.next_multiple_of(inner.alignment);
+        let layout = Layout { contents: inner.contents | own, ..inner }
+            .enclosing(u64::from(length) * u64::from(stride))?;
+        let is_abstract = inner.scalar.is_some_and(Scalar::is_abstract);
+        let concrete = is_abstract.then(|| Self::array(element.concrete(), count)).transpose()?;
+        Ok(Self::Array(Arc::new(Array { element, count, stride, layout, concrete })))
     }
 
     pub(super) fn structure(name: String, new: Vec<NewMember<'_>>) -> CompileResult<Self> {
@@ -256,10 +271,10 @@ impl Type {
             all.alignment = all.alignment.max(alignment);
             all.depth = all.depth.max(own.depth);
             all.contents |= own.contents;
+            all.scalar = all.scalar.or(own.scalar);
             members.push(Member { name: name.to_owned(), ty, offset: offset as u32 });
         }
-        let size = end.next_multiple_of(all.alignment.into());
-        let layout = Layout::checked(size, all.alignment, all.depth + 1, all.contents)?;
+        let layout = all.enclosing(end.next_multiple_of(all.alignment.into()))?;
         let indices = members.iter().map(|member| member.name.clone()).zip(0..).collect();
         Ok(Self::Struct(Arc::new(Struct { name, members, indices, layout })))
     }
@@ -295,7 +310,7 @@ impl Type {
                 _ => Contents::empty(),
             };
             let [size, alignment] = [size, alignment].map(|count| count * scalar.size());
-            Layout { size, alignment, depth: 0, contents: own | more }
+            Layout { size, alignment, depth: 0, contents: own | more, scalar: Some(scalar) }
         };
         let none = Contents::empty();
         match *self {
@@ -311,7 +326,7 @@ impl Type {
             }
             Self::Array(ref array) => array.layout,
             Self::Struct(ref structure) => structure.layout,
-            _ => Layout { size: 0, alignment: 1, depth: 0, contents: Contents::OPAQUE },
+            _ => Layout { alignment: 1, contents: Contents::OPAQUE, ..Layout::default() },
         }
     }
 
@@ -359,16 +374,7 @@ impl Type {
 
     /// The type of the first scalar in this type.
     pub(crate) fn scalar(&self) -> Option<Scalar> {
-        match *self {
-            Self::Scalar(scalar)
-            | Self::Atomic(scalar)
-            | Self::Vector(_, scalar)
-            | Self::Matrix { scalar, .. }
-            | Self::Cooperative(Cooperative { scalar, .. }) => Some(scalar),
-            Self::Array(ref array) => array.element.scalar(),
-            Self::Struct(ref structure) => structure.members[0].ty.scalar(),
-            _ => None,
-        }
+        self.layout().scalar
     }
 
     /// The type, count and stride of a vector's components, a matrix's columns or an array's
@@ -415,14 +421,19 @@ impl Type {
 
     /// The type that an abstract value takes where nothing asks for another.
     pub(super) fn concrete(&self) -> Self {
-        match self.scalar() {
-            Some(scalar) if scalar.is_abstract() => self.with_scalar(scalar.concrete()),
+        match (self, self.scalar()) {
+            (Self::Array(array), _) => array.concrete.as_ref().unwrap_or(self).clone(),
+            (_, Some(scalar)) if scalar.is_abstract() => self.with_scalar(scalar.concrete()),
             _ => self.clone(),
         }
     }
 
     /// Whether a value of this type becomes a `target` without being asked to.
     pub(super) fn converts_to(&self, target: &Self) -> bool {
+        if let (Self::Array(from), Self::Array(to)) = (self, target) {
+            return Arc::ptr_eq(from, to)
+                || from.count == to.count && from.element.converts_to(&to.element);
+        }
         self == target
             || self.scalar().zip(target.scalar()).is_some_and(|(from, to)| {
                 from.is_abstract() && from.converts_to(to) && self.with_scalar(to) == *target

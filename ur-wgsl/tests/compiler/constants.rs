@@ -99,6 +99,7 @@ fn built_ins_of_bits() {
         vec3(extractBits(0xf0, 4, 4), extractBits(0x70, 4, 4), extractBits(-1, 32, 0)) = vec3(-1, 7, 0)
         vec2(countLeadingZeros(1lu), reverseBits(1lu) >> 60) = vec2(63, 8)
         vec2(bitcast<u32>(2.5f), bitcast<u32>(0xffffffff)) = vec2(0x40200000, 0xffffffff)
+        bitcast<u32>(vec2(1, -2)) = 0xc0003c00
         bitcast<vec2u>(1lf) + bitcast<u32>(vec2h(0, 1)) = vec2(0x3c000000, 0x7bf00000)
         vec2(dot4I8Packed(0xff02, 0x0304), i32(dot4U8Packed(0xff02, 0x0304))) = vec2(5, 773)
         pack4x8unorm(vec4(0, 1, 0.5, 7)) = 0xff80ff00

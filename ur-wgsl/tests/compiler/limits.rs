@@ -74,7 +74,12 @@ fn lists_are_not_chains() {
 }
 
 #[test]
-fn parameters_and_the_size_of_a_type() {
+fn names_parameters_and_the_size_of_a_type() {
+    ends_at(NAME_BYTES, NAME_BYTES, |n| source(&format!("const {} = 1;", "a".repeat(n)), ""));
+    ends_at(PARAMETERS, PARAMETERS, |n| {
+        let members: String = (0..n).map(|k| format!("@location({k}) m{k}: f32,")).collect();
+        source(&format!("struct S {{ {members} }} @fragment fn f(s: S) {{}}"), "")
+    });
     ends_at(PARAMETERS, PARAMETERS, |n| {
         source(
             &format!("fn f({}) {{}}", (0..n).map(|k| format!("p{k}: u32,")).collect::<String>()),

@@ -17,13 +17,16 @@ pub(super) fn signature(
     let as_given = || arguments.iter().map(|&ty| ty.clone()).collect();
     let (parameters, result) = match (function, arguments) {
         (Bitcast, [from]) => {
-            let (from, to) = (from.concrete(), template?);
+            let to = template?;
             let bytes = |ty: &Type| {
                 let (size, scalar) =
                     ty.components().filter(|(_, scalar)| *scalar != Scalar::Bool)?;
                 Some(size * scalar.size())
             };
-            (bytes(&from)? == bytes(to)?).then(|| (vec![from], to.clone()))?
+            // Abstract numbers become `f16` if only that has the right size.
+            let (wanted, candidates) =
+                (Some(bytes(to)?), [from.concrete(), from.with_scalar(Scalar::F16)]);
+            (vec![candidates.into_iter().find(|from| bytes(from) == wanted)?], to.clone())
         }
         (ArrayLength, [Type::Pointer(view)]) => {
             let is_open = view.ty.contents().contains(Contents::RUNTIME_ARRAY);

@@ -10,6 +10,7 @@ use crate::front::tree::ShaderStage::{self, Compute, Fragment, Vertex};
 use crate::front::tree::{EntryPoint, Input, Phase, Root};
 use crate::front::types::{Scalar, Space, Type};
 use crate::front::{CompileResult, Diagnostic, Span, fail};
+use crate::limits::PARAMETERS;
 
 pub(super) const IO_ATTRIBUTES: [&str; 5] =
     ["builtin", "location", "blend_src", "interpolate", "invariant"];
@@ -151,6 +152,12 @@ impl Checker<'_> {
             _ => &own,
         };
         let direction = if is_input { "input" } else { "output" };
+        if all.len() > PARAMETERS {
+            fail!(
+                span,
+                "this struct is an entry point's {direction}, and has more than {PARAMETERS} members"
+            );
+        }
         let check = |io: &Option<Io>| match *io {
             None => {
                 fail!(span, "each {direction} of an entry point needs `@builtin` or `@location`")

@@ -8,7 +8,7 @@ use super::Name;
 use super::token::{Kind, TEMPLATE_END, TEMPLATE_START, Token};
 use crate::front::tree::LocalId;
 use crate::front::{CompileResult, Diagnostic, Span, fail};
-use crate::limits::NESTING;
+use crate::limits::{NAME_BYTES, NESTING};
 
 const KEYWORDS: &str = "alias break case const const_assert continue continuing default diagnostic \
     discard else enable false fn for if let loop override requires return struct switch true var \
@@ -129,6 +129,8 @@ impl<'s> Parser<'s> {
             fail!(span, "`{text}` is a {what}, and cannot be a name");
         } else if text.starts_with("__") {
             fail!(span, "a name cannot start with two underscores");
+        } else if text.len() > NAME_BYTES {
+            fail!(span, "this name has more than {NAME_BYTES} bytes");
         }
         Ok(name)
     }

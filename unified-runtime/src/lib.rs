@@ -37,8 +37,8 @@ pub use ur_core::{
     Access, Architecture, Arg, Buffer, BufferOptions, Context, ContextOptions, Device, DeviceId,
     DeviceInfo, DeviceKind, Enqueue, Error, ErrorKind, Event, Features, Graph, GraphBuilder, Grid,
     Group, HostKernel, Instructions, Kernel, Limits, Map, MapMut, MatrixScalar, MatrixShape,
-    Outcome, Placement, Pod, Profile, Program, Queue, QueueOptions, Rect, Result, Slice, Source,
-    Transfer, TransferError, Zeroable, adapter, handle, native,
+    Outcome, Placement, Pod, Profile, Program, Queue, QueueOptions, Quirks, Rect, Result, Slice,
+    Source, Transfer, TransferError, Zeroable, adapter, handle, native,
 };
 #[cfg(feature = "wgsl")]
 pub use ur_wgsl as wgsl;

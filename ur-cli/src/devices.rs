@@ -35,7 +35,7 @@ struct Architecture {
     compute_capability: Option<u32>,
     matrix_shapes: Vec<String>,
     push_constant_bytes: u32,
-    cuts_loops_short: bool,
+    quirks: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -116,7 +116,7 @@ fn entry(device: &Device) -> Entry {
             compute_capability: architecture.compute_capability,
             matrix_shapes: architecture.matrix_shapes.iter().map(ToString::to_string).collect(),
             push_constant_bytes: architecture.push_constant_bytes,
-            cuts_loops_short: architecture.cuts_loops_short,
+            quirks: architecture.quirks.names().collect(),
         },
     }
 }
@@ -153,7 +153,8 @@ fn architecture(Entry { architecture, limits, .. }: &Entry) -> Vec<String> {
     let numbers = [
         architecture.compute_capability.map(|number| format!("sm_{number}")),
         limits.subgroup_size.map(|size| format!("subgroups of {size}")),
-        architecture.cuts_loops_short.then(|| "long loops fail".into()),
+        (!architecture.quirks.is_empty())
+            .then(|| format!("quirks: {}", architecture.quirks.join(", "))),
     ];
     let instructions = architecture.instructions.chunks(3);
     let instructions = instructions.map(|names| format!("instructions: {}", names.join(", ")));

@@ -43,7 +43,7 @@ pub use api::{
     MapMut, Outcome, Program, Queue, QueueOptions, Rect, Slice, Transfer, TransferError, native,
 };
 pub use bytemuck::{Pod, Zeroable};
-pub use types::architecture::{Architecture, Instructions, MatrixScalar, MatrixShape};
+pub use types::architecture::{Architecture, Instructions, MatrixScalar, MatrixShape, Quirks};
 pub use types::closure::{Group, HostKernel};
 pub use types::error::{Error, ErrorKind, Result};
 pub use types::grid::Grid;

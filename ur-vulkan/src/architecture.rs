@@ -4,7 +4,7 @@
 //! `EnabledFeatures`, so the logical device is created with it.
 
 use ash::vk;
-use ur_core::{Architecture, Instructions, MatrixScalar, MatrixShape, Result};
+use ur_core::{Architecture, Instructions, MatrixScalar, MatrixShape, Quirks, Result};
 use ur_system::machine;
 
 use crate::driver::Instance;
@@ -46,7 +46,11 @@ pub(crate) fn describe(
     architecture.push_constant_bytes = basic.limits.max_push_constants_size;
     // Quirk `short loops`: lavapipe 22.3 ends an item's loops after 65,535 iterations in all, and 26.2
     // does not. Shown by `wgsl/a_long_loop_gives_its_result_or_fails`.
-    architecture.cuts_loops_short = is_old_lavapipe;
+    architecture.quirks.set(Quirks::SHORT_LOOPS, is_old_lavapipe);
+    // Quirk `folded zeros`: lavapipe 22.3, and not 26.2. Shown by `wgsl/float_signs_and_nan`.
+    architecture.quirks.set(Quirks::FOLDED_ZEROS, is_old_lavapipe);
+    // Quirk `double rounding`: lavapipe 22.3 and 26.2. Shown by `wgsl/arithmetic_of_f64`.
+    architecture.quirks.set(Quirks::DOUBLE_ROUNDING, is_lavapipe);
     architecture
 }
 

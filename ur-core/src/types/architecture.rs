@@ -20,8 +20,8 @@ pub struct Architecture {
     pub matrix_shapes: Vec<MatrixShape>,
     /// On Vulkan, the size of its push constants, in bytes.
     pub push_constant_bytes: u32,
-    /// Whether its driver may silently end an item's loops after a fixed number of iterations in all.
-    pub cuts_loops_short: bool,
+    /// The known faults of its driver's compiler.
+    pub quirks: Quirks,
 }
 
 impl Architecture {
@@ -68,6 +68,32 @@ bitflags::bitflags! {
         const PRESERVE_F64 = 1 << 6;
         /// Vulkan's explicit layout of workgroup memory, with 16-bit access.
         const WORKGROUP_LAYOUT = 1 << 7;
+    }
+}
+
+bitflags::bitflags! {
+    /// Faults of a driver's compiler, which the code of a WGSL kernel works round or detects.
+    ///
+    /// ```
+    /// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+    /// assert_eq!(context.device().info().architecture.quirks, ur_core::Quirks::empty());
+    /// # Ok::<(), ur_core::Error>(())
+    /// ```
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Quirks: u32 {
+        /// It silently ends an item's loops after a fixed number of iterations in all.
+        const SHORT_LOOPS = 1 << 0;
+        /// It folds `x * 0.0` and `x + 0.0`, whatever sign or NaN `x` has.
+        const FOLDED_ZEROS = 1 << 1;
+        /// It rounds an `f64` to a whole number wrongly at ties, or loses the sign of zero.
+        const DOUBLE_ROUNDING = 1 << 2;
+    }
+}
+
+impl Quirks {
+    /// The quirks' names as `ur devices` prints them, such as `short-loops`.
+    pub fn names(self) -> impl Iterator<Item = String> {
+        self.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-"))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The description of a device that code is made for, and what the passes are told of it. Devices with
 //! equal descriptions get the same code.
 
-use ur_core::{Architecture, DeviceInfo, Features, Instructions};
+use ur_core::{Architecture, DeviceInfo, DeviceKind, Features, Instructions, Quirks};
 
 use super::{Target, host};
 use crate::ir::Kernel;
@@ -15,6 +15,7 @@ const LEAST_PUSH_CONSTANT_BYTES: u32 = 128;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Description {
     pub(crate) target: Target,
+    pub(crate) kind: DeviceKind,
     pub(crate) features: Features,
     pub(crate) architecture: Architecture,
     pub(crate) subgroup_size: Option<u32>,
@@ -29,6 +30,7 @@ impl Description {
     pub(crate) fn of(device: &DeviceInfo) -> Option<Self> {
         Some(Self {
             target: Target::of(device.features)?,
+            kind: device.kind,
             features: device.features,
             architecture: device.architecture.clone(),
             subgroup_size: device.limits.subgroup_size,
@@ -44,6 +46,7 @@ impl Description {
         architecture.push_constant_bytes = LEAST_PUSH_CONSTANT_BYTES;
         Self {
             target,
+            kind: DeviceKind::Gpu,
             features: Features::F16 | Features::F64 | Features::INT64 | Features::SUBGROUPS,
             architecture: if target == Target::Ptx {
                 Architecture::nvidia(80)
@@ -72,7 +75,7 @@ impl Description {
     }
 
     pub(crate) fn profile(&self) -> Profile {
-        let Architecture { instructions, matrix_shapes, cuts_loops_short, .. } = &self.architecture;
+        let Architecture { instructions, matrix_shapes, quirks, .. } = &self.architecture;
         let driver = Profile {
             instructions: *instructions,
             has_f64: self.features.contains(Features::F64 | Features::INT64),
@@ -82,11 +85,12 @@ impl Description {
             accesses: Accesses::Wide,
             has_aligned_bindings: self.has_aligned_bindings,
             unroll_budget: UNROLL_BUDGET,
-            unrolls_partly: true,
-            has_calls: true,
+            unrolls_partly: self.kind != DeviceKind::Cpu,
+            // A function could not read the hidden zero, and that driver inlines everything anyway.
+            has_calls: !quirks.contains(Quirks::FOLDED_ZEROS),
             has_driver_compiler: true,
             assumes_loops_end: true,
-            cuts_loops_short: *cuts_loops_short,
+            quirks: *quirks,
             ..Profile::default()
         };
         match self.target {

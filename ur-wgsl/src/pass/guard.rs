@@ -1,12 +1,14 @@
 //! Guards a kernel against drivers. Their compilers assume that loops end and that there is no data
-//! race, which a WGSL source need not honour, and might then optimise a bounds check away. One driver
-//! also ends loops early. These rewrites run after the last `simplify`.
+//! race, which a WGSL source need not honour, and might then optimise a bounds check away. Some drivers
+//! also have quirks. These rewrites run after the last `simplify`.
 
 use std::mem;
 
+use super::flow::Flow;
 use crate::convention;
 use crate::ir::{
-    Address, Binary, Builder, Input, Kernel, Memory, Op, Ordering, Space, Stmt, StmtKind, Ty, Value,
+    Address, Binary, Builder, Input, Kernel, Memory, Op, Ordering, Space, Stmt, StmtKind, Term, Ty,
+    Value,
 };
 
 /// Ends any loop that might be endless after 2⁶⁴ iterations, since compilers assume
@@ -47,17 +49,14 @@ pub(super) fn detect_cut_loops(kernel: &mut Kernel) {
     }
     let (builder, report) = (Builder::after(kernel.counts), Address::of(kernel.memories.len()));
     let probe = || {
-        // No grid that runs has a size of zero, but the driver's compiler cannot know that.
-        let [across, down] =
-            [0, 1].map(|axis| builder.input(Input::Word(convention::groups(axis))));
-        let (wanted, count) = (across.eq(0).select(down, 8), builder.var(across.constant(0)));
+        let (wanted, count) = (unknown(&builder, 8), builder.var(builder.number(Ty::U32, 0)));
         builder.looping(|label| {
             let next = builder.get(count) + 1;
             builder.set(count, next);
             builder.break_if(!next.lt(wanted), label);
         });
         builder.when(builder.get(count).lt(8), || {
-            builder.store(&report, across.constant(convention::LOOP_CUT_SHORT));
+            builder.store(&report, wanted.constant(convention::LOOP_CUT_SHORT));
         });
     };
     kernel.body.extend(builder.at(kernel.span, || builder.list(probe)).0);
@@ -65,30 +64,41 @@ pub(super) fn detect_cut_loops(kernel: &mut Kernel) {
     (kernel.reports, kernel.counts) = (true, builder.counts());
 }
 
+/// Replaces each float zero that arithmetic may meet by one that the driver cannot know to be zero.
+pub(super) fn hide_zeros(kernel: &mut Kernel) {
+    let builder = Builder::after(kernel.counts);
+    let hidden = |ty: Ty| {
+        let zero = unknown(&builder, 0);
+        if ty == Ty::F16x2 { zero.bitcast(ty) } else { zero.convert(ty) }.value
+    };
+    builder.rewrite(&mut kernel.body, &mut |mut kind| {
+        let may_reach_arithmetic = match &kind {
+            StmtKind::Let(value, _) => value.ty().is_float(),
+            _ => matches!(kind, StmtKind::Set(..)),
+        };
+        kind.each_operand_mut(&mut |operand| match *operand {
+            Value::Constant(ty, 0) if may_reach_arithmetic && ty.is_float() => {
+                *operand = hidden(ty)
+            }
+            _ => {}
+        });
+        builder.push(kind);
+    });
+    kernel.counts = builder.counts();
+}
+
+/// A `U32` that a driver's compiler cannot know to be this number: no grid that runs has a size of zero.
+fn unknown(builder: &Builder, number: u32) -> Term<'_> {
+    let [across, down] = [0, 1].map(|axis| builder.input(Input::Word(convention::groups(axis))));
+    across.eq(0).select(down, number)
+}
+
 /// Marks a load as volatile if other items can race with it, and an index, a divisor or the bound of
 /// one depends on it. Otherwise a compiler could load once for the check and again for the use.
 pub(super) fn load_indices_once(kernel: &mut Kernel) {
     let is_shared: Vec<_> = kernel.memories.iter().map(Memory::is_shared).collect();
-    // A data-flow graph: values, variables and memories are numbered in that order, each with the
-    // nodes that flow into it.
-    let (first_var, first_memory) =
-        (kernel.counts.values, kernel.counts.values + kernel.counts.vars);
-    let mut sources = vec![Vec::new(); first_memory + is_shared.len()];
-    let mut pending = Vec::new();
+    let (mut sources, mut pending) = (Flow::forward(kernel).reversed(), Vec::new());
     kernel.walk(|statement| {
-        let own = |memory: usize| (!is_shared[memory]).then_some(first_memory + memory);
-        let (target, extra) = match &statement.kind {
-            StmtKind::Let(value, Op::Get(var)) => (value.id(), Some(first_var + var.id)),
-            StmtKind::Let(value, Op::Load(at)) => (value.id(), own(at.memory)),
-            StmtKind::Let(value, _) => (value.id(), None),
-            StmtKind::Set(var, _) => (Some(first_var + var.id), None),
-            StmtKind::Store(at, _) => (own(at.memory), None),
-            _ => (None, None),
-        };
-        if let Some(target) = target {
-            let operands = statement.operands();
-            sources[target].extend(operands.iter().filter_map(|operand| operand.id()).chain(extra));
-        }
         let indices = statement.address().into_iter().flat_map(|at| &at.indices);
         pending.extend(indices.filter_map(|(index, _)| index.id()));
         match statement.kind {
@@ -99,17 +109,13 @@ pub(super) fn load_indices_once(kernel: &mut Kernel) {
             StmtKind::Let(_, Op::Binary(Binary::Lt | Binary::Eq, left, right))
                 if let (Value::Computed(Ty::U32 | Ty::I32, a), Some(b)) = (left, right.id()) =>
             {
-                sources[a].push(b);
-                sources[b].push(a);
+                sources.connect(a, b);
+                sources.connect(b, a);
             }
             _ => {}
         }
     });
-    let mut reached = vec![false; sources.len()];
-    while let Some(node) = pending.pop() {
-        reached[node] = true;
-        pending.append(&mut sources[node]);
-    }
+    let reached = sources.reached_from(pending);
     kernel.walk_mut(|statement| {
         if let StmtKind::Let(Value::Computed(_, id), Op::Load(at)) = &mut statement.kind
             && reached[*id]

@@ -4,6 +4,7 @@
 
 mod alignment;
 mod expand;
+mod flow;
 mod fuse;
 mod guard;
 mod hoist;
@@ -22,7 +23,7 @@ mod vectorize;
 mod verify;
 mod zero;
 
-use ur_core::Instructions;
+use ur_core::{Instructions, Quirks};
 
 pub(crate) use self::profile::{
     Accesses, Collectives, Matrices, Profile, SubgroupInputs, Subgroups, UNROLL_BUDGET,
@@ -54,6 +55,7 @@ pub(crate) enum Pass {
     ZeroWorkgroup,
     BoundLoops,
     DetectCutLoops,
+    HideZeros,
     LoadIndicesOnce,
     Structure,
 }
@@ -71,7 +73,7 @@ const PIPELINE: &[Pass] = {
         // Its layout in memory.
         SharePrivate, MoveTables, Vectorize, Retype, ZeroWorkgroup, Simplify, Prune,
         // What its driver needs.
-        BoundLoops, DetectCutLoops, LoadIndicesOnce, Structure,
+        BoundLoops, DetectCutLoops, HideZeros, LoadIndicesOnce, Structure,
     ]
 };
 
@@ -92,7 +94,8 @@ impl Pass {
             Self::Vectorize => profile.accesses != Accesses::Scalar,
             Self::Retype => retype::is_typed(&Space::Private, profile),
             Self::BoundLoops => profile.assumes_loops_end,
-            Self::DetectCutLoops => profile.cuts_loops_short,
+            Self::DetectCutLoops => profile.quirks.contains(Quirks::SHORT_LOOPS),
+            Self::HideZeros => profile.quirks.contains(Quirks::FOLDED_ZEROS),
             Self::LoadIndicesOnce => profile.has_driver_compiler,
             Self::Structure => profile.is_structured,
             _ => true,
@@ -120,6 +123,7 @@ impl Pass {
             Self::ZeroWorkgroup => zero::zero_workgroup_memory(kernel, profile),
             Self::BoundLoops => guard::bound_loops(kernel),
             Self::DetectCutLoops => guard::detect_cut_loops(kernel),
+            Self::HideZeros => guard::hide_zeros(kernel),
             Self::LoadIndicesOnce => guard::load_indices_once(kernel),
             Self::Structure => structure::structure(kernel),
         }

@@ -2,7 +2,7 @@
 //! fills it in from the device's description. What a profile lacks is expanded into simpler
 //! operations, so the default, which lacks everything, suits any target.
 
-use ur_core::{Instructions, MatrixShape};
+use ur_core::{Instructions, MatrixShape, Quirks};
 
 /// The `unroll_budget` that suits a driver's compiler.
 pub(crate) const UNROLL_BUDGET: usize = 1024;
@@ -41,8 +41,7 @@ pub(crate) struct Profile {
     pub(crate) assumes_loops_end: bool,
     /// Whether a `Break` can leave only the innermost block or loop, or the function.
     pub(crate) is_structured: bool,
-    /// Whether the driver silently ends loops after a number of iterations.
-    pub(crate) cuts_loops_short: bool,
+    pub(crate) quirks: Quirks,
 }
 
 /// The target's subgroup operations, beside `Shuffle` and `Lane`, which it must have to run a kernel

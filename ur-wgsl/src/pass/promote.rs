@@ -4,19 +4,45 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::ir::{Address, Builder, Kernel, Op, Space, StmtKind, Ty, Value, walk};
+use super::flow::Flow;
+use crate::ir::{Address, Builder, Kernel, Memory, Op, Space, StmtKind, Ty, Value, walk};
 
 /// The size of the largest memory that is promoted, in bytes. A GPU's item has about as many bytes of
 /// registers.
-pub(super) const MAX_PROMOTED_BYTES: u32 = 1024;
+const MAX_PROMOTED_BYTES: u32 = 1024;
+
+/// For each memory, whether unrolling may let it be promoted: it is small and private, and no index into
+/// it depends on an input or on memory outside the item.
+pub(super) fn promotable(kernel: &Kernel) -> Vec<bool> {
+    let mut unknown = Vec::new();
+    let is_own = |at: &Address| {
+        matches!(kernel.memories[at.memory].space, Space::Private | Space::Constant(_))
+    };
+    kernel.walk(|statement| match &statement.kind {
+        StmtKind::Let(_, Op::Load(at)) if is_own(at) => {}
+        StmtKind::Let(value, Op::Load(_) | Op::Atomic(..) | Op::Input(_)) => {
+            unknown.extend(value.id())
+        }
+        _ => {}
+    });
+    let is_unknown = Flow::forward(kernel).reached_from(unknown);
+    let mut promotable: Vec<_> = kernel.memories.iter().map(is_small_and_private).collect();
+    kernel.walk(|statement| {
+        if let Some(at) = statement.address() {
+            promotable[at.memory] &=
+                !at.indices.iter().filter_map(|(index, _)| index.id()).any(|id| is_unknown[id]);
+        }
+    });
+    promotable
+}
+
+fn is_small_and_private(memory: &Memory) -> bool {
+    memory.space == Space::Private && memory.bytes <= MAX_PROMOTED_BYTES
+}
 
 /// For each memory, whether it can be promoted.
 pub(super) fn candidates(kernel: &Kernel) -> Vec<bool> {
-    let mut chosen: Vec<_> = kernel
-        .memories
-        .iter()
-        .map(|memory| memory.space == Space::Private && memory.bytes <= MAX_PROMOTED_BYTES)
-        .collect();
+    let mut chosen: Vec<_> = kernel.memories.iter().map(is_small_and_private).collect();
     let mut owners = vec![None; chosen.len()];
     for (function, body) in kernel.bodies().enumerate() {
         walk(body, &mut |statement| {

@@ -1,7 +1,7 @@
 //! The calling convention: bindings at any offset, grids in parts, hidden arguments of any size, and
 //! kernels that fail their launch. Each case that can runs on a queue and in a graph.
 
-use ur_core::{Access, BufferOptions, Context, Graph, Queue};
+use ur_core::{Access, BufferOptions, Context, Graph, Queue, Quirks};
 use ur_wgsl::{Bind, Kernel};
 
 use super::{build, filled, kernel};
@@ -182,7 +182,7 @@ fn a_long_loop_gives_its_result_or_fails(subject: &Subject) -> Checked {
         };
         let dependent = other.with_event().copy(&state, &copy)?;
         gate.open();
-        if !queue.device().info().architecture.cuts_loops_short {
+        if !queue.device().info().architecture.quirks.contains(Quirks::SHORT_LOOPS) {
             same("a long loop", &queue.read_vec(&copy)?, &[model(long)])?;
             continue;
         }

@@ -4,6 +4,8 @@
 use std::f64::consts::{FRAC_1_PI, PI};
 use std::{f32, mem};
 
+use ur_core::Quirks;
+
 use crate::ir::{Term, Ty, Unary};
 use crate::pass::Profile;
 
@@ -12,6 +14,11 @@ pub(super) fn unary<'a>(op: Unary, x: Term<'a>, profile: &Profile) -> Option<Ter
     Some(match op {
         Unary::ToHalf if !profile.has_half_conversions => to_half(x),
         Unary::FromHalf if !profile.has_half_conversions => from_half(x),
+        Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round
+            if x.ty() == Ty::F64 && profile.quirks.contains(Quirks::DOUBLE_ROUNDING) =>
+        {
+            whole_double(op, x)
+        }
         _ if profile.has_transcendentals => return None,
         Unary::InverseSqrt => x.constant(1) / x.unary(Unary::Sqrt),
         Unary::Exp2 => exp2(x),
@@ -20,6 +27,19 @@ pub(super) fn unary<'a>(op: Unary, x: Term<'a>, profile: &Profile) -> Option<Ter
         Unary::Cos => sine(x, 0.5),
         _ => return None,
     })
+}
+
+/// Rounds an `F64` to a whole number, on a driver that gets ties and the sign of zero wrong.
+fn whole_double(op: Unary, x: Term<'_>) -> Term<'_> {
+    let whole = if op == Unary::Round {
+        let below = x.unary(Unary::Floor);
+        let is_odd = !(below * 0.5).unary(Unary::Floor).eq(below * 0.5);
+        ((x - below).gt(0.5) | ((x - below).eq(0.5) & is_odd)).select(below + 1, below)
+    } else {
+        x.unary(op)
+    };
+    let [whole, bits] = [whole.abs(), x].map(|number| number.bitcast(Ty::U64));
+    (whole | (bits & bits.with_bits(1 << 63))).bitcast(Ty::F64)
 }
 
 /// `a * b + c` with one rounding, by way of a type with twice the digits. Only a device with no

@@ -6,10 +6,12 @@ use super::facts::Key;
 use super::range::Range;
 use super::{Flow, Simplifier, Unrolling, fold};
 use crate::ir::{Binary, Label, Op, Space, Stmt, StmtKind, Ty, Value, Var, any, breaks_to, walk};
-use crate::pass::promote::MAX_PROMOTED_BYTES;
 
 /// A loop is unrolled only if it is known to end within this many iterations.
 const MAX_ITERATIONS: usize = 64;
+/// The same for a loop over a private array that stays in memory. Unrolling gains little there, and
+/// drivers for CPUs are slow to compile each access.
+const MAX_ITERATIONS_IN_MEMORY: usize = 4;
 /// How many times more iterations and operations a loop may have if it indexes a small private
 /// array, which unrolling can move into registers.
 const REGISTER_BONUS: usize = 4;
@@ -81,16 +83,19 @@ impl Simplifier<'_> {
         if self.fuel == 0 {
             return None;
         }
-        let indexes_registers = any(body, |statement| {
-            statement.address().is_some_and(|at| {
-                let memory = &self.kernel.memories[at.memory];
-                memory.space == Space::Private
-                    && memory.bytes <= MAX_PROMOTED_BYTES
-                    && !at.is_constant()
+        let indexes = |test: &dyn Fn(usize) -> bool| {
+            any(body, |statement| {
+                statement.address().is_some_and(|at| !at.is_constant() && test(at.memory))
             })
-        });
-        let bonus = if indexes_registers { REGISTER_BONUS } else { 1 };
-        let (most, budget) = (bonus * MAX_ITERATIONS, bonus * self.profile.unroll_budget);
+        };
+        let budget = self.profile.unroll_budget;
+        let (most, budget) = if indexes(&|memory| self.is_promotable[memory]) {
+            (REGISTER_BONUS * MAX_ITERATIONS, REGISTER_BONUS * budget)
+        } else if indexes(&|memory| self.kernel.memories[memory].space == Space::Private) {
+            (MAX_ITERATIONS_IN_MEMORY, budget)
+        } else {
+            (MAX_ITERATIONS, budget)
+        };
         let known = counters.iter().filter_map(|counter| self.iterations(counter)).min();
         if known.is_some_and(|iterations| iterations > most as i128) {
             return None;

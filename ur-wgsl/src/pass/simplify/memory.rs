@@ -105,6 +105,6 @@ impl Simplifier<'_> {
 
     /// Whether the cell is likely to become a variable.
     pub(super) fn is_register(&self, at: &Address) -> bool {
-        at.is_constant() && self.kernel.memories[at.memory].space == Space::Private
+        at.is_constant() && self.is_promotable[at.memory]
     }
 }

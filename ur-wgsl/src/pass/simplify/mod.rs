@@ -15,7 +15,7 @@ use std::mem;
 
 use self::facts::{Facts, Key, Mark};
 use self::memory::Versions;
-use super::Profile;
+use super::{Profile, promote};
 use crate::ir::{
     Counts, Kernel, Label, MatrixOp, Op, Span, Stmt, StmtKind, Ty, Unary, Value, Var, assigned,
     breaks_to, walk,
@@ -51,6 +51,8 @@ struct Simplifier<'a> {
     profile: &'a Profile,
     /// For each function, whether calls of it stay.
     is_kept: Vec<bool>,
+    /// For each memory, whether unrolling may let it become variables.
+    is_promotable: Vec<bool>,
     out: Vec<Stmt>,
     /// The span of the old statement that is being simplified.
     span: Span,
@@ -79,6 +81,7 @@ pub(super) fn simplify(kernel: &mut Kernel, profile: &Profile, unrolls: Unrollin
         kernel,
         profile,
         is_kept: kept_functions(kernel, profile),
+        is_promotable: promote::promotable(kernel),
         out: Vec::new(),
         span: kernel.span,
         values: vec![Value::FALSE; kernel.counts.values],

@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use ur_core::{Instructions, MatrixScalar, MatrixShape};
+use ur_core::{Instructions, MatrixScalar, MatrixShape, Quirks};
 
 use super::lowered;
 use crate::Target;
@@ -18,7 +18,7 @@ fn device(name: &str) -> Description {
     match name {
         "lavapipe-22" => {
             vulkan.architecture.instructions = Instructions::F16;
-            vulkan.architecture.cuts_loops_short = true;
+            vulkan.architecture.quirks = Quirks::all();
         }
         "lavapipe-26" => {
             vulkan.subgroup_size = Some(8);

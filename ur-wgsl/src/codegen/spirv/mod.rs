@@ -44,6 +44,10 @@ trait Model {
     fn parameter_types(&self, out: &mut Writer, function: usize) -> Vec<Word>;
     /// Starts a function's first block, where variables can still be declared.
     fn begin(&mut self, out: &mut Writer, function: usize, parameters: &[Word]);
+    /// What the driver is asked to do with each loop.
+    fn loop_control(&self) -> LoopControl {
+        LoopControl::NONE
+    }
     /// The arguments for a call of a function.
     fn arguments(&self, function: usize) -> Vec<Word>;
     /// Finds the cell that a statement accesses, which holds a `ty`.
@@ -161,7 +165,7 @@ impl<M: Model> Generator<'_, M> {
         self.ends.insert(label, end);
         self.out.begin_block(header);
         if M::IS_VULKAN {
-            self.out.statement(Code::LoopMerge, &[end, next, LoopControl::NONE.bits()]);
+            self.out.statement(Code::LoopMerge, &[end, next, self.model.loop_control().bits()]);
             self.out.begin_block(first);
         }
         self.list(body);

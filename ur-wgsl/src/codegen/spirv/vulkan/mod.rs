@@ -7,10 +7,10 @@ mod subgroup;
 use std::collections::HashMap;
 
 use spirv::{
-    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel,
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, LoopControl, MemoryModel,
     MemorySemantics, Op as Code, PackedVectorFormat, Scope, StorageClass, Word,
 };
-use ur_core::Instructions;
+use ur_core::{DeviceKind, Instructions};
 
 use self::memory::Memories;
 use super::writer::{Writer, append, string};
@@ -20,6 +20,7 @@ use crate::ir::{Address, Input, Kernel, Op, Stmt, StmtKind, Ty};
 
 struct Vulkan<'a> {
     kernel: &'a Kernel,
+    is_cpu: bool,
     memories: Memories<'a>,
     built_ins: HashMap<BuiltIn, Word>,
     /// For each type of matrix, a variable through which its elements are reached.
@@ -35,7 +36,7 @@ pub(in crate::codegen) fn generate(kernel: &Kernel, device: &Description) -> Vec
         false => MemoryModel::GLSL450,
     };
     let (built_ins, matrix_variables) = Default::default();
-    let mut model = Vulkan { kernel, memories, built_ins, matrix_variables };
+    let mut model = Vulkan { kernel, is_cpu: device.kind == DeviceKind::Cpu, memories, built_ins, matrix_variables };
     let function = super::functions(&mut out, &mut model, kernel);
     let interface = out.variables.iter().map(|(id, _)| *id).collect();
     let entry_point =
@@ -109,6 +110,12 @@ impl Model for Vulkan<'_> {
             self.declare_matrix_variables(out);
             self.memories.begin_entry_point(out);
         }
+    }
+
+    /// lavapipe would unroll each loop over a private array, and then take minutes to compile the
+    /// accesses. The passes have unrolled the loops that are worth it.
+    fn loop_control(&self) -> LoopControl {
+        if self.is_cpu { LoopControl::DONT_UNROLL } else { LoopControl::NONE }
     }
 
     fn arguments(&self, _: usize) -> Vec<Word> {

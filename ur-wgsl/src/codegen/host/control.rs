@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{self as clif, Block, InstBuilder, types};
 use cranelift_frontend::Variable;
 
 use super::function::Translator;
-use super::lanes::NO_TRAP;
+use super::lanes::{LaneValues, NO_TRAP};
 use super::shape::Level;
 use super::split::Kind;
 use crate::ir::{Label, Op, Stmt, StmtKind, Value, any, walk};
@@ -26,11 +26,13 @@ pub(super) enum Exit {
     Wait(Variable),
 }
 
-fn is_simple(statement: &Stmt) -> bool {
-    match &statement.kind {
-        StmtKind::Let(_, op) => op.is_pure() || matches!(op, Op::Get(_)),
-        kind => matches!(kind, StmtKind::Set(..) | StmtKind::Break(_)),
-    }
+/// Whether an arm runs even if no lane takes it.
+fn is_short(arm: &[Stmt]) -> bool {
+    arm.len() <= MAX_UNSKIPPED_STATEMENTS
+        && arm.iter().all(|statement| match &statement.kind {
+            StmtKind::Let(_, op) => op.is_pure() || matches!(op, Op::Get(_)),
+            kind => matches!(kind, StmtKind::Set(..) | StmtKind::Break(_)),
+        })
 }
 
 impl Translator<'_> {
@@ -197,6 +199,10 @@ impl Translator<'_> {
             self.stop_unless(taken);
         }
         let others = self.batch.out.ins().bxor(before, taken);
+        if let (LaneValues::Varying(parts), true) = (&lanes, is_short(then) && is_short(otherwise))
+        {
+            self.batch.remember_masks(parts, [taken, others]);
+        }
         let [first, second] =
             [(then, taken), (otherwise, others)].map(|(arm, mask)| self.arm(arm, mask, was_full));
         let after = match self.plan.shapes.has_masked_exit(statement) {
@@ -210,7 +216,7 @@ impl Translator<'_> {
     fn arm(&mut self, arm: &[Stmt], mask: clif::Value, was_full: bool) -> clif::Value {
         self.batch.set_active(mask);
         self.batch.is_full = false;
-        if arm.len() <= MAX_UNSKIPPED_STATEMENTS && arm.iter().all(is_simple) {
+        if is_short(arm) {
             for statement in arm {
                 match statement.kind {
                     StmtKind::Break(label) => self.wait(label),

@@ -79,6 +79,8 @@ pub(super) enum Key {
     Load(clif::Value, i32),
     /// An address, plus an index times a stride.
     Address(clif::Value, clif::Value, u32),
+    /// A vector with the sign of each lane flipped.
+    Flipped(clif::Value),
     /// The low or high 64 bits of a vector.
     Half(clif::Value, u8),
     /// One vector of a mask of lanes.

@@ -28,6 +28,15 @@ pub(super) enum Condition {
     Logic(Binary, [LaneValues; 2]),
 }
 
+/// Whether the processor has x86's blend. Cranelift uses it for a `bitselect` only if it can see that
+/// each lane of the condition is all ones or all zeros.
+fn has_blend() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("sse4.1");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// The number of operations in a condition, unless it is in vectors already.
 fn operations(condition: &LaneValues) -> Option<usize> {
     let LaneValues::Lazy(condition) = condition else { return condition.as_affine().map(|_| 0) };
@@ -262,9 +271,11 @@ impl Batch<'_> {
                 return self.extreme(Binary::Max, then, otherwise);
             }
         }
-        // Cranelift blends with one instruction only if it sees a comparison of the same type.
-        let [a, b] = [then, otherwise].map(|vector| self.bitcast(self.type_of(condition), vector));
-        let selected = self.out.ins().bitselect(condition, a, b);
+        let ty = self.type_of(condition);
+        let [a, b] = [then, otherwise].map(|vector| self.bitcast(ty, vector));
+        let ins = self.out.ins();
+        let selected =
+            if has_blend() { ins.blendv(condition, a, b) } else { ins.bitselect(condition, a, b) };
         self.bitcast(self.type_of(then), selected)
     }
 
@@ -287,6 +298,26 @@ impl Batch<'_> {
         };
         let parts: Registers = (0..count).map(part).collect();
         if ty == Ty::F64 { self.widen_bools(&parts) } else { parts }
+    }
+
+    /// Records the vectors of two masks: the active lanes in which a condition is true, and the
+    /// others. That saves making them from the masks' bits.
+    pub(super) fn remember_masks(
+        &mut self,
+        condition: &[clif::Value],
+        [taken, others]: [clif::Value; 2],
+    ) {
+        let active = (!self.is_full).then(|| self.active_parts(Ty::Bool));
+        for (part, &holds) in (0..).zip(condition) {
+            let active = active.as_ref().map(|parts| parts[part as usize]);
+            self.cached(Key::Mask(taken, part), |this| {
+                active.map_or(holds, |active| this.out.ins().band(active, holds))
+            });
+            self.cached(Key::Mask(others, part), |this| match active {
+                Some(active) => this.out.ins().band_not(active, holds),
+                None => this.out.ins().bnot(holds),
+            });
+        }
     }
 
     /// Returns `new` in the active lanes, and `old` in the others.

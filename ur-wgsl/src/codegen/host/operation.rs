@@ -147,6 +147,14 @@ impl Batch<'_> {
                 let amount = LaneValues::Uniform(self.int(factor.ilog2()));
                 self.binary(Shl, to, [left, &amount], [ty, Ty::U32])
             }
+            // A product of vectors takes up to ten times as long as a sum.
+            (Mul, _, Some(factor))
+                if ty.is_integer() && factor.wrapping_sub(1).is_power_of_two() =>
+            {
+                let amount = LaneValues::Uniform(self.int(factor.ilog2()));
+                let shifted = self.binary(Shl, to, [left, &amount], [ty, Ty::U32]);
+                self.binary(Add, to, [&shifted, left], [ty; 2])
+            }
             (Min | Max, _, Some(bits))
                 if ty == Ty::F32 && !f32::from_bits(bits as u32).is_nan() =>
             {
@@ -203,8 +211,22 @@ impl Batch<'_> {
             (Max, _) => ins.umax(a, b),
             (Eq, _) => ins.icmp(IntCC::Equal, a, b),
             (Lt, _) if signed => ins.icmp(IntCC::SignedLessThan, a, b),
-            (Lt, _) => ins.icmp(IntCC::UnsignedLessThan, a, b),
+            (Lt, _) => self.unsigned_less(a, b),
         }
+    }
+
+    /// x86 compares only signed vectors, and flipping the signs is the shortest way round that.
+    fn unsigned_less(&mut self, a: clif::Value, b: clif::Value) -> clif::Value {
+        if !cfg!(target_arch = "x86_64") || self.type_of(a) != types::I32X4 {
+            return self.out.ins().icmp(IntCC::UnsignedLessThan, a, b);
+        }
+        let [a, b] = [a, b].map(|vector| {
+            self.cached(Key::Flipped(vector), |this| {
+                let signs = this.filled(types::I32X4, 1 << 31);
+                this.out.ins().bxor(vector, signs)
+            })
+        });
+        self.out.ins().icmp(IntCC::SignedLessThan, a, b)
     }
 
     /// The minimum or maximum of floats, or `b` if either is NaN. On x86 that is one instruction.

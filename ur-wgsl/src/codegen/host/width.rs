@@ -3,14 +3,14 @@
 
 use std::collections::HashSet;
 
-use super::order::Order;
+use super::order::{Entry, Order};
 use super::shape::Shape;
 use super::split::Program;
 use super::{MAX_LANES, VECTOR_LANES, uniformity};
-use crate::ir::{Op, StmtKind, Ty};
+use crate::ir::{Op, StmtKind, Ty, Value};
 
-/// A kernel that sets this many varying variables in one loop has independent work in every item.
-const MANY_VARIABLES: usize = 12;
+/// With this many varying values alive throughout a loop, spills cost the widest batch more than it gains.
+const MANY_VALUES: usize = 6;
 
 pub(super) fn choose(program: &Program, order: &Order<'_>, is_large: bool) -> u32 {
     let kernel = &program.kernel;
@@ -33,27 +33,38 @@ pub(super) fn choose(program: &Program, order: &Order<'_>, is_large: bool) -> u3
     }
 }
 
-/// Whether a loop has many variables, or gathers from a buffer. The rows that lanes walk along are
+/// Whether a loop keeps many values, or gathers from a buffer. The rows that lanes walk along are
 /// often a power of two apart, and then compete for a cache's eight ways.
 fn prefers_narrow(program: &Program, order: &Order<'_>) -> bool {
     let shapes = uniformity::analyse(program, order, MAX_LANES);
-    let (mut loop_end, mut vars) = (0, HashSet::new());
-    order.entries.iter().enumerate().any(|(position, entry)| match entry.statement.kind {
-        StmtKind::Loop(..) if entry.function.is_some() && position >= loop_end => {
-            (loop_end, vars) = (entry.next, HashSet::new());
-            false
+    let is_varying = |value: &Value| shapes.of(*value) == Shape::Varying;
+    let scatters =
+        |(index, _): &(Value, u32)| is_varying(index) && !shapes.may_be_consecutive(*index);
+    let is_costly = |entries: &[Entry<'_>]| {
+        let (mut defined, mut from_before, mut vars) =
+            (HashSet::new(), HashSet::new(), HashSet::new());
+        for Entry { statement, .. } in entries {
+            let operands = statement.operands().into_iter().filter(is_varying);
+            from_before.extend(operands.filter(|operand| !defined.contains(operand)));
+            match statement.kind {
+                StmtKind::Let(_, Op::Load(ref at))
+                    if program.kernel.memories[at.memory].is_buffer()
+                        && at.indices.iter().any(scatters) =>
+                {
+                    return true;
+                }
+                StmtKind::Let(value, _) => _ = defined.insert(value),
+                StmtKind::Set(var, _) if shapes.of_var(var) == Shape::Varying => {
+                    _ = vars.insert(var)
+                }
+                _ => {}
+            }
         }
-        _ if position >= loop_end => false,
-        StmtKind::Set(var, _) if shapes.of_var(var) == Shape::Varying => {
-            vars.insert(var);
-            vars.len() >= MANY_VARIABLES
-        }
-        StmtKind::Let(_, Op::Load(ref at)) => {
-            let scatters = |&(index, _): &_| {
-                shapes.of(index) == Shape::Varying && !shapes.may_be_consecutive(index)
-            };
-            program.kernel.memories[at.memory].is_buffer() && at.indices.iter().any(scatters)
-        }
-        _ => false,
+        from_before.len() + vars.len() >= MANY_VALUES
+    };
+    order.entries.iter().enumerate().any(|(position, entry)| {
+        let is_loop =
+            matches!(entry.statement.kind, StmtKind::Loop(..)) && entry.function.is_some();
+        is_loop && is_costly(&order.entries[position..entry.next])
     })
 }

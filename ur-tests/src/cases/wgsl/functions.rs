@@ -35,13 +35,20 @@ fn arguments_and_results_are_values(subject: &Subject) -> Checked {
     each_item(subject, source, |i| i + 10 * (i + 1) + 11100 * (i + 2))
 }
 
-/// Inlined, this has over 30,000 operations, so its functions stay functions down to the driver.
+/// Inlined, this has over 30,000 operations, so its functions stay functions down to the driver. Most are in
+/// `ballast`, whose calls have one argument, so that a driver that inlines them all can merge them.
 fn shared_functions_take_structs_and_pointers(subject: &Subject) -> Checked {
     let level = |k: u32| {
         format!(
             "fn f{k}(state: State, total: ptr<function, u32>) -> State {{
                 return f{0}(f{0}(f{0}(state, total), total), total);
             }}",
+            k - 1
+        )
+    };
+    let ballast = |k: u32| {
+        format!(
+            "fn ballast{k}(x: u32) -> u32 {{ return ballast{0}(x) + ballast{0}(x) + ballast{0}(x); }}",
             k - 1
         )
     };
@@ -58,15 +65,19 @@ fn shared_functions_take_structs_and_pointers(subject: &Subject) -> Checked {
             return next;
         }}
         {}
+        fn ballast0(x: u32) -> u32 {{ var y = x; {} return y; }}
+        {}
         fn item(i: u32) -> u32 {{
             var totals = array(i, 7);
             var total = i;
-            let last = f6(State(array(i, 1, 2, 3, 4), false), &total);
+            let last = f2(State(array(i, 1, 2, 3, 4), false), &total);
             // Out of bounds, the pointer reads as zero whatever is stored through it.
             let more = f1(last, &totals[i % 3]);
-            return total + more.cells[i % 5] + totals[0] + totals[1] + calls;
+            return total + more.cells[i % 5] + totals[0] + totals[1] + calls + ballast5(i);
         }}",
-        (1..=6).map(level).collect::<String>()
+        (1..=2).map(level).collect::<String>(),
+        "y = y * 3 + 1; ".repeat(70),
+        (1..=5).map(ballast).collect::<String>()
     );
     each_item(subject, &source, |i| {
         let (mut cells, mut is_odd, mut calls) = ([i, 1, 2, 3, 4], false, 0);
@@ -82,9 +93,10 @@ fn shared_functions_take_structs_and_pointers(subject: &Subject) -> Checked {
             is_odd = !is_odd && total % 2 == 1;
         };
         let (mut total, mut totals) = (i, [i, 7]);
-        (0..3_u32.pow(6)).for_each(|_| step(Some(&mut total)));
+        (0..9).for_each(|_| step(Some(&mut total)));
         (0..3).for_each(|_| step(totals.get_mut(i as usize % 3)));
-        [total, cells[i as usize % 5], totals[0], totals[1], calls]
+        let ballast = (0..70).fold(i, |x, _| x.wrapping_mul(3).wrapping_add(1)).wrapping_mul(243);
+        [total, cells[i as usize % 5], totals[0], totals[1], calls, ballast]
             .into_iter()
             .fold(0, u32::wrapping_add)
     })

@@ -178,7 +178,8 @@ impl Shader {
 
     /// The compiler's intermediate representation as text, after lowering and again after the
     /// passes for `target`. With no target, it is optimised and nothing in it is expanded. Comments
-    /// give lines and columns of the source. The text is not a stable interface.
+    /// give lines and columns of the source, and the lines of several sources count on from one to the
+    /// next. The text is not a stable interface.
     ///
     /// ```
     /// let module = ur_wgsl::Module::new("@compute @workgroup_size(8) fn main() {}")?;

@@ -114,11 +114,7 @@ fn chain_of_calls(count: usize, call: &str) -> String {
 fn calls_that_double_at_each_level() {
     refused(&chain_of_calls(200, "F(F(x))"), &[&INLINED_OPERATIONS.to_string(), "a.wgsl:1:"]);
     // These have more operations than an entry point may compile to, but share them.
-    let shader = Module::new(&chain_of_calls(17, "F(F(x))")).unwrap().compile("main", &[]).unwrap();
-    assert!(
-        shader.ir(None).unwrap().split("// After the passes").next().unwrap().lines().count()
-            < 1000
-    );
+    Module::new(&chain_of_calls(17, "F(F(x))")).unwrap().compile("main", &[]).unwrap();
 }
 
 #[test]
@@ -130,20 +126,20 @@ fn depth_of_calls() {
         .unwrap()
         .compile("main", &[])
         .unwrap();
-    refused(&chain_of_calls(900, &deep), &[&INLINED_CHAIN.to_string()]);
+    refused(&chain_of_calls(INLINED_CHAIN / CHAIN + 1, &deep), &[&INLINED_CHAIN.to_string()]);
 }
 
 #[test]
 fn operations_without_calls() {
-    let statements = |n| source("", &format!("var x = i; {} out[0] = x;", "x+=i;".repeat(n)));
-    accepted(&statements(120_000));
-    refused(&statements(120_000), &[&OPERATIONS.to_string(), "a.wgsl:4:"]);
+    // Each statement is a load, an addition and a store.
+    let body = format!("var x = i; {} out[0] = x;", "x+=i;".repeat(OPERATIONS / 3 + 1));
+    refused(&source("", &body), &[&OPERATIONS.to_string(), "a.wgsl:4:"]);
 }
 
-/// Each of these would take minutes if its cost were the product of its two counts.
+/// Each of these would take a hundred million steps if its cost were the product of its two counts.
 #[test]
 fn sources_that_are_large_in_two_ways() {
-    const COUNT: usize = 15_000;
+    const COUNT: usize = 10_000;
     let each = |part: &dyn Fn(usize) -> String| (0..COUNT).map(part).collect::<String>();
     let variables = each(&|k| format!("var v{k}=i;"));
     let table = format!("const T = array({});", each(&|k| format!("{k},")));

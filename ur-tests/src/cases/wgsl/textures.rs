@@ -433,7 +433,8 @@ fn textures_are_gathered_and_compared(subject: &Subject) -> Checked {
             corners(point).map(|(at, _)| depths[at].into())
         })
     })?;
-    let tests: [(_, fn(&f32, &f32) -> bool); 8] = [
+    type Test = fn(&f32, &f32) -> bool;
+    let tests: [(_, Test); 8] = [
         (Compare::Never, |_, _| false),
         (Compare::Less, f32::lt),
         (Compare::Equal, f32::eq),

@@ -65,7 +65,7 @@ impl Body {
     }
 
     pub(super) fn named(&self, local: LocalId, name: Name<'_>) -> CompileResult<Expr> {
-        let skips = |around| matches!(around, &Enclosing::Continuing(ref skipped) if skipped.contains(&local));
+        let skips = |around: &Enclosing| matches!(around, Enclosing::Continuing(skipped) if skipped.contains(&local));
         if self.enclosing.iter().any(skips) {
             fail!(
                 name.span,

@@ -91,6 +91,9 @@ impl Texels {
             [width, height, depth] => [width, height, depth],
             _ => bail!("a texture has at most three dimensions"),
         };
+        if size.contains(&0) {
+            bail!("a side of a texture cannot be zero");
+        }
         Ok(Self { format: format.trim().parse()?, size })
     }
 

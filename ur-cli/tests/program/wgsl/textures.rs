@@ -97,7 +97,7 @@ fn what_is_no_such_texture_is_refused() {
         ("1=texture:r32float:9999999999x9999999999:zeros", 2, "too large"),
         ("1=in.png --bind 3=sampler:cubic,repeat", 2, "nearest, linear"),
         ("1=zeros:4", 1, "a texture takes a PNG file"),
-        ("1=texture:r32float:0x1:zeros", 1, "a side"),
+        ("1=texture:r32float:0x1:zeros", 2, "a side"),
         ("1=texture:r32float:2x1:f32:1", 1, "have 8 bytes, but 4 are given"),
         ("1=texture:r32float:1x1:u32:1", 1, "takes its words as f32"),
         ("1=texture:r32float:1x1:whole.npy", 1, "r32float needs '<f4'"),

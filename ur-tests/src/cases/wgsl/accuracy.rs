@@ -1,7 +1,7 @@
 //! Division, roots and transcendental functions over all the range in which WGSL bounds their error. A fast
 //! instruction that is right only near 1 fails here.
 
-use super::floats::Within::{self, Either, Terms, Ulps, UlpsBy};
+use super::floats::Within::{self, Either, Ulps, UlpsBy};
 use super::floats::{F16, F32, F64, Row, check};
 use crate::Case;
 
@@ -72,29 +72,32 @@ const OF_F16: &[Row] = &[
     ("tanh(a)", [-200.0, 200.0], |[a, ..]| a.tanh(), Either([(0.0, 2.4e-2); 2])),
 ];
 
-/// WGSL has no bounds for `f64`. These are about 10⁻¹³ of the result, which `f32` cannot reach.
-const DOUBLE: Within = Ulps(512.0);
-const DOUBLE_NEAR_ZERO: Within = Terms(512.0, 1.0);
+/// WGSL has no bounds for `f64`. This is the manual's few units, with the model's own error.
+const DOUBLE: Within = Ulps(8.0);
 
 const OF_F64: &[Row] = &[
     ("a / b", [1e-150, 1e150], |[a, b, ..]| a / b, Ulps(2.5)),
     ("sqrt(a)", [1e-300, 1e300], |[a, ..]| a.sqrt(), Ulps(7.0)),
-    ("exp(a)", [-700.0, 700.0], |[a, ..]| a.exp(), UlpsBy(|[a, ..]| 16.0 + 2.0 * a.abs())),
+    ("exp(a)", [-700.0, 700.0], |[a, ..]| a.exp(), DOUBLE),
     ("exp2(a)", [-1000.0, 1000.0], |[a, ..]| a.exp2(), DOUBLE),
     ("log(a)", [1e-300, 1e300], |[a, ..]| a.ln(), DOUBLE),
-    ("log2(a)", [0.5, 2.0], |[a, ..]| a.log2(), DOUBLE_NEAR_ZERO),
+    ("log2(a)", [0.5, 2.0], |[a, ..]| a.log2(), DOUBLE),
     ("pow(a, b)", [0.1, 10.0], |[a, b, ..]| a.powf(b), DOUBLE),
-    ("sin(a)", [-100.0, 100.0], |[a, ..]| a.sin(), DOUBLE_NEAR_ZERO),
-    ("cos(a)", [-100.0, 100.0], |[a, ..]| a.cos(), DOUBLE_NEAR_ZERO),
-    ("tan(a)", [-1.5, 1.5], |[a, ..]| a.tan(), Terms(512.0, 16.0)),
-    ("asin(a)", [-1.0, 1.0], |[a, ..]| a.asin(), DOUBLE_NEAR_ZERO),
-    ("acos(a)", [-1.0, 1.0], |[a, ..]| a.acos(), DOUBLE_NEAR_ZERO),
-    ("atan(a)", [-20.0, 20.0], |[a, ..]| a.atan(), DOUBLE_NEAR_ZERO),
+    ("sin(a)", [-100.0, 100.0], |[a, ..]| a.sin(), DOUBLE),
+    ("cos(a)", [-100.0, 100.0], |[a, ..]| a.cos(), DOUBLE),
+    ("sin(a)", [1e3, 1e15], |[a, ..]| a.sin(), DOUBLE),
+    ("cos(-a)", [1e3, 1e15], |[a, ..]| a.cos(), DOUBLE),
+    ("round(a)", [1e3, 1e17], |[a, ..]| a.round_ties_even(), Ulps(0.0)),
+    ("floor(-a)", [1e3, 1e17], |[a, ..]| (-a).floor(), Ulps(0.0)),
+    ("tan(a)", [-1.5, 1.5], |[a, ..]| a.tan(), DOUBLE),
+    ("asin(a)", [-1.0, 1.0], |[a, ..]| a.asin(), DOUBLE),
+    ("acos(a)", [-1.0, 1.0], |[a, ..]| a.acos(), DOUBLE),
+    ("atan(a)", [-20.0, 20.0], |[a, ..]| a.atan(), DOUBLE),
     ("atan2(a, -b)", [0.01, 100.0], |[a, b, ..]| a.atan2(-b), DOUBLE),
     ("sinh(a)", [1.0, 20.0], |[a, ..]| a.sinh(), DOUBLE),
     ("cosh(a)", [-20.0, 20.0], |[a, ..]| a.cosh(), DOUBLE),
-    ("tanh(a)", [-20.0, 20.0], |[a, ..]| a.tanh(), DOUBLE_NEAR_ZERO),
+    ("tanh(a)", [-20.0, 20.0], |[a, ..]| a.tanh(), DOUBLE),
     ("asinh(a)", [1.0, 100.0], |[a, ..]| a.asinh(), DOUBLE),
     ("acosh(a)", [1.5, 100.0], |[a, ..]| a.acosh(), DOUBLE),
-    ("atanh(a)", [-0.9, 0.9], |[a, ..]| a.atanh(), DOUBLE_NEAR_ZERO),
+    ("atanh(a)", [-0.9, 0.9], |[a, ..]| a.atanh(), DOUBLE),
 ];

@@ -76,7 +76,7 @@ fn shared_functions_take_structs_and_pointers(subject: &Subject) -> Checked {
             return total + more.cells[i % 5] + totals[0] + totals[1] + calls + ballast5(i);
         }}",
         (1..=2).map(level).collect::<String>(),
-        "y = y * 3 + 1; ".repeat(70),
+        "y = y * y + x; ".repeat(70),
         (1..=5).map(ballast).collect::<String>()
     );
     each_item(subject, &source, |i| {
@@ -95,7 +95,7 @@ fn shared_functions_take_structs_and_pointers(subject: &Subject) -> Checked {
         let (mut total, mut totals) = (i, [i, 7]);
         (0..9).for_each(|_| step(Some(&mut total)));
         (0..3).for_each(|_| step(totals.get_mut(i as usize % 3)));
-        let ballast = (0..70).fold(i, |x, _| x.wrapping_mul(3).wrapping_add(1)).wrapping_mul(243);
+        let ballast = (0..70).fold(i, |y, _| y.wrapping_mul(y).wrapping_add(i)).wrapping_mul(243);
         [total, cells[i as usize % 5], totals[0], totals[1], calls, ballast]
             .into_iter()
             .fold(0, u32::wrapping_add)

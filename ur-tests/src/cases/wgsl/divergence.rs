@@ -81,10 +81,14 @@ fn items_that_return_after_the_last_barrier_skip_the_rest(subject: &Subject) -> 
 fn items_leave_a_very_long_loop_at_different_places(subject: &Subject) -> Checked {
     const STEPS: u32 = 130;
     let steps = (0..STEPS).map(|step| {
-        format!(
-            "x = (x ^ (x >> 7)) * 5 + round + {step};
-            if (x & 511) < 3 {{ if (x & 3) == 0 {{ break; }} else if (x & 3) == 1 {{ continue; }} return; }}\n"
-        )
+        // Mesa 26 nests the rest of a loop under each exit of the first form, and lavapipe ignores the
+        // conditions that are nested more than 80 deep.
+        let exits = if step % 4 == 0 {
+            "if (x & 511) < 3 { if (x & 3) == 0 { break; } else if (x & 3) == 1 { continue; } return; }"
+        } else {
+            "if (x & 511) == 0 { break; } if (x & 511) == 1 { continue; } if (x & 511) == 2 { return; }"
+        };
+        format!("x = (x ^ (x >> 7)) * 5 + round + {step}; {exits}\n")
     });
     let body = format!(
         "var x = i; var round = 0u;

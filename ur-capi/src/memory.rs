@@ -187,7 +187,9 @@ export!(
             false => context.buffers.buffer_with(size, options)?,
         };
         if copies {
-            context.core.queue()?.write(&buffer, slice::from_raw_parts(host.cast(), size))?;
+            let queue = context.core.queue()?;
+            queue.write(&buffer, slice::from_raw_parts(host.cast(), size))?;
+            queue.finish()?;
         }
         out.set(Object::create(Mem::whole(buffer, context)))
     }

@@ -162,10 +162,7 @@ fn explain_private_memory(interface: &Interface, code: &Code, error: Error) -> E
 /// Puts the constant tables on the device. They have a context of their own, as a kernel does not
 /// keep its context alive.
 fn upload(device: &Device, tables: &[u8]) -> Result<Buffer<u8>> {
-    let context = Context::new([device])?;
-    let buffer = context.buffer(tables.len())?;
-    context.queue()?.write(&buffer, tables)?;
-    Ok(buffer)
+    Context::new([device])?.buffer_from(tables)
 }
 
 /// The report of a kernel whose loops the driver may cut short.

@@ -203,7 +203,8 @@ impl Kernel {
         std::array::from_fn(|axis| items[axis].div_ceil(size(axis) as usize))
     }
 
-    /// Runs a grid of workgroups in one to three dimensions. If a dimension is zero, nothing runs.
+    /// Runs a grid of workgroups in one to three dimensions. If a dimension is zero, nothing runs, and
+    /// the buffers may be empty.
     ///
     /// Arguments for variables that the entry point does not use are ignored. The launch is ordered
     /// against other commands by what the source reads and writes.
@@ -249,11 +250,11 @@ impl Kernel {
         for axis in 0..3 {
             words[convention::groups(axis)] = check_groups(groups[axis], workgroup_size[axis])?;
         }
-        let mut is_aligned = true;
+        let (mut is_aligned, runs) = (true, !groups.contains(&0));
         for (index, binding) in bindings.iter().enumerate() {
             let (slice, element) = self.find_slice(binding, binds)?;
-            let length =
-                check_slice(binding, slice, element).and_then(|()| array_length(binding, slice));
+            let length = check_slice(binding, slice, element, runs)
+                .and_then(|()| array_length(binding, slice));
             let length = length.map_err(|error| error.with_label("buffer", slice.label()))?;
             let offset = lead_bytes(slice.offset_bytes(), &device.info().limits) as u32;
             words[convention::length(index)] = length.unwrap_or(0);
@@ -367,8 +368,14 @@ fn check_groups(groups: usize, size: u32) -> Result<u32> {
     }
 }
 
-/// Checks a slice's element type, size and alignment against the variable's type.
-fn check_slice(binding: &Binding, slice: Slice<'_, u8>, element: Element) -> Result<()> {
+/// Checks a slice's element type, size and alignment against the variable's type. It may be empty unless
+/// the launch `runs` a workgroup.
+fn check_slice(
+    binding: &Binding,
+    slice: Slice<'_, u8>,
+    element: Element,
+    runs: bool,
+) -> Result<()> {
     let (ty, size, offset) = (&binding.ty, slice.size_bytes(), slice.offset_bytes());
     if let Err(mismatch) = element.check(ty, size) {
         let message = format!(
@@ -377,6 +384,9 @@ fn check_slice(binding: &Binding, slice: Slice<'_, u8>, element: Element) -> Res
             ty.name
         );
         return refuse(ErrorKind::InvalidArguments, message);
+    }
+    if size == 0 && !runs {
+        return Ok(());
     }
     if size < ty.size {
         let message = format!(
@@ -398,7 +408,7 @@ fn check_slice(binding: &Binding, slice: Slice<'_, u8>, element: Element) -> Res
 /// The length of the binding's runtime-sized array, if it has one. The slice has passed `check_slice`.
 fn array_length(binding: &Binding, slice: Slice<'_, u8>) -> Result<Option<u32>> {
     let Some(RuntimeArray { offset, stride }) = binding.ty.runtime_array() else { return Ok(None) };
-    let length = (slice.size_bytes() - offset) / stride;
+    let length = slice.size_bytes().saturating_sub(offset) / stride;
     u32::try_from(length).map(Some).or_else(|_| {
         refuse(
             ErrorKind::InvalidSize,

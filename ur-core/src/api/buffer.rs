@@ -35,11 +35,13 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
-#[expect(clippy::len_without_is_empty, reason = "a buffer is never empty")]
 impl<T: Pod> Buffer<T> {
     /// The size of `len` elements.
     pub(crate) fn size_of(len: usize) -> Result<u64> {
         let element = size_of::<T>();
+        if element == 0 {
+            refuse!(InvalidBufferSize, "a buffer's elements cannot have a size of zero");
+        }
         let Some(size) = len.checked_mul(element).filter(|&size| isize::try_from(size).is_ok())
         else {
             refuse!(
@@ -55,7 +57,6 @@ impl<T: Pod> Buffer<T> {
         Self { range: 0..allocation.size(), allocation, element: PhantomData }
     }
 
-    /// `slice` is not empty.
     fn from_slice(slice: Slice<'_, T>) -> Self {
         let (allocation, range) = (Arc::clone(slice.span.allocation()), slice.span.range());
         Self { allocation, range, element: PhantomData }
@@ -77,6 +78,11 @@ impl<T: Pod> Buffer<T> {
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.as_slice().len()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.range.is_empty()
     }
 
     /// The size in bytes.
@@ -137,12 +143,9 @@ impl<T: Pod> Buffer<T> {
     ///
     /// # Errors
     ///
-    /// Fails if `range` is empty or out of bounds.
+    /// Fails if `range` is out of bounds.
     pub fn view(&self, range: impl RangeBounds<usize>) -> Result<Self> {
-        during("view", || match self.slice(range)? {
-            slice if slice.is_empty() => refuse!(InvalidBufferSize, "a buffer cannot be empty"),
-            slice => Ok(Self::from_slice(slice)),
-        })
+        during("view", || self.slice(range).map(Self::from_slice))
     }
 
     /// All of the buffer, as bytes.

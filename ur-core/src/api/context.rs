@@ -8,6 +8,7 @@ use std::{env, fmt};
 use bytemuck::Pod;
 
 use super::{Buffer, Device, Program, Queue, QueueOptions, call};
+use crate::engine::command::{self, SubmitOptions};
 use crate::engine::memory::{Allocation, DeviceSet};
 use crate::engine::queue::{self, Timeline};
 use crate::engine::work::HostPointer;
@@ -189,13 +190,30 @@ impl Context {
         call("program", || Program::new(self.devices(), sources))
     }
 
-    /// A buffer of `len` elements, which reads as zeros.
+    /// A buffer of `len` elements, which reads as zeros. It may be empty.
     ///
     /// # Errors
     ///
-    /// Fails if the buffer would be empty or larger than a device allows, or if memory has run out.
+    /// Fails if the buffer would be larger than a device allows, or if memory has run out.
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.buffer_with(len, BufferOptions::new())
+    }
+
+    /// A buffer that holds a copy of `elements`, which are on the first device when this returns.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`buffer`](Self::buffer) does, and if the first device is lost.
+    pub fn buffer_from<T: Pod>(&self, elements: &[T]) -> Result<Buffer<T>> {
+        let (buffer, device) = (self.buffer(elements.len())?, &self.device().0);
+        call("buffer", || {
+            device.with_timeline(|timeline| {
+                let options = SubmitOptions::new(device, timeline, "write");
+                let options = SubmitOptions { is_blocking: true, ..options };
+                command::write(&options, bytemuck::cast_slice(elements), buffer.as_slice().span)
+            })
+        })?;
+        Ok(buffer)
     }
 
     /// As [`buffer`](Self::buffer), with settings.

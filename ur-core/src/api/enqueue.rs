@@ -200,8 +200,8 @@ impl<R: Outcome> Enqueue<'_, R> {
 
     /// As [`Queue::write`].
     pub fn write<'b, T: Pod>(self, target: impl Into<Slice<'b, T>>, data: &[T]) -> Result<R> {
-        let (source, target) = (host(ptr::from_ref(data).cast_mut()), target.into().span);
-        self.run("write", |options| copy(options, source, Side::Buffer(target)))
+        let (data, target) = (bytemuck::cast_slice(data), target.into().span);
+        self.run("write", |options| command::write(options, data, target))
     }
 
     /// As [`Queue::read`].

@@ -19,7 +19,7 @@ use crate::types::grid::Grid;
 ///
 /// Commands on different queues that touch the same bytes, one of them writing, run in the order in
 /// which they were enqueued. A map, or a command that borrows host memory, blocks until it is
-/// complete; the others return at once, unless too much is in flight.
+/// complete. The others, and a small [`write`](Self::write), return at once, unless too much is in flight.
 ///
 /// Clones are the same queue, and threads may share it. Its work goes on after it is dropped.
 ///
@@ -217,7 +217,8 @@ impl Queue {
         self.after(&[]).copy_rect(source, target, region)
     }
 
-    /// Copies `data` to `target`, which must be as long, and blocks until that is done.
+    /// Copies `data` to `target`, which must be as long. A write of up to 64 KiB keeps a copy of the
+    /// data, and does not wait for earlier work. A larger one blocks until it is done.
     ///
     /// # Errors
     ///
@@ -235,7 +236,7 @@ impl Queue {
         self.after(&[]).read(source, data)
     }
 
-    /// As [`write`](Self::write), without blocking. The transfer has the vector until it has ended,
+    /// As [`write`](Self::write), without blocking at any size. The transfer has the vector until it has ended,
     /// and an error gives it back too.
     ///
     /// # Errors

@@ -80,6 +80,7 @@ pub struct BufferOptions {
     pub(crate) access: Access,
     pub(crate) kind: MemoryKind,
     pub(crate) label: Option<Arc<str>>,
+    pub(crate) is_uninitialized: bool,
 }
 
 impl BufferOptions {
@@ -113,6 +114,19 @@ impl BufferOptions {
     #[must_use]
     pub fn uncached(mut self, uncached: bool) -> Self {
         self.kind.uncached = uncached;
+        self
+    }
+
+    /// Leaves out the zeroing, for a buffer that a kernel will write whole. Until then its bytes are
+    /// whatever its memory held, which may be a dropped buffer's.
+    ///
+    /// # Safety
+    ///
+    /// Nothing reads or maps an element before it has been written, except by
+    /// [`map_overwrite`](crate::Queue::map_overwrite).
+    #[must_use]
+    pub unsafe fn uninitialized(mut self) -> Self {
+        self.is_uninitialized = true;
         self
     }
 

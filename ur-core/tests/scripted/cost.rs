@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use ur_core::{Arg, Graph, Grid, HostKernel, Rect, Result, Source};
+use ur_core::{Arg, BufferOptions, Graph, Grid, HostKernel, Rect, Result, Source};
 
 use crate::adapter::context;
 
@@ -83,6 +83,8 @@ fn a_command_costs_the_core_no_heap_allocation() -> Result<()> {
         assert_eq!(allocations(|| queue.copy(&a, &b)), 0);
         assert_eq!(allocations(|| queue.copy_rect(a.rect(), rect, region)), 0);
         assert_eq!(allocations(|| queue.write(&a, &data)), 0);
+        let write_behind_a_fill = || queue.fill(&b, 1).and_then(|()| queue.write(&a, &data));
+        assert_eq!(allocations(write_behind_a_fill), 0);
         assert_eq!(allocations(|| queue.read(&a, &mut data)), 0);
         assert_eq!(allocations(|| queue.write_rect(rect, Rect::new(&data), region)), 0);
         assert_eq!(allocations(|| queue.read_rect(rect, Rect::new(&mut data), region)), 0);
@@ -118,11 +120,30 @@ fn a_command_without_an_event_is_one_call_and_a_rare_marker() -> Result<()> {
 }
 
 #[test]
+fn an_uninitialized_buffer_costs_no_fill() -> Result<()> {
+    let (context, [script]) = context();
+    let queue = context.queue()?;
+    let kernel =
+        context.program(&[Source::closures(&[HostKernel::new("k", 1, |_| ())])])?.kernel("k")?;
+    // SAFETY: nothing reads the buffer.
+    let uninitialized = unsafe { BufferOptions::new().uninitialized() };
+    for (options, commands) in [(BufferOptions::new(), 2), (uninitialized, 1)] {
+        let buffer = context.buffer_with::<u8>(64, options)?;
+        // SAFETY: the kernel does nothing.
+        unsafe { queue.launch(&kernel, Grid::new([1], [1]), &[Arg::write(&buffer)]) }?;
+        queue.finish()?;
+        assert_eq!(std::mem::take(&mut script.state().commands), commands);
+    }
+    Ok(())
+}
+
+#[test]
 fn only_conflicting_commands_wait_for_another_queue() -> Result<()> {
     let (context, [script]) = context();
     let (first, second) = (context.queue()?, context.queue()?);
     let [shared, a, b] = [(); 3].map(|()| context.buffer::<u8>(4).unwrap());
     first.write(&shared, &[1; 4])?;
+    first.finish()?;
     let _paused = script.pause();
     first.copy(&shared, &a)?;
     second.copy(&shared, &b)?;

@@ -21,7 +21,7 @@ fn queues(context: &Context) -> [Queue; 2] {
 fn ones<const N: usize>(queue: &Queue) -> [Buffer<u8>; N] {
     std::array::from_fn(|_| {
         let buffer = queue.context().buffer(4).unwrap();
-        queue.write(&buffer, &[1; 4]).unwrap();
+        queue.write(&buffer, &[1; 4]).and_then(|()| queue.finish()).unwrap();
         buffer
     })
 }

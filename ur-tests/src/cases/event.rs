@@ -63,13 +63,14 @@ fn every_command_keeps_its_wait_list(subject: &Subject) -> Checked {
 fn blocking_commands_keep_their_wait_list(subject: &Subject) -> Checked {
     let [busy, queue] = subject.queues()?;
     let (slow, buffer) = (SlowWork::new(&busy)?, queue.context().buffer::<u8>(16)?);
+    let large = queue.context().buffer::<u8>(64 * KIB + 1)?;
     for command in 0..8 {
         slow.enqueue(&busy)?;
         let earlier = busy.marker()?;
         let (list, mut host) = ([&earlier], [0; 16]);
         let next = queue.after(&list);
         match command {
-            0 => next.write(&buffer, &host),
+            0 => next.write(&large, &vec![0; large.len()]),
             1 => next.read(&buffer, &mut host),
             2 => next.read_vec(&buffer).map(drop),
             3 => next.write_rect(buffer.rect().row_pitch(4), Rect::new(host), [2, 2, 1]),

@@ -174,7 +174,6 @@ fn a_view_is_a_buffer_with_its_own_bounds(subject: &Subject) -> Checked {
     let inner = view.view(1..3)?.cast::<u8>()?;
     refused("a slice beyond a view", code::SIZE, view.slice(..5))?;
     refused("a view beyond a view", code::SIZE, view.view(3..5))?;
-    refused("an empty view", code::BUFFER_SIZE, view.view(1..1))?;
     refused(
         "a copy between overlapping views",
         code::OVERLAP,

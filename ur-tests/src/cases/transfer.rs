@@ -1,11 +1,12 @@
 //! Cases for reads and writes of one contiguous range, at sizes on both sides of each staging threshold.
 //! They also check that a new buffer reads as zeros, whatever its memory held before.
 
-use ur_core::{Access, BufferOptions, Context, ContextOptions};
+use ur_core::{Access, BufferOptions, Context, ContextOptions, Rect};
 
 use super::{around_powers, pairs};
 use crate::case::{Checked, named};
-use crate::expect::During;
+use crate::delay::{Gate, SlowWork};
+use crate::expect::{During, ensure, same};
 use crate::mirror::{Mirror, lay_out};
 use crate::model::{KIB, MIB, Side, noise, shape, side};
 use crate::{Case, Subject};
@@ -17,6 +18,11 @@ pub(super) fn cases() -> Vec<Case> {
         shared_among_threads,
         larger_than_the_caches,
         a_write_is_done_with_its_source_on_return,
+        small_writes_wait_for_no_earlier_work,
+        small_writes_between_commands_on_a_busy_queue,
+        a_buffer_from_a_slice,
+        every_command_takes_an_empty_buffer,
+        an_uninitialized_buffer_keeps_what_is_written,
         access_flags_hinder_no_command,
         new_pooled_buffers_read_as_zeros,
         new_unpooled_buffers_read_as_zeros,
@@ -64,6 +70,79 @@ fn a_write_is_done_with_its_source_on_return(subject: &Subject) -> Checked {
         mirror.check(&queue)?;
     }
     Ok(())
+}
+
+/// A write that waited would never return, as the gate opens afterwards.
+fn small_writes_wait_for_no_earlier_work(subject: &Subject) -> Checked {
+    let [held, other] = subject.queues()?;
+    let mirror = Mirror::noisy(&held, 200 * KIB, 0)?;
+    let (before, gate) = (held.context().buffer(mirror.buffer.len())?, Gate::across(&held)?);
+    held.fill(&before, 0)?;
+    held.copy(&mirror.buffer, &before)?;
+    // The other queue is idle, but its writes follow the copy.
+    for (round, size) in [1, 64, 4099, 64 * KIB].repeat(8).into_iter().enumerate() {
+        let queue = if round % 3 == 0 { &other } else { &held };
+        mirror.write(queue, 4001 * round, &noise(size, round + 1))?;
+    }
+    let last = held.with_event().write(before.slice(..1)?, &noise(200 * KIB, 0)[..1])?;
+    ensure!(!last.is_complete()?, "a write ended before the work that it follows");
+    gate.open();
+    same("the bytes before the writes", &held.read_vec(&before)?, &noise(200 * KIB, 0))?;
+    mirror.check(&held)
+}
+
+/// The writes hold several times the memory that a queue keeps for their data.
+fn small_writes_between_commands_on_a_busy_queue(subject: &Subject) -> Checked {
+    const SIZE: usize = 8 * KIB + 3;
+    let queue = subject.queue()?;
+    let (slow, data) = (SlowWork::new(&queue)?, noise(800 * SIZE, 1));
+    let (one, all) = (queue.context().buffer(SIZE)?, queue.context().buffer(data.len())?);
+    for (index, part) in data.chunks(SIZE).enumerate() {
+        if index % 400 == 0 {
+            slow.enqueue(&queue)?;
+        }
+        queue.write(&one, part)?;
+        queue.copy(&one, all.slice(index * SIZE..(index + 1) * SIZE)?)?;
+    }
+    same("the copies", &queue.read_vec(&all)?, &data)
+}
+
+fn a_buffer_from_a_slice(subject: &Subject) -> Checked {
+    let queue = subject.queue()?;
+    [0, 1, 1000, MIB + 1].into_iter().try_for_each(|len| {
+        let elements: Vec<_> = (0..len as u32).map(|index| index.wrapping_mul(77_777)).collect();
+        let buffer = queue.context().buffer_from(&elements)?;
+        same(format_args!("{len} elements"), &queue.read_vec(&buffer)?, &elements)
+    })
+}
+
+fn every_command_takes_an_empty_buffer(subject: &Subject) -> Checked {
+    let queue = subject.queue()?;
+    let mirror = Mirror::noisy(&queue, 64, 1)?;
+    let unpooled = Context::with_options([subject.device()], ContextOptions::new().pooling(false))?;
+    for empty in [queue.context().buffer(0)?, unpooled.buffer(0)?, mirror.buffer.view(7..7)?] {
+        ensure!(empty.is_empty() && empty.cast::<u64>()?.is_empty(), "{empty:?} is not empty");
+        queue.fill(&empty, 1)?;
+        queue.copy(&empty, mirror.slice(3..3)?)?;
+        queue.with_event().write(&empty, &[])?.wait()?;
+        same("a read", &queue.read_vec(&empty)?, &[])?;
+        same("a transfer", &queue.read_async(&empty, Vec::new())?.wait()?, &[])?;
+        same("a map", &queue.map_mut(&empty)?, &[])?;
+        ensure!(queue.write(&empty, &[1]).is_err(), "{empty:?} took an element");
+    }
+    mirror.check(&queue)
+}
+
+fn an_uninitialized_buffer_keeps_what_is_written(subject: &Subject) -> Checked {
+    let queue = subject.queue()?;
+    // SAFETY: only the two rows that are written are read.
+    let options = unsafe { BufferOptions::new().uninitialized() };
+    let buffer = queue.context().buffer_with::<u8>(64, options)?;
+    // A rect with gaps needs the old bytes, as a kernel does.
+    let rows = buffer.rect().row_pitch(32);
+    queue.write_rect(rows, Rect::new([1, 2, 3, 4]), [2, 2, 1])?;
+    same("the first row", &queue.read_vec(buffer.slice(..2)?)?, &[1, 2])?;
+    same("the second row", &queue.read_vec(buffer.slice(32..34)?)?, &[3, 4])
 }
 
 fn access_flags_hinder_no_command(subject: &Subject) -> Checked {

@@ -193,7 +193,7 @@ fn impossible_buffer_sizes(subject: &Subject) -> Checked {
     let context = Context::new([subject.device()])?;
     let largest = subject.device().info().limits.buffer_bytes;
     let too_large = usize::try_from(largest).map_or(usize::MAX, |size| size.saturating_add(1));
-    for size in [0, too_large, usize::MAX] {
+    for size in [too_large, usize::MAX] {
         refused(format_args!("{size} bytes"), code::BUFFER_SIZE, context.buffer::<u8>(size))?;
     }
     refused("a size that wraps", code::BUFFER_SIZE, context.buffer::<u64>(usize::MAX / 8 + 2))?;

@@ -115,7 +115,8 @@ impl Side for Runtime {
 
     fn write(&self, queue: &Queue, from: &[u8], to: &Buffer<u8>, shape: &Shape) -> Result<()> {
         if let Some(size) = shape.as_linear() {
-            return queue.write(to.slice(..size)?, &from[..size]);
+            // A small write does not wait, as the driver's blocking one does.
+            return queue.write(to.slice(..size)?, &from[..size]).and_then(|()| queue.finish());
         }
         let from = placed(Rect::new(from), shape.source_x, shape);
         queue.write_rect(placed(to.rect(), shape.target_x, shape), from, shape.region)

@@ -4,11 +4,16 @@
 use std::borrow::Cow;
 use std::{fmt, ptr};
 
-use super::{Access, Command, Destination, Mode, barrier};
+use super::{Access, Command, Destination, Mode, SubmitOptions, barrier};
+use crate::adapter;
 use crate::engine::memory::{Allocation, Device, Span};
-use crate::engine::work::{HostPointer, Memory, Work};
+use crate::engine::queue::Tick;
+use crate::engine::work::{HostPointer, Memory, PageKind, Work};
 use crate::types::error::{Error, Result, refuse};
 use crate::types::geometry::{Extent, Footprint, Layout, Shape};
+
+/// The largest write that copies its data, and so need not block.
+const SMALL_WRITE_BYTES: u64 = 64 << 10;
 
 /// What one side of a copy reads or writes.
 #[derive(Clone, Copy)]
@@ -43,6 +48,48 @@ pub(crate) unsafe fn copy<D: Destination>(
     let shape = linear_shape(source, target).map_err(|error| label_error(error, source, target))?;
     // SAFETY: the shape is within both sides, and the caller keeps any host memory valid.
     unsafe { copy_shape(destination, source, target, shape) }
+}
+
+/// Copies `data` to all of `target`, and is done with `data` when it returns. Only a large write waits
+/// for other work.
+#[inline]
+pub(crate) fn write(options: &SubmitOptions<'_>, data: &[u8], target: Span<'_>) -> Result<Tick> {
+    let (start, size) = (HostPointer(data.as_ptr().cast_mut()), data.len() as u64);
+    let (source, allocation) = (Side::Host { start, size }, target.allocation());
+    let shape = linear_shape(source, Side::Buffer(target));
+    let shape = shape.map_err(|error| allocation.label_error(error))?;
+    let (replica, timeline) = (allocation.replica_on(options.device)?, options.timeline);
+    if size == 0 {
+        return barrier(options);
+    }
+    // With nothing to wait for, the host's own copy is the fastest.
+    let is_immediate = || {
+        timeline.is_complete(timeline.tail())
+            && options.wait_list.is_empty()
+            && replica.block.host_pointer().is_some()
+            && allocation.is_idle(&target.range())
+    };
+    if options.is_blocking || size > SMALL_WRITE_BYTES || is_immediate() {
+        let options = SubmitOptions { is_blocking: true, ..*options };
+        // SAFETY: the shape is within both sides, and the command ends before this returns.
+        return unsafe { copy_shape(&options, source, Side::Buffer(target), shape) };
+    }
+    let (bytes, driver) = (replica.bytes(&target.range()), &timeline.driver);
+    let is_taken = driver.native.takes_caller_memory(&adapter::Copy {
+        source: adapter::Memory::Caller(start.0),
+        target: adapter::Memory::Mem(&***bytes.mem),
+        shape: Shape::linear(0, bytes.offset, size),
+    });
+    let kind = if is_taken { PageKind::Ordinary } else { PageKind::Staging };
+    let slot = timeline.pages.take(driver, kind, size)?;
+    // SAFETY: the slot has room for the data, and nothing else uses it.
+    unsafe { slot.start().copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+    let work = Work::Copy {
+        shape: Shape::linear(slot.offset, bytes.offset, size),
+        source: Memory::Slot(Cow::Borrowed(&slot)),
+        target: Memory::Device(bytes.mem),
+    };
+    options.accept(&Command::new(work, &[Access::new(target, replica.number, Mode::Replace)]))
 }
 
 /// Copies a region of `[width, height, depth]` bytes, rows and slices.

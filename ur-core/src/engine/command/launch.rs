@@ -14,7 +14,7 @@ use crate::engine::driver::DriverKernel;
 use crate::engine::memory::{Device, Span};
 use crate::engine::work::{Arguments, Launch, Work};
 use crate::types::convention::{Convention, LEAST_ALIGNMENT, ORIGIN_BYTES, lead_bytes};
-use crate::types::error::{Result, refuse};
+use crate::types::error::{Error, ErrorKind, Result, refuse};
 use crate::types::grid::Grid;
 use crate::types::info::Limits;
 use crate::types::memory::Access as KernelAccess;
@@ -155,7 +155,7 @@ pub(crate) fn share<'a, D: Destination>(
     destination.accept(&Command::new(Work::Nothing, &accesses))
 }
 
-/// Applies the rules of a launch. The grid may be empty.
+/// Applies the rules of a launch. The grid may be empty, and then its buffers may be too.
 #[inline]
 pub(crate) fn check_launch<'a>(
     device: &Device,
@@ -190,9 +190,18 @@ pub(crate) fn check_launch<'a>(
             refuse!(InvalidArguments, "{name:?} takes its grid's origin after its buffers");
         }
     }
+    let runs = || !grid.groups().contains(&0);
     for (index, argument) in arguments.enumerate() {
         let name = Name { index, convention };
         match argument {
+            Argument::Buffer(Binding { span, .. }) | Argument::Indirect(Binding { span, .. })
+                if span.size() == 0 =>
+            {
+                if runs() {
+                    let error = Error::new(ErrorKind::InvalidSize, format!("{name} is empty"));
+                    return Err(span.allocation().label_error(error));
+                }
+            }
             Argument::Buffer(binding) => check_access(name, binding)
                 .and_then(|()| check_binding(name, binding, limits))
                 .map_err(|error| binding.span.allocation().label_error(error))?,
@@ -286,7 +295,6 @@ fn check_access(name: Name<'_>, Binding { span, reads, writes, .. }: Binding<'_>
         KernelAccess::WriteOnly if reads => {
             refuse!(InvalidArguments, "{name} is read, but its buffer is write-only")
         }
-        _ if span.size() == 0 => refuse!(InvalidSize, "{name} is empty"),
         _ => Ok(()),
     }
 }

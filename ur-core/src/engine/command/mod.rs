@@ -20,7 +20,7 @@ mod submit;
 use std::ops::Range;
 use std::{mem, ptr};
 
-pub(crate) use copy::{RectSide, Side, copy, copy_rect};
+pub(crate) use copy::{RectSide, Side, copy, copy_rect, write};
 pub(crate) use fill::fill;
 pub(crate) use graph::{Graph, Recording, replay};
 pub(crate) use launch::{Argument, Binding, check_launch, launch, share};

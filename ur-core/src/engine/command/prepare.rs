@@ -70,6 +70,8 @@ impl Submission<'_> {
             let shape = Shape::linear(range.start, target.offset, target.size);
             let (source, target) = (Memory::Host(start), Memory::Device(target.mem));
             self.push_step("upload", allocation, &Work::Copy { source, target, shape })?
+        } else if allocation.options.is_uninitialized {
+            self.push_step("leave uninitialized", allocation, &Work::Nothing)?
         } else {
             self.push_step(
                 "zero",
@@ -142,7 +144,7 @@ pub(crate) fn make_current(
         }
     });
     drop(tracking);
-    if !runs.0.is_empty() {
+    if !runs.0.is_empty() && !all.is_empty() {
         let spans = runs.0.iter().map(|(range, ())| Span::from_range(allocation, range));
         let accesses: Vec<_> =
             spans.map(|span| Access::new(span, replica.number, Mode::Read)).collect();

@@ -76,9 +76,6 @@ pub(crate) enum Home {
 
 impl Allocation {
     fn without_memory(set: &Arc<DeviceSet>, size: u64, options: BufferOptions) -> Result<Self> {
-        if size == 0 {
-            refuse!(InvalidBufferSize, "a buffer cannot be empty");
-        }
         // One device that still works is enough.
         let alive = set.devices.iter().map(|device| device.driver.check_alive());
         alive.reduce(Result::or).transpose()?;
@@ -114,6 +111,7 @@ impl Allocation {
         wrapped: Option<HostPointer>,
     ) -> Result<Arc<Self>> {
         let mut allocation = Self::without_memory(set, size, options)?;
+        let wrapped = wrapped.filter(|_| size > 0);
         // With one device there is no doubt where the memory is needed, so a shortage shows now.
         if let [device] = &set.devices[..] {
             // SAFETY: the caller leaves the bytes to the allocation, whose drop waits for its commands.
@@ -135,6 +133,9 @@ impl Allocation {
         size: u64,
         adopt: impl FnOnce() -> Result<Arc<dyn adapter::Mem>>,
     ) -> Result<Arc<Self>> {
+        if size == 0 {
+            refuse!(InvalidBufferSize, "a native buffer cannot be empty");
+        }
         let allocation = Self::without_memory(set, size, BufferOptions::new())?;
         let replica = allocation.number_of(device)?;
         Ok(allocation.with_home_replica(replica, adopt()?))
@@ -171,6 +172,15 @@ impl Allocation {
     #[cold]
     pub(crate) fn label_error(&self, error: Error) -> Error {
         error.with_label("buffer", self.options.label.as_deref())
+    }
+
+    /// Whether all the commands that use a byte of `range` are known to have ended.
+    #[inline]
+    pub(crate) fn is_idle(&self, range: &Range<u64>) -> bool {
+        let mut is_idle = true;
+        let visit = |_, state: &RangeState| is_idle &= state.users().all(Point::is_complete);
+        self.lock().ranges.for_each(range, visit);
+        is_idle
     }
 
     /// Blocks until the commands so far that use a byte of `range` have ended.
@@ -223,7 +233,8 @@ impl Allocation {
     fn allocate(&self, number: usize) -> Result<Replica<'_>> {
         let DeviceSet { devices, is_pooled, number: context } = &*self.set;
         let device = &devices[number];
-        let block = device.heap.allocate(self.size, self.options.kind, *context, *is_pooled);
+        // An empty buffer has memory too, for its address, its handle and its maps.
+        let block = device.heap.allocate(self.size.max(1), self.options.kind, *context, *is_pooled);
         let block = block.inspect_err(|error| device.driver.note(error))?;
         Ok(Replica { number, block: self.replicas[number].get_or_init(|| block) })
     }

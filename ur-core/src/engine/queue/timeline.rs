@@ -17,7 +17,7 @@ use super::watch::Watchers;
 use super::{Monitor, Tick, Timing};
 use crate::adapter::{self, Command, Edge, Valid, is_logging, log};
 use crate::engine::driver::{Driver, DriverEvent};
-use crate::engine::work::{Keep, Kept, Route, Work};
+use crate::engine::work::{Keep, Kept, Pages, Route, Work};
 use crate::threads::gate::{self, Guarded};
 use crate::threads::sync::atomic::AtomicU64;
 use crate::threads::sync::{Condvar, Mutex, MutexGuard};
@@ -45,6 +45,7 @@ pub(crate) struct Timeline {
     /// Added to under the lock.
     pub(super) failures: Failures,
     pub(super) foreign_events: ForeignEvents,
+    pub(crate) pages: Pages,
     /// Tells it from every other timeline of the process.
     pub(crate) number: u64,
     pub(crate) label: Option<Arc<str>>,
@@ -183,6 +184,7 @@ impl Timeline {
             completed: AtomicU64::new(0),
             failures: Failures::default(),
             foreign_events: ForeignEvents::default(),
+            pages: Pages::default(),
             number: COUNT.fetch_add(1, Relaxed) + 1,
             label: None,
             origin,
@@ -207,6 +209,7 @@ impl Timeline {
     /// Makes an idle timeline fit for another owner, and says whether it may have one.
     pub(crate) fn reset(&self) -> bool {
         self.state.lock().is_contended = false;
+        self.pages.clear();
         self.origin == Origin::Pooled && self.failures.count() == 0
     }
 

@@ -8,6 +8,7 @@ mod arguments;
 mod host_copy;
 mod host_memory;
 mod launch;
+mod pages;
 mod staging;
 mod steps;
 
@@ -18,6 +19,7 @@ use std::sync::Arc;
 pub(crate) use arguments::Arguments;
 pub(crate) use host_memory::{HostBuffer, HostPointer};
 pub(crate) use launch::Launch;
+pub(crate) use pages::{PageKind, PageSlot, Pages};
 pub(crate) use steps::{Peer, Progress, Stream};
 
 use crate::adapter::{self, MAX_PATTERN};
@@ -63,6 +65,8 @@ pub(crate) enum Memory<'a> {
     Host(HostPointer),
     /// Host memory that the work itself keeps.
     Buffer(Arc<HostBuffer>),
+    /// A source that the queue keeps, of a kind that the adapter takes.
+    Slot(Cow<'a, PageSlot>),
 }
 
 /// The work of a graph, which each replay keeps until it completes.
@@ -96,7 +100,7 @@ impl Work<'_> {
                 pattern.len() <= MAX_PATTERN && driver.native.takes_fill(&target.fill(pattern)),
             ),
             Self::Copy { source, target, shape } => match (source, target) {
-                (Memory::Device(_), Memory::Device(_)) => Route::Direct,
+                (Memory::Device(_) | Memory::Slot(_), Memory::Device(_)) => Route::Direct,
                 (Memory::Device(_), Memory::Host(_)) | (Memory::Host(_), Memory::Device(_)) => {
                     let (source, target, shape) =
                         (source.as_adapter(), target.as_adapter(), *shape);
@@ -154,8 +158,8 @@ impl Work<'_> {
         }
     }
 
-    /// The kernel or graph that must live until the work completes, unless that is `already_kept`.
-    /// Memory needs no such help, as an allocation remembers its last users.
+    /// The kernel, graph or page that must live until the work completes, unless that is `already_kept`.
+    /// A buffer needs no such help, as an allocation remembers its last users.
     #[inline]
     pub(crate) fn object_to_keep(&self, already_kept: Option<&Kept>) -> Keep {
         fn keep<T: Any + Send + Sync>(object: &Arc<T>, already_kept: Option<&Kept>) -> Keep {
@@ -167,6 +171,7 @@ impl Work<'_> {
         match self {
             Self::Launch(launch) => keep::<DriverKernel>(&launch.kernel, already_kept),
             Self::Graph(graph) => keep::<GraphWork>(graph, already_kept),
+            Self::Copy { source: Memory::Slot(slot), .. } => keep(&slot.page, already_kept),
             _ => Keep::Nothing,
         }
     }
@@ -228,6 +233,7 @@ impl Memory<'_> {
             Self::Device(mem) => adapter::Memory::Mem(&****mem),
             Self::Host(pointer) => adapter::Memory::Caller(pointer.0),
             Self::Buffer(buffer) => adapter::Memory::Caller(buffer.start().0),
+            Self::Slot(slot) => slot.memory(),
         }
     }
 
@@ -236,6 +242,7 @@ impl Memory<'_> {
             Self::Device(mem) => Memory::Device(owned(&**mem)),
             Self::Host(pointer) => Memory::Host(*pointer),
             Self::Buffer(buffer) => Memory::Buffer(Arc::clone(buffer)),
+            Self::Slot(slot) => Memory::Slot(owned(&**slot)),
         }
     }
 }

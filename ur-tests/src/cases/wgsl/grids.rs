@@ -12,6 +12,7 @@ pub(super) fn cases() -> Vec<Case> {
     named!["wgsl":
         a_grid_beyond_the_drivers_limit_has_the_right_ids,
         a_global_id_past_32_bits_is_refused,
+        no_groups_run_on_empty_buffers,
         a_loop_of_100000_rounds,
         short_loops_of_100000_rounds_in_all,
     ]
@@ -56,6 +57,23 @@ fn a_global_id_past_32_bits_is_refused(subject: &Subject) -> Checked {
         refused(format!("a grid of {groups:?}"), code::GRID, outcome)?;
     }
     same("the count", &queue.read_vec(&count)?, &[0])
+}
+
+fn no_groups_run_on_empty_buffers(subject: &Subject) -> Checked {
+    let source = "struct List { scale: f32, values: array<f32> }
+        @group(0) @binding(0) var<storage> list: List;
+        @group(0) @binding(1) var<storage, read_write> out: array<f32>;
+        @compute @workgroup_size(4) fn main(@builtin(global_invocation_id) id: vec3u) {
+            out[id.x] = list.scale * list.values[id.x];
+        }";
+    let (queue, kernel) = kernel(subject, source)?;
+    let (list, out) = (filled::<f32>(&queue, &[])?, filled::<f32>(&queue, &[])?);
+    let binds = [Bind::name("list", &list), Bind::name("out", &out)];
+    kernel.launch(queue.with_event(), kernel.groups([out.len()]), &binds)?.wait()?;
+    refused("a workgroup on empty buffers", code::SIZE, kernel.launch(&queue, [1], &binds))?;
+    let integers = out.cast::<u32>()?;
+    let outcome = kernel.launch(&queue, [0], &[binds[0], Bind::name("out", &integers)]);
+    refused("an empty buffer of another type", code::ARGUMENTS, outcome).map(drop)
 }
 
 fn a_loop_of_100000_rounds(subject: &Subject) -> Checked {

@@ -86,9 +86,7 @@ fn kernel(subject: &Subject, source: &str) -> Checked<(Queue, Kernel)> {
 }
 
 fn filled<T: Pod>(queue: &Queue, elements: &[T]) -> Checked<Buffer<T>> {
-    let buffer = queue.context().buffer(elements.len())?;
-    queue.write(&buffer, elements)?;
-    Ok(buffer)
+    Ok(queue.context().buffer_from(elements)?)
 }
 
 /// Launches a kernel with these contents for the bindings of group 0, and returns what they hold

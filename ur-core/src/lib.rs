@@ -35,7 +35,7 @@ mod types;
 #[doc(hidden)]
 pub mod generated {
     pub use crate::api::build_generated as build;
-    pub use crate::types::convention::{Convention, Report, lead_bytes};
+    pub use crate::types::convention::{Convention, Indirect, Report, lead_bytes};
 }
 
 pub use api::{

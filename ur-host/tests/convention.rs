@@ -15,7 +15,7 @@ fn queue() -> Result<Queue> {
 /// A kernel of one buffer, the report if there is one, and four words.
 fn build(queue: &Queue, report: Option<Report>, body: fn(&Group<'_>)) -> Result<Kernel> {
     let closures = [HostKernel::new("main", 2 + usize::from(report.is_some()), body)];
-    let convention = Convention { buffers: vec!["the binding out".into()], report };
+    let convention = Convention { buffers: vec!["the binding out".into()], report, indirect: None };
     generated::build(queue.device(), Source::closures(&closures), "main", convention)
 }
 

@@ -44,6 +44,7 @@ pub(crate) fn describe(
     architecture.instructions = instructions;
     architecture.matrix_shapes = matrix_shapes;
     architecture.push_constant_bytes = basic.limits.max_push_constants_size;
+    architecture.has_indirect_launch = true;
     // Quirk `short loops`: lavapipe 22.3 ends an item's loops after 65,535 iterations in all, and 26.2
     // does not. Shown by `wgsl/a_long_loop_gives_its_result_or_fails`.
     architecture.quirks.set(Quirks::SHORT_LOOPS, is_old_lavapipe);

@@ -17,7 +17,8 @@ use crate::hazards::{BufferUse, Hazards, Stages};
 use crate::heap::Purpose;
 use crate::memory::{MappedRange, Mem};
 use crate::operation::{
-    Action, BufferCopy, BufferFill, Descriptor, Dispatch, Operation, TABLE_ADDRESS_OFFSET, TableUse,
+    Action, BufferCopy, BufferFill, Descriptor, Dispatch, Groups, Operation, TABLE_ADDRESS_OFFSET,
+    TableUse,
 };
 use crate::run_time::{BATCH_LIMIT, Workload};
 use crate::semaphore::TimelinePoint;
@@ -187,7 +188,13 @@ impl Batch {
             }
         }
         let sets = self.descriptor_pools.allocate(context, &dispatch.set_layouts)?;
-        self.order(device, Stages::Shaders, uses);
+        let checked = match dispatch.groups {
+            Groups::Given(_) => {
+                self.order(device, Stages::Shaders, uses);
+                (vk::Buffer::null(), 0)
+            }
+            Groups::At { counts, most } => self.check_counts(context, counts, most, uses)?,
+        };
         let (bind_point, stage) = (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE);
         // SAFETY: the command buffer is recording, no command uses the new sets, and an operation's
         // descriptors and push constants match its pipeline's layout.
@@ -213,10 +220,40 @@ impl Batch {
             if let Some(address) = address {
                 device.cmd_push_constants(commands, layout, stage, TABLE_ADDRESS_OFFSET, &address);
             }
-            let [x, y, z] = dispatch.groups;
-            device.cmd_dispatch(commands, x, y, z);
+            match dispatch.groups {
+                Groups::Given([x, y, z]) => device.cmd_dispatch(commands, x, y, z),
+                Groups::At { .. } => device.cmd_dispatch_indirect(commands, checked.0, checked.1),
+            }
         }
         Ok(())
+    }
+
+    /// Orders an indirect dispatch with these `uses`, and records the shader that checks its counts.
+    /// Returns the buffer and the offset at which that leaves counts that are safe to dispatch.
+    fn check_counts(
+        &mut self,
+        context: &Arc<Context>,
+        counts: vk::DeviceAddress,
+        most: [u32; 3],
+        uses: &[BufferUse],
+    ) -> Result<(vk::Buffer, u64)> {
+        let (device, commands, pipelines) = (&context.native, self.commands, &context.pipelines);
+        let (layout, pipeline) = (pipelines.layout(context)?, pipelines.groups(context)?);
+        let (page, offset) = self.upload_table(context, &[0; 12])?;
+        let (buffer, addresses) =
+            (page.buffer, [page.address + offset, counts].map(u64::to_le_bytes));
+        self.order(device, Stages::Shaders, uses);
+        self.bound_pipeline = pipeline;
+        let (most, stage) = (most.map(u32::to_le_bytes), vk::ShaderStageFlags::COMPUTE);
+        // SAFETY: the command buffer is recording, and these are the shader's push constants.
+        unsafe {
+            device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline);
+            device.cmd_push_constants(commands, layout, stage, 0, addresses.as_flattened());
+            device.cmd_push_constants(commands, layout, stage, 16, most.as_flattened());
+            device.cmd_dispatch(commands, 1, 1, 1);
+        }
+        self.barrier(device, Stages::Shaders, Stage::DRAW_INDIRECT, Access::INDIRECT_COMMAND_READ);
+        Ok((buffer, offset))
     }
 
     /// Records a call of a finished batch, which ends with a barrier of its own.

@@ -37,7 +37,7 @@ pub(crate) enum Purpose {
     Host,
     /// A user's buffer that the host can reach, in the device's own memory if possible.
     Shared,
-    /// A few bytes that the host writes and a shader reads.
+    /// A few bytes that the host writes and a shader reads, or the counts of an indirect dispatch.
     Table,
 }
 

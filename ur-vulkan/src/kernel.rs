@@ -21,7 +21,7 @@ use crate::error::Check;
 use crate::features::EnabledFeatures;
 use crate::hazards::BufferUse;
 use crate::memory::Mem;
-use crate::operation::{Action, Descriptor, Dispatch, Operation, TableUse};
+use crate::operation::{Action, Descriptor, Dispatch, Groups, Operation, TableUse};
 use crate::pipeline::{self, Shader, Specialisation, SubgroupDemands, invocations};
 use crate::reflect::{Binding, Declarations, EntryPoint, Interface};
 use crate::run_time::{Cost, RunTimes};
@@ -349,8 +349,15 @@ pub(crate) unsafe fn launch(
     for &bound in launch.indirect {
         uses.push(buffer_use(bound)?);
     }
-    log("by vkCmdDispatch");
-    let size = invocations(groups).saturating_mul(invocations(group));
+    let (groups, size) = if let Some(from) = launch.groups_from {
+        log("by vkCmdDispatchIndirect");
+        let counts = downcast::<Mem>(from.mem)?.address + from.offset;
+        // The host does not know the size, so all of a kernel's indirect launches share one estimate.
+        (Groups::At { counts, most: from.most }, u64::MAX)
+    } else {
+        log("by vkCmdDispatch");
+        (Groups::Given(groups), invocations(groups).saturating_mul(invocations(group)))
+    };
     record(&Operation {
         action: Action::Dispatch(Dispatch {
             pipeline,

@@ -37,6 +37,7 @@ impl Mem {
             | Usage::TRANSFER_DST
             | Usage::STORAGE_BUFFER
             | Usage::UNIFORM_BUFFER
+            | Usage::INDIRECT_BUFFER
             | Usage::SHADER_DEVICE_ADDRESS;
         let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         // SAFETY: the buffer is new, and the range meets its requirements.

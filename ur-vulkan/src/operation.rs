@@ -50,13 +50,24 @@ pub(crate) struct BufferCopy {
 pub(crate) struct Dispatch<'a> {
     pub(crate) pipeline: vk::Pipeline,
     pub(crate) layout: vk::PipelineLayout,
-    pub(crate) groups: [u32; 3],
+    pub(crate) groups: Groups,
     pub(crate) push_constants: Cow<'a, [u8]>,
     pub(crate) set_layouts: Cow<'a, [vk::DescriptorSetLayout]>,
     pub(crate) descriptors: Cow<'a, [Descriptor]>,
     /// Bytes for the shader to read from memory, which the batch uploads unless there are none.
     pub(crate) table: Cow<'a, [u8]>,
     pub(crate) table_use: TableUse,
+}
+
+/// The size of a dispatch's grid.
+#[derive(Clone, Copy)]
+pub(crate) enum Groups {
+    Given([u32; 3]),
+    /// The three `u32` at this address, or nothing if one is beyond `most`.
+    At {
+        counts: vk::DeviceAddress,
+        most: [u32; 3],
+    },
 }
 
 /// How a shader finds its table.

@@ -4,22 +4,31 @@
 use std::sync::Arc;
 
 use ur_core::adapter::Lazy;
-use ur_core::generated::{self, Convention, Report};
+use ur_core::generated::{self, Convention, Indirect, Report};
 use ur_core::{Buffer, Context, Device, Error, ErrorKind, Result};
 
 use crate::codegen::{self, Code, Description};
 use crate::limits::PORTABLE_PRIVATE_BYTES;
-use crate::{Interface, Shader, convention, front};
+use crate::{Interface, Shader, convention, front, groups};
 
 /// A shader's builds for one device.
 pub(crate) struct DeviceBuilds {
     pub(crate) device: Device,
     /// The build for bindings that start at multiples of 16 bytes, as nearly all do.
     pub(crate) aligned: Build,
-    /// The build with narrower accesses, which is made when a launch first needs it.
-    unaligned: Lazy<Build>,
-    /// That build without a label, which all the labelled copies of the kernel share.
-    unlabelled: Arc<Lazy<Build>>,
+    /// The other variants, each of which is built when a launch first needs it.
+    others: [Lazy<Build>; 3],
+    /// Those builds without a label, which all the labelled copies of the kernel share.
+    unlabelled: Arc<[Lazy<Build>; 3]>,
+}
+
+/// What a launch needs of a build.
+#[derive(Clone, Copy)]
+pub(crate) struct Variant {
+    /// Whether the bindings start at multiples of 16 bytes. If not, accesses are narrower.
+    pub(crate) is_aligned: bool,
+    /// Whether the size of the grid is in a buffer.
+    pub(crate) is_indirect: bool,
 }
 
 /// A kernel of the driver's, and what its launches must know.
@@ -45,9 +54,9 @@ impl DeviceBuilds {
                 let code = generate(shader, &description)?;
                 codes.push((description, code));
             }
-            let aligned = build(shader, device, &codes[index].1)?;
-            let (unaligned, unlabelled) = Default::default();
-            Ok(Self { device: device.clone(), aligned, unaligned, unlabelled })
+            let aligned = build(shader, device, &codes[index].1, None)?;
+            let (others, unlabelled) = Default::default();
+            Ok(Self { device: device.clone(), aligned, others, unlabelled })
         };
         devices.iter().map(for_device).collect()
     }
@@ -56,17 +65,28 @@ impl DeviceBuilds {
         Self {
             device: self.device.clone(),
             aligned: self.aligned.with_label(label),
-            unaligned: Lazy::new(),
+            others: Default::default(),
             unlabelled: Arc::clone(&self.unlabelled),
         }
     }
 
-    pub(crate) fn unaligned(&self, shader: &Shader) -> Result<&Build> {
-        self.unaligned.get_or_try_init(|| {
-            let built = self.unlabelled.get_or_try_init(|| {
+    #[inline]
+    pub(crate) fn get(&self, shader: &Shader, variant: Variant) -> Result<&Build> {
+        let Variant { is_aligned, is_indirect } = variant;
+        let index = match (is_aligned, is_indirect) {
+            (true, false) => return Ok(&self.aligned),
+            (false, false) => 0,
+            (true, true) => 1,
+            (false, true) => 2,
+        };
+        self.others[index].get_or_try_init(|| {
+            let built = self.unlabelled[index].get_or_try_init(|| {
+                let size = shader.interface().workgroup_size;
+                let indirect = is_indirect.then(|| groups::indirect(size, self.device.info()));
                 let description = describe(shader.interface(), &self.device)?;
-                let description = Description { has_aligned_bindings: false, ..description };
-                build(shader, &self.device, &generate(shader, &description)?)
+                let description =
+                    Description { has_aligned_bindings: is_aligned, indirect, ..description };
+                build(shader, &self.device, &generate(shader, &description)?, indirect)
             })?;
             let label = self.aligned.native.label();
             Ok(label.map_or_else(|| built.clone(), |label| built.with_label(label)))
@@ -84,12 +104,19 @@ fn generate(shader: &Shader, description: &Description) -> Result<Code> {
     shader.compile(|| codegen::generate(&shader.kernel, description))
 }
 
-fn build(shader: &Shader, device: &Device, code: &Code) -> Result<Build> {
+fn build(
+    shader: &Shader,
+    device: &Device,
+    code: &Code,
+    indirect: Option<Indirect>,
+) -> Result<Build> {
     let interface = shader.interface();
     check_limits(interface, device, code.size, code.usage.workgroup_bytes)?;
     let names = interface.bindings.iter().map(|binding| format!("the binding {binding}"));
+    let names = names.chain((!code.tables.is_empty()).then(|| "the constants".into()));
     let convention = Convention {
-        buffers: names.chain((!code.tables.is_empty()).then(|| "the constants".into())).collect(),
+        buffers: names.chain(indirect.map(|_| "the grid's buffer".into())).collect(),
+        indirect,
         report: code.reports.then(|| report(interface, device)),
     };
     // Drivers' compilers recurse deeply too, so they also run on the compiler's large stack.

@@ -1,8 +1,8 @@
 //! The calling convention, which is the same on every backend. Lowering and the code generators
 //! read the hidden arguments that `Kernel::launch` writes.
 //!
-//! A kernel takes its bindings' buffers; then a buffer of constant tables, if it has any; then a
-//! report buffer, if it can fail its launch; and last one value that consists of these 32-bit words:
+//! A kernel takes its bindings' buffers; then a buffer of constant tables, if it has any; then the
+//! buffer that sizes an indirect launch; then a report buffer, if it can fail its launch; and last one value that consists of these 32-bit words:
 //!
 //! | Words | Hold |
 //! |---|---|
@@ -22,6 +22,14 @@ pub(crate) const fn origin(axis: usize) -> usize {
 pub(crate) const fn groups(axis: usize) -> usize {
     3 + axis
 }
+
+/// In an indirect launch, the index of the word that holds the number of workgroups that are launched.
+/// This and the next two take the place of the grid's size.
+pub(crate) const LAUNCHED_GROUPS: usize = groups(0);
+/// That of the word which is 1 if each of them runs consecutive workgroups, and 0 if they take turns.
+pub(crate) const RUNS_CONSECUTIVE: usize = groups(1);
+/// That of the word which holds the offset of the counts in their buffer, in `u32`.
+pub(crate) const COUNTS_OFFSET: usize = groups(2);
 
 /// The index of the word that holds a binding's offset. A driver can bind only at a multiple of its
 /// own alignment, and this is the rest.

@@ -13,10 +13,10 @@ use ur_core::{
     Result, Slice,
 };
 
-use crate::build::DeviceBuilds;
+use crate::build::{DeviceBuilds, Variant};
 use crate::element::Element;
 use crate::texture::{self, Sampler, Texture, Variable};
-use crate::{Binding, Immediates, Interface, RuntimeArray, Shader, Slot, convention};
+use crate::{Binding, Groups, Immediates, Interface, RuntimeArray, Shader, Slot, convention};
 
 /// A [`Shader`](crate::Shader) that has been built for the devices of a context. Threads and queues can
 /// share it, and clones are the same kernel.
@@ -175,7 +175,7 @@ impl<'a> Bind<'a> {
 }
 
 #[cold]
-fn refuse<T>(kind: ErrorKind, message: String) -> Result<T> {
+pub(crate) fn refuse<T>(kind: ErrorKind, message: String) -> Result<T> {
     Err(Error::new(kind, message).during("launch"))
 }
 
@@ -203,14 +203,15 @@ impl Kernel {
         std::array::from_fn(|axis| items[axis].div_ceil(size(axis) as usize))
     }
 
-    /// Runs a grid of workgroups in one to three dimensions. If a dimension is zero, nothing runs, and
+    /// Runs a grid of workgroups in one to three dimensions, which are
+    /// [given or in a buffer](Groups). If a given dimension is zero, nothing runs, and
     /// the buffers may be empty.
     ///
     /// Arguments for variables that the entry point does not use are ignored. The launch is ordered
     /// against other commands by what the source reads and writes.
     ///
     /// A binding may start at any multiple of its type's alignment. The first launch with one that is not
-    /// at a multiple of 16 bytes may build the kernel again, and fail as [`Shader::build`] can.
+    /// at a multiple of 16 bytes, and the first indirect launch, may build the kernel again, and fail as [`Shader::build`] can.
     ///
     /// # Errors
     ///
@@ -218,26 +219,26 @@ impl Kernel {
     ///
     /// - `InvalidArguments` if a variable in use is not given exactly once, is given a Rust type that
     ///   does not [fit](Bind) or a texture or sampler of another kind, or is given a buffer whose [`Access`] forbids its use;
-    /// - `InvalidSize` or `Misaligned` if a slice is too small or misaligned for its variable;
-    /// - `Overlap` if a binding that is written overlaps another;
+    /// - `InvalidSize` or `Misaligned` if a slice is too small or misaligned for its variable or the grid;
+    /// - `Overlap` if a binding that is written overlaps another, or the grid's three `u32`;
     /// - `InvalidGrid` if a global id would not fit a `u32`;
     /// - any other error of [`Queue::launch`].
-    pub fn launch<L: Launcher, const N: usize>(
+    ///
+    /// An indirect launch whose grid the device cannot run does nothing, and fails later with `InvalidGrid`.
+    pub fn launch<'a, L: Launcher>(
         &self,
         launcher: L,
-        groups: [usize; N],
+        groups: impl Into<Groups<'a>>,
         binds: &[Bind<'_>],
     ) -> Result<L::Outcome> {
-        const { assert!(N >= 1 && N <= 3, "a grid has one to three dimensions") };
-        let groups = [0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1));
-        let outcome = self.check_and_launch(launcher, groups, binds);
+        let outcome = self.check_and_launch(launcher, groups.into(), binds);
         outcome.map_err(|error| error.with_label("kernel", self.builds[0].aligned.native.label()))
     }
 
     fn check_and_launch<L: Launcher>(
         &self,
         launcher: L,
-        groups: [usize; 3],
+        groups: Groups<'_>,
         binds: &[Bind<'_>],
     ) -> Result<L::Outcome> {
         let Interface { bindings, workgroup_size, immediates, .. } = self.interface();
@@ -247,9 +248,7 @@ impl Kernel {
             self.builds.iter().find(|own| own.device == *device).unwrap_or(&self.builds[0]);
         let mut slices = SmallVec::<[Slice<'_, u8>; 16]>::new();
         let mut words = SmallVec::<[u32; 96]>::from_elem(0, convention::immediates(bindings.len()));
-        for axis in 0..3 {
-            words[convention::groups(axis)] = check_groups(groups[axis], workgroup_size[axis])?;
-        }
+        let (groups, counts) = groups.prepare(*workgroup_size, device.info(), &mut words)?;
         let (mut is_aligned, runs) = (true, !groups.contains(&0));
         for (index, binding) in bindings.iter().enumerate() {
             let (slice, element) = self.find_slice(binding, binds)?;
@@ -270,6 +269,11 @@ impl Kernel {
                     format!("the bindings {other} and {binding} overlap, and one is written"),
                 );
             }
+            if counts.is_some_and(|counts| binding.is_written() && slice.overlaps(&counts)) {
+                let message =
+                    format!("the binding {binding} is written, and holds the grid's size");
+                return refuse(ErrorKind::Overlap, message);
+            }
             slices.push(slice);
         }
         if let Some(immediates) = immediates {
@@ -285,8 +289,10 @@ impl Kernel {
             _ => Arg::read_write(slice),
         };
         let mut arguments: SmallVec<[_; 32]> = bindings.iter().zip(slices).map(argument).collect();
-        let build = if is_aligned { &builds.aligned } else { builds.unaligned(&self.shader)? };
+        let build =
+            builds.get(&self.shader, Variant { is_aligned, is_indirect: counts.is_some() })?;
         arguments.extend(build.tables.as_ref().map(Arg::read));
+        arguments.extend(counts.map(Arg::read));
         arguments.push(Arg::bytes(bytemuck::cast_slice(&words)));
         if build.local_argument_bytes > 0 {
             arguments.push(Arg::local::<u8>(build.local_argument_bytes as usize));
@@ -352,19 +358,6 @@ impl Kernel {
             ),
         };
         refuse(ErrorKind::InvalidArguments, message)
-    }
-}
-
-/// Checks that the number of workgroups along an axis, and each item's global id, fit a `u32`.
-fn check_groups(groups: usize, size: u32) -> Result<u32> {
-    match u32::try_from(groups) {
-        Ok(count) if u64::from(count) * u64::from(size) <= 1 << 32 => Ok(count),
-        _ => refuse(
-            ErrorKind::InvalidGrid,
-            format!(
-                "{groups} workgroups of {size} items along one axis have ids that a u32 cannot hold"
-            ),
-        ),
     }
 }
 

@@ -35,6 +35,7 @@ mod codegen;
 mod convention;
 mod element;
 mod front;
+mod groups;
 mod interface;
 mod ir;
 mod kernel;
@@ -45,6 +46,7 @@ mod pass;
 mod texture;
 
 pub use codegen::Target;
+pub use groups::Groups;
 pub use interface::{
     AddressSpace, Binding, Dimension, Immediates, Interface, Member, Override, Parts, RuntimeArray,
     SamplerBinding, Scalar, Slot, TextureType, Type,

@@ -12,6 +12,7 @@ mod texture;
 mod values;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::num::NonZero;
@@ -21,7 +22,9 @@ use std::time::Instant;
 use anyhow::{Context as _, Result, bail};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use serde::Serialize;
-use unified_runtime::wgsl::{Bind, Binding, Interface, SamplerBinding, Slot, Texture};
+use unified_runtime::wgsl::{
+    Bind, Binding, Groups, Interface, Module, SamplerBinding, Slot, Texture,
+};
 use unified_runtime::{Buffer, Context, Queue, Selector, Slice};
 
 use self::contents::{Contents, Loaded};
@@ -34,6 +37,8 @@ use crate::{misuse, number, output};
 
 /// A buffer is saved in pieces of this many bytes, so that saving needs little memory.
 const PIECE_BYTES: usize = 8 << 20;
+/// The bytes that size an indirect launch.
+const COUNT_BYTES: usize = 12;
 
 #[derive(clap::Args)]
 #[command(after_help = "A SLOT is BINDING, which is in group 0, or GROUP.BINDING.")]
@@ -42,8 +47,12 @@ pub(crate) struct Run {
     source: Source,
 
     /// The workgroups in each dimension
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_groups)]
-    groups: [usize; 3],
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_groups, required_unless_present = "groups_from")]
+    groups: Option<[usize; 3]>,
+
+    /// In place of --groups: an indirect launch, sized by the first three u32 of what --bind gives this slot
+    #[arg(long, value_name = "SLOT", value_parser = parse_slot, conflicts_with = "groups")]
+    groups_from: Option<Slot>,
 
     /// A buffer: SLOT=FILE, SLOT=FILE.npy, SLOT=bytes:FILE, SLOT=zeros:BYTES or SLOT=u32:1,2,f32:0.5.
     /// A texture: SLOT=FILE.png or SLOT=texture:FORMAT:WxH:DATA, with WxHxD for layers. A sampler: SLOT=sampler:FILTER,ADDRESSING
@@ -99,6 +108,14 @@ fn split_once(text: &OsStr, separator: u8) -> Option<(&OsStr, &OsStr)> {
     Some((part(&bytes[..index]), part(&bytes[index + 1..])))
 }
 
+fn parse_slot(slot: &str) -> Result<Slot> {
+    let (group, binding) = slot.split_once('.').unwrap_or(("0", slot));
+    let (Ok(group), Ok(binding)) = (group.parse(), binding.parse()) else {
+        bail!("the slot {slot:?} is neither BINDING nor GROUP.BINDING");
+    };
+    Ok(Slot { group, binding })
+}
+
 /// Parses `SLOT=REST`, where the rest may be a path that is not Unicode.
 fn slot_and<T: Clone + Send + Sync + 'static>(
     parse_rest: fn(&OsStr) -> Result<T>,
@@ -106,12 +123,7 @@ fn slot_and<T: Clone + Send + Sync + 'static>(
     OsStringValueParser::new().try_map(move |text: OsString| {
         let parts = split_once(&text, b'=').filter(|(_, rest)| !rest.is_empty());
         let (slot, rest) = parts.context("it needs a `=` with something after it")?;
-        let slot = slot.to_string_lossy();
-        let (group, binding) = slot.split_once('.').unwrap_or(("0", &slot));
-        let (Ok(group), Ok(binding)) = (group.parse(), binding.parse()) else {
-            bail!("the slot {slot:?} is neither BINDING nor GROUP.BINDING");
-        };
-        Ok((Slot { group, binding }, parse_rest(rest)?))
+        Ok::<_, anyhow::Error>((parse_slot(&slot.to_string_lossy())?, parse_rest(rest)?))
     })
 }
 
@@ -212,6 +224,21 @@ impl Run {
             }
             all.insert(*slot, loaded);
         }
+        if let Some(slot) = self.groups_from {
+            let contents = self.contents_of(slot);
+            let contents =
+                contents.with_context(|| format!("--groups-from needs --bind {slot}=..."))?;
+            let context = || format!("the grid in slot {slot}");
+            let size = match all.entry(slot) {
+                Entry::Occupied(binding) => binding.get().size,
+                Entry::Vacant(entry) => {
+                    entry.insert(load_counts(contents).with_context(context)?).size
+                }
+            };
+            if size < COUNT_BYTES {
+                bail!("{} has {size} bytes, but its three u32 need {COUNT_BYTES}", context());
+            }
+        }
         for (slot, target) in self.save.iter().filter(|(_, target)| target.is_png()) {
             let texels = all[slot].texels.with_context(|| format!("slot {slot} is not a texture"));
             texels
@@ -254,6 +281,15 @@ impl Run {
             .unwrap_or_else(|| Array::flat(&binding.ty, loaded.size as u64))
             .header()
     }
+}
+
+/// Reads contents that only size the grid, and checks them as those of an `array<u32>`.
+fn load_counts(contents: &Contents) -> Result<Loaded> {
+    const COUNTS: &str = "@group(0) @binding(0) var<storage> counts: array<u32>;
+        @compute @workgroup_size(1) fn main() { _ = counts[0]; }";
+    let (loaded, shader) = (contents.load()?, Module::new(COUNTS)?.compile("main", &[])?);
+    contents.check(&loaded, &shader.interface().bindings[0].ty)?;
+    Ok(loaded)
 }
 
 /// Moves the contents to a new buffer, and frees their host memory.
@@ -307,12 +343,18 @@ pub(crate) fn run(selector: &Selector, arguments: &Run, json: bool) -> Result<()
         Contents::Sampler(sampler) => Some(Bind::sampler(*slot, *sampler)),
         _ => None,
     }));
+    // The counts get a buffer of their own, so that the kernel may write the slot that they come from.
+    let counts = context.buffer::<u32>(3)?;
+    let groups = arguments.groups.map_or((&counts).into(), Groups::from);
+    if let Some(slot) = arguments.groups_from {
+        queue.copy(buffers[&slot].slice(..COUNT_BYTES)?, counts.bytes())?;
+    }
     queue.finish()?;
 
     let (runs, mut times) = (arguments.repeat.map_or(1, NonZero::get), Vec::new());
     for _ in 0..runs {
         let start = Instant::now();
-        kernel.launch(&queue, arguments.groups, &binds)?;
+        kernel.launch(&queue, groups, &binds)?;
         queue.finish()?;
         times.push(start.elapsed());
     }

@@ -109,6 +109,19 @@ fn check_describes_the_bindings_in_use() {
 }
 
 #[test]
+fn run_takes_its_groups_from_a_slot() {
+    let folder = Folder::new();
+    let run = "run scale.wgsl --bind 0=f32:10,0,i32:-1,0 --bind 1.2=f32:1,2,3,4,5 --groups-from 7";
+    folder.succeeds(&format!("{run} --bind 7=u32:2,1,1,9 --save 1.2=out"));
+    assert_eq!(folder.get("out"), floats(&[9.0, 19.0, 29.0, 39.0, 5.0]));
+    folder.fails(run, 1, "--groups-from needs --bind 0.7=");
+    folder.fails(&format!("{run} --bind 7=u32:2,1"), 1, "has 8 bytes, but its three u32 need 12");
+    folder.fails(&format!("{run} --bind 7=f32:2,1,1"), 1, "the grid in slot 0.7");
+    folder.fails(&format!("{run} --bind 7=u32:4294967295,1,1"), 1, "[4294967295, 1, 1] workgroups");
+    folder.fails(&format!("{run} --bind 7=u32:2,1,1 --groups 2"), 2, "cannot be used with");
+}
+
+#[test]
 fn check_emits_each_target() {
     let folder = Folder::new();
     for (target, mark) in [

@@ -123,6 +123,29 @@ pub struct Launch<'a> {
     pub arguments: &'a [Argument<'a>],
     /// Memory that it reaches through addresses.
     pub indirect: &'a [Binding<'a>],
+    /// Where the numbers of groups are, in place of the grid's. Only a device that
+    /// [declares it](crate::Architecture::has_indirect_launch) is given this.
+    pub groups_from: Option<GroupsFrom<'a>>,
+}
+
+/// The numbers of a launch's groups, as three `u32` that the device reads when it gets there. If one is
+/// beyond its limit, or their product does not fit a `u32`, nothing must run. The core reports that.
+///
+/// ```
+/// fn runs(from: &ur_core::adapter::GroupsFrom<'_>, counts: [u32; 3]) -> bool {
+///     let all = counts.into_iter().try_fold(1, u32::checked_mul);
+///     all.is_some() && counts.iter().zip(from.most).all(|(&count, most)| count <= most)
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct GroupsFrom<'a> {
+    /// The allocation that holds them. They are within one of the launch's arguments.
+    pub mem: &'a dyn Mem,
+    /// Offset into the allocation, in bytes: a multiple of 4.
+    pub offset: u64,
+    /// The limit in each dimension, which is within the device's.
+    pub most: [u32; 3],
 }
 
 /// One argument of a launch. An adapter is given kinds that are added later only if its device

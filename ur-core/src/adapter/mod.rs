@@ -36,8 +36,8 @@ pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
 pub use details::{Atomics, Details, Floats, Platform};
 pub use insist::{insist, insist_on_poll};
 pub use kernel::{
-    Argument, Binding, Graph, Kernel, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter, Program,
-    Recorder,
+    Argument, Binding, Graph, GroupsFrom, Kernel, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter,
+    Program, Recorder,
 };
 pub use lazy::{Lazy, lock};
 pub use log::log;

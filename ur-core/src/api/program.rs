@@ -136,7 +136,7 @@ impl Program {
             exit::register(exit::After::Build);
             let (mut info, limits) = (native.info(), &device.info().limits);
             info.largest_group = info.largest_group.min(limits.group_items);
-            if let (Some(Convention { buffers, report: Some(_) }), Some(parameters)) =
+            if let (Some(Convention { buffers, report: Some(_), .. }), Some(parameters)) =
                 (convention.as_deref(), &mut info.parameters)
                 && buffers.len() < parameters.len()
             {

@@ -22,6 +22,8 @@ pub struct Architecture {
     pub push_constant_bytes: u32,
     /// The known faults of its driver's compiler.
     pub quirks: Quirks,
+    /// Whether its adapter can [take a grid from a buffer](crate::adapter::Launch::groups_from).
+    pub has_indirect_launch: bool,
 }
 
 impl Architecture {

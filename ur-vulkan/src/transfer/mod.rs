@@ -19,7 +19,7 @@ pub(crate) use pipelines::Pipelines;
 use crate::context::Context;
 use crate::hazards::BufferUse;
 use crate::memory::Mem;
-use crate::operation::{Action, BufferCopy, BufferFill, Dispatch, Operation, TableUse};
+use crate::operation::{Action, BufferCopy, BufferFill, Dispatch, Groups, Operation, TableUse};
 use crate::run_time::{Cost, RunTimes};
 
 /// From this size on, a GPU copies within its memory faster by shader than by its copy engine.
@@ -174,7 +174,7 @@ fn dispatch<'a>(
     Ok(Action::Dispatch(Dispatch {
         pipeline: context.pipelines.get(context, launch.kernel)?,
         layout,
-        groups: [launch.groups.div_ceil(rows) as u32, rows as u32, 1],
+        groups: Groups::Given([launch.groups.div_ceil(rows) as u32, rows as u32, 1]),
         push_constants: push_constants.into(),
         set_layouts: [][..].into(),
         descriptors: [][..].into(),

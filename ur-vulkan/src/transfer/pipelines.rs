@@ -1,6 +1,8 @@
-//! The pipelines of the adapter's own fill and copy shaders.
+//! The pipelines of the adapter's own shaders: fills, copies, and the check of an indirect launch's counts.
 //!
 //! Each is compiled at its first use, and lives as long as its device.
+
+use std::ffi::CStr;
 
 use ash::vk;
 use ur_core::Result;
@@ -18,6 +20,7 @@ pub(super) const PUSH_CONSTANT_BYTES: usize = 24 + 80;
 pub(crate) struct Pipelines {
     layout: Lazy<vk::PipelineLayout>,
     kernels: [Lazy<vk::Pipeline>; NAMES.len()],
+    groups: Lazy<vk::Pipeline>,
 }
 
 pub(super) fn group_size(context: &Context) -> u32 {
@@ -27,7 +30,7 @@ pub(super) fn group_size(context: &Context) -> u32 {
 
 impl Pipelines {
     /// The layout that all of the pipelines share.
-    pub(super) fn layout(&self, context: &Context) -> Result<vk::PipelineLayout> {
+    pub(crate) fn layout(&self, context: &Context) -> Result<vk::PipelineLayout> {
         let create = || {
             let (stage_flags, size) = (vk::ShaderStageFlags::COMPUTE, PUSH_CONSTANT_BYTES as u32);
             let ranges = [vk::PushConstantRange { stage_flags, offset: 0, size }];
@@ -41,8 +44,25 @@ impl Pipelines {
 
     /// The pipeline of the kernel with this index in [`NAMES`].
     pub(super) fn get(&self, context: &Context, kernel: usize) -> Result<vk::Pipeline> {
-        let compile = || compile(context, self.layout(context)?, kernel);
+        let compile = || {
+            let (bytes, name): (&[u8], _) = match kernel {
+                0 => (include_bytes!("fill.spv"), c"fill"),
+                _ => (include_bytes!("copy.spv"), c"copy"),
+            };
+            let constants = [
+                Specialisation { id: 0, value: group_size(context) },
+                Specialisation { id: 1, value: kernel as u32 },
+            ];
+            compile(context, self.layout(context)?, bytes, name, &constants)
+        };
         self.kernels[kernel].get_or_try_init(compile).copied()
+    }
+
+    /// The pipeline that checks the counts of an indirect launch.
+    pub(crate) fn groups(&self, context: &Context) -> Result<vk::Pipeline> {
+        let bytes = include_bytes!("groups.spv");
+        let compile = || compile(context, self.layout(context)?, bytes, c"groups", &[]);
+        self.groups.get_or_try_init(compile).copied()
     }
 
     /// # Safety
@@ -51,7 +71,8 @@ impl Pipelines {
     pub(crate) unsafe fn destroy(&mut self, device: &ash::Device) {
         // SAFETY: the caller guarantees that no command uses them. A null layout is ignored.
         unsafe {
-            for pipeline in self.kernels.iter_mut().filter_map(Lazy::take) {
+            for pipeline in self.kernels.iter_mut().chain([&mut self.groups]).filter_map(Lazy::take)
+            {
                 device.destroy_pipeline(pipeline, None);
             }
             device.destroy_pipeline_layout(self.layout.take().unwrap_or_default(), None);
@@ -59,17 +80,14 @@ impl Pipelines {
     }
 }
 
-fn compile(context: &Context, layout: vk::PipelineLayout, kernel: usize) -> Result<vk::Pipeline> {
+fn compile(
+    context: &Context,
+    layout: vk::PipelineLayout,
+    bytes: &[u8],
+    name: &CStr,
+    constants: &[Specialisation],
+) -> Result<vk::Pipeline> {
     let device = &context.native;
-    let (bytes, name): (&[u8], _) = if kernel == 0 {
-        (include_bytes!("fill.spv"), c"fill")
-    } else {
-        (include_bytes!("copy.spv"), c"copy")
-    };
-    let constants = &[
-        Specialisation { id: 0, value: group_size(context) },
-        Specialisation { id: 1, value: kernel as u32 },
-    ];
     let subgroups = SubgroupDemands::default();
     // SAFETY: the code is valid, needs only features that the adapter requires, and has this entry
     // point and these push constants. A pipeline does not need its module afterwards.

@@ -1,6 +1,7 @@
 //! The description of a device that code is made for, and what the passes are told of it. Devices with
 //! equal descriptions get the same code.
 
+use ur_core::generated::Indirect;
 use ur_core::{Architecture, DeviceInfo, DeviceKind, Features, Instructions, Quirks};
 
 use super::{Target, host};
@@ -23,6 +24,8 @@ pub(crate) struct Description {
     pub(crate) slice_alignment: u64,
     /// Whether the code may assume that every binding starts at a multiple of 16 bytes.
     pub(crate) has_aligned_bindings: bool,
+    /// Set if the code is for indirect launches.
+    pub(crate) indirect: Option<Indirect>,
 }
 
 impl Description {
@@ -36,6 +39,7 @@ impl Description {
             subgroup_size: device.limits.subgroup_size,
             slice_alignment: device.limits.slice_alignment,
             has_aligned_bindings: true,
+            indirect: None,
         })
     }
 
@@ -56,6 +60,7 @@ impl Description {
             subgroup_size: None,
             slice_alignment: if target == Target::Ptx { 1 } else { 256 },
             has_aligned_bindings: true,
+            indirect: None,
         }
     }
 
@@ -91,12 +96,15 @@ impl Description {
             has_driver_compiler: true,
             assumes_loops_end: true,
             quirks: *quirks,
+            indirect: self.indirect,
             ..Profile::default()
         };
         match self.target {
-            Target::Host => {
-                Profile { has_aligned_bindings: self.has_aligned_bindings, ..host::profile() }
-            }
+            Target::Host => Profile {
+                has_aligned_bindings: self.has_aligned_bindings,
+                indirect: self.indirect,
+                ..host::profile()
+            },
             Target::Ptx => {
                 let is_ampere = self.compute_capability() >= 80;
                 Profile {

@@ -8,6 +8,7 @@ mod flow;
 mod fuse;
 mod guard;
 mod hoist;
+mod indirect;
 mod matrix;
 mod profile;
 mod promote;
@@ -53,6 +54,7 @@ pub(crate) enum Pass {
     Vectorize,
     Retype,
     ZeroWorkgroup,
+    ReadGrid,
     BoundLoops,
     DetectCutLoops,
     HideZeros,
@@ -71,7 +73,7 @@ const PIPELINE: &[Pass] = {
         // Code of the instructions that this one has.
         ExpandMatrices, Fuse, WidenHalves, Expand, Simplify, Prune, Fuse,
         // Its layout in memory.
-        SharePrivate, MoveTables, Vectorize, Retype, ZeroWorkgroup, Simplify, Prune,
+        SharePrivate, MoveTables, Vectorize, Retype, ZeroWorkgroup, ReadGrid, Simplify, Prune,
         // What its driver needs.
         BoundLoops, DetectCutLoops, HideZeros, LoadIndicesOnce, Structure,
     ]
@@ -93,6 +95,7 @@ impl Pass {
             Self::WidenHalves => !has(Instructions::F16) && kernel.uses(Ty::is_half),
             Self::Vectorize => profile.accesses != Accesses::Scalar,
             Self::Retype => retype::is_typed(&Space::Private, profile),
+            Self::ReadGrid => profile.indirect.is_some(),
             Self::BoundLoops => profile.assumes_loops_end,
             Self::DetectCutLoops => profile.quirks.contains(Quirks::SHORT_LOOPS),
             Self::HideZeros => profile.quirks.contains(Quirks::FOLDED_ZEROS),
@@ -121,6 +124,7 @@ impl Pass {
             Self::Vectorize => vectorize::vectorize(kernel, profile),
             Self::Retype => retype::retype(kernel, profile),
             Self::ZeroWorkgroup => zero::zero_workgroup_memory(kernel, profile),
+            Self::ReadGrid => indirect::read_grid(kernel, profile),
             Self::BoundLoops => guard::bound_loops(kernel),
             Self::DetectCutLoops => guard::detect_cut_loops(kernel),
             Self::HideZeros => guard::hide_zeros(kernel),

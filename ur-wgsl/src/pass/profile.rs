@@ -2,6 +2,7 @@
 //! fills it in from the device's description. What a profile lacks is expanded into simpler
 //! operations, so the default, which lacks everything, suits any target.
 
+use ur_core::generated::Indirect;
 use ur_core::{Instructions, MatrixShape, Quirks};
 
 /// The `unroll_budget` that suits a driver's compiler.
@@ -42,6 +43,8 @@ pub(crate) struct Profile {
     /// Whether a `Break` can leave only the innermost block or loop, or the function.
     pub(crate) is_structured: bool,
     pub(crate) quirks: Quirks,
+    /// Set if the code is for indirect launches.
+    pub(crate) indirect: Option<Indirect>,
 }
 
 /// The target's subgroup operations, beside `Shuffle` and `Lane`, which it must have to run a kernel

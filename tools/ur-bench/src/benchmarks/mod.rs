@@ -5,6 +5,7 @@ mod build;
 mod copy_workload;
 mod fill;
 mod growth;
+mod indirect;
 mod kernels;
 mod latency;
 mod queue;
@@ -53,6 +54,8 @@ pub enum Benchmark {
     Growth,
     /// The time to build a WGSL kernel, at ten times the source.
     Build,
+    /// Indirect launches, beside direct ones of the same grid.
+    Indirect,
 }
 
 impl Benchmark {
@@ -70,6 +73,7 @@ impl Benchmark {
         Self::Ranges,
         Self::Growth,
         Self::Build,
+        Self::Indirect,
     ];
 
     /// The benchmark's name in `ur bench` and in rows.
@@ -87,6 +91,7 @@ impl Benchmark {
             Self::Ranges => "ranges",
             Self::Growth => "growth",
             Self::Build => "build",
+            Self::Indirect => "indirect",
         }
     }
 
@@ -104,6 +109,7 @@ impl Benchmark {
             Self::Ranges => ranges::run(runner, subject.device)?,
             Self::Growth => growth::run(runner, subject.device),
             Self::Build => build::run(runner, subject.device),
+            Self::Indirect => indirect::run(runner, subject.device),
         }
         Ok(())
     }

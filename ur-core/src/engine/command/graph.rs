@@ -11,12 +11,14 @@ use smallvec::SmallVec;
 
 use super::{Access, Command, Destination, Mode, SubmitOptions};
 use crate::adapter::{Recorder, Valid};
+use crate::engine::driver::{Block, Driver, DriverKernel};
 use crate::engine::memory::{Allocation, Device, Maps, Span};
 use crate::engine::queue::Tick;
-use crate::engine::work::{GraphWork, Route, Work};
+use crate::engine::work::{GraphWork, Memory, Route, Work};
 use crate::threads::gate::Guarded;
+use crate::types::convention::COUNT_BYTES;
 use crate::types::error::{Result, refuse};
-use crate::types::geometry::Footprint;
+use crate::types::geometry::{Footprint, Shape};
 
 /// A graph in the making.
 pub(crate) struct Recording {
@@ -100,9 +102,10 @@ impl Recording {
     }
 
     pub(crate) fn finish(self) -> Result<Graph> {
-        let Self { device, steps, uses } = self;
+        let Self { device, mut steps, uses } = self;
         let driver = &device.driver;
         driver.check_alive()?;
+        let counts = save_counts(driver, &mut steps)?;
         let needs_host = steps.iter().any(|step| step.route(driver) == Route::Host);
         let can_record = !needs_host && !steps.is_empty();
         let recorder = if can_record { driver.native.record_graph()? } else { None };
@@ -114,8 +117,38 @@ impl Recording {
             recorder.finish().map(Guarded::new)
         };
         let native = recorder.map(record).transpose()?;
-        Ok(Graph { device, work: Arc::new(GraphWork { native, steps, needs_host }), uses })
+        let work = Arc::new(GraphWork { native, steps, needs_host, counts });
+        Ok(Graph { device, work, uses })
     }
+}
+
+/// Adds a step after each indirect launch that copies its counts to one block, as later steps may
+/// overwrite them. Replays that run at once write the same values there, as neither changes an input.
+fn save_counts(
+    driver: &Driver,
+    steps: &mut Vec<Work<'static>>,
+) -> Result<Option<(Block, Vec<Arc<DriverKernel>>)>> {
+    let size: u64 = steps.iter().filter_map(Work::counts).map(|counts| counts.size()).sum();
+    if size == 0 {
+        return Ok(None);
+    }
+    let (block, mut kernels) = (driver.device_pool.take(size)?, Vec::new());
+    for step in std::mem::take(steps) {
+        let copy = step.counts().map(|counts| {
+            let offset = block.offset + COUNT_BYTES * kernels.len() as u64;
+            kernels.extend_from_slice(counts.kernels);
+            let [source, target] =
+                [counts.mem, &block.mem].map(|mem| Memory::Device(Cow::Owned(mem.clone())));
+            Work::Copy {
+                source,
+                target,
+                shape: Shape::linear(counts.offset, offset, counts.size()),
+            }
+        });
+        steps.push(step);
+        steps.extend(copy);
+    }
+    Ok(Some((block, kernels)))
 }
 
 impl Graph {

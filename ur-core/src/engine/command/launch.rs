@@ -12,8 +12,10 @@ use super::{Access, Command, Destination, Mode, barrier};
 use crate::adapter::{self, LOCAL_ALIGNMENT, Parameter};
 use crate::engine::driver::DriverKernel;
 use crate::engine::memory::{Device, Span};
-use crate::engine::work::{Arguments, Launch, Work};
-use crate::types::convention::{Convention, LEAST_ALIGNMENT, ORIGIN_BYTES, lead_bytes};
+use crate::engine::work::{Arguments, Bytes, Launch, Work};
+use crate::types::convention::{
+    COUNT_BYTES, Convention, LEAST_ALIGNMENT, ORIGIN_BYTES, lead_bytes,
+};
 use crate::types::error::{Error, ErrorKind, Result, refuse};
 use crate::types::grid::Grid;
 use crate::types::info::Limits;
@@ -110,7 +112,7 @@ pub(crate) unsafe fn launch<'a, D: Destination>(
     check_launch(device, kernel, grid, arguments.clone())?;
     let (mut direct, mut indirect) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 4]>::new());
     let mut accesses = SmallVec::<[_; 8]>::new();
-    for argument in arguments {
+    for argument in arguments.clone() {
         match argument {
             Argument::Buffer(binding) => {
                 let (access, bytes) = binding.resolve(device, kernel.convention.is_some())?;
@@ -131,9 +133,24 @@ pub(crate) unsafe fn launch<'a, D: Destination>(
         return barrier(destination);
     }
     Access::sort(&mut accesses);
+    let counts = kernel.indirect().map(|_| find_counts(device, kernel, arguments)).transpose()?;
     let arguments = Arguments::Borrowed { direct: &direct, indirect: &indirect };
-    let work = Work::Launch(Launch { kernel: Cow::Borrowed(kernel), grid, arguments });
+    let work = Work::Launch(Launch { kernel: Cow::Borrowed(kernel), grid, arguments, counts });
     destination.accept(&Command::new(work, &accesses))
+}
+
+/// The counts of an indirect launch, with which its last buffer starts.
+fn find_counts<'a>(
+    device: &Device,
+    kernel: &DriverKernel,
+    arguments: impl Iterator<Item = Argument<'a>>,
+) -> Result<Bytes<'a>> {
+    let buffers = kernel.convention.as_ref().map_or(0, |convention| convention.buffers.len());
+    let Some(Argument::Buffer(Binding { span, .. })) = arguments.take(buffers).last() else {
+        refuse!(InvalidArguments, "{:?} takes its grid from its last buffer", kernel.name);
+    };
+    let range = span.part("grid", 0, COUNT_BYTES)?.range();
+    Ok(span.allocation().replica_on(device)?.bytes(&range))
 }
 
 /// A command that does nothing, but is ordered as a use of these buffers by other code. That code has

@@ -13,7 +13,7 @@ pub(crate) use pool::{Block, Pool};
 use crate::adapter::{self, KernelInfo};
 use crate::threads::gate::Guarded;
 use crate::threads::sync::Mutex;
-use crate::types::convention::Convention;
+use crate::types::convention::{Convention, Indirect};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::info::{DeviceId, DeviceInfo};
 use crate::types::memory::{MemoryKind, Placement};
@@ -35,6 +35,14 @@ pub(crate) struct DriverKernel {
     pub(crate) convention: Option<Arc<Convention>>,
     /// The device's limit on the groups of one command.
     pub(crate) most_groups: [u64; 3],
+}
+
+impl DriverKernel {
+    /// How it takes its grid from a buffer, if it does.
+    #[inline]
+    pub(crate) fn indirect(&self) -> Option<&Indirect> {
+        self.convention.as_ref()?.indirect.as_ref()
+    }
 }
 
 pub(crate) struct Driver {

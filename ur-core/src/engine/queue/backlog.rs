@@ -222,7 +222,7 @@ impl Timeline {
         drop(self.lock_to_submit());
         let outcome = outcome
             .and_then(|()| self.failure(tick).map_or_else(|| self.driver.check_alive(), Err))
-            .and_then(|()| self.run_timed(&work, timing.as_deref()));
+            .and_then(|()| self.run_timed(tick, &work, timing.as_deref()));
         if outcome.is_err() {
             // Parts of the work may be in flight.
             let earlier = self.synchronize();
@@ -253,14 +253,20 @@ impl Timeline {
         }
     }
 
-    fn run_timed(&self, work: &Work<'_>, timing: Option<&Timing>) -> Result<Progress> {
-        let Some(timing) = timing else { return work.run(self) };
+    fn run_timed(&self, tick: Tick, work: &Work<'_>, timing: Option<&Timing>) -> Result<Progress> {
+        let run = || {
+            let progress = work.run(self)?;
+            let Some(counts) = work.counts() else { return Ok(progress) };
+            self.copy_counts(&mut self.lock_to_submit(), tick, &counts)?;
+            Ok(Progress::Submitted)
+        };
+        let Some(timing) = timing else { return run() };
         let stamp = |edge| {
             let _state = self.state.lock();
             timing.stamp(self, edge);
         };
         stamp(Edge::Start);
-        let outcome = work.run(self);
+        let outcome = run();
         stamp(Edge::End);
         // The last timestamp is still in flight.
         outcome.map(|_| Progress::Submitted)

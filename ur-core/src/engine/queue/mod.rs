@@ -6,11 +6,13 @@
 //! | `dependencies` | the commands of other queues that a command must follow |
 //! | `backlog` | runs the commands that were held back |
 //! | `progress`, `failures` | learn what has completed, and record what has failed |
+//! | `counts` | fails an indirect launch whose counts could not be run |
 //! | `watch`, `monitor` | tell futures and callbacks, from a few threads for each device |
 //! | `foreign` | events that other code has made |
 //! | `timing`, `trace` | the times of commands, and `UR_TRACE` |
 
 mod backlog;
+mod counts;
 mod dependencies;
 mod failures;
 mod foreign;

@@ -161,6 +161,7 @@ impl Timeline {
             }
             state.device_waits.pop_front();
         }
+        self.check_counts(&mut state, tick);
         // The trace is written before the commands count as complete, as the program may then exit.
         while let Some(timed) = state.timed.pop_front_if(|timed| timed.tick <= tick) {
             if let Some(trace) = self.trace.filter(|_| self.failure(timed.tick).is_none()) {

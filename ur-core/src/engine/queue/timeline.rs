@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::backlog::Backlog;
+use super::counts::PendingCounts;
 use super::dependencies::{Dependencies, Dependency};
 use super::failures::Failures;
 use super::foreign::ForeignEvents;
@@ -84,6 +85,7 @@ pub(super) struct State {
     pub(super) device_waits: VecDeque<(Tick, Dependency)>,
     /// Kernels and graphs, each with the last tick that needs it.
     pub(super) kept: VecDeque<(Tick, Kept)>,
+    pub(super) counts: VecDeque<PendingCounts>,
     pub(super) timed: VecDeque<TimedCommand>,
     pub(super) backlog: Backlog,
     pub(super) watchers: Watchers,
@@ -350,7 +352,13 @@ impl Timeline {
             self.wait_for_all_on_device(state, tick, dependencies)?;
         }
         timing.inspect(|timing| timing.stamp(self, Edge::Start));
-        let outcome = work.with_command(|command| self.submit_locked(state, command));
+        let mut outcome = work.with_command(|command| self.submit_locked(state, command));
+        if let Some(counts) = work.counts()
+            && let Some(Ok(())) = outcome
+        {
+            outcome =
+                Some(self.copy_counts(state, tick, &counts).map_err(Error::after_partial_run));
+        }
         timing.inspect(|timing| timing.stamp(self, Edge::End));
         outcome.unwrap_or(Ok(()))
     }

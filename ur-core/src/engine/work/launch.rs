@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::steps::transfer;
 use super::{Arguments, Bytes, Progress, Route, Stream, Work};
-use crate::adapter::{self, Argument, Binding, Command, Memory};
+use crate::adapter::{self, Argument, Binding, Command, GroupsFrom, Memory};
 use crate::engine::driver::{Block, DriverKernel};
 use crate::types::convention::{ORIGIN_BYTES, Report};
 use crate::types::error::Result;
@@ -22,6 +22,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) kernel: Cow<'a, Arc<DriverKernel>>,
     pub(crate) grid: Grid,
     pub(crate) arguments: Arguments<'a>,
+    /// For an indirect launch, the three `u32` that size its grid.
+    pub(crate) counts: Option<Bytes<'a>>,
 }
 
 impl Launch<'_> {
@@ -44,12 +46,26 @@ impl Launch<'_> {
         [0, 1, 2].map(|axis| self.grid.groups()[axis].div_ceil(self.kernel.most_groups[axis]))
     }
 
+    #[inline]
+    fn groups_from(&self) -> Option<GroupsFrom<'_>> {
+        let counts = self.counts.as_ref()?;
+        let most = self.kernel.indirect().filter(|indirect| indirect.is_native)?.most_groups;
+        Some(GroupsFrom { mem: counts.mem(), offset: counts.offset, most })
+    }
+
     /// Calls `body` with the one command of a launch whose route is direct.
     #[inline]
     pub(super) fn with_command<T>(&self, body: impl FnOnce(Command<'_>) -> T) -> T {
         let (kernel, grid) = (&**self.kernel.native, self.grid);
+        let groups_from = self.groups_from();
         self.arguments.lend(|arguments, indirect| {
-            body(Command::Launch(adapter::Launch { kernel, grid, arguments, indirect }))
+            body(Command::Launch(adapter::Launch {
+                kernel,
+                grid,
+                arguments,
+                indirect,
+                groups_from,
+            }))
         })
     }
 
@@ -78,7 +94,8 @@ impl Launch<'_> {
                 arguments.push(Argument::Value(&value));
                 arguments.extend_from_slice(rest);
                 let (kernel, grid) = (&***native, self.grid.part(origin, *most_groups));
-                let launch = adapter::Launch { kernel, grid, arguments: &arguments, indirect };
+                let (arguments, groups_from) = (&arguments[..], self.groups_from());
+                let launch = adapter::Launch { kernel, grid, arguments, indirect, groups_from };
                 submit(Command::Launch(launch))?;
             }
             Ok(())
@@ -132,6 +149,7 @@ impl Launch<'_> {
 
     pub(super) fn to_owned(&self) -> Launch<'static> {
         let (kernel, arguments) = (super::owned(&*self.kernel), self.arguments.to_owned());
-        Launch { kernel, grid: self.grid, arguments }
+        let counts = self.counts.as_ref().map(Bytes::to_owned);
+        Launch { kernel, grid: self.grid, arguments, counts }
     }
 }

@@ -23,8 +23,9 @@ pub(crate) use pages::{PageKind, PageSlot, Pages};
 pub(crate) use steps::{Peer, Progress, Stream};
 
 use crate::adapter::{self, MAX_PATTERN};
-use crate::engine::driver::{Driver, DriverKernel, Mem};
+use crate::engine::driver::{Block, Driver, DriverKernel, Mem};
 use crate::threads::gate::Guarded;
+use crate::types::convention::COUNT_BYTES;
 use crate::types::error::Result;
 use crate::types::geometry::Shape;
 
@@ -76,6 +77,23 @@ pub(crate) struct GraphWork {
     pub(crate) steps: Vec<Work<'static>>,
     /// Whether the host has a part in any step.
     pub(crate) needs_host: bool,
+    /// The memory to which its steps copy the counts of its indirect launches, and their kernels.
+    pub(crate) counts: Option<(Block, Vec<Arc<DriverKernel>>)>,
+}
+
+/// Where some work leaves the counts of its indirect launches: three `u32` for each kernel.
+pub(crate) struct Counts<'a> {
+    pub(crate) mem: &'a Mem,
+    /// Offset into the allocation, in bytes.
+    pub(crate) offset: u64,
+    pub(crate) kernels: &'a [Arc<DriverKernel>],
+}
+
+impl Counts<'_> {
+    /// Size in bytes.
+    pub(crate) fn size(&self) -> u64 {
+        COUNT_BYTES * self.kernels.len() as u64
+    }
 }
 
 /// How work reaches the device.
@@ -124,6 +142,21 @@ impl Work<'_> {
     pub(crate) fn kernel_label(&self) -> Option<&str> {
         let Self::Launch(Launch { kernel, .. }) = self else { return None };
         Some(kernel.label.as_deref().unwrap_or(&kernel.name))
+    }
+
+    /// The counts that must be checked after it, if it has an indirect launch.
+    #[inline]
+    pub(crate) fn counts(&self) -> Option<Counts<'_>> {
+        match self {
+            Self::Launch(Launch { kernel, counts: Some(Bytes { mem, offset, .. }), .. }) => {
+                Some(Counts { mem, offset: *offset, kernels: std::slice::from_ref(kernel) })
+            }
+            Self::Graph(graph) => {
+                let (block, kernels) = graph.counts.as_ref()?;
+                Some(Counts { mem: &block.mem, offset: block.offset, kernels })
+            }
+            _ => None,
+        }
     }
 
     /// Calls `body` with the adapter's command for work whose route is direct, unless it has none.

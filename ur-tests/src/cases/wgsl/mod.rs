@@ -16,6 +16,7 @@ mod functions;
 mod generated;
 mod grids;
 mod ieee;
+mod indirect;
 mod integers;
 mod launch;
 mod memory;
@@ -47,6 +48,7 @@ pub(super) fn cases() -> Vec<Case> {
         functions::cases(),
         grids::cases(),
         ieee::cases(),
+        indirect::cases(),
         integers::cases(),
         launch::cases(),
         memory::cases(),

@@ -5,6 +5,7 @@
 use std::path::Path;
 use std::{env, fs};
 
+use ur_core::generated::Indirect;
 use ur_core::{Instructions, MatrixScalar, MatrixShape, Quirks};
 
 use super::lowered;
@@ -19,6 +20,11 @@ fn device(name: &str) -> Description {
         "lavapipe-22" => {
             vulkan.architecture.instructions = Instructions::F16;
             vulkan.architecture.quirks = Quirks::all();
+        }
+        "ptx-indirect" | "vulkan-indirect" => {
+            let is_native = name == "vulkan-indirect";
+            let indirect = Some(Indirect { most_groups: [1000, 2000, 3000], is_native });
+            return Description { indirect, ..if is_native { vulkan } else { device("ptx") } };
         }
         "lavapipe-26" => {
             vulkan.subgroup_size = Some(8);

@@ -34,11 +34,12 @@ mod selector;
 pub use backends::register_adapter;
 pub use selector::{Selection, Selector, Unavailable};
 pub use ur_core::{
-    Access, Architecture, Arg, Buffer, BufferOptions, Context, ContextOptions, Device, DeviceId,
-    DeviceInfo, DeviceKind, Enqueue, Error, ErrorKind, Event, Features, Graph, GraphBuilder, Grid,
-    Group, HostKernel, Instructions, Kernel, Limits, Map, MapMut, MatrixScalar, MatrixShape,
-    Outcome, Placement, Pod, Profile, Program, Queue, QueueOptions, Quirks, Rect, Result, Slice,
-    Source, Transfer, TransferError, Zeroable, adapter, handle, native,
+    Access, Architecture, Arg, Buffer, BufferOptions, Commands, Context, ContextOptions, Device,
+    DeviceId, DeviceInfo, DeviceKind, Enqueue, Error, ErrorKind, Event, Features, Graph,
+    GraphBuilder, GraphTemplate, Grid, Group, HostKernel, Instructions, Kernel, Limits, Map,
+    MapMut, MatrixScalar, MatrixShape, Outcome, Placement, Pod, Profile, Program, Queue,
+    QueueOptions, Quirks, Rect, Result, Slice, Source, Transfer, TransferError, Zeroable, adapter,
+    handle, native,
 };
 #[cfg(feature = "wgsl")]
 pub use ur_wgsl as wgsl;

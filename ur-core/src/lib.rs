@@ -39,8 +39,9 @@ pub mod generated {
 }
 
 pub use api::{
-    Arg, Buffer, Context, ContextOptions, Device, Enqueue, Event, Graph, GraphBuilder, Kernel, Map,
-    MapMut, Outcome, Program, Queue, QueueOptions, Rect, Slice, Transfer, TransferError, native,
+    Arg, Buffer, Commands, Context, ContextOptions, Device, Enqueue, Event, Graph, GraphBuilder,
+    GraphTemplate, Kernel, Map, MapMut, Outcome, Program, Queue, QueueOptions, Rect, Slice,
+    Transfer, TransferError, native,
 };
 pub use bytemuck::{Pod, Zeroable};
 pub use types::architecture::{Architecture, Instructions, MatrixScalar, MatrixShape, Quirks};

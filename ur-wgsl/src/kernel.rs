@@ -8,10 +8,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use ur_core::generated::lead_bytes;
-use ur_core::{
-    Access, Arg, Device, Enqueue, Error, ErrorKind, GraphBuilder, Grid, Outcome, Pod, Queue,
-    Result, Slice,
-};
+use ur_core::{Access, Arg, Commands, Device, Error, ErrorKind, Grid, Pod, Result, Slice};
 
 use crate::build::{DeviceBuilds, Variant};
 use crate::element::Element;
@@ -74,79 +71,6 @@ pub(crate) enum Value<'a> {
     Sampler(Variable<'a>, Sampler),
 }
 
-/// Where a launch goes: a [`&Queue`](Queue), an [`Enqueue`] with its wait list and event, or a
-/// [`&mut GraphBuilder`](GraphBuilder).
-///
-/// ```
-/// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
-/// let module = ur_wgsl::Module::new("@compute @workgroup_size(1) fn main() {}")?;
-/// let (queue, kernel) = (context.queue()?, module.kernel(&context, "main")?);
-/// kernel.launch(&queue, [1], &[])?;
-/// kernel.launch(queue.with_event(), [1], &[])?.wait()?;
-/// let mut graph = ur_core::Graph::builder(queue.device());
-/// kernel.launch(&mut graph, [1], &[])?;
-/// # Ok::<(), ur_core::Error>(())
-/// ```
-pub trait Launcher: sealed::Launcher<Self::Outcome> {
-    /// What a launch returns: nothing, or its event.
-    type Outcome;
-}
-
-mod sealed {
-    use super::{Arg, Device, Grid, Result};
-
-    /// Other crates cannot make a token, and so cannot call the trait's methods.
-    #[derive(Debug)]
-    pub struct Token(pub(super) ());
-
-    pub trait Launcher<Outcome> {
-        fn device(&self, _: Token) -> &Device;
-
-        /// # Safety
-        ///
-        /// As for [`ur_core::Queue::launch`].
-        unsafe fn launch(
-            self,
-            _: Token,
-            kernel: &ur_core::Kernel,
-            grid: Grid,
-            arguments: &[Arg<'_>],
-        ) -> Result<Outcome>;
-    }
-}
-
-macro_rules! launchers {
-    ($([$($generics:tt)*] $launcher:ty, $owner:ident => $outcome:ty;)*) => {$(
-        impl<$($generics)*> Launcher for $launcher {
-            type Outcome = $outcome;
-        }
-
-        impl<$($generics)*> sealed::Launcher<$outcome> for $launcher {
-            fn device(&self, _: sealed::Token) -> &Device {
-                $owner::device(self)
-            }
-
-            unsafe fn launch(
-                self,
-                _: sealed::Token,
-                kernel: &ur_core::Kernel,
-                grid: Grid,
-                arguments: &[Arg<'_>],
-            ) -> Result<$outcome> {
-                // SAFETY: the caller guarantees that the arguments are what the kernel takes, and that
-                // on this grid it touches them only within their bounds and their declared access.
-                unsafe { $owner::launch(self, kernel, grid, arguments) }
-            }
-        }
-    )*};
-}
-
-launchers! {
-    [] &Queue, Queue => ();
-    [R: Outcome] Enqueue<'_, R>, Enqueue => R;
-    [] &mut GraphBuilder, GraphBuilder => ();
-}
-
 impl<'a> Bind<'a> {
     /// A buffer or slice for the variable with this name.
     pub fn name<T: Pod>(name: &'a str, slice: impl Into<Slice<'a, T>>) -> Self {
@@ -207,6 +131,9 @@ impl Kernel {
     /// [given or in a buffer](Groups). If a given dimension is zero, nothing runs, and
     /// the buffers may be empty.
     ///
+    /// The launch goes to a `&queue`, to a `queue.with_event()` or the like, or to a `&mut` of a graph's
+    /// builder or of any other [`Commands`].
+    ///
     /// Arguments for variables that the entry point does not use are ignored. The launch is ordered
     /// against other commands by what the source reads and writes.
     ///
@@ -222,27 +149,27 @@ impl Kernel {
     /// - `InvalidSize` or `Misaligned` if a slice is too small or misaligned for its variable or the grid;
     /// - `Overlap` if a binding that is written overlaps another, or the grid's three `u32`;
     /// - `InvalidGrid` if a global id would not fit a `u32`;
-    /// - any other error of [`Queue::launch`].
+    /// - any other error of [`Queue::launch`](ur_core::Queue::launch).
     ///
     /// An indirect launch whose grid the device cannot run does nothing, and fails later with `InvalidGrid`.
-    pub fn launch<'a, L: Launcher>(
+    pub fn launch<'a, C: Commands>(
         &self,
-        launcher: L,
+        commands: C,
         groups: impl Into<Groups<'a>>,
         binds: &[Bind<'_>],
-    ) -> Result<L::Outcome> {
-        let outcome = self.check_and_launch(launcher, groups.into(), binds);
+    ) -> Result<C::Outcome> {
+        let outcome = self.check_and_launch(commands, groups.into(), binds);
         outcome.map_err(|error| error.with_label("kernel", self.builds[0].aligned.native.label()))
     }
 
-    fn check_and_launch<L: Launcher>(
+    fn check_and_launch<C: Commands>(
         &self,
-        launcher: L,
+        mut commands: C,
         groups: Groups<'_>,
         binds: &[Bind<'_>],
-    ) -> Result<L::Outcome> {
+    ) -> Result<C::Outcome> {
         let Interface { bindings, workgroup_size, immediates, .. } = self.interface();
-        let device = launcher.device(sealed::Token(()));
+        let device = commands.device();
         // The core refuses a kernel that was built for another device.
         let builds =
             self.builds.iter().find(|own| own.device == *device).unwrap_or(&self.builds[0]);
@@ -300,7 +227,7 @@ impl Kernel {
         let grid = Grid::new(groups, build.size.map(|size| size as usize));
         // SAFETY: the generated code checks each index against the sizes that were checked above, writes
         // only the bindings that are passed as written, and has no undefined behaviour, even in a data race.
-        unsafe { launcher.launch(sealed::Token(()), &build.native, grid, &arguments) }
+        unsafe { commands.launch(&build.native, grid, &arguments) }
     }
 
     fn find_slice<'a>(

@@ -51,6 +51,6 @@ pub use interface::{
     AddressSpace, Binding, Dimension, Immediates, Interface, Member, Override, Parts, RuntimeArray,
     SamplerBinding, Scalar, Slot, TextureType, Type,
 };
-pub use kernel::{Bind, Kernel, Launcher};
+pub use kernel::{Bind, Kernel};
 pub use module::{Module, Shader};
 pub use texture::{Addressing, Compare, Filter, Sampler, TexelFormat, Texture, Variable};

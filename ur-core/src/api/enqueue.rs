@@ -170,6 +170,12 @@ impl Enqueue<'_, Event> {
 }
 
 impl<R: Outcome> Enqueue<'_, R> {
+    /// The same settings for one of several commands, each of which has its own times.
+    #[inline]
+    pub(super) fn next_command(&self) -> Self {
+        Self { timing: self.timing.as_ref().map(|_| Timing::new()), ..*self }
+    }
+
     /// As [`Queue::fill`].
     #[inline]
     pub fn fill<'b, T: Pod>(self, target: impl Into<Slice<'b, T>>, value: T) -> Result<R> {

@@ -7,13 +7,14 @@ use bytemuck::Pod;
 
 use super::rect::{device_side, in_bytes};
 use super::{Arg, Device, Kernel, Rect, Slice, call};
-use crate::engine::command::{self, Recording, Side};
+use crate::engine::command::{self, Form, Recording, Side};
 use crate::threads::exit;
 use crate::types::error::Result;
 use crate::types::grid::Grid;
 
 /// Commands for one device, which [`Queue::replay`](crate::Queue::replay) runs in order as one. It
-/// keeps their buffers and kernels alive. Clones are the same graph.
+/// keeps their buffers and kernels alive. Clones are the same graph. For commands that change between
+/// replays, there is [`GraphTemplate`](crate::GraphTemplate).
 ///
 /// ```
 /// # use ur_core::Graph;
@@ -42,7 +43,7 @@ pub struct Graph(pub(crate) Arc<command::Graph>);
 /// ```
 pub struct GraphBuilder {
     device: Device,
-    recording: Recording,
+    pub(super) recording: Recording,
 }
 
 impl Graph {
@@ -145,7 +146,7 @@ impl GraphBuilder {
     ///
     /// Fails if the device is lost, or its driver cannot record the commands.
     pub fn build(self) -> Result<Graph> {
-        let graph = call("graph", || self.recording.finish())?;
+        let graph = call("graph", || self.recording.finish(Form::Native))?;
         exit::register(exit::After::Build);
         Ok(Graph(Arc::new(graph)))
     }

@@ -1,6 +1,7 @@
 //! The safe objects that programs hold. They count elements, turn them into bytes, and call the engine.
 
 mod buffer;
+mod commands;
 mod context;
 mod device;
 mod enqueue;
@@ -12,9 +13,11 @@ mod program;
 mod queue;
 mod rect;
 mod slice;
+mod template;
 mod transfer;
 
 pub use buffer::Buffer;
+pub use commands::Commands;
 pub use context::{Context, ContextOptions};
 pub use device::Device;
 pub use enqueue::{Enqueue, Outcome};
@@ -25,6 +28,7 @@ pub use program::{Arg, Kernel, Program, build_generated};
 pub use queue::{Queue, QueueOptions};
 pub use rect::Rect;
 pub use slice::Slice;
+pub use template::GraphTemplate;
 pub use transfer::{Transfer, TransferError};
 
 use crate::threads::gate;

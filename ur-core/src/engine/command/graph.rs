@@ -33,6 +33,15 @@ pub(crate) struct Graph {
     uses: UsesByAddress,
 }
 
+/// What a recording becomes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// The adapter's own graph, where it can have one.
+    Native,
+    /// A list, which costs the driver nothing to make.
+    List,
+}
+
 /// By the address of each allocation, which is the order of their locks.
 type UsesByAddress = BTreeMap<usize, Uses>;
 
@@ -53,7 +62,6 @@ impl Uses {
     }
 
     fn add(&mut self, access: &Access<'_>) {
-        self.footprints.insert((access.footprint(), access.mode.writes()));
         // The first step on a byte decides whether its old value is needed.
         let range = &access.range();
         let mut changes: Vec<_> = self.modes.gaps(range).map(|gap| (gap, access.mode)).collect();
@@ -86,8 +94,7 @@ impl Destination for &mut Recording {
         let (writes, reads): (Vec<&Access<'_>>, Vec<_>) =
             command.accesses.iter().partition(|access| access.mode.writes());
         for access in reads.into_iter().chain(writes) {
-            let address = ptr::from_ref(access.allocation()).addr();
-            self.uses.entry(address).or_insert_with(|| Uses::new(access)).add(access);
+            self.add_access(access).footprints.insert((access.footprint(), access.mode.writes()));
         }
         if !matches!(command.work, Work::Nothing) {
             self.steps.push(command.work.to_owned());
@@ -101,13 +108,35 @@ impl Recording {
         Self { device: Arc::clone(device), steps: Vec::new(), uses: BTreeMap::new() }
     }
 
-    pub(crate) fn finish(self) -> Result<Graph> {
+    fn add_access(&mut self, access: &Access<'_>) -> &mut Uses {
+        let address = ptr::from_ref(access.allocation()).addr();
+        let uses = self.uses.entry(address).or_insert_with(|| Uses::new(access));
+        uses.add(access);
+        uses
+    }
+
+    /// Adds a replay of `graph` as one step. No adapter records those, so the whole is then a list.
+    pub(crate) fn add_graph(&mut self, graph: &Graph) -> Result<()> {
+        if !Arc::ptr_eq(&graph.device, &self.device) {
+            let (recorded, own) = (graph.device.id(), self.device.id());
+            refuse!(InvalidDevice, "a part of the graph is for {recorded}, but another for {own}");
+        }
+        for (address, uses) in &graph.uses {
+            uses.accesses().for_each(|access| _ = self.add_access(&access));
+            self.uses.entry(*address).and_modify(|own| own.footprints.extend(&uses.footprints));
+        }
+        self.steps.push(Work::Graph(Cow::Owned(Arc::clone(&graph.work))));
+        Ok(())
+    }
+
+    pub(crate) fn finish(self, form: Form) -> Result<Graph> {
         let Self { device, mut steps, uses } = self;
         let driver = &device.driver;
         driver.check_alive()?;
         let counts = save_counts(driver, &mut steps)?;
         let needs_host = steps.iter().any(|step| step.route(driver) == Route::Host);
-        let can_record = !needs_host && !steps.is_empty();
+        let is_flat = !steps.iter().any(|step| matches!(step, Work::Graph(_)));
+        let can_record = form == Form::Native && is_flat && !needs_host && !steps.is_empty();
         let recorder = if can_record { driver.native.record_graph()? } else { None };
         let record = |mut recorder: Box<dyn Recorder>| {
             for step in &steps {

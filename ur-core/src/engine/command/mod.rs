@@ -22,7 +22,7 @@ use std::{mem, ptr};
 
 pub(crate) use copy::{RectSide, Side, copy, copy_rect, write};
 pub(crate) use fill::fill;
-pub(crate) use graph::{Graph, Recording, replay};
+pub(crate) use graph::{Form, Graph, Recording, replay};
 pub(crate) use launch::{Argument, Binding, check_launch, launch, share};
 pub(crate) use map::{MapMode, MapRequest, abandon_map, map, unmap};
 pub(crate) use prepare::{Missing, make_current};

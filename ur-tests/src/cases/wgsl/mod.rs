@@ -22,6 +22,7 @@ mod launch;
 mod memory;
 mod random;
 mod subgroups;
+mod templates;
 mod textures;
 mod types;
 mod vectors;
@@ -54,6 +55,7 @@ pub(super) fn cases() -> Vec<Case> {
         memory::cases(),
         random::cases(),
         subgroups::cases(),
+        templates::cases(),
         textures::cases(),
         types::cases(),
         vectors::cases(),

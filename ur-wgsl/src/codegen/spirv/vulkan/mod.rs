@@ -7,8 +7,8 @@ mod subgroup;
 use std::collections::HashMap;
 
 use spirv::{
-    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, LoopControl, MemoryModel,
-    MemorySemantics, Op as Code, PackedVectorFormat, Scope, StorageClass, Word,
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, LoopControl,
+    MemoryModel, MemorySemantics, Op as Code, PackedVectorFormat, Scope, StorageClass, Word,
 };
 use ur_core::{DeviceKind, Instructions};
 
@@ -36,7 +36,13 @@ pub(in crate::codegen) fn generate(kernel: &Kernel, device: &Description) -> Vec
         false => MemoryModel::GLSL450,
     };
     let (built_ins, matrix_variables) = Default::default();
-    let mut model = Vulkan { kernel, is_cpu: device.kind == DeviceKind::Cpu, memories, built_ins, matrix_variables };
+    let mut model = Vulkan {
+        kernel,
+        is_cpu: device.kind == DeviceKind::Cpu,
+        memories,
+        built_ins,
+        matrix_variables,
+    };
     let function = super::functions(&mut out, &mut model, kernel);
     let interface = out.variables.iter().map(|(id, _)| *id).collect();
     let entry_point =

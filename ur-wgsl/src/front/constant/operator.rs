@@ -17,7 +17,11 @@ pub(super) fn call(call: &Call<'_>) -> Outcome<Vec<Number>> {
         Remainder if call.scalar.is_integer() => {
             call.each(|[a, b]| (a / b).fit(call.scalar).map(|_| a % b))
         }
-        Remainder => arithmetic(|a, b| a % b),
+        // The specification's formula, which rounds at each step.
+        Remainder => call.each(|[a, b]| {
+            let whole = Number::Float((a / b).fit(call.scalar)?.float().trunc());
+            Ok(a - (b * whole).fit(call.scalar)?)
+        }),
         Equal => compare(Number::eq),
         NotEqual => compare(Number::ne),
         Less => compare(Number::lt),

@@ -90,6 +90,9 @@ impl Description {
             accesses: Accesses::Wide,
             has_aligned_bindings: self.has_aligned_bindings,
             unroll_budget: UNROLL_BUDGET,
+            // The time that lavapipe 22 takes to build accesses to private memory, or loops over it,
+            // grows with the square of their number.
+            max_selected_cells: if quirks.contains(Quirks::SHORT_LOOPS) { 32 } else { 4 },
             unrolls_partly: self.kind != DeviceKind::Cpu,
             // A function could not read the hidden zero, and that driver inlines everything anyway.
             has_calls: !quirks.contains(Quirks::FOLDED_ZEROS),

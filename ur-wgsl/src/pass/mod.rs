@@ -14,6 +14,7 @@ mod profile;
 mod promote;
 mod prune;
 mod retype;
+mod select;
 mod share;
 mod simplify;
 mod structure;
@@ -45,6 +46,7 @@ pub(crate) enum Pass {
     Promote,
     Prune,
     FlattenWorkgroup,
+    SelectCells,
     ExpandMatrices,
     Fuse,
     WidenHalves,
@@ -69,7 +71,7 @@ const PIPELINE: &[Pass] = {
     use Pass::*;
     &[
         // Code for any device.
-        FlattenWorkgroup, Unroll, Promote, Unroll, Promote, Hoist, UnrollPartly, Prune,
+        FlattenWorkgroup, SelectCells, Unroll, Promote, Unroll, Promote, Hoist, UnrollPartly, Prune,
         // Code of the instructions that this one has.
         ExpandMatrices, Fuse, WidenHalves, Expand, Simplify, Prune, Fuse,
         // Its layout in memory.
@@ -89,6 +91,7 @@ impl Pass {
                     && kernel.size[0] < kernel.items()
                     && (kernel.uses_subgroups() || kernel.uses(Ty::is_matrix))
             }
+            Self::SelectCells => profile.max_selected_cells > 0,
             Self::UnrollPartly => profile.unrolls_partly,
             Self::ExpandMatrices => kernel.uses(Ty::is_matrix),
             Self::Fuse => has(Instructions::FMA),
@@ -110,6 +113,7 @@ impl Pass {
         match self {
             Self::Unroll => simplify::simplify(kernel, profile, Unrolling::Fully),
             Self::UnrollPartly => simplify::simplify(kernel, profile, Unrolling::Partly),
+            Self::SelectCells => select::select_cells(kernel, profile),
             Self::Hoist => hoist::hoist(kernel),
             Self::Simplify => simplify::simplify(kernel, profile, Unrolling::Never),
             Self::Promote => promote::promote(kernel),
@@ -169,7 +173,11 @@ pub(crate) fn optimise_for_any_device(kernel: &Kernel) -> Kernel {
     let (mut kernel, profile) =
         (kernel.clone(), Profile { unroll_budget: UNROLL_BUDGET, ..Profile::default() });
     let passes = PIPELINE.iter().skip(1).take_while(|&&pass| pass != Pass::ExpandMatrices);
-    passes.for_each(|pass| pass.run(&mut kernel, &profile));
+    for pass in passes {
+        if pass.applies(&kernel, &profile) {
+            pass.run(&mut kernel, &profile);
+        }
+    }
     kernel
 }
 

@@ -32,6 +32,8 @@ pub(crate) struct Profile {
     /// The most operations that unrolling may make of a loop. One that indexes a small private
     /// array may become four times as many, as the array can then be in registers.
     pub(crate) unroll_budget: usize,
+    /// The most cells of a private array among which a run-time index chooses in registers.
+    pub(crate) max_selected_cells: usize,
     /// Whether small loops run several iterations at a time, so that their loads overlap.
     pub(crate) unrolls_partly: bool,
     /// Whether the target has `Call`. Even so, only a kernel that is too large to inline keeps any.

@@ -11,9 +11,9 @@ use crate::ir::{Address, Builder, Kernel, Memory, Op, Space, StmtKind, Ty, Value
 /// registers.
 const MAX_PROMOTED_BYTES: u32 = 1024;
 
-/// For each memory, whether unrolling may let it be promoted: it is small and private, and no index into
-/// it depends on an input or on memory outside the item.
-pub(super) fn promotable(kernel: &Kernel) -> Vec<bool> {
+/// For each value, whether it depends on an input or on memory outside the item, so that no unrolling
+/// can make it a constant.
+pub(super) fn unknown_values(kernel: &Kernel) -> Vec<bool> {
     let mut unknown = Vec::new();
     let is_own = |at: &Address| {
         matches!(kernel.memories[at.memory].space, Space::Private | Space::Constant(_))
@@ -25,7 +25,13 @@ pub(super) fn promotable(kernel: &Kernel) -> Vec<bool> {
         }
         _ => {}
     });
-    let is_unknown = Flow::forward(kernel).reached_from(unknown);
+    Flow::forward(kernel).reached_from(unknown)
+}
+
+/// For each memory, whether unrolling may let it be promoted: it is small and private, and no index into
+/// it is unknown.
+pub(super) fn promotable(kernel: &Kernel) -> Vec<bool> {
+    let is_unknown = unknown_values(kernel);
     let mut promotable: Vec<_> = kernel.memories.iter().map(is_small_and_private).collect();
     kernel.walk(|statement| {
         if let Some(at) = statement.address() {

@@ -171,6 +171,12 @@ impl Simplifier<'_> {
             }
             fill(this)
         });
+        if let Flow::Exits = flow {
+            // The end of the body is never reached, so it runs once.
+            let (start, mark) = (self.out.len(), self.facts.mark());
+            self.out.extend(body);
+            return self.close(label, start, mark, flow);
+        }
         let ends = breaks_to(&body, label);
         self.push(StmtKind::Loop(label, body));
         match flow {

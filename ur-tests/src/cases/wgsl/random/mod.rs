@@ -53,7 +53,12 @@ fn language(seed: u64, features: Features) -> Language {
     );
     scalars.extend(has(5, Features::F64).then_some(Scalar::F64));
     let subgroups = seed % 7 < 3 && features.contains(Features::SUBGROUPS);
-    Language { scalars, subgroups, extensions: seed % 11 % 2 == 0, indexed_atomics: true }
+    Language {
+        scalars,
+        subgroups,
+        extensions: (seed % 11).is_multiple_of(2),
+        indexed_atomics: true,
+    }
 }
 
 fn check(subject: &Subject, seed: u64) -> Checked {

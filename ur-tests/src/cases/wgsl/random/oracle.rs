@@ -51,6 +51,7 @@ fn check(device: &Device, program: &Program) -> Checked {
 }
 
 #[test]
+#[ignore = "Debian's lavapipe takes minutes over naga's code, so scripts/test runs this on Mesa 26"]
 fn the_model_agrees_with_the_code_that_naga_generates() {
     let vulkan = "vulkan".parse().and_then(|vulkan: Selector| vulkan.devices());
     let Some(devices) = crate::if_installed(vulkan.map(Some)).unwrap() else { return };

@@ -97,6 +97,7 @@ impl Description {
             // A function could not read the hidden zero, and that driver inlines everything anyway.
             has_calls: !quirks.contains(Quirks::FOLDED_ZEROS),
             has_driver_compiler: true,
+            loops_over_items: self.kind == DeviceKind::Cpu,
             assumes_loops_end: true,
             quirks: *quirks,
             indirect: self.indirect,

@@ -24,6 +24,10 @@ pub(super) fn read_grid(kernel: &mut Kernel, profile: &Profile) {
             append(&builder, body, counts, None);
         } else {
             for_each_group(&builder, counts, most_groups, |id| {
+                if profile.loops_over_items {
+                    // With the id's arithmetic in the same loop over the items, PoCL takes twice as long.
+                    builder.push(StmtKind::Barrier { storage: false });
+                }
                 append(&builder, body, counts, Some(id));
             });
         }

@@ -40,6 +40,8 @@ pub(crate) struct Profile {
     pub(crate) has_calls: bool,
     /// Whether the code goes to a driver's compiler, which may assume that there is no data race.
     pub(crate) has_driver_compiler: bool,
+    /// Whether that compiler makes the code between two barriers a loop over the items, as a CPU's does.
+    pub(crate) loops_over_items: bool,
     /// Whether the kernel format leaves an endless loop undefined.
     pub(crate) assumes_loops_end: bool,
     /// Whether a `Break` can leave only the innermost block or loop, or the function.

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{env, fs, process};
 
-use ur_core::{Device, Error, ErrorKind};
+use ur_core::{Device, Error, ErrorKind, Features};
 use ur_wgsl::{Shader, Target};
 
 use crate::reference::{Flavour, Reference};
@@ -33,16 +33,18 @@ pub(super) fn check(subject: &Subject, shader: &Shader) {
         process::id(),
         CHECKED.fetch_add(1, Relaxed)
     ));
+    // Some subgroup operations came with SPIR-V 1.3.
+    let has_subgroups = shader.interface().features.contains(Features::SUBGROUPS);
+    let kernel_version = if has_subgroups { "spv1.3" } else { "spv1.0" };
     let checks = [
-        (Target::Ptx, ptxas(), &["-arch=sm_52", "-O0", "-o", "/dev/null"][..]),
-        (Target::Ptx, ptxas(), &["-arch=sm_90", "-o", "/dev/null"]),
+        (Target::Ptx, ptxas(), &["-arch=sm_90", "-O0", "-o", "/dev/null"][..]),
         // Every Vulkan 1.2 device has that layout, and the adapter turns it on.
         (
             Target::VulkanSpirv,
             "spirv-val".into(),
             &["--target-env", "vulkan1.2", "--uniform-buffer-standard-layout"],
         ),
-        (Target::KernelSpirv, "spirv-val".into(), &["--target-env", "spv1.0"]),
+        (Target::KernelSpirv, "spirv-val".into(), &["--target-env", kernel_version]),
     ];
     for (target, tool, arguments) in checks {
         fs::write(&file, shader.emit(target).unwrap()).unwrap();

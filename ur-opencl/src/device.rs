@@ -76,6 +76,10 @@ impl Device {
             Features::INT64_ATOMICS,
             has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
         );
+        // Quirk `conditional barriers`: PoCL 3.1. Shown by
+        // `wgsl/items_that_return_after_the_last_barrier_skip_the_rest`.
+        let is_pocl = platform == "Portable Computing Language";
+        info.architecture.quirks.set(ur_core::Quirks::CONDITIONAL_BARRIERS, is_pocl);
         if platform == NVIDIA_PLATFORM && has("cl_nv_device_attribute_query") {
             // The driver takes PTX as a program's binary, and PTX has what its OpenCL C lacks.
             info.features |= Features::PTX | Features::SUBGROUPS;

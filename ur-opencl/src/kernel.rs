@@ -115,6 +115,12 @@ fn describe(device: Device, native: &owned::Kernel) -> Result<KernelInfo, ClErro
     let mut info = KernelInfo::new(Some((0..count).map(parameter).collect()), largest, preferred);
     info.required_group = required.map(|sizes| sizes.map(|size| size as u32));
     info.local_bytes = ask(kernel::CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong();
+    // Quirk `reserved local`: NVIDIA's 580 counts up to 16 bytes of its own, for which it has room
+    // beyond its stated limit. Shown by `wgsl/the_most_workgroup_memory`.
+    let stated = device.local_mem_size()?;
+    if device.wrap_size_nv().is_ok() && info.local_bytes <= stated + 16 {
+        info.local_bytes = info.local_bytes.min(stated);
+    }
     info.private_bytes = ask(kernel::CL_KERNEL_PRIVATE_MEM_SIZE).map_or(0, u64::from);
     (info.group_multiple, info.takes_addresses, info.takes_offset) = (Some(multiple), true, true);
     Ok(info)

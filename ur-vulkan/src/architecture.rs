@@ -52,6 +52,8 @@ pub(crate) fn describe(
     architecture.quirks.set(Quirks::FOLDED_ZEROS, is_old_lavapipe);
     // Quirk `double rounding`: lavapipe 22.3 and 26.2. Shown by `wgsl/arithmetic_of_f64`.
     architecture.quirks.set(Quirks::DOUBLE_ROUNDING, is_lavapipe);
+    // Quirk `shallow nesting`: the same. Shown by `wgsl/deep_nesting_gives_its_result_or_is_refused`.
+    architecture.quirks.set(Quirks::SHALLOW_NESTING, is_lavapipe);
     architecture
 }
 

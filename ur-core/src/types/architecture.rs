@@ -89,6 +89,10 @@ bitflags::bitflags! {
         const FOLDED_ZEROS = 1 << 1;
         /// It rounds an `f64` to a whole number wrongly at ties, or loses the sign of zero.
         const DOUBLE_ROUNDING = 1 << 2;
+        /// It silently ignores conditions and loops that are nested more than 80 deep.
+        const SHALLOW_NESTING = 1 << 3;
+        /// After a barrier that is under a condition, all items take the first item's branches.
+        const CONDITIONAL_BARRIERS = 1 << 4;
     }
 }
 

@@ -8,14 +8,17 @@ mod ptx;
 mod spirv;
 mod target;
 
-use ur_core::{HostKernel, Source};
+use ur_core::{HostKernel, Quirks, Source};
 
 pub(crate) use self::description::Description;
 pub use self::target::Target;
-use crate::front::{CompileResult, fail};
-use crate::ir::{Kernel, Space};
+use crate::front::{CompileResult, Diagnostic, fail};
+use crate::ir::{Kernel, Space, Stmt, StmtKind};
 use crate::limits::{GROUP_PRIVATE_BYTES, PRIVATE_BYTES};
 use crate::pass::{self, Usage};
+
+/// The deepest nesting that is given to a driver which ignores what is beyond 80. It adds some itself.
+const MAX_SHALLOW_NESTING: usize = 72;
 
 /// A kernel's code for one description of a device, and what its launches must know.
 pub(crate) struct Code {
@@ -79,6 +82,14 @@ pub(crate) fn generate(lowered: &Kernel, device: &Description) -> CompileResult<
             "on this device an item needs {bytes} bytes of private memory, but the limit is {most}"
         );
     }
+    if device.architecture.quirks.contains(Quirks::SHALLOW_NESTING)
+        && nesting(&kernel) > MAX_SHALLOW_NESTING
+    {
+        let what = format!(
+            "on this device, control flow that nests more than {MAX_SHALLOW_NESTING} deep is"
+        );
+        return Err(Diagnostic::unsupported(kernel.span, &what));
+    }
     Ok(Code {
         form: form(&kernel, device)?,
         size: kernel.size,
@@ -118,6 +129,27 @@ fn form(kernel: &Kernel, device: &Description) -> CompileResult<Form> {
         Target::VulkanSpirv => Form::VulkanSpirv(spirv::vulkan(kernel, device)),
         Target::KernelSpirv => Form::KernelSpirv(spirv::kernel(kernel)),
     })
+}
+
+/// How deep the kernel's branches, blocks and loops nest once its calls are inlined.
+fn nesting(kernel: &Kernel) -> usize {
+    fn depth(list: &[Stmt], functions: &[usize]) -> usize {
+        let of = |statement: &Stmt| match statement.kind {
+            StmtKind::Call(callee) => functions[callee],
+            _ if !statement.is_compound() => 0,
+            _ => {
+                1 + statement
+                    .lists()
+                    .map(|inner| depth(inner, functions))
+                    .into_iter()
+                    .fold(0, usize::max)
+            }
+        };
+        list.iter().map(of).fold(0, usize::max)
+    }
+    let mut depths = Vec::new();
+    kernel.bodies().for_each(|body| depths.push(depth(body, &depths)));
+    depths[kernel.functions.len()]
 }
 
 /// The offset of each workgroup memory in one block that holds them all, and that block's size.

@@ -3,6 +3,7 @@
 //! bounds.
 
 mod alignment;
+mod converge;
 mod expand;
 mod flow;
 mod fuse;
@@ -60,6 +61,7 @@ pub(crate) enum Pass {
     BoundLoops,
     DetectCutLoops,
     HideZeros,
+    Converge,
     LoadIndicesOnce,
     Structure,
 }
@@ -77,7 +79,7 @@ const PIPELINE: &[Pass] = {
         // Its layout in memory.
         SharePrivate, MoveTables, Vectorize, Retype, ZeroWorkgroup, ReadGrid, Simplify, Prune,
         // What its driver needs.
-        BoundLoops, DetectCutLoops, HideZeros, LoadIndicesOnce, Structure,
+        BoundLoops, DetectCutLoops, HideZeros, Converge, LoadIndicesOnce, Structure,
     ]
 };
 
@@ -101,6 +103,7 @@ impl Pass {
             Self::ReadGrid => profile.indirect.is_some(),
             Self::BoundLoops => profile.assumes_loops_end,
             Self::DetectCutLoops => profile.quirks.contains(Quirks::SHORT_LOOPS),
+            Self::Converge => profile.quirks.contains(Quirks::CONDITIONAL_BARRIERS),
             Self::HideZeros => profile.quirks.contains(Quirks::FOLDED_ZEROS),
             Self::LoadIndicesOnce => profile.has_driver_compiler,
             Self::Structure => profile.is_structured,
@@ -131,6 +134,7 @@ impl Pass {
             Self::ReadGrid => indirect::read_grid(kernel, profile),
             Self::BoundLoops => guard::bound_loops(kernel),
             Self::DetectCutLoops => guard::detect_cut_loops(kernel),
+            Self::Converge => converge::converge(kernel),
             Self::HideZeros => guard::hide_zeros(kernel),
             Self::LoadIndicesOnce => guard::load_indices_once(kernel),
             Self::Structure => structure::structure(kernel),

@@ -1,8 +1,8 @@
 //! The calling convention: bindings at any offset, grids in parts, hidden arguments of any size, and
 //! kernels that fail their launch. Each case that can runs on a queue and in a graph.
 
-use ur_core::{Access, BufferOptions, Context, Graph, Queue, Quirks};
-use ur_wgsl::{Bind, Kernel};
+use ur_core::{Access, BufferOptions, Context, ErrorKind, Graph, Queue, Quirks};
+use ur_wgsl::{Bind, Kernel, Module};
 
 use super::{build, filled, kernel};
 use crate::case::{Checked, named};
@@ -18,6 +18,7 @@ pub(super) fn cases() -> Vec<Case> {
         a_grid_in_parts_is_one_command,
         many_bindings_and_the_most_immediate_data,
         a_long_loop_gives_its_result_or_fails,
+        deep_nesting_gives_its_result_or_is_refused,
         a_refusal_names_the_binding_or_the_device,
         constants_outlive_the_context_of_their_kernel,
     ];
@@ -196,6 +197,39 @@ fn a_long_loop_gives_its_result_or_fails(subject: &Subject) -> Checked {
         refused("finish", error.kind().code(), queue.finish())?;
         refused("the other queue's finish", code::FAILED_EVENT, other.finish())?;
         queue.fill(&state, 0)?;
+    }
+    Ok(())
+}
+
+fn deep_nesting_gives_its_result_or_is_refused(subject: &Subject) -> Checked {
+    let [queue] = subject.queues()?;
+    let is_shallow = queue.device().info().architecture.quirks.contains(Quirks::SHALLOW_NESTING);
+    for depth in [64, 100] {
+        let levels: String =
+            (0..depth).map(|level| format!("if limit > {level} {{ count++; ")).collect();
+        let source = format!(
+            "@group(0) @binding(0) var<storage, read_write> limits: array<u32, 4>;
+            @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) {{
+                let limit = limits[i];
+                var count = 0u;
+                {levels}{}
+                limits[i] = count;
+            }}",
+            "}".repeat(depth as usize)
+        );
+        let built = Module::new(&source)?.kernel(queue.context(), "main");
+        if is_shallow && depth > 80 {
+            refused("a kernel that nests too deeply", ErrorKind::Unsupported.code(), built)?;
+            continue;
+        }
+        let limits = [3, depth - 10, depth - 1, depth + 5];
+        let counts = filled(&queue, &limits)?;
+        built?.launch(&queue, [1], &[Bind::name("limits", &counts)])?;
+        same(
+            "the levels entered",
+            &queue.read_vec(&counts)?,
+            &limits.map(|limit: u32| limit.min(depth)),
+        )?;
     }
     Ok(())
 }

@@ -19,12 +19,17 @@ fn device(name: &str) -> Description {
     match name {
         "lavapipe-22" => {
             vulkan.architecture.instructions = Instructions::F16;
-            vulkan.architecture.quirks = Quirks::all();
+            vulkan.architecture.quirks = Quirks::SHORT_LOOPS | Quirks::FOLDED_ZEROS;
         }
         "ptx-indirect" | "vulkan-indirect" => {
             let is_native = name == "vulkan-indirect";
             let indirect = Some(Indirect { most_groups: [1000, 2000, 3000], is_native });
             return Description { indirect, ..if is_native { vulkan } else { device("ptx") } };
+        }
+        "pocl" => {
+            let mut pocl = Description::typical(Target::OpenClC);
+            pocl.architecture.quirks = Quirks::CONDITIONAL_BARRIERS;
+            return pocl;
         }
         "lavapipe-26" => {
             vulkan.subgroup_size = Some(8);

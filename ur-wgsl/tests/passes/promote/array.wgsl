@@ -4,7 +4,7 @@
 @compute @workgroup_size(8)
 fn main(@builtin(local_invocation_index) i: u32) {
     var fixed: array<u32, 2>;
-    var indexed: array<u32, 2>;
+    var indexed: array<u32, 5>;
     for (var k = 0; k < 2; k++) {
         if out[k] > 0 { fixed[k] = i; }
     }

@@ -4,7 +4,7 @@
 @compute @workgroup_size(8)
 fn main(@builtin(local_invocation_index) i: u32) {
     let unused = i * 7;
-    var unread: array<u32, 2>;
+    var unread: array<u32, 5>;
     unread[i] = 1;
     var kept = 5u;
     kept = 6;

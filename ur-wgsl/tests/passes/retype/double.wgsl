@@ -5,6 +5,6 @@ enable wgpu_f64;
 
 @compute @workgroup_size(8)
 fn main(@builtin(local_invocation_index) i: u32) {
-    var both = array(out, out);
-    out = both[i];
+    var cells = array(out, 1, 2, 3, 4);
+    out = cells[i];
 }

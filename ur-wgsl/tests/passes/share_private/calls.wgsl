@@ -2,8 +2,8 @@
 @group(0) @binding(0) var<storage, read_write> out: array<u32, 8>;
 
 fn pick(at: u32) -> u32 {
-    var both = array(at, out[1]);
-    return both[at];
+    var cells = array(at, 1, 2, 3, out[1]);
+    return cells[at];
 }
 
 @compute @workgroup_size(8)

@@ -42,6 +42,11 @@ fn misuse(message: String) -> anyhow::Error {
 
 /// Runs the subcommand. Only a worker of `ur conform` has a status of its own.
 fn run(Arguments { backend, json, command }: Arguments) -> Result<ExitCode> {
+    if matches!(command, Command::Conform(_) | Command::Soak(_) | Command::Bench { .. }) {
+        // These are to test and time the compiler, and their kernels would crowd out the user's.
+        // SAFETY: the program has started no other thread yet.
+        unsafe { std::env::set_var("UR_CACHE_DIR", "off") };
+    }
     let selector = || backend.clone().map_or_else(Selector::from_env, Ok);
     let outcome = match command {
         Command::Devices => devices::run(&selector()?, json),

@@ -34,7 +34,7 @@ mod types;
 /// The calling convention of generated kernels. Only `ur-wgsl` uses it, and it is not stable.
 #[doc(hidden)]
 pub mod generated {
-    pub use crate::api::build_generated as build;
+    pub use crate::api::{build_cached, build_generated as build};
     pub use crate::types::convention::{Convention, Indirect, Report, lead_bytes};
 }
 

@@ -7,7 +7,7 @@ use std::ptr::{self, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ur_core::adapter::{self, Code};
+use ur_core::adapter::{self, Binary, Code};
 use ur_core::{ErrorKind, Features, Result, Source};
 use ur_cuda_sys::{self as sys, CUjit_option, CUjitInputType, CUmodule};
 
@@ -47,7 +47,11 @@ unsafe impl Send for Module {}
 // SAFETY: the driver lets several threads use a module at once.
 unsafe impl Sync for Module {}
 
-pub(crate) struct Program(Arc<Module>);
+pub(crate) struct Program {
+    module: Arc<Module>,
+    /// The cubin that the module was loaded from, if a cache wants it.
+    cubin: Option<Vec<u8>>,
+}
 
 impl Program {
     pub(crate) fn build(
@@ -79,15 +83,24 @@ impl Program {
             keys: [sys::CU_JIT_ERROR_LOG_BUFFER, sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES],
             values: [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)],
         };
-        // SAFETY: the context is current, and the log outlives the calls.
+        // SAFETY: the context is current, the log outlives the calls, and a cached cubin is whole.
         let loaded = context.enter(|| unsafe {
-            match linkage {
-                Linkage::Standalone => load(&image, &mut options),
-                Linkage::DeviceRuntime => link_and_load(&image, &mut options),
+            match (source.binary(), linkage) {
+                (Binary::Cached(cubin), _) => Ok((load(cubin, &mut options)?, None)),
+                (Binary::Unwanted, Linkage::Standalone) => {
+                    Ok((load(&image.bytes, &mut options)?, None))
+                }
+                (binary, _) => {
+                    let (module, cubin) = link_and_load(&image, launches_kernels, &mut options)?;
+                    Ok((module, cubin.filter(|_| matches!(binary, Binary::Wanted))))
+                }
             }
         });
         match loaded {
-            Ok(handle) => Ok(Self(Arc::new(Module { context: Arc::clone(context), handle }))),
+            Ok((handle, cubin)) => Ok(Self {
+                module: Arc::new(Module { context: Arc::clone(context), handle }),
+                cubin,
+            }),
             Err(error) if error.kind() == ErrorKind::Driver => {
                 let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
                 Err(adapter::build_failure(error, &log))
@@ -105,24 +118,31 @@ struct JitOptions {
 
 /// # Safety
 ///
-/// A context is current, and the log buffer of `options` is alive.
-unsafe fn load(image: &Image, options: &mut JitOptions) -> Result<CUmodule> {
+/// A context is current, and the log buffer of `options` is alive. The image is a whole binary, or text
+/// that ends in a zero byte.
+unsafe fn load(image: &[u8], options: &mut JitOptions) -> Result<CUmodule> {
     let (keys, values) = (options.keys.as_mut_ptr(), options.values.as_mut_ptr());
     let mut module = null_mut();
-    // SAFETY: the image is whole and ends in a zero byte, and there are two keys and two values.
-    unsafe {
-        call!(cuModuleLoadDataEx(&mut module, image.bytes.as_ptr().cast(), 2, keys, values))
-    }?;
+    // SAFETY: the caller guarantees that the image is whole, and there are two keys and two values.
+    unsafe { call!(cuModuleLoadDataEx(&mut module, image.as_ptr().cast(), 2, keys, values)) }?;
     Ok(module)
 }
 
+/// Returns the module and its cubin, which only the driver's linker gives out.
+///
 /// # Safety
 ///
 /// A context is current, and the log buffer of `options` is alive.
 #[rustfmt::skip]
-unsafe fn link_and_load(image: &Image, options: &mut JitOptions) -> Result<CUmodule> {
-    let runtime = nvrtc::device_runtime().unwrap_or_default().into_os_string();
-    let runtime = CString::new(runtime.into_encoded_bytes()).unwrap_or_default();
+unsafe fn link_and_load(
+    image: &Image,
+    needs_runtime: bool,
+    options: &mut JitOptions,
+) -> Result<(CUmodule, Option<Vec<u8>>)> {
+    let runtime = needs_runtime.then(|| {
+        let path = nvrtc::device_runtime().unwrap_or_default().into_os_string();
+        CString::new(path.into_encoded_bytes()).unwrap_or_default()
+    });
     let (data, data_size) = (image.bytes.as_ptr().cast_mut().cast(), image.bytes.len());
     let (mut link, mut cubin, mut cubin_size, mut module) = (null_mut(), null_mut(), 0, null_mut());
     // SAFETY: the driver only reads the image, and the link owns the cubin until it is destroyed.
@@ -130,21 +150,29 @@ unsafe fn link_and_load(image: &Image, options: &mut JitOptions) -> Result<CUmod
         call!(cuLinkCreate_v2(2, options.keys.as_mut_ptr(), options.values.as_mut_ptr(), &mut link))?;
         let mut steps = || {
             call!(cuLinkAddData_v2(link, image.input_type, data, data_size, c"source".as_ptr(), 0, null_mut(), null_mut()))?;
-            call!(cuLinkAddFile_v2(link, sys::CU_JIT_INPUT_LIBRARY, runtime.as_ptr(), 0, null_mut(), null_mut()))?;
+            if let Some(runtime) = &runtime {
+                call!(cuLinkAddFile_v2(link, sys::CU_JIT_INPUT_LIBRARY, runtime.as_ptr(), 0, null_mut(), null_mut()))?;
+            }
             call!(cuLinkComplete(link, &mut cubin, &mut cubin_size))?;
             call!(cuModuleLoadData(&mut module, cubin))
         };
         let loaded = steps();
+        let has_cubin = loaded.is_ok() && !cubin.is_null();
+        let copy = has_cubin.then(|| std::slice::from_raw_parts(cubin.cast::<u8>(), cubin_size).to_vec());
         // To fail because of this call would leak the module.
         sys::cuLinkDestroy(link);
-        loaded.map(|()| module)
+        loaded.map(|()| (module, copy))
     }
 }
 
 impl adapter::Program for Program {
     fn kernel(&self, name: &str) -> Result<Option<Arc<dyn adapter::Kernel>>> {
-        let kernel = Kernel::find(&self.0, &CString::new(name).unwrap_or_default())?;
+        let kernel = Kernel::find(&self.module, &CString::new(name).unwrap_or_default())?;
         Ok(kernel.map(|kernel| Arc::new(kernel) as _))
+    }
+
+    fn binary(&self) -> Option<Vec<u8>> {
+        self.cubin.clone()
     }
 }
 

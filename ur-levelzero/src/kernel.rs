@@ -8,7 +8,9 @@ use std::ptr::{self, null, null_mut};
 use std::sync::{Arc, Mutex};
 
 use level_zero_sys as ze;
-use ur_core::adapter::{self, Argument, Code, KernelInfo, Launch, Parameter, downcast, lock};
+use ur_core::adapter::{
+    self, Argument, Binary, Code, KernelInfo, Launch, Parameter, downcast, lock,
+};
 use ur_core::{Error, ErrorKind, Result, Source};
 
 use crate::context::Context;
@@ -42,9 +44,11 @@ unsafe impl Sync for Kernel {}
 
 impl Program {
     pub(crate) fn build(context: &Arc<Context>, source: &Source<'_>) -> Result<Self> {
-        let (format, bytes) = match source.code() {
-            Code::KernelSpirv(bytes) => (ze::ZE_MODULE_FORMAT_IL_SPIRV, bytes),
-            Code::DriverBinary(bytes) => (ze::ZE_MODULE_FORMAT_NATIVE, bytes),
+        let (format, bytes) = match (source.binary(), source.code()) {
+            (Binary::Cached(bytes), _) | (_, Code::DriverBinary(bytes)) => {
+                (ze::ZE_MODULE_FORMAT_NATIVE, bytes)
+            }
+            (_, Code::KernelSpirv(bytes)) => (ze::ZE_MODULE_FORMAT_IL_SPIRV, bytes),
             _ => return Err(adapter::lacks("compiler for this source")),
         };
         let options = CString::new(source.options()).unwrap_or_default();
@@ -124,6 +128,17 @@ impl adapter::Program for Program {
         kernel.info.group_multiple = Some(properties.maxSubgroupSize).filter(|&size| size > 0);
         (kernel.info.takes_addresses, kernel.info.takes_offset) = (true, true);
         Ok(Some(Arc::new(kernel)))
+    }
+
+    fn binary(&self) -> Option<Vec<u8>> {
+        let mut size = 0;
+        // SAFETY: the module is alive, and `bytes` has the size that the driver asked for.
+        unsafe {
+            call!(zeModuleGetNativeBinary(self.0.handle, &mut size, null_mut())).ok()?;
+            let mut bytes = vec![0; size];
+            call!(zeModuleGetNativeBinary(self.0.handle, &mut size, bytes.as_mut_ptr())).ok()?;
+            Some(bytes)
+        }
     }
 }
 

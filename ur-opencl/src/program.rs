@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use cl3::error_codes::CL_INVALID_KERNEL_NAME;
 use cl3::program::{
-    CL_PROGRAM_BUILD_LOG, CL_PROGRAM_KERNEL_NAMES, build_program, create_program_with_binary,
-    create_program_with_il, create_program_with_source, get_program_build_info, get_program_info,
+    CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG, CL_PROGRAM_KERNEL_NAMES, build_program,
+    create_program_with_binary, create_program_with_il, create_program_with_source,
+    get_program_build_info, get_program_info,
 };
-use ur_core::adapter::{self, Code};
+use ur_core::adapter::{self, Binary, Code};
 use ur_core::{Features, Result, Source};
 
 use crate::context::Context;
@@ -88,7 +89,14 @@ impl Program {
                 options = format!("{options} {VERSION_2}");
             }
         }
-        let build_with = |options: &str| owned::Program::build(context, source.code(), options);
+        let code = match (source.binary(), source.code()) {
+            // NVIDIA's binary is the same PTX again.
+            (Binary::Cached(bytes), code) if !matches!(code, Code::Ptx(_)) => {
+                Code::DriverBinary(bytes)
+            }
+            (_, code) => code,
+        };
+        let build_with = |options: &str| owned::Program::build(context, code, options);
         let with_argument_info =
             format!("{options} {}", if is_text { "-cl-kernel-arg-info" } else { "" });
         let native = match build_with(&with_argument_info) {
@@ -115,5 +123,11 @@ impl adapter::Program for Program {
     fn kernel_names(&self) -> Option<Vec<String>> {
         let names = get_program_info(self.native.get(), CL_PROGRAM_KERNEL_NAMES).ok()?;
         Some(String::from(names).split_terminator(';').map(String::from).collect())
+    }
+
+    fn binary(&self) -> Option<Vec<u8>> {
+        // PoCL runs its compiler for this query.
+        let query = || get_program_info(self.native.get(), CL_PROGRAM_BINARIES);
+        Vec::<Vec<u8>>::from(ur_system::preserving_handlers(query).ok()?).pop()
     }
 }

@@ -11,7 +11,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use ash::vk;
 use rspirv::spirv::Capability;
 use smallvec::SmallVec;
-use ur_core::adapter::{self, Argument, Code, KernelInfo, Launch, Parameter, downcast, lock, log};
+use ur_core::adapter::{
+    self, Argument, Binary, Code, KernelInfo, Launch, Parameter, downcast, lock, log,
+};
 use ur_core::{Error, ErrorKind, Result, Source};
 
 use crate::batch::TABLE_PAGE;
@@ -29,12 +31,17 @@ use crate::run_time::{Cost, RunTimes};
 struct Module {
     context: Arc<Context>,
     handle: vk::ShaderModule,
+    /// Holds the pipelines of this module alone. It is null unless the build is cached.
+    cache: vk::PipelineCache,
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // SAFETY: this value owns the module, and pipelines do not need it once they are compiled.
-        unsafe { self.context.native.destroy_shader_module(self.handle, None) }
+        // SAFETY: this value owns both handles, and pipelines do not need them once they are compiled.
+        unsafe {
+            self.context.native.destroy_pipeline_cache(self.cache, None);
+            self.context.native.destroy_shader_module(self.handle, None);
+        }
     }
 }
 
@@ -57,7 +64,21 @@ impl Program {
         check_16_bit_access(&declarations, &context.physical.features)?;
         // SAFETY: whoever made the source guarantees that it is valid for the device.
         let handle = unsafe { pipeline::create_module(&context.native, &code) }?;
-        Ok(Self { module: Arc::new(Module { context: Arc::clone(context), handle }), entry_points })
+        let mut module =
+            Module { context: Arc::clone(context), handle, cache: vk::PipelineCache::null() };
+        let info = match source.binary() {
+            Binary::Unwanted => None,
+            Binary::Wanted => Some(vk::PipelineCacheCreateInfo::default()),
+            Binary::Cached(bytes) => {
+                Some(vk::PipelineCacheCreateInfo::default().initial_data(bytes))
+            }
+        };
+        if let Some(info) = info {
+            // SAFETY: the data is empty, or is what `vkGetPipelineCacheData` gave.
+            let cache = unsafe { context.native.create_pipeline_cache(&info, None) };
+            module.cache = cache.check("vkCreatePipelineCache")?;
+        }
+        Ok(Self { module: Arc::new(module), entry_points })
     }
 }
 
@@ -100,6 +121,15 @@ impl adapter::Program for Program {
             kernel.pipeline(size)?;
         }
         Ok(Some(Arc::new(kernel)))
+    }
+
+    fn binary(&self) -> Option<Vec<u8>> {
+        let Module { context, cache, .. } = &*self.module;
+        if *cache == vk::PipelineCache::null() {
+            return None;
+        }
+        // SAFETY: the cache is this device's, and the driver synchronises access to it.
+        unsafe { context.native.get_pipeline_cache_data(*cache) }.ok()
     }
 }
 
@@ -242,7 +272,7 @@ impl Kernel {
             }
             constants.extend(dimension.constant.map(|id| Specialisation { id, value: size }));
         }
-        let Module { context, handle: module } = &*self.module;
+        let Module { context, handle: module, cache } = &*self.module;
         let subgroups = if self.interface.uses_subgroups {
             context.physical.subgroup_control.demands(group)
         } else {
@@ -251,7 +281,8 @@ impl Kernel {
         let (name, layout) = (&self.name, self.layout);
         let shader = Shader { module: *module, name, layout, constants: &constants, subgroups };
         // SAFETY: the layout was made from this entry point's interface, and the demands from `group`.
-        let pipeline = SizedPipeline { group, handle: unsafe { shader.compile(&context.native) }? };
+        let handle = unsafe { shader.compile(&context.native, *cache) }?;
+        let pipeline = SizedPipeline { group, handle };
         pipelines.push(pipeline);
         self.first_pipeline.get_or_init(|| pipeline);
         Ok(pipeline.handle)

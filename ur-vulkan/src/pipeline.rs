@@ -87,8 +87,12 @@ impl Shader<'_> {
     /// # Safety
     ///
     /// The module is this device's and has the entry point, the layout matches its interface, and the
-    /// demands on subgroups are those for its workgroup size.
-    pub(crate) unsafe fn compile(&self, device: &ash::Device) -> Result<vk::Pipeline> {
+    /// demands on subgroups are those for its workgroup size. The cache is the device's, or null.
+    pub(crate) unsafe fn compile(
+        &self,
+        device: &ash::Device,
+        cache: vk::PipelineCache,
+    ) -> Result<vk::Pipeline> {
         let entries = (0..).zip(self.constants).map(|(index, constant)| {
             vk::SpecializationMapEntry { constant_id: constant.id, offset: 4 * index, size: 4 }
         });
@@ -113,8 +117,7 @@ impl Shader<'_> {
         }
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
         // SAFETY: the caller guarantees that the entry point, the layout and the demands match.
-        let pipelines =
-            unsafe { device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
+        let pipelines = unsafe { device.create_compute_pipelines(cache, &[info], None) };
         Ok(pipelines.map_err(|(_, code)| code).check("vkCreateComputePipelines")?[0])
     }
 }

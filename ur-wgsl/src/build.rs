@@ -1,12 +1,14 @@
 //! Builds a shader for a device: checks it against the device's features and limits, generates code
-//! for the device's description, and hands that to the driver. `Kernel::launch` runs the result.
+//! for the device's description or finds it in the cache, and hands that to the driver.
+//! `Kernel::launch` runs the result.
 
 use std::sync::Arc;
 
-use ur_core::adapter::Lazy;
+use ur_core::adapter::{Lazy, log};
 use ur_core::generated::{self, Convention, Indirect, Report};
 use ur_core::{Buffer, Context, Device, Error, ErrorKind, Result};
 
+use crate::cache::{Entry, Key};
 use crate::codegen::{self, Code, Description};
 use crate::limits::PORTABLE_PRIVATE_BYTES;
 use crate::{Interface, Shader, convention, front, groups};
@@ -45,16 +47,9 @@ pub(crate) struct Build {
 impl DeviceBuilds {
     /// Builds for each device. Those with equal descriptions get the same code.
     pub(crate) fn for_each(shader: &Shader, devices: &[Device]) -> Result<Arc<[Self]>> {
-        let mut codes = Vec::<(Description, Code)>::new();
+        let mut builder = Builder::new(shader);
         let for_device = |device: &Device| {
-            let description = describe(shader.interface(), device)?;
-            let index = codes.iter().position(|(known, _)| *known == description);
-            let index = index.unwrap_or(codes.len());
-            if index == codes.len() {
-                let code = generate(shader, &description)?;
-                codes.push((description, code));
-            }
-            let aligned = build(shader, device, &codes[index].1, None)?;
+            let aligned = builder.build(device, describe(shader.interface(), device)?)?;
             let (others, unlabelled) = Default::default();
             Ok(Self { device: device.clone(), aligned, others, unlabelled })
         };
@@ -86,7 +81,7 @@ impl DeviceBuilds {
                 let description = describe(shader.interface(), &self.device)?;
                 let description =
                     Description { has_aligned_bindings: is_aligned, indirect, ..description };
-                build(shader, &self.device, &generate(shader, &description)?, indirect)
+                Builder::new(shader).build(&self.device, description)
             })?;
             let label = self.aligned.native.label();
             Ok(label.map_or_else(|| built.clone(), |label| built.with_label(label)))
@@ -100,16 +95,74 @@ impl Build {
     }
 }
 
-fn generate(shader: &Shader, description: &Description) -> Result<Code> {
-    shader.compile(|| codegen::generate(&shader.kernel, description))
+/// Builds one shader, from its cache where that has the kernel.
+struct Builder<'a> {
+    shader: &'a Shader,
+    /// The code that has been generated so far, which devices with equal descriptions share.
+    codes: Vec<(Description, Code)>,
 }
 
+/// What a build does with the driver's binary.
+#[derive(Clone, Copy)]
+enum Caching<'a> {
+    Off,
+    /// It asks the driver for one.
+    Miss,
+    /// It gives the driver the one from the entry for this shader and device.
+    Hit(&'a [u8]),
+}
+
+impl<'a> Builder<'a> {
+    fn new(shader: &'a Shader) -> Self {
+        Self { shader, codes: Vec::new() }
+    }
+
+    fn build(&mut self, device: &Device, description: Description) -> Result<Build> {
+        // Drivers' compilers recurse deeply too, so they also run on the compiler's large stack.
+        front::on_compiler_thread(|| {
+            let (shader, cache, indirect) =
+                (self.shader, self.shader.cache(), description.indirect);
+            let Some(key) = cache.folder().map(|_| Key::new(shader, device, &description)) else {
+                return Ok(
+                    build(shader, device, self.code(description)?, indirect, Caching::Off)?.0
+                );
+            };
+            if let Some(Entry { code, binary }) = cache.load(&key) {
+                let caching = binary.as_deref().map_or(Caching::Off, Caching::Hit);
+                match build(shader, device, &code, indirect, caching) {
+                    Ok((built, _)) => return Ok(built),
+                    Err(error) => {
+                        log(format_args!("cache: {} refused {key}: {error}", device.id()))
+                    }
+                }
+            }
+            let code = self.code(description)?;
+            let (built, binary) = build(shader, device, code, indirect, Caching::Miss)?;
+            cache.store(&key, code, binary.as_deref());
+            Ok(built)
+        })
+    }
+
+    fn code(&mut self, description: Description) -> Result<&Code> {
+        let index = self.codes.iter().position(|(known, _)| *known == description);
+        let index = index.unwrap_or(self.codes.len());
+        if index == self.codes.len() {
+            let code = codegen::generate(&self.shader.kernel, &description);
+            let code = code.map_err(|diagnostic| diagnostic.into_error(self.shader.sources()))?;
+            self.codes.push((description, code));
+        }
+        Ok(&self.codes[index].1)
+    }
+}
+
+/// Has the driver build the code. After a miss it also returns the driver's binary, if there is one.
 fn build(
     shader: &Shader,
     device: &Device,
     code: &Code,
     indirect: Option<Indirect>,
-) -> Result<Build> {
+    caching: Caching<'_>,
+) -> Result<(Build, Option<Vec<u8>>)> {
     let interface = shader.interface();
     check_limits(interface, device, code.size, code.usage.workgroup_bytes)?;
     let names = interface.bindings.iter().map(|binding| format!("the binding {binding}"));
@@ -119,11 +172,19 @@ fn build(
         indirect,
         report: code.reports.then(|| report(interface, device)),
     };
-    // Drivers' compilers recurse deeply too, so they also run on the compiler's large stack.
-    let native = front::on_compiler_thread(|| {
-        generated::build(device, code.source(), &shader.kernel.name, convention)
+    let built = code.with_source(|source| {
+        let name = &shader.kernel.name;
+        let binary = match caching {
+            Caching::Off => return Ok((generated::build(device, source, name, convention)?, None)),
+            Caching::Miss => None,
+            Caching::Hit(binary) => Some(binary),
+        };
+        // SAFETY: an entry's checksum shows that this call gave its binary, for a key that covers the
+        // source, the device and the driver.
+        unsafe { generated::build_cached(device, source, binary, name, convention) }
     });
-    let native = native.map_err(|error| explain_private_memory(interface, code, error))?;
+    let built = built.map_err(|diagnostic| diagnostic.into_error(shader.sources()))?;
+    let (native, binary) = built.map_err(|error| explain_private_memory(interface, code, error))?;
     let (name, items, most) =
         (&interface.name, shader.kernel.items(), native.largest_group(device)?);
     if items as usize > most {
@@ -135,7 +196,7 @@ fn build(
     let tables = (!code.tables.is_empty()).then(|| upload(device, &code.tables)).transpose()?;
     let Code { size, local_argument_bytes, .. } = *code;
     let needs_alignment = code.needs_alignment.clone();
-    Ok(Build { native, size, tables, local_argument_bytes, needs_alignment })
+    Ok((Build { native, size, tables, local_argument_bytes, needs_alignment }, binary))
 }
 
 /// Describes a device that has what the entry point needs.

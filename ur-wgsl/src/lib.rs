@@ -21,6 +21,7 @@
 //! |---|---|
 //! | `module`, `kernel`, `interface` | the objects that programs hold, exported here at the top |
 //! | `build` | making a shader into a driver's kernel, for one device |
+//! | `cache`, `pending` | keeping those builds on disk, and running them on other threads |
 //! | `texture` | textures, samplers and texel formats, exported here too |
 //! | `element` | whether a Rust type fits the WGSL type that it is bound to |
 //! | [`limits`] | how large a shader may be |
@@ -31,6 +32,7 @@
 //! | `codegen` | a code generator for each kernel format |
 
 mod build;
+mod cache;
 mod codegen;
 mod convention;
 mod element;
@@ -43,8 +45,10 @@ pub mod limits;
 mod lower;
 mod module;
 mod pass;
+mod pending;
 mod texture;
 
+pub use cache::Cache;
 pub use codegen::Target;
 pub use groups::Groups;
 pub use interface::{
@@ -53,4 +57,5 @@ pub use interface::{
 };
 pub use kernel::{Bind, Kernel};
 pub use module::{Module, Shader};
+pub use pending::PendingKernel;
 pub use texture::{Addressing, Compare, Filter, Sampler, TexelFormat, Texture, Variable};

@@ -11,7 +11,7 @@ use crate::codegen::{self, Description};
 use crate::front::{self, CompileResult, Outline, Sources};
 use crate::limits::SOURCE_BYTES;
 use crate::pass;
-use crate::{Interface, Kernel, Override, Target, ir, lower};
+use crate::{Cache, Interface, Kernel, Override, PendingKernel, Target, ir, lower};
 
 /// A WGSL source that has been parsed and validated. Clones are the same module.
 ///
@@ -24,7 +24,7 @@ use crate::{Interface, Kernel, Override, Target, ir, lower};
 /// # Ok::<(), ur_core::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Module(Arc<Parsed>);
+pub struct Module(Arc<Parsed>, Cache);
 
 struct Parsed {
     sources: Sources,
@@ -108,7 +108,16 @@ impl Module {
             sources.push(name, source);
         }
         let outline = sources.compile(|| front::validate(&sources))?;
-        Ok(Self(Arc::new(Parsed { sources, outline })))
+        let cache = Cache::from_env().unwrap_or_else(Cache::off);
+        Ok(Self(Arc::new(Parsed { sources, outline }), cache))
+    }
+
+    /// The same module, whose kernels are kept in `cache` and are loaded from it. Without this call
+    /// they are kept only if `UR_CACHE_DIR` names a folder.
+    #[must_use]
+    pub fn with_cache(mut self, cache: Cache) -> Self {
+        self.1 = cache;
+        self
     }
 
     /// The names of the module's compute entry points.
@@ -157,6 +166,13 @@ impl Module {
     /// As for [`Module::compile`] and [`Shader::build`].
     pub fn kernel(&self, context: &Context, entry_point: &str) -> Result<Kernel> {
         self.compile(entry_point, &[])?.build(context)
+    }
+
+    /// Does what [`Module::kernel`] does on another thread, and returns at once.
+    pub fn kernel_async(&self, context: &Context, entry_point: &str) -> PendingKernel {
+        let (module, devices) = (self.clone(), context.devices().to_vec());
+        let entry_point = entry_point.to_owned();
+        PendingKernel::spawn(move || Kernel::new(module.compile(&entry_point, &[])?, &devices))
     }
 }
 
@@ -217,12 +233,18 @@ impl Shader {
         Kernel::new(self.clone(), context.devices())
     }
 
-    /// Runs a stage of the compiler on this shader.
-    pub(crate) fn compile<T: Send>(
-        &self,
-        part: impl FnOnce() -> CompileResult<T> + Send,
-    ) -> Result<T> {
-        self.module.0.sources.compile(part)
+    /// Does what [`Shader::build`] does on another thread, and returns at once.
+    pub fn build_async(&self, context: &Context) -> PendingKernel {
+        let (shader, devices) = (self.clone(), context.devices().to_vec());
+        PendingKernel::spawn(move || Kernel::new(shader, &devices))
+    }
+
+    pub(crate) fn cache(&self) -> &Cache {
+        &self.module.1
+    }
+
+    pub(crate) fn sources(&self) -> &Sources {
+        &self.module.0.sources
     }
 }
 

@@ -71,6 +71,7 @@ crate::declare::functions! {
         *mut ze_module_build_log_handle_t,
     );
     zeModuleDestroy(ze_module_handle_t);
+    zeModuleGetNativeBinary(ze_module_handle_t, *mut usize, *mut u8);
     zeModuleBuildLogGetString(ze_module_build_log_handle_t, *mut usize, *mut c_char);
     zeModuleBuildLogDestroy(ze_module_build_log_handle_t);
     zeKernelCreate(ze_module_handle_t, *const ze_kernel_desc_t, *mut ze_kernel_handle_t);

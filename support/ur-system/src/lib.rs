@@ -7,6 +7,7 @@
 //! | [`libraries`] | the names of the drivers' libraries, and where to look for them |
 //! | [`machine`] | the processor and the size of memory |
 //! | `memory` | host memory that stands in for a device's |
+//! | [`private`] | files and folders that only their user can use |
 //! | `signals` | keeping the program's signal handlers while a driver starts |
 //! | `unix`, `other` | pages, reserved addresses and the monotonic clock, by system calls or without |
 
@@ -17,6 +18,7 @@ pub mod gpu;
 pub mod libraries;
 pub mod machine;
 mod memory;
+pub mod private;
 #[cfg(target_os = "linux")]
 mod signals;
 

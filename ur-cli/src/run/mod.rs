@@ -23,7 +23,7 @@ use anyhow::{Context as _, Result, bail};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use serde::Serialize;
 use unified_runtime::wgsl::{
-    Bind, Binding, Groups, Interface, Module, SamplerBinding, Slot, Texture,
+    Bind, Binding, Cache, Groups, Interface, Module, SamplerBinding, Slot, Texture,
 };
 use unified_runtime::{Buffer, Context, Queue, Selector, Slice};
 
@@ -316,7 +316,8 @@ fn download(queue: &Queue, buffer: Slice<'_, u8>, file: &mut dyn Write) -> Resul
 pub(crate) fn run(selector: &Selector, arguments: &Run, json: bool) -> Result<()> {
     arguments.check_slots_differ()?;
     let destinations = arguments.destinations(json)?;
-    let (source, module) = (&arguments.source, arguments.source.module()?);
+    let (source, module) =
+        (&arguments.source, arguments.source.module()?.with_cache(Cache::user()));
     let overrides = module.overrides();
     let shader = module.compile(source.entry_point(&module)?, &source.constants(&overrides))?;
     let interface = shader.interface();

@@ -45,6 +45,7 @@ fn command(arguments: &str) -> Command {
     command
         .args(arguments.split_whitespace())
         .env_clear()
+        .env("UR_CACHE_DIR", "off")
         .env("OCL_ICD_VENDORS", &nothing)
         .env("VK_ICD_FILENAMES", nothing.join("none.json"))
         .env("ZE_ENABLE_ALT_DRIVERS", nothing.join("none.so"))

@@ -18,6 +18,12 @@ pub trait Program: Send + Sync {
     fn kernel_names(&self) -> Option<Vec<String>> {
         None
     }
+
+    /// What the driver has compiled, if it gives that out. It is asked for once the kernels have been
+    /// made, and only if the source said [`Binary::Wanted`](super::Binary::Wanted).
+    fn binary(&self) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 /// One entry point. Any number of queues may launch it at once, and the core keeps it until they

@@ -54,8 +54,8 @@ pub use crate::types::geometry::{Extent, Layout, Pieces, Shape};
 use crate::types::info::DeviceInfo;
 pub use crate::types::memory::MemoryKind;
 use crate::types::native::{NativeDevice, Ownership};
-pub use crate::types::source::Code;
 use crate::types::source::Source;
+pub use crate::types::source::{Binary, Code};
 
 /// A backend: the way to one driver's devices.
 pub trait Adapter: Send + Sync {

@@ -24,7 +24,7 @@ pub use enqueue::{Enqueue, Outcome};
 pub use event::Event;
 pub use graph::{Graph, GraphBuilder};
 pub use map::{Map, MapMut};
-pub use program::{Arg, Kernel, Program, build_generated};
+pub use program::{Arg, Kernel, Program, build_cached, build_generated};
 pub use queue::{Queue, QueueOptions};
 pub use rect::Rect;
 pub use slice::Slice;

@@ -15,7 +15,7 @@ use crate::types::convention::Convention;
 use crate::types::error::{Error, Result, during, refuse};
 use crate::types::grid::Grid;
 use crate::types::info::Features;
-use crate::types::source::{Code, Source};
+use crate::types::source::{Binary, Code, Source};
 
 const SPIRV_MAGIC: u32 = 0x0723_0203;
 const SPIRV_HEADER_BYTES: usize = 20;
@@ -169,6 +169,35 @@ pub fn build_generated(
 ) -> Result<Kernel> {
     let program = call("program", || Program::new(std::slice::from_ref(device), &[source]))?;
     program.kernel_with(name, Some(Arc::new(convention)))
+}
+
+/// Builds generated code for a cache: from the driver's `binary` if there is one, and otherwise from the
+/// source, in which case it also returns the driver's binary, if the driver gives one.
+///
+/// # Safety
+///
+/// `binary` is what this function returned for the same source, kind of device and driver.
+///
+/// # Errors
+///
+/// As for [`Context::program`](crate::Context::program) and [`Program::kernel`].
+pub unsafe fn build_cached(
+    device: &Device,
+    source: Source<'_>,
+    binary: Option<&[u8]>,
+    name: &str,
+    convention: Convention,
+) -> Result<(Kernel, Option<Vec<u8>>)> {
+    let source = source.with_binary(binary.map_or(Binary::Wanted, Binary::Cached));
+    let program = call("program", || Program::new(std::slice::from_ref(device), &[source]))?;
+    let kernel = program.kernel_with(name, Some(Arc::new(convention)))?;
+    if binary.is_some() {
+        return Ok((kernel, None));
+    }
+    let binary = call("program", || Ok(program.first().binary()))?;
+    // Some drivers generate machine code only when they are asked for it.
+    exit::register(exit::After::Build);
+    Ok((kernel, binary.filter(|binary| !binary.is_empty())))
 }
 
 impl Kernel {

@@ -20,6 +20,23 @@ pub struct Source<'a> {
     code: Code<'a>,
     options: &'a str,
     enqueues: bool,
+    binary: Binary<'a>,
+}
+
+/// What a cache of kernels asks of an adapter's build. An adapter may ignore it and build the code.
+///
+/// ```
+/// let source = ur_core::Source::ptx(".version 7.0");
+/// assert!(matches!(source.binary(), ur_core::adapter::Binary::Unwanted));
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub enum Binary<'a> {
+    /// The build is not cached.
+    Unwanted,
+    /// The program will be asked for its [binary](crate::adapter::Program::binary).
+    Wanted,
+    /// The binary of an earlier build of the same source, by the same driver for the same kind of device.
+    Cached(&'a [u8]),
 }
 
 /// The forms of code, as adapters see them.
@@ -44,7 +61,7 @@ pub enum Code<'a> {
 
 impl<'a> Source<'a> {
     fn new(code: Code<'a>) -> Self {
-        Self { code, options: "", enqueues: false }
+        Self { code, options: "", enqueues: false, binary: Binary::Unwanted }
     }
 
     /// OpenCL C, for `opencl`.
@@ -115,6 +132,15 @@ impl<'a> Source<'a> {
     /// Says that its kernels launch others, which needs [`Features::DEVICE_ENQUEUE`].
     pub fn with_device_enqueue(self) -> Self {
         Self { enqueues: true, ..self }
+    }
+
+    pub(crate) fn with_binary(self, binary: Binary<'a>) -> Self {
+        Self { binary, ..self }
+    }
+
+    /// For adapters: what a cache of kernels asks of the build.
+    pub fn binary(&self) -> Binary<'a> {
+        self.binary
     }
 
     /// The code.

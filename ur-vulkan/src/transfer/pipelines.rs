@@ -93,7 +93,8 @@ fn compile(
     // point and these push constants. A pipeline does not need its module afterwards.
     unsafe {
         let module = pipeline::create_module(device, &pipeline::words(bytes))?;
-        let pipeline = Shader { module, name, layout, constants, subgroups }.compile(device);
+        let pipeline = Shader { module, name, layout, constants, subgroups }
+            .compile(device, vk::PipelineCache::null());
         device.destroy_shader_module(module, None);
         pipeline
     }

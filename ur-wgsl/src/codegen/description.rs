@@ -13,7 +13,7 @@ use crate::pass::{
 /// The push constants that every Vulkan device has, in bytes.
 const LEAST_PUSH_CONSTANT_BYTES: u32 = 128;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Description {
     pub(crate) target: Target,
     pub(crate) kind: DeviceKind,
@@ -62,6 +62,11 @@ impl Description {
             has_aligned_bindings: true,
             indirect: None,
         }
+    }
+
+    /// On `host`, what else decides the code: Cranelift's version and the processor's features.
+    pub(crate) fn host_compiler(&self) -> Option<String> {
+        (self.target == Target::Host).then(host::compiler)
     }
 
     pub(super) fn has(&self, instructions: Instructions) -> bool {

@@ -8,7 +8,8 @@ mod ptx;
 mod spirv;
 mod target;
 
-use ur_core::{HostKernel, Quirks, Source};
+use serde::{Deserialize, Serialize};
+use ur_core::{Quirks, Source};
 
 pub(crate) use self::description::Description;
 pub use self::target::Target;
@@ -20,7 +21,9 @@ use crate::pass::{self, Usage};
 /// The deepest nesting that is given to a driver which ignores what is beyond 80. It adds some itself.
 const MAX_SHALLOW_NESTING: usize = 72;
 
-/// A kernel's code for one description of a device, and what its launches must know.
+/// A kernel's code for one description of a device, and what its launches must know. The cache
+/// stores all of it.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Code {
     form: Form,
     /// The workgroup size to launch with. It has the source's number of items, but may be one row.
@@ -36,20 +39,26 @@ pub(crate) struct Code {
     pub(crate) usage: Usage,
 }
 
+#[derive(Serialize, Deserialize)]
 enum Form {
-    Host([HostKernel; 1]),
+    Host(host::Image),
     Ptx(String),
     /// The text, and the options that it is built with.
-    OpenClC(String, &'static str),
+    OpenClC(String, String),
     VulkanSpirv(Vec<u32>),
     KernelSpirv(Vec<u32>),
 }
 
 impl Code {
-    /// The code, for a device of the description that it was made for.
-    pub(crate) fn source(&self) -> Source<'_> {
-        match &self.form {
-            Form::Host(closures) => Source::closures(closures),
+    /// Gives `build` the code, for a device of the description that it was made for. It fails if the
+    /// host's code cannot be loaded.
+    pub(crate) fn with_source<T>(&self, build: impl FnOnce(Source<'_>) -> T) -> CompileResult<T> {
+        let closures;
+        Ok(build(match &self.form {
+            Form::Host(image) => {
+                closures = [image.load()?];
+                Source::closures(&closures)
+            }
             Form::Ptx(text) => Source::ptx(text),
             Form::OpenClC(text, options) => Source::opencl_c(text).with_options(options),
             // SAFETY: `spirv::vulkan` makes SPIR-V that is valid for a device of the description.
@@ -60,7 +69,7 @@ impl Code {
             Form::KernelSpirv(words) => unsafe {
                 Source::kernel_spirv(bytemuck::cast_slice(words))
             },
-        }
+        }))
     }
 }
 
@@ -123,9 +132,9 @@ pub(crate) fn emit(lowered: &Kernel, device: &Description) -> CompileResult<Vec<
 
 fn form(kernel: &Kernel, device: &Description) -> CompileResult<Form> {
     Ok(match device.target {
-        Target::Host => Form::Host([host::compile(kernel)?]),
+        Target::Host => Form::Host(host::compile(kernel)?),
         Target::Ptx => Form::Ptx(ptx::print(kernel, device)),
-        Target::OpenClC => Form::OpenClC(opencl::print(kernel), opencl::options(kernel)),
+        Target::OpenClC => Form::OpenClC(opencl::print(kernel), opencl::options(kernel).into()),
         Target::VulkanSpirv => Form::VulkanSpirv(spirv::vulkan(kernel, device)),
         Target::KernelSpirv => Form::KernelSpirv(spirv::kernel(kernel)),
     })

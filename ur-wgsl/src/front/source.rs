@@ -39,7 +39,7 @@ impl From<Range<usize>> for Span {
 }
 
 /// The sources of one module.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub(crate) struct Sources {
     text: String,
     /// Each source's name, and its part of `text`.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Value;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Space {
     Buffer {
         writes: bool,
@@ -20,7 +20,7 @@ pub(crate) enum Space {
     Constant(Arc<[u8]>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Memory {
     pub(crate) space: Space,
     /// Size in bytes, a multiple of 4. For a buffer it is the smallest size allowed, which need not

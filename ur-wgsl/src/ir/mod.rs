@@ -11,7 +11,7 @@ mod value;
 mod verify;
 mod walk;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::{iter, mem};
 
 pub(crate) use builder::Builder;
@@ -28,7 +28,7 @@ pub(crate) use crate::front::Span;
 
 pub(crate) type Label = usize;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Stmt {
     pub(crate) kind: StmtKind,
     /// The part of the source that the statement comes from. What a pass makes of a statement keeps
@@ -36,7 +36,7 @@ pub(crate) struct Stmt {
     pub(crate) span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) enum StmtKind {
     Let(Value, Op),
     Set(Var, Value),
@@ -60,7 +60,7 @@ pub(crate) enum StmtKind {
 }
 
 /// How many ids of each kind are in use.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub(crate) struct Counts {
     pub(crate) values: usize,
     pub(crate) vars: usize,
@@ -68,7 +68,7 @@ pub(crate) struct Counts {
 }
 
 /// An entry point. `convention` says what arguments it takes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Kernel {
     pub(crate) name: String,
     /// The entry point's name in the source, which is the span of what has no other.
@@ -89,7 +89,7 @@ pub(crate) struct Kernel {
     /// the diagnostic for that off.
     pub(crate) subgroups_diverge: bool,
     /// The loops that the last `simplify` has proved to end.
-    pub(crate) finite_loops: HashSet<Label>,
+    pub(crate) finite_loops: BTreeSet<Label>,
     /// The contents of the buffer of constant tables, once a pass has made it.
     pub(crate) tables: Vec<u8>,
     /// Whether the last buffer is one through which the kernel can fail its launch.

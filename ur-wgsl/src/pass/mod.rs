@@ -186,6 +186,7 @@ pub(crate) fn optimise_for_any_device(kernel: &Kernel) -> Kernel {
 }
 
 /// The memory that a kernel needs beside its bindings, in bytes.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Usage {
     pub(crate) private_bytes: u64,
     pub(crate) workgroup_bytes: u64,

@@ -1,9 +1,11 @@
 //! The time from WGSL text to the end of its first launch, for a source and for one of a tenth its length. Each
-//! cell repeats one construct, as a pass whose cost is quadratic shows on only some of them.
+//! cell repeats one construct, as a pass whose cost is quadratic shows on only some of them. The benchmark
+//! `cache` takes the same time for the shorter sources, with a warm cache and with none.
 
 use std::time::{Duration, Instant};
 
-use unified_runtime::wgsl::{Bind, Module};
+use tempfile::TempDir;
+use unified_runtime::wgsl::{Bind, Cache, Module};
 use unified_runtime::{Context, Device, Error, ErrorKind, Queue, Result};
 
 use crate::measure::Trial;
@@ -94,6 +96,41 @@ pub(super) fn run(runner: &mut Runner<'_>, device: &Device) {
     }
 }
 
+pub(super) fn run_cached(runner: &mut Runner<'_>, device: &Device) {
+    runner.plan(CONSTRUCTS.len(), 7.0);
+    for construct in CONSTRUCTS {
+        let copies = if runner.options.quick { construct.copies / 5 } else { construct.copies };
+        let build =
+            || Context::new([device])?.queue().map(|queue| Build { queue, construct, copies });
+        let cell = Cell::new(format!("{}/{copies}", construct.name), Unit::Milliseconds, 1);
+        runner.measure(cell, || {
+            let folder = tempfile::tempdir().map_err(|error| {
+                Error::new(ErrorKind::OutOfResources, format!("no folder for the cache: {error}"))
+            })?;
+            let ours = Box::new(Warm { build: build()?, folder, first: fastrand::u32(..1 << 31) });
+            Ok(Trials { ours, driver: None, references: vec![("cold", Box::new(build()?))] })
+        });
+    }
+}
+
+/// Builds one source again and again, with a cache of its own.
+struct Warm {
+    build: Build,
+    folder: TempDir,
+    first: u32,
+}
+
+impl Trial for Warm {
+    fn warm_up(&mut self) -> Result<()> {
+        self.batch(1).map(drop)
+    }
+
+    fn batch(&mut self, count: usize) -> Result<Duration> {
+        let cache = Cache::in_folder(self.folder.path());
+        (0..count).map(|_| self.build.time(self.build.copies, self.first, cache.clone())).sum()
+    }
+}
+
 struct Build {
     queue: Queue,
     construct: Construct,
@@ -101,11 +138,15 @@ struct Build {
 }
 
 impl Build {
-    /// Builds and launches a source that no cache has seen, and checks its result. Some drivers compile only at
-    /// the first launch.
-    fn time(&self, copies: u32) -> Result<Duration> {
-        let (Construct { declaration, statement, model, .. }, first) =
-            (self.construct, fastrand::u32(..1 << 31));
+    /// Times a source that no cache has seen, not even the driver's.
+    fn time_cold(&self, copies: u32) -> Result<Duration> {
+        self.time(copies, fastrand::u32(..1 << 31), Cache::off())
+    }
+
+    /// Builds and launches a source whose `x` starts at `first`, and checks its result. Some drivers compile
+    /// only at the first launch.
+    fn time(&self, copies: u32, first: u32, cache: Cache) -> Result<Duration> {
+        let Construct { declaration, statement, model, .. } = self.construct;
         let [declarations, statements] = [declaration, statement].map(|text| {
             (0..copies)
                 .map(|number| text.replace('#', &number.to_string()) + "\n")
@@ -127,7 +168,7 @@ impl Build {
         let (out, seen) = (context.buffer::<u32>(ITEMS)?, context.buffer::<u32>(128)?);
 
         let start = Instant::now();
-        let kernel = Module::new(&source)?.kernel(context, "main")?;
+        let kernel = Module::new(&source)?.with_cache(cache).kernel(context, "main")?;
         kernel.launch(&self.queue, [1], &[Bind::name("out", &out), Bind::name("seen", &seen)])?;
         self.queue.finish()?;
         let time = start.elapsed();
@@ -148,10 +189,10 @@ impl Build {
 
 impl Trial for Build {
     fn warm_up(&mut self) -> Result<()> {
-        self.time(1).map(drop)
+        self.time_cold(1).map(drop)
     }
 
     fn batch(&mut self, count: usize) -> Result<Duration> {
-        (0..count).map(|_| self.time(self.copies)).sum()
+        (0..count).map(|_| self.time_cold(self.copies)).sum()
     }
 }

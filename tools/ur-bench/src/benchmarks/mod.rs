@@ -56,6 +56,8 @@ pub enum Benchmark {
     Build,
     /// Indirect launches, beside direct ones of the same grid.
     Indirect,
+    /// The time to get a WGSL kernel from a warm cache, beside building it.
+    Cache,
 }
 
 impl Benchmark {
@@ -74,6 +76,7 @@ impl Benchmark {
         Self::Growth,
         Self::Build,
         Self::Indirect,
+        Self::Cache,
     ];
 
     /// The benchmark's name in `ur bench` and in rows.
@@ -92,6 +95,7 @@ impl Benchmark {
             Self::Growth => "growth",
             Self::Build => "build",
             Self::Indirect => "indirect",
+            Self::Cache => "cache",
         }
     }
 
@@ -110,6 +114,7 @@ impl Benchmark {
             Self::Growth => growth::run(runner, subject.device),
             Self::Build => build::run(runner, subject.device),
             Self::Indirect => indirect::run(runner, subject.device),
+            Self::Cache => build::run_cached(runner, subject.device),
         }
         Ok(())
     }

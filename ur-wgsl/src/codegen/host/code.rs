@@ -1,6 +1,6 @@
 //! Executable memory for the functions of one kernel.
 //!
-//! `host::compile` loads its machine code here rather than through Cranelift's `JITModule`, which logs
+//! `Image::load` loads its machine code here rather than through Cranelift's `JITModule`, which logs
 //! every function that it defines at the level INFO, into the log of whatever program embeds us. The
 //! memory is never writable and executable at once, and is freed when its `Code` is dropped.
 
@@ -12,6 +12,7 @@ use cranelift_codegen::ir::{ExternalName, Function, LibCall};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 use cranelift_jit::{BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider};
+use serde::{Deserialize, Serialize};
 
 use super::cranelift_error;
 use crate::front::CompileResult;
@@ -19,15 +20,16 @@ use crate::front::CompileResult;
 /// Functions start at a cache line, so that their loops are aligned alike in every build.
 const FUNCTION_ALIGNMENT: usize = 64;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Target {
     /// The function with this index.
     Function(usize),
-    Address(usize),
+    /// The function with this index in `library`.
+    Library(usize),
 }
 
 /// Compiles functions one by one. A call names its callee by its index in that order.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Linker {
     bytes: Vec<u8>,
     /// The offset of each function in `bytes`.
@@ -60,7 +62,9 @@ impl Linker {
             let target = match (relocation.kind, &relocation.target, relocation.addend) {
                 (Reloc::Abs8, FinalizedRelocTarget::ExternalName(name), 0) => match *name {
                     ExternalName::User(name) => Some(Target::Function(names[name].index as usize)),
-                    ExternalName::LibCall(call) => resolve(call).map(Target::Address),
+                    ExternalName::LibCall(call) => {
+                        library().iter().position(|&(known, _)| known == call).map(Target::Library)
+                    }
                     _ => None,
                 },
                 _ => None,
@@ -86,7 +90,7 @@ impl Linker {
         depth(self.frames.len() - 1, &self.frames, &mut vec![None; self.frames.len()])
     }
 
-    pub(super) fn load(self) -> CompileResult<Code> {
+    pub(super) fn load(&self) -> CompileResult<Code> {
         let mut code = Code { memory: Mutex::new(SystemMemoryProvider::new()), address: 0 };
         let memory = code.memory.get_mut().map_err(cranelift_error)?;
         let start = memory
@@ -100,7 +104,7 @@ impl Linker {
         for &(offset, target) in &self.relocations {
             let address = match target {
                 Target::Function(index) => address_of(index),
-                Target::Address(address) => address,
+                Target::Library(index) => library()[index].1.expose_provenance(),
             };
             loaded[offset..][..size_of::<usize>()].copy_from_slice(&address.to_ne_bytes());
         }
@@ -127,9 +131,9 @@ impl Drop for Code {
     }
 }
 
-/// The address of a function of Cranelift's library. Kernels call them only on x86 processors without
+/// The addresses of the functions of Cranelift's library. Kernels call them only on x86 processors without
 /// SSE 4.1, to round floats.
-fn resolve(call: LibCall) -> Option<usize> {
+fn library() -> [(LibCall, *const ()); 8] {
     macro_rules! address_of {
         ($float:ident::$method:ident) => {{
             extern "C" fn call(value: $float) -> $float {
@@ -138,18 +142,16 @@ fn resolve(call: LibCall) -> Option<usize> {
             call as *const ()
         }};
     }
-    let function = match call {
-        LibCall::CeilF32 => address_of!(f32::ceil),
-        LibCall::CeilF64 => address_of!(f64::ceil),
-        LibCall::FloorF32 => address_of!(f32::floor),
-        LibCall::FloorF64 => address_of!(f64::floor),
-        LibCall::TruncF32 => address_of!(f32::trunc),
-        LibCall::TruncF64 => address_of!(f64::trunc),
-        LibCall::NearestF32 => address_of!(f32::round_ties_even),
-        LibCall::NearestF64 => address_of!(f64::round_ties_even),
-        _ => return None,
-    };
-    Some(function.expose_provenance())
+    [
+        (LibCall::CeilF32, address_of!(f32::ceil)),
+        (LibCall::CeilF64, address_of!(f64::ceil)),
+        (LibCall::FloorF32, address_of!(f32::floor)),
+        (LibCall::FloorF64, address_of!(f64::floor)),
+        (LibCall::TruncF32, address_of!(f32::trunc)),
+        (LibCall::TruncF64, address_of!(f64::trunc)),
+        (LibCall::NearestF32, address_of!(f32::round_ties_even)),
+        (LibCall::NearestF64, address_of!(f64::round_ties_even)),
+    ]
 }
 
 #[cfg(test)]

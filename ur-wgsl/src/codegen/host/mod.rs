@@ -34,6 +34,7 @@ use std::mem;
 use cranelift_codegen::ir::{Function, types};
 use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
+use serde::{Deserialize, Serialize};
 use ur_core::{Group, HostKernel, Instructions};
 
 use self::code::Linker;
@@ -67,6 +68,21 @@ struct Plan<'a> {
     is_large: bool,
 }
 
+/// A kernel's machine code before it is loaded. It holds no address, so another process can load it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Image {
+    name: String,
+    linker: Linker,
+    buffers: usize,
+    bindings: usize,
+    /// The offset of the hidden arguments in scratch memory.
+    words: usize,
+    /// The size of the hidden arguments, in bytes.
+    word_bytes: usize,
+    /// The size of scratch memory, in cache lines.
+    lines: usize,
+}
+
 /// A cache line of scratch memory.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -95,6 +111,15 @@ pub(crate) fn profile() -> Profile {
         has_calls: true,
         ..Profile::default()
     }
+}
+
+/// Cranelift's version, and the processor and features that it compiles for.
+pub(super) fn compiler() -> String {
+    let target = native_isa().ok().map(|isa| {
+        let features: Vec<_> = isa.isa_flags().iter().map(ToString::to_string).collect();
+        format!("{} {}", isa.triple(), features.join(" "))
+    });
+    format!("{} {}", cranelift_codegen::VERSION, target.unwrap_or_default())
 }
 
 fn cranelift_error(error: impl std::fmt::Debug) -> Diagnostic {
@@ -156,9 +181,7 @@ pub(crate) fn print(kernel: &Kernel) -> CompileResult<String> {
     Ok(text)
 }
 
-/// Compiles a kernel to a closure. Launching that is sound only with arguments that
-/// `Kernel::launch` has checked.
-pub(crate) fn compile(kernel: &Kernel) -> CompileResult<HostKernel> {
+pub(super) fn compile(kernel: &Kernel) -> CompileResult<Image> {
     let mut linker = Linker::default();
     let layout = translate(kernel, |function, isa| linker.add(function, isa))?;
     let stack = linker.stack_bytes();
@@ -168,42 +191,57 @@ pub(crate) fn compile(kernel: &Kernel) -> CompileResult<HostKernel> {
             "on the host its values need {stack} bytes of stack, but may have {MAX_STACK_BYTES}"
         );
     }
-    let code = linker.load()?;
-    let (buffers, bindings, words) = (kernel.buffers().count(), kernel.bindings, layout.words);
-    let (word_bytes, lines) =
-        (4 * kernel.words, layout.scratch_bytes(kernel.items()).div_ceil(size_of::<Line>()));
-    Ok(HostKernel::new(&kernel.name, buffers + 1, move |group: &Group<'_>| {
-        thread_local!(static SCRATCH: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) });
-        SCRATCH.with_borrow_mut(|scratch| {
-            if scratch.len() < lines {
-                scratch.resize(lines, Line([0; _]));
-            }
-            // SAFETY: a line is 64 initialised bytes, and there are at least `lines` of them.
-            let bytes = unsafe {
-                std::slice::from_raw_parts_mut(
-                    scratch.as_mut_ptr().cast::<u8>(),
-                    lines * size_of::<Line>(),
-                )
-            };
-            let mut put =
-                |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
-            let values = &group.bytes(buffers)[..word_bytes];
-            put(ZERO_CELL, &[0; UNUSED_CELL - ZERO_CELL]);
-            put(GROUP_ID, bytemuck::bytes_of(&group.id().map(|id| id as u32)));
-            put(words, values);
-            for buffer in 0..buffers {
-                let word = |index: usize| u32::from_ne_bytes(values.as_chunks().0[index]);
-                let offset = if buffer < bindings { word(convention::offset(buffer)) } else { 0 };
-                let address = group.pointer(buffer).expose_provenance() + offset as usize;
-                put(POINTERS + 8 * buffer, &address.to_ne_bytes());
-            }
-            // SAFETY: the entry point has this signature, in the platform's calling convention. It
-            // keeps within its scratch memory, and within the buffers by the lengths in the words.
-            unsafe {
-                mem::transmute::<*const u8, unsafe extern "C" fn(*mut u8)>(code.start())(
-                    bytes.as_mut_ptr(),
-                );
-            }
-        });
-    }))
+    Ok(Image {
+        name: kernel.name.clone(),
+        linker,
+        buffers: kernel.buffers().count(),
+        bindings: kernel.bindings,
+        words: layout.words,
+        word_bytes: 4 * kernel.words,
+        lines: layout.scratch_bytes(kernel.items()).div_ceil(size_of::<Line>()),
+    })
+}
+
+impl Image {
+    /// Loads the code as a closure. Launching that is sound only with arguments that `Kernel::launch`
+    /// has checked.
+    pub(super) fn load(&self) -> CompileResult<HostKernel> {
+        let Self { buffers, bindings, words, word_bytes, lines, .. } = *self;
+        let code = self.linker.load()?;
+        Ok(HostKernel::new(&self.name, buffers + 1, move |group: &Group<'_>| {
+            thread_local!(static SCRATCH: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) });
+            SCRATCH.with_borrow_mut(|scratch| {
+                if scratch.len() < lines {
+                    scratch.resize(lines, Line([0; _]));
+                }
+                // SAFETY: a line is 64 initialised bytes, and there are at least `lines` of them.
+                let bytes = unsafe {
+                    std::slice::from_raw_parts_mut(
+                        scratch.as_mut_ptr().cast::<u8>(),
+                        lines * size_of::<Line>(),
+                    )
+                };
+                let mut put =
+                    |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
+                let values = &group.bytes(buffers)[..word_bytes];
+                put(ZERO_CELL, &[0; UNUSED_CELL - ZERO_CELL]);
+                put(GROUP_ID, bytemuck::bytes_of(&group.id().map(|id| id as u32)));
+                put(words, values);
+                for buffer in 0..buffers {
+                    let word = |index: usize| u32::from_ne_bytes(values.as_chunks().0[index]);
+                    let offset =
+                        if buffer < bindings { word(convention::offset(buffer)) } else { 0 };
+                    let address = group.pointer(buffer).expose_provenance() + offset as usize;
+                    put(POINTERS + 8 * buffer, &address.to_ne_bytes());
+                }
+                // SAFETY: the entry point has this signature, in the platform's calling convention. It
+                // keeps within its scratch memory, and within the buffers by the lengths in the words.
+                unsafe {
+                    mem::transmute::<*const u8, unsafe extern "C" fn(*mut u8)>(code.start())(
+                        bytes.as_mut_ptr(),
+                    );
+                }
+            });
+        }))
+    }
 }

@@ -10,7 +10,7 @@ mod loops;
 mod memory;
 mod range;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::mem;
 
 use self::facts::{Facts, Key, Mark};
@@ -63,7 +63,7 @@ struct Simplifier<'a> {
     label_count: usize,
     facts: Facts,
     versions: Versions,
-    finite_loops: HashSet<Label>,
+    finite_loops: BTreeSet<Label>,
     unrolls: Unrolling,
     /// While a loop is partly unrolled, the old condition of its exit, and the value that it has.
     assumed: Option<(Value, bool)>,
@@ -89,7 +89,7 @@ pub(super) fn simplify(kernel: &mut Kernel, profile: &Profile, unrolls: Unrollin
         label_count: 0,
         facts: Facts::default(),
         versions: Versions::new(kernel.memories.len()),
-        finite_loops: HashSet::new(),
+        finite_loops: BTreeSet::new(),
         unrolls,
         assumed: None,
         depth: 0,

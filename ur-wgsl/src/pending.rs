@@ -25,7 +25,8 @@ use crate::{Kernel, front};
 /// let (first, second) = (first.await?, second.await?);
 /// assert_eq!(second.interface().workgroup_size, [2, 1, 1]);
 /// # Ok::<(), ur_core::Error>(())
-/// # })
+/// # })?;
+/// # Ok::<(), ur_core::Error>(())
 /// ```
 #[must_use = "a drop cancels the build"]
 pub struct PendingKernel(Arc<Shared>);

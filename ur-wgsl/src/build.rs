@@ -5,13 +5,13 @@
 use std::sync::Arc;
 
 use ur_core::adapter::{Lazy, log};
-use ur_core::generated::{self, Convention, Indirect, Report};
+use ur_core::generated::{self, Convention, Indirect};
 use ur_core::{Buffer, Context, Device, Error, ErrorKind, Result};
 
 use crate::cache::{Entry, Key};
 use crate::codegen::{self, Code, Description};
 use crate::limits::PORTABLE_PRIVATE_BYTES;
-use crate::{Interface, Shader, convention, front, groups};
+use crate::{Interface, Shader, front, groups};
 
 /// A shader's builds for one device.
 pub(crate) struct DeviceBuilds {
@@ -170,7 +170,7 @@ fn build(
     let convention = Convention {
         buffers: names.chain(indirect.map(|_| "the grid's buffer".into())).collect(),
         indirect,
-        report: code.reports.then(|| report(interface, device)),
+        report: code.reports.then(|| shader.report(device)),
     };
     let built = code.with_source(|source| {
         let name = &shader.kernel.name;
@@ -251,18 +251,4 @@ fn explain_private_memory(interface: &Interface, code: &Code, error: Error) -> E
 /// keep its context alive.
 fn upload(device: &Device, tables: &[u8]) -> Result<Buffer<u8>> {
     Context::new([device])?.buffer_from(tables)
-}
-
-/// The report of a kernel whose loops the driver may cut short.
-fn report(interface: &Interface, device: &Device) -> Report {
-    let (name, id) = (interface.name.clone(), device.id());
-    let read = move |words: &[u32]| {
-        debug_assert_eq!(words, [convention::LOOP_CUT_SHORT]);
-        let message = format!(
-            "an item of {name:?} ran more than 65,535 loop iterations, after which the driver of {id} \
-            ends its loops early. Mesa 26 has no such limit"
-        );
-        Err(Error::new(ErrorKind::OutOfResources, message))
-    };
-    Report { words: 1, read: Box::new(read) }
 }

@@ -2,7 +2,7 @@
 //! read the hidden arguments that `Kernel::launch` writes.
 //!
 //! A kernel takes its bindings' buffers; then a buffer of constant tables, if it has any; then the
-//! buffer that sizes an indirect launch; then a report buffer, if it can fail its launch; and last one value that consists of these 32-bit words:
+//! buffer that sizes an indirect launch; then a report buffer, if it can fail its launch or print; and last one value that consists of these 32-bit words:
 //!
 //! | Words | Hold |
 //! |---|---|
@@ -47,8 +47,51 @@ pub(crate) const fn immediates(bindings: usize) -> usize {
     offset(bindings)
 }
 
-/// What a kernel writes to the first word of its report buffer when the driver has cut a loop short.
-pub(crate) const LOOP_CUT_SHORT: u32 = 1;
+/// The words of the report buffer. It has only the first, unless the kernel has checks or prints.
+pub(crate) mod report {
+    use crate::front::format::Format;
+    use crate::ir::{Address, Ordering};
+    use crate::limits::PRINTED_MESSAGES;
+
+    /// The index of the word that holds the next three flags.
+    pub(crate) const STATUS: u32 = 0;
+    /// Set if the driver has cut a loop short.
+    pub(crate) const LOOP_CUT_SHORT: u32 = 1;
+    /// Set if a check has failed. The item that sets it writes the words from `SITE` to `GROUP`.
+    pub(crate) const OUT_OF_BOUNDS: u32 = 1 << 1;
+    /// Set if there are messages.
+    pub(crate) const PRINTED: u32 = 1 << 2;
+
+    /// The index of the number of the check that has failed, counted from 1.
+    pub(crate) const SITE: u32 = 1;
+    /// The index of that check's two operands.
+    pub(crate) const OPERANDS: u32 = 2;
+    /// The index of the length that they exceed.
+    pub(crate) const LENGTH: u32 = 4;
+    /// The index of the item's linear index in its workgroup.
+    pub(crate) const ITEM: u32 = 5;
+    /// The index of the workgroup's three ids.
+    pub(crate) const GROUP: u32 = 6;
+    /// The index of the low and high words of the number of messages, dropped ones included.
+    pub(crate) const COUNT: u32 = 9;
+    /// The index of the first message. Each is the index of its format, and then its arguments.
+    pub(crate) const MESSAGES: u32 = 11;
+
+    /// The words from one message to the next, in a kernel with these formats.
+    pub(crate) fn message_words(formats: &[Format]) -> u32 {
+        formats.iter().map(|format| 1 + format.words()).max().unwrap_or(0)
+    }
+
+    /// The length of the buffer of a kernel that has checks or prints.
+    pub(crate) fn words(formats: &[Format]) -> u32 {
+        MESSAGES + PRINTED_MESSAGES * message_words(formats)
+    }
+
+    /// The address of a word of the report in this memory.
+    pub(crate) fn address(memory: usize, word: u32) -> Address {
+        Address { offset: 4 * word, bytes: 4, ordering: Ordering::Atomic, ..Address::of(memory) }
+    }
+}
 
 /// The index of the first word that describes a texture, after this much immediate data.
 pub(crate) const fn textures(bindings: usize, immediate_bytes: usize) -> usize {

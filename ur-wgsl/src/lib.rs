@@ -22,6 +22,7 @@
 //! | `module`, `kernel`, `interface` | the objects that programs hold, exported here at the top |
 //! | `build` | making a shader into a driver's kernel, for one device |
 //! | `cache`, `pending` | keeping those builds on disk, and running them on other threads |
+//! | `report` | the errors of checked mode, and the messages of `debugPrintf` |
 //! | `texture` | textures, samplers and texel formats, exported here too |
 //! | `element` | whether a Rust type fits the WGSL type that it is bound to |
 //! | [`limits`] | how large a shader may be |
@@ -46,6 +47,7 @@ mod lower;
 mod module;
 mod pass;
 mod pending;
+mod report;
 mod texture;
 
 pub use cache::Cache;

@@ -47,3 +47,7 @@ pub const UNIFORM_BYTES: u32 = 64 << 10;
 pub const TEXTURE_SIZE: u32 = 1 << 24;
 /// Bindings that an entry point uses, samplers included.
 pub const BINDINGS: usize = 64;
+/// Scalars that one call of `debugPrintf` prints.
+pub const PRINTED_SCALARS: u32 = 32;
+/// Messages of `debugPrintf` that one launch prints. Further ones are counted and dropped.
+pub const PRINTED_MESSAGES: u32 = 16_384;

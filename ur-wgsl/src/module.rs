@@ -3,6 +3,7 @@
 //! the compiler's own thread, and reports a problem with its place in the source.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use ur_core::{Context, Error, ErrorKind, Features, Result};
@@ -11,6 +12,7 @@ use crate::codegen::{self, Description};
 use crate::front::{self, CompileResult, Outline, Sources};
 use crate::limits::SOURCE_BYTES;
 use crate::pass;
+use crate::report::{self, Printer, Reporter};
 use crate::{Cache, Interface, Kernel, Override, PendingKernel, Target, ir, lower};
 
 /// A WGSL source that has been parsed and validated. Clones are the same module.
@@ -24,7 +26,15 @@ use crate::{Cache, Interface, Kernel, Override, PendingKernel, Target, ir, lower
 /// # Ok::<(), ur_core::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Module(Arc<Parsed>, Cache);
+pub struct Module(Arc<Parsed>, Options);
+
+#[derive(Clone)]
+struct Options {
+    cache: Cache,
+    /// With none, `UR_CHECK` decides.
+    is_checked: Option<bool>,
+    printer: Option<Printer>,
+}
 
 struct Parsed {
     sources: Sources,
@@ -46,6 +56,7 @@ pub struct Shader {
     module: Module,
     interface: Arc<Interface>,
     pub(crate) kernel: Arc<ir::Kernel>,
+    pub(crate) reporter: Arc<Reporter>,
 }
 
 impl Sources {
@@ -109,14 +120,47 @@ impl Module {
         }
         let outline = sources.compile(|| front::validate(&sources))?;
         let cache = Cache::from_env().unwrap_or_else(Cache::off);
-        Ok(Self(Arc::new(Parsed { sources, outline }), cache))
+        Ok(Self(
+            Arc::new(Parsed { sources, outline }),
+            Options { cache, is_checked: None, printer: None },
+        ))
     }
 
     /// The same module, whose kernels are kept in `cache` and are loaded from it. Without this call
     /// they are kept only if `UR_CACHE_DIR` names a folder.
     #[must_use]
     pub fn with_cache(mut self, cache: Cache) -> Self {
-        self.1 = cache;
+        self.1.cache = cache;
+        self
+    }
+
+    /// Turns checked mode on or off for the entry points that are compiled from the result, whatever
+    /// `UR_CHECK` says. In checked mode, an index out of bounds fails its launch with `KernelFailed`.
+    ///
+    /// ```
+    /// # use ur_wgsl::{Bind, Module};
+    /// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+    /// let source = "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+    ///     @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) { out[i] = i; }";
+    /// let kernel = Module::new(source)?.with_checks(true).kernel(&context, "main")?;
+    /// let (queue, out) = (context.queue()?, context.buffer::<u32>(3)?);
+    /// let launched = kernel.launch(&queue, [1], &[Bind::name("out", &out)]);
+    /// let error = launched.and_then(|()| queue.finish()).unwrap_err();
+    /// assert!(error.message().contains("the index 3 is out of bounds for `out`, whose length is 3"));
+    /// # Ok::<(), ur_core::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_checks(mut self, is_checked: bool) -> Self {
+        self.1.is_checked = Some(is_checked);
+        self
+    }
+
+    /// Sends the messages of `debugPrintf` to `printer`, in place of standard error. It gets each
+    /// message of a launch, with no last line ending, before that launch completes. It may run on
+    /// another thread, and must not wait for the launch's queue.
+    #[must_use]
+    pub fn with_printer(mut self, printer: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.1.printer = Some(Arc::new(AssertUnwindSafe(Box::new(printer))));
         self
     }
 
@@ -138,6 +182,7 @@ impl Module {
     /// `InvalidKernelName` if there is no such compute entry point. `BuildFailed` if a constant is
     /// unknown, set twice, out of range or missing, if it makes an expression invalid, or if the
     /// entry point is beyond the limits. `Unsupported` if it uses what this compiler lacks.
+    /// `InvalidValue` if `UR_CHECK` is neither on nor off.
     pub fn compile(&self, entry_point: &str, constants: &[(&str, f64)]) -> Result<Shader> {
         let Parsed { sources, outline } = &*self.0;
         if !self.entry_points().any(|name| name == entry_point) {
@@ -147,15 +192,21 @@ impl Module {
                 format!("{name} has no compute entry point {entry_point:?} (it has {has})");
             return Err(Error::new(ErrorKind::InvalidKernelName, message));
         }
+        let is_checked = self.1.is_checked.map_or_else(report::is_checked_by_default, Ok)?;
         sources.compile(|| {
             let program = front::specialise(sources, outline, entry_point, constants)?;
             let (mut interface, resources) = front::interface(&program)?;
-            let kernel = lower::lower(&program, &interface, &resources)?;
+            let (kernel, reporter) = lower::lower(&program, &interface, &resources, is_checked)?;
             // Some built-ins of `f64` work on its bits.
             if kernel.uses(|ty| ty.is_wide() && ty.is_integer()) {
                 interface.features |= Features::INT64;
             }
-            Ok(Shader { module: self.clone(), interface: interface.into(), kernel: kernel.into() })
+            Ok(Shader {
+                module: self.clone(),
+                interface: interface.into(),
+                kernel: kernel.into(),
+                reporter: reporter.into(),
+            })
         })
     }
 
@@ -240,11 +291,15 @@ impl Shader {
     }
 
     pub(crate) fn cache(&self) -> &Cache {
-        &self.module.1
+        &self.module.1.cache
     }
 
     pub(crate) fn sources(&self) -> &Sources {
         &self.module.0.sources
+    }
+
+    pub(crate) fn printer(&self) -> Option<&Printer> {
+        self.module.1.printer.as_ref()
     }
 }
 

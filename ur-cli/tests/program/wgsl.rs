@@ -2,6 +2,7 @@
 //!
 //! This file has the everyday uses. `inputs` and `saving` have what could misread or lose data.
 
+mod debugging;
 mod inputs;
 mod saving;
 mod textures;

@@ -67,7 +67,7 @@ pub enum ErrorKind {
     InvalidGrid,
     /// A slice that is bound to a kernel does not start at the device's alignment.
     Misaligned,
-    /// A kernel on the host panicked.
+    /// A kernel on the host panicked, or one in checked mode went out of bounds.
     KernelFailed,
     /// The command has no profile.
     ProfilingUnavailable,

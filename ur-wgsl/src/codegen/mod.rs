@@ -30,7 +30,7 @@ pub(crate) struct Code {
     pub(crate) size: [u32; 3],
     /// The contents of the buffer of constant tables. If this is empty, the kernel takes none.
     pub(crate) tables: Vec<u8>,
-    /// Whether the kernel takes a report buffer, of one word.
+    /// Whether the kernel takes a report buffer.
     pub(crate) reports: bool,
     /// The size of the local memory that is its last argument, or 0 if it takes none.
     pub(crate) local_argument_bytes: u32,
@@ -102,7 +102,7 @@ pub(crate) fn generate(lowered: &Kernel, device: &Description) -> CompileResult<
     Ok(Code {
         form: form(&kernel, device)?,
         size: kernel.size,
-        reports: kernel.reports,
+        reports: kernel.report.is_some(),
         local_argument_bytes: match device.target {
             Target::Ptx => ptx::dynamic_shared_bytes(&kernel),
             _ => 0,

@@ -9,6 +9,7 @@
 //! | `tree`, `types`, `texture` | the typed tree that `check` makes |
 //! | `builtin` | the names and signatures of operators and built-in functions |
 //! | `constant` | the values of constant and override expressions |
+//! | `format` | the format strings of `debugPrintf` |
 //! | `uniformity` | whether all items reach each barrier and subgroup operation together |
 //! | `reflect` | an entry point's `Interface` |
 
@@ -16,6 +17,7 @@ pub(crate) mod builtin;
 mod check;
 pub(crate) mod constant;
 mod diagnostic;
+pub(crate) mod format;
 mod reflect;
 mod source;
 mod syntax;

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::Span;
 use super::builtin::Builtin;
 use super::constant::Value;
+use super::format::Format;
 use super::types::{Space, Type};
 use crate::{Override, Slot};
 
@@ -24,6 +25,8 @@ pub(crate) struct Program {
     pub(crate) functions: Vec<Function>,
     /// Each override, with the place of its name.
     pub(crate) overrides: Vec<(Override, Span)>,
+    /// The format of each call of `debugPrintf`.
+    pub(crate) formats: Vec<Format>,
     /// Whether a `diagnostic` has let a subgroup operation pass that only some items may reach.
     pub(crate) subgroups_diverge: bool,
 }

@@ -44,6 +44,11 @@ impl Builder {
         result
     }
 
+    /// The span that new statements get.
+    pub(crate) fn span(&self) -> Span {
+        self.span.get()
+    }
+
     /// Makes a statement with the current span, and does not append it.
     pub(crate) fn statement(&self, kind: StmtKind) -> Stmt {
         Stmt { kind, span: self.span.get() }

@@ -92,8 +92,9 @@ pub(crate) struct Kernel {
     pub(crate) finite_loops: BTreeSet<Label>,
     /// The contents of the buffer of constant tables, once a pass has made it.
     pub(crate) tables: Vec<u8>,
-    /// Whether the last buffer is one through which the kernel can fail its launch.
-    pub(crate) reports: bool,
+    /// The memory of the buffer through which the kernel can fail its launch or print. After the
+    /// passes it is the last buffer.
+    pub(crate) report: Option<usize>,
     pub(crate) counts: Counts,
 }
 

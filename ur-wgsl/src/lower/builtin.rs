@@ -3,7 +3,7 @@
 
 use smallvec::smallvec;
 
-use super::{Lowerer, Scalars, Val, arithmetic, cooperative, math, subgroup, term_type, texture};
+use super::{Lowerer, Scalars, Val, arithmetic, math, subgroup, term_type, texture};
 use crate::front::CompileResult;
 use crate::front::builtin::{Builtin, Kind};
 use crate::front::tree::Expr;
@@ -24,7 +24,7 @@ impl<'a> Lowerer<'a> {
             |values: Vec<Val<'a>>| values.into_iter().map(Val::scalars).collect::<Vec<_>>();
         let result = match (function.kind(), ty) {
             (Kind::Operator, Type::Cooperative(_)) | (Kind::Cooperative, _) => {
-                cooperative::call(self.builder, function, values, &types, ty)
+                self.cooperative(function, arguments, &values, ty)
             }
             (Kind::Operator, _) => arithmetic::operator(function, &numbers(values), &types),
             (Kind::Pure, _) => math::call(function, &numbers(values), types[0], term_type(ty)),
@@ -35,11 +35,18 @@ impl<'a> Lowerer<'a> {
                 self.program.subgroups_diverge,
             ),
             (Kind::Atomic, _) => self.atomic(function, values, types[0])?,
+            (Kind::Print, _) => {
+                self.print(values);
+                Scalars::new()
+            }
             (Kind::Barrier, _) => {
                 return self.barrier(function, values.first().zip(types.first().copied()));
             }
             _ => match types.iter().find(|ty| matches!(ty, Type::Texture(_))) {
-                Some(&&Type::Texture(own)) => texture::call(self.builder, function, own, values),
+                Some(&&Type::Texture(own)) => {
+                    self.check_texel(function, own, arguments[0].span, &values);
+                    texture::call(self.builder, function, own, values)
+                }
                 _ => smallvec![self.array_length(values[0].address())],
             },
         };

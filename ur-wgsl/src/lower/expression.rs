@@ -24,7 +24,7 @@ fn pick<'a>(numbers: &[Term<'a>], width: usize, index: Term<'a>) -> Scalars<'a> 
 }
 
 /// An index of any integer type as a `U32`. One that is negative or too large stays out of bounds.
-fn as_index(index: Term<'_>) -> Term<'_> {
+pub(super) fn as_index(index: Term<'_>) -> Term<'_> {
     match index.value.bits() {
         Some(bits) => index.builder.number(Ty::U32, u32::try_from(bits).unwrap_or(u32::MAX)),
         None if index.ty().is_wide() => index.bitcast(Ty::U64).min(u32::MAX).convert(Ty::U32),
@@ -75,7 +75,9 @@ impl<'a> Lowerer<'a> {
             }
             ExprKind::Index(operands) => {
                 let [base, index] = &**operands;
-                let (whole, index) = (self.value(base)?, as_index(self.scalar(index)?));
+                let (whole, index) = (self.value(base)?, self.scalar(index)?);
+                self.check_index(base, &whole, index);
+                let index = as_index(index);
                 match whole {
                     Val::Scalars(numbers) => {
                         Val::Scalars(pick(&numbers, ty.scalar_count().unwrap_or(1) as usize, index))

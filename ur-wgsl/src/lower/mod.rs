@@ -14,6 +14,7 @@ mod geometry;
 mod math;
 mod memory;
 mod plan;
+mod report;
 mod statement;
 mod subgroup;
 mod texture;
@@ -25,11 +26,13 @@ use smallvec::{SmallVec, smallvec};
 use self::call::Shared;
 use self::constant::Tables;
 use self::memory::Pointer;
+use self::report::Checks;
 use crate::front::tree::{self, FunctionId, GlobalId, Program};
 use crate::front::types::{self, Scalar, Type};
 use crate::front::{CompileResult, Resources, Span, fail};
 use crate::ir::{Address, Builder, Input, Kernel, Label, Memory, Space, Stmt, Term, Ty};
 use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
+use crate::report::Reporter;
 use crate::{Interface, convention, pass};
 
 /// A scalar, a vector, a matrix column by column, or one cooperative matrix.
@@ -99,6 +102,12 @@ struct Lowerer<'a> {
     /// The bodies of the shared functions.
     functions: Vec<Vec<Stmt>>,
     frame: Frame<'a>,
+    /// Set in checked mode.
+    checks: Option<Checks>,
+    /// The report buffer's memory, once the kernel needs it.
+    report: Option<usize>,
+    /// The words from one message of `debugPrintf` to the next.
+    message_words: u32,
     /// A count of the work that produced no statement, which has a limit too.
     steps: usize,
 }
@@ -131,7 +140,8 @@ pub(crate) fn lower(
     program: &Program,
     interface: &Interface,
     Resources { bindings, samplers }: &Resources,
-) -> CompileResult<Kernel> {
+    is_checked: bool,
+) -> CompileResult<(Kernel, Reporter)> {
     let (builder, span) = (Builder::default(), program.entry_point().0.span);
     let mut lowerer = Lowerer {
         builder: &builder,
@@ -144,6 +154,9 @@ pub(crate) fn lower(
         shared: HashMap::new(),
         functions: Vec::new(),
         frame: Frame::default(),
+        checks: None,
+        report: None,
+        message_words: convention::report::message_words(&program.formats),
         steps: 0,
     };
     let immediate_bytes = interface.immediates.as_ref().map_or(0, |data| data.ty.size as usize);
@@ -163,8 +176,9 @@ pub(crate) fn lower(
         .globals
         .extend(samplers.iter().zip(word..).map(|(&id, word)| (id, Val::Sampler { word })));
     let first_immediate = convention::immediates(bindings.len());
-    let body =
-        lowerer.at(span, |lowerer| lowerer.list(|lowerer| lowerer.entry_point(first_immediate)))?;
+    let body = lowerer.at(span, |lowerer| {
+        lowerer.list(|lowerer| lowerer.entry_point(first_immediate, is_checked))
+    })?;
     let name = interface
         .name
         .chars()
@@ -180,6 +194,7 @@ pub(crate) fn lower(
         body,
         functions: lowerer.functions,
         subgroups_diverge: program.subgroups_diverge,
+        report: lowerer.report,
         counts: builder.counts(),
         ..Kernel::default()
     };
@@ -187,7 +202,8 @@ pub(crate) fn lower(
     check_private(usage.private_bytes, kernel.size)
         .and_then(|()| constant::check_size(usage.constant_bytes))
         .map_err(|diagnostic| diagnostic.or_span(span))?;
-    Ok(kernel)
+    let sites = lowerer.checks.map_or_else(Vec::new, |checks| checks.sites);
+    Ok((kernel, Reporter { sites, formats: program.formats.clone() }))
 }
 
 fn check_private(bytes: u64, size: [u32; 3]) -> CompileResult {
@@ -206,7 +222,8 @@ impl<'a> Lowerer<'a> {
     /// Counts work, and fails if the entry point has grown beyond the limit on operations.
     fn count_work(&mut self, steps: usize) -> CompileResult {
         self.steps += steps;
-        if self.builder.written() > OPERATIONS || self.steps > 8 * OPERATIONS {
+        let checks = self.checks.as_ref().map_or(0, |checks| checks.operations);
+        if self.builder.written() - checks > OPERATIONS || self.steps > 8 * OPERATIONS {
             fail!(Span::UNDEFINED, "the entry point compiles to more than {OPERATIONS} operations");
         }
         Ok(())
@@ -229,7 +246,7 @@ impl<'a> Lowerer<'a> {
         outcome.map(|()| list)
     }
 
-    fn entry_point(&mut self, first_immediate: usize) -> CompileResult {
+    fn entry_point(&mut self, first_immediate: usize, is_checked: bool) -> CompileResult {
         let program = self.program;
         for id in program.used_globals() {
             let global = &program.globals[id];
@@ -238,13 +255,18 @@ impl<'a> Lowerer<'a> {
                 self.globals.insert(id, Val::pointer_to(at));
             }
         }
+        if is_checked {
+            self.start_checks();
+        }
         let (function, entry_point) = program.entry_point();
         let mut arguments = Vec::new();
         for ((inputs, _), parameter) in entry_point.inputs.iter().zip(&function.locals) {
             let parts = inputs.iter().map(|&input| Val::Scalars(self.input(input))).collect();
             arguments.push(self.construct(&parameter.ty, parts)?);
         }
-        self.inline(function, arguments).map(drop)
+        self.inline(function, arguments)?;
+        self.finish_checks();
+        Ok(())
     }
 
     /// Makes and initialises the memory of a variable that is no binding.

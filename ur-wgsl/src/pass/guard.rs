@@ -5,9 +5,9 @@
 use std::mem;
 
 use super::flow::Flow;
-use crate::convention;
+use crate::convention::{self, report};
 use crate::ir::{
-    Address, Binary, Builder, Input, Kernel, Memory, Op, Ordering, Space, Stmt, StmtKind, Term, Ty,
+    Atomic, Binary, Builder, Input, Kernel, Memory, Op, Ordering, Space, Stmt, StmtKind, Term, Ty,
     Value,
 };
 
@@ -47,7 +47,12 @@ pub(super) fn detect_cut_loops(kernel: &mut Kernel) {
     if !kernel.any(|statement| matches!(statement.kind, StmtKind::Loop(..))) {
         return;
     }
-    let (builder, report) = (Builder::after(kernel.counts), Address::of(kernel.memories.len()));
+    let memory = *kernel.report.get_or_insert_with(|| {
+        kernel.memories.push(Memory::new(Space::Buffer { writes: true }, 4));
+        kernel.memories.len() - 1
+    });
+    let (builder, status) =
+        (Builder::after(kernel.counts), report::address(memory, report::STATUS));
     let probe = || {
         let (wanted, count) = (unknown(&builder, 8), builder.var(builder.number(Ty::U32, 0)));
         builder.looping(|label| {
@@ -56,12 +61,12 @@ pub(super) fn detect_cut_loops(kernel: &mut Kernel) {
             builder.break_if(!next.lt(wanted), label);
         });
         builder.when(builder.get(count).lt(8), || {
-            builder.store(&report, wanted.constant(convention::LOOP_CUT_SHORT));
+            builder
+                .emit(Ty::U32, Op::Atomic(Atomic::Or, status, Value::word(report::LOOP_CUT_SHORT)));
         });
     };
     kernel.body.extend(builder.at(kernel.span, || builder.list(probe)).0);
-    kernel.memories.push(Memory::new(Space::Buffer { writes: true }, 4));
-    (kernel.reports, kernel.counts) = (true, builder.counts());
+    kernel.counts = builder.counts();
 }
 
 /// Replaces each float zero that arithmetic may meet by one that the driver cannot know to be zero.

@@ -14,6 +14,7 @@ mod matrix;
 mod profile;
 mod promote;
 mod prune;
+mod report;
 mod retype;
 mod select;
 mod share;
@@ -49,6 +50,7 @@ pub(crate) enum Pass {
     FlattenWorkgroup,
     SelectCells,
     ExpandMatrices,
+    IdentifyItem,
     Fuse,
     WidenHalves,
     Expand,
@@ -58,6 +60,7 @@ pub(crate) enum Pass {
     Retype,
     ZeroWorkgroup,
     ReadGrid,
+    MoveReport,
     BoundLoops,
     DetectCutLoops,
     HideZeros,
@@ -75,9 +78,9 @@ const PIPELINE: &[Pass] = {
         // Code for any device.
         FlattenWorkgroup, SelectCells, Unroll, Promote, Unroll, Promote, Hoist, UnrollPartly, Prune,
         // Code of the instructions that this one has.
-        ExpandMatrices, Fuse, WidenHalves, Expand, Simplify, Prune, Fuse,
+        ExpandMatrices, IdentifyItem, Fuse, WidenHalves, Expand, Simplify, Prune, Fuse,
         // Its layout in memory.
-        SharePrivate, MoveTables, Vectorize, Retype, ZeroWorkgroup, ReadGrid, Simplify, Prune,
+        SharePrivate, MoveTables, Vectorize, Retype, ZeroWorkgroup, ReadGrid, MoveReport, Simplify, Prune,
         // What its driver needs.
         BoundLoops, DetectCutLoops, HideZeros, Converge, LoadIndicesOnce, Structure,
     ]
@@ -101,6 +104,7 @@ impl Pass {
             Self::Vectorize => profile.accesses != Accesses::Scalar,
             Self::Retype => retype::is_typed(&Space::Private, profile),
             Self::ReadGrid => profile.indirect.is_some(),
+            Self::IdentifyItem | Self::MoveReport => kernel.report.is_some(),
             Self::BoundLoops => profile.assumes_loops_end,
             Self::DetectCutLoops => profile.quirks.contains(Quirks::SHORT_LOOPS),
             Self::Converge => profile.quirks.contains(Quirks::CONDITIONAL_BARRIERS),
@@ -132,6 +136,8 @@ impl Pass {
             Self::Retype => retype::retype(kernel, profile),
             Self::ZeroWorkgroup => zero::zero_workgroup_memory(kernel, profile),
             Self::ReadGrid => indirect::read_grid(kernel, profile),
+            Self::IdentifyItem => report::identify_item(kernel),
+            Self::MoveReport => report::move_last(kernel),
             Self::BoundLoops => guard::bound_loops(kernel),
             Self::DetectCutLoops => guard::detect_cut_loops(kernel),
             Self::Converge => converge::converge(kernel),

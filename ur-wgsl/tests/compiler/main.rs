@@ -2,6 +2,7 @@
 //! shader. The conformance suite's `wgsl/` cases run the generated code.
 
 mod constants;
+mod debugging;
 mod fuzz;
 mod interface;
 mod limits;

@@ -8,6 +8,7 @@ mod bounds;
 mod constructs;
 mod convention;
 mod cooperative;
+mod debugging;
 mod divergence;
 mod files;
 mod floats;
@@ -43,6 +44,7 @@ pub(super) fn cases() -> Vec<Case> {
         constructs::cases(),
         convention::cases(),
         cooperative::cases(),
+        debugging::cases(),
         divergence::cases(),
         files::cases(),
         floats::cases(),
@@ -75,7 +77,8 @@ fn build(
     constants: &[(&str, f64)],
 ) -> Checked<Kernel> {
     subject.needs_kernels()?;
-    let shader = Module::new(source)?.compile(entry_point, constants)?;
+    // Many cases go out of bounds on purpose, whatever `UR_CHECK` says.
+    let shader = Module::new(source)?.with_checks(false).compile(entry_point, constants)?;
     subject.needs(shader.interface().features)?;
     #[cfg(test)]
     generated::check(subject, &shader);

@@ -96,6 +96,8 @@ pub(crate) enum Kind {
     Texture,
     /// Needs the neighbouring fragments, so only a fragment function can call it.
     Derivative,
+    /// Prints on the host.
+    Print,
 }
 
 /// The signatures of a group with no overloads are in `special`.
@@ -246,6 +248,8 @@ builtins! {
         CoopLoad "coopLoad", CoopLoadT "coopLoadT", CoopStore "coopStore", CoopStoreT "coopStoreT",
         CoopMultiplyAdd "coopMultiplyAdd",
     ] SPECIAL;
+
+    Print [DebugPrintf "debugPrintf"] SPECIAL;
 
     Query [
         ArrayLength "arrayLength", TextureDimensions "textureDimensions",

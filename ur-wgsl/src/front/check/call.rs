@@ -27,6 +27,9 @@ impl Checker<'_> {
         arguments: &[syntax::Expr<'_>],
         span: Span,
     ) -> CompileResult<Expr> {
+        if path.name.text == Builtin::DebugPrintf.name() && self.look_up(path)?.is_none() {
+            return self.print(path, arguments, span);
+        }
         let (Name { text: name, span: at }, arguments) = (path.name, self.values(arguments)?);
         match self.look_up(path)? {
             Some(Entity::Function(callee)) => self.call_function(callee, arguments, span),

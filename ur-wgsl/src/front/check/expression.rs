@@ -158,6 +158,7 @@ impl Checker<'_> {
         use syntax::ExprKind as Syntax;
         let span = expression.span;
         match &expression.kind {
+            Syntax::String(_) => fail!(span, "a string can only be the format of `debugPrintf`"),
             &Syntax::Literal(scalar, number) => {
                 let text = if scalar == Scalar::F16 { "f16" } else { "f64" };
                 self.require_scalar(Some(scalar), Name { text, span })?;

@@ -11,6 +11,7 @@ mod entry_point;
 mod expression;
 mod function;
 mod order;
+mod print;
 mod statement;
 mod type_name;
 
@@ -25,7 +26,7 @@ use super::types::Type;
 use super::{CompileResult, Diagnostic, fail};
 
 /// The extensions that `enable` takes.
-const EXTENSIONS: [&str; 7] = [
+const EXTENSIONS: [&str; 8] = [
     "f16",
     "subgroups",
     "clip_distances",
@@ -33,6 +34,7 @@ const EXTENSIONS: [&str; 7] = [
     "primitive_index",
     "wgpu_f64",
     "wgpu_cooperative_matrix",
+    "wgpu_debug_printf",
 ];
 
 /// The extensions that `requires` takes. They are always on.

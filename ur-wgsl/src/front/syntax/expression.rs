@@ -26,7 +26,7 @@ impl<'s> Expr<'s> {
     fn new(kind: ExprKind<'s>, span: Span) -> CompileResult<Self> {
         let above = |operands: &[Self]| operands.iter().map(|operand| operand.depth + 1).max();
         let depth = match &kind {
-            ExprKind::Literal(..) => None,
+            ExprKind::Literal(..) | ExprKind::String(_) => None,
             ExprKind::Path(path) => above(&path.template),
             ExprKind::Call(path, arguments) => above(&path.template).max(above(arguments)),
             ExprKind::Operator(_, operands) => above(operands),
@@ -159,6 +159,7 @@ impl<'s> Parser<'s> {
                     .map_err(|message| Diagnostic::new(token.span, message))?;
                 ExprKind::Literal(scalar, number)
             }
+            (Kind::String, text) => ExprKind::String(&self.next().text[1..text.len() - 1]),
             (Kind::Word, _) => {
                 let path = self.path()?;
                 if self.is_at("(") {

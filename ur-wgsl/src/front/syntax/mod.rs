@@ -121,6 +121,8 @@ pub(super) struct Expr<'s> {
 
 pub(super) enum ExprKind<'s> {
     Literal(Scalar, Number),
+    /// The text between a string's quotes.
+    String(&'s str),
     Path(Path<'s>),
     Call(Path<'s>, Vec<Expr<'s>>),
     /// A unary or binary operator.

@@ -20,6 +20,8 @@ pub(super) enum Kind {
     /// A name or a keyword.
     Word,
     Number,
+    /// A string with its quotes.
+    String,
     Symbol,
     End,
 }
@@ -107,6 +109,11 @@ pub(super) fn tokens(source: &str, offset: usize) -> CompileResult<Vec<Token<'_>
         } else if let Some(symbol) = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
             candidates.see(symbol, &tokens);
             (Kind::Symbol, symbol.len())
+        } else if first == '"' {
+            let Some(length) = string(rest) else {
+                fail!(span(1), "this string has no end on its line")
+            };
+            (Kind::String, length)
         } else if first == '#' {
             fail!(span(1), "WGSL has no preprocessor, so `#` lines must be resolved beforehand");
         } else {
@@ -132,6 +139,18 @@ fn block_comment(text: &str) -> Option<usize> {
         };
     }
     Some(at)
+}
+
+/// The length of the string at the start of `text`, with its quotes.
+fn string(text: &str) -> Option<usize> {
+    let mut line = text.char_indices().skip(1).take_while(|(_, own)| !LINE_ENDS.contains(own));
+    loop {
+        match line.next()? {
+            (at, '"') => return Some(at + 1),
+            (_, '\\') => _ = line.next(),
+            _ => {}
+        }
+    }
 }
 
 /// The length of the number at the start of `text`, with any letters after it.

@@ -64,6 +64,22 @@ impl Kernel {
         })
     }
 
+    /// The size of the sub-buffer for the argument `index`. Bindings with the same start share the
+    /// largest, unless that is too large for a `constant` parameter.
+    ///
+    /// Quirk `same origin`: NVIDIA's 580 crashes on releasing sub-buffers of one buffer that start at the
+    /// same byte. Shown by `wgsl/indirect/counts_and_bindings_at_any_word`.
+    fn sub_buffer_size(&self, launch: &Launch<'_>, index: usize, binding: &Binding<'_>) -> u64 {
+        let same = launch
+            .bindings()
+            .filter(|other| ptr::addr_eq(other.mem, binding.mem) && other.offset == binding.offset);
+        let largest = same.fold(binding.size, |size, other| size.max(other.size));
+        let parameter = self.info.parameters.as_ref().and_then(|all| all.get(index));
+        let is_constant =
+            matches!(parameter, Some(Parameter::Buffer)) && self.may_be_constant[index];
+        if is_constant && largest > self.constant_bytes { binding.size } else { largest }
+    }
+
     /// Whether `launch` must bind `mem` through sub-buffers. That holds for all its arguments or for
     /// none, because a buffer must not be used beside a sub-buffer of its own.
     fn needs_sub_buffers(&self, launch: &Launch<'_>, mem: &Mem) -> bool {
@@ -147,15 +163,20 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<()> {
     }
     *has_indirect_list = !addresses.is_empty();
     // The driver keeps these for as long as the launch needs them.
-    let mut sub_buffers = SmallVec::<[_; 4]>::new();
+    let mut sub_buffers = SmallVec::<[(_, owned::Buffer); 4]>::new();
     for (index, argument) in (0..).zip(launch.arguments) {
         let handle: cl_mem;
         let (size, value): (_, *const c_void) = match *argument {
             Argument::Buffer(binding) => {
                 let mem = downcast::<Mem>(binding.mem)?;
                 handle = if owner.needs_sub_buffers(launch, mem) {
-                    sub_buffers.push(mem.sub_buffer(binding.offset, binding.size)?);
-                    sub_buffers[sub_buffers.len() - 1].get()
+                    let size = owner.sub_buffer_size(launch, index as usize, &binding);
+                    let region = (ptr::from_ref(mem), binding.offset, size);
+                    let at = sub_buffers.iter().position(|(own, _)| *own == region).unwrap_or(sub_buffers.len());
+                    if at == sub_buffers.len() {
+                        sub_buffers.push((region, mem.sub_buffer(binding.offset, size)?));
+                    }
+                    sub_buffers[at].1.get()
                 } else {
                     mem.handle()
                 };

@@ -18,6 +18,7 @@ fn c_type(rust: &str) -> String {
         Some(("*mut", pointee)) => c_type(pointee.trim()) + "*",
         Some(("*const", pointee)) => c_type(pointee.trim()) + " const*",
         _ => match rust {
+            "u8" => "uint8_t",
             "u32" => "uint32_t",
             "u64" => "uint64_t",
             "usize" => "size_t",

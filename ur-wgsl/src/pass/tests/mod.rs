@@ -7,7 +7,14 @@ mod verifier;
 use crate::Module;
 use crate::ir::Kernel;
 
-/// The entry point `main` of a source, as lowering leaves it.
+/// The entry point `main` of a source, as lowering leaves it. A line `// checked` turns checks on.
 fn lowered(source: &str) -> Kernel {
-    Module::new(source).unwrap().compile("main", &[]).unwrap().kernel.as_ref().clone()
+    Module::new(source)
+        .unwrap()
+        .with_checks(source.lines().any(|line| line == "// checked"))
+        .compile("main", &[])
+        .unwrap()
+        .kernel
+        .as_ref()
+        .clone()
 }

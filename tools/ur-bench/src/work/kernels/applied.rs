@@ -6,7 +6,7 @@ use super::{Problem, Recipe, recipe};
 
 pub(crate) const APPLIED: &[Recipe] = &[
     recipe!(nbody, [1 << 17, 1 << 12, 1 << 10]),
-    recipe!(collatz, [1 << 24, 1 << 18, 1 << 14]),
+    recipe!(collatz, [1 << 23, 1 << 18, 1 << 14]),
     recipe!(sparse, [1 << 20, 1 << 18, 1 << 14]),
     recipe!(quantised, [16384, 4096, 1024]),
     recipe!(attention, [2048, 192, 64]),

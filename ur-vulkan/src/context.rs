@@ -64,6 +64,14 @@ impl Context {
         })
     }
 
+    /// Blocks until all that has been submitted has ended, or the device is lost.
+    pub(crate) fn wait_for_queues(&self) {
+        for queue in &self.queues {
+            // SAFETY: the queue is this device's, and is locked.
+            let _ = unsafe { self.native.queue_wait_idle(*ur_core::adapter::lock(queue)) };
+        }
+    }
+
     /// The device's queue that the fewest streams use.
     pub(crate) fn least_used_queue(&self) -> Arc<Mutex<vk::Queue>> {
         let least_used = self.queues.iter().min_by_key(|queue| Arc::strong_count(queue));

@@ -167,7 +167,13 @@ impl Device {
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
-        self.context.get_or_try_init(|| Context::new(self.physical.clone()).map(Arc::new))
+        self.context.get_or_try_init(|| {
+            let context = Arc::new(Context::new(self.physical.clone())?);
+            if self.physical.info.kind == DeviceKind::Cpu {
+                crate::exit::finish_at_exit(&context);
+            }
+            Ok(context)
+        })
     }
 }
 

@@ -29,6 +29,7 @@ mod device;
 mod driver;
 mod error;
 mod event;
+mod exit;
 mod features;
 mod graph;
 mod hazards;

@@ -45,6 +45,8 @@ pub(crate) use log::{is_logging, parse_switch};
 pub use rows::{copy_rows, stream_rows};
 
 pub use crate::threads::Background;
+#[doc(hidden)]
+pub use crate::threads::exit::at_exit;
 pub use crate::threads::gate::pause_if_exiting;
 #[doc(hidden)]
 pub use crate::threads::{Job, Priority, Workers};

@@ -5,8 +5,8 @@
 //! registered in two ways: with the main thread's thread-local values, which `exit` drops before it
 //! runs any handler, and again and again with `atexit`, for a program that exits on another thread.
 
-use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, Once, PoisonError};
 
 use super::{callbacks, gate};
 
@@ -17,6 +17,13 @@ pub(crate) enum After {
     Context,
     Build,
     Command,
+}
+
+static HOOKS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
+
+/// Has `hook` called at exit, once no other thread can call a driver and before any driver's own handler.
+pub fn at_exit(hook: fn()) {
+    HOOKS.lock().unwrap_or_else(PoisonError::into_inner).push(hook);
 }
 
 struct OnMainThreadExit;
@@ -56,5 +63,7 @@ extern "C" fn on_exit() {
     }
     if !gate::is_closed() {
         gate::close();
+        let hooks = std::mem::take(&mut *HOOKS.lock().unwrap_or_else(PoisonError::into_inner));
+        hooks.into_iter().for_each(|hook| hook());
     }
 }

@@ -56,7 +56,7 @@ impl Number {
     pub(crate) fn int(self) -> i128 {
         match self {
             Self::Int(int) => int,
-            Self::Float(float) => float as i128,
+            Self::Float(float) => truncated(float),
         }
     }
 
@@ -112,7 +112,7 @@ impl Number {
                 let (low, high) = range(to).into_inner();
                 let digits = if from == Scalar::F32 { 24 } else { 53 };
                 let spare = (high.ilog2() + 1).saturating_sub(digits);
-                Ok(Self::Int((float as i128).clamp(low, high >> spare << spare)))
+                Ok(Self::Int(truncated(float).clamp(low, high >> spare << spare)))
             }
             _ if from.is_abstract() => self.fit(to),
             _ => self.wrap(to).fit(to),
@@ -189,4 +189,10 @@ impl ops::Neg for Number {
     fn neg(self) -> Self {
         self * self.like(-1)
     }
+}
+
+/// Inlined, this conversion also runs on the unset bytes of other variants, which valgrind reports.
+#[inline(never)]
+fn truncated(float: f64) -> i128 {
+    float as i128
 }

@@ -9,7 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// ```
 /// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
-/// let kind = context.buffer::<u8>(0).unwrap_err().kind();
+/// let kind = context.buffer::<u8>(usize::MAX).unwrap_err().kind();
 /// assert_eq!((kind, kind.code()), (ur_core::ErrorKind::InvalidBufferSize, 10));
 /// # Ok::<(), ur_core::Error>(())
 /// ```

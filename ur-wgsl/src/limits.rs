@@ -51,3 +51,8 @@ pub const BINDINGS: usize = 64;
 pub const PRINTED_SCALARS: u32 = 32;
 /// Messages of `debugPrintf` that one launch prints. Further ones are counted and dropped.
 pub const PRINTED_MESSAGES: u32 = 16_384;
+
+/// The most private memory that each item of a workgroup of this many may have, in bytes.
+pub(crate) fn private_bytes(items: u32) -> u32 {
+    PRIVATE_BYTES.min(GROUP_PRIVATE_BYTES / items)
+}

@@ -1,6 +1,8 @@
 //! What a compiler needs to know of a device to make code for it. Adapters fill it in, and `ur-wgsl`
 //! reads it. The default describes a device with no optional instruction, whose code runs everywhere.
 
+use super::info::flag_names;
+
 /// A device's instruction set, and the habits of its driver's compiler.
 ///
 /// ```
@@ -99,14 +101,14 @@ bitflags::bitflags! {
 impl Quirks {
     /// The quirks' names as `ur devices` prints them, such as `short-loops`.
     pub fn names(self) -> impl Iterator<Item = String> {
-        self.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-"))
+        flag_names(self)
     }
 }
 
 impl Instructions {
     /// The instructions' names as `ur devices` prints them, such as `packed-dot`.
     pub fn names(self) -> impl Iterator<Item = String> {
-        self.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-"))
+        flag_names(self)
     }
 }
 

@@ -103,10 +103,15 @@ bitflags::bitflags! {
     }
 }
 
+/// The names of the flags that are set, in lower case with hyphens.
+pub(super) fn flag_names(flags: impl bitflags::Flags) -> impl Iterator<Item = String> {
+    flags.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-"))
+}
+
 impl Features {
     /// The features' names as `ur devices` prints them, such as `direct-map`.
     pub fn names(self) -> impl Iterator<Item = String> {
-        self.iter_names().map(|(name, _)| name.to_lowercase().replace('_', "-"))
+        flag_names(self)
     }
 }
 

@@ -15,7 +15,7 @@ pub(crate) use self::description::Description;
 pub use self::target::Target;
 use crate::front::{CompileResult, Diagnostic, fail};
 use crate::ir::{Kernel, Space, Stmt, StmtKind};
-use crate::limits::{GROUP_PRIVATE_BYTES, PRIVATE_BYTES};
+use crate::limits;
 use crate::pass::{self, Usage};
 
 /// The deepest nesting that is given to a driver which ignores what is beyond 80. It adds some itself.
@@ -83,8 +83,7 @@ pub(crate) fn generate(lowered: &Kernel, device: &Description) -> CompileResult<
     let kernel = after_passes(lowered, device);
     let usage = Usage::of(&kernel);
     // Matrices that the device has no instruction for are in private memory now.
-    let (bytes, most) =
-        (usage.private_bytes, PRIVATE_BYTES.min(GROUP_PRIVATE_BYTES / kernel.items()));
+    let (bytes, most) = (usage.private_bytes, limits::private_bytes(kernel.items()));
     if bytes > most.into() {
         fail!(
             kernel.span,

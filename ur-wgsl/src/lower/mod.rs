@@ -31,7 +31,7 @@ use crate::front::tree::{self, FunctionId, GlobalId, Program};
 use crate::front::types::{self, Scalar, Type};
 use crate::front::{CompileResult, Resources, Span, fail};
 use crate::ir::{Address, Builder, Input, Kernel, Label, Memory, Space, Stmt, Term, Ty};
-use crate::limits::{GROUP_PRIVATE_BYTES, OPERATIONS, PRIVATE_BYTES};
+use crate::limits::{self, OPERATIONS};
 use crate::report::Reporter;
 use crate::{Interface, convention, pass};
 
@@ -208,7 +208,7 @@ pub(crate) fn lower(
 
 fn check_private(bytes: u64, size: [u32; 3]) -> CompileResult {
     let items = size.iter().product::<u32>();
-    let limit = PRIVATE_BYTES.min(GROUP_PRIVATE_BYTES / items);
+    let limit = limits::private_bytes(items);
     if bytes > limit.into() {
         fail!(
             Span::UNDEFINED,

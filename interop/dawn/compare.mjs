@@ -38,7 +38,16 @@ function runUr(source, command, ...options) {
   return { error, hasCrashed: status !== 0 && (status !== 1 || stderr.includes("panicked")) };
 }
 
+/** Differences that are meant, by what is compared and how it differs. */
+const INTENDED = [
+  // A negative base has a power for a whole exponent, as it does at run time.
+  [/pow\(/, /^only Dawn refuses it: '-[\d.]+ \^ -?\d+\.0' cannot be represented/],
+  // Constants are computed in f64, where these terms do not cancel to zero.
+  [/^mix\((.*), \1, 2147483648\)$/, /^ur gives/],
+];
+
 function report(what, difference) {
+  if (INTENDED.some(([subject, kind]) => subject.test(what) && kind.test(difference))) return;
   totals.differences++;
   console.log(`${what}\n    ${difference}`);
 }
@@ -143,7 +152,8 @@ const originals = [];
 for (const name of names) {
   // Files that use this project's extensions have no mutants that Dawn could judge.
   const source = readFileSync(name, "utf8");
-  if (source.length < 3000 && !source.includes("override") && !(await dawnError(source))) originals.push({ name, source });
+  const suits = source.length < 3000 && source.includes("@compute") && !source.includes("override");
+  if (suits && !(await dawnError(source))) originals.push({ name, source });
 }
 for (let count = 0; count < MUTANTS; count++) {
   const { name, source } = corpus.pick(originals);

@@ -45,7 +45,7 @@ pub(crate) enum Class {
 }
 
 /// A number of any of the types, exactly.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
     Integer(i128),
     Float(f64),

@@ -14,6 +14,8 @@ const HELD_BYTES: usize = 128;
 const RESERVED_BYTES: usize = 2048;
 /// The largest element that a selection packs in workgroup memory. Larger ones fill whole sectors by themselves.
 const LARGEST_PACKED: usize = 16;
+/// The rounds of arithmetic before a GPU's tile looks back, which take about a microsecond and a half.
+const PAUSE: usize = 600;
 /// Up to this length, one thread of a CPU is done before several have added up their parts.
 const LONGEST_SINGLE_PART: usize = 1 << 16;
 
@@ -58,17 +60,17 @@ impl Prefix {
         let Some(tile) = self.tile else {
             return self.blocks.define(Source::new(wgsl!("serial")).file(serial));
         };
+        let pause = if tuning.is_gpu { PAUSE } else { 0 };
         let source = Source::new(tiled).file(wgsl!("chunks")).file(wgsl!("look_back"));
-        source.scanning(tuning).constants(tile.constants()).flag("PACKS", self.packs)
+        source.scanning(tuning).constants(tile.constants()).constants([("PAUSE", pause)]).flag("PACKS", self.packs)
     }
 
-    /// Runs the algorithm. `option` is the first word of its struct `Own`, and the first binding is the input.
+    /// Runs the algorithm. The first binding is the input.
     pub(crate) fn launch<C: Commands>(
         &self,
         call: &mut Call<'_, C>,
         source: Source,
         header: Header<'_>,
-        option: u32,
         bindings: &[(&str, Slice<'_, u8>)],
     ) -> Result<C::Outcome> {
         let kernel = call.kernel(source)?;
@@ -80,20 +82,21 @@ impl Prefix {
             Some(tile) => header.len.div_ceil(tile.step()).max(1),
             None => parts.count,
         };
+        let spans = groups.div_ceil(call.tuning.lanes);
         // SAFETY: the fill or the first launch writes what is kept of each group but the last, which nobody reads.
-        let states = unsafe { call.scratch::<u32>(groups * self.sum_bytes / 2) }?;
+        let states = unsafe { call.scratch::<u32>((groups + spans) * self.sum_bytes / 2) }?;
         let bindings =
             [bindings, &[("states", states.bytes()), self.blocks.binding(bindings[0].1)]].concat();
         if self.tile.is_some() {
             if groups > 1 {
                 call.commands.fill(&states, 0)?;
             }
-            return call.launch(&kernel, [groups, 1, 1], header, &[option], &bindings);
+            return call.launch(&kernel, [groups, 1, 1], header, &[0], &bindings);
         }
         let part_len = parts.len as u32;
         if groups > 1 {
-            call.launch(&kernel, [groups - 1, 1, 1], header, &[option, part_len, 1], &bindings)?;
+            call.launch(&kernel, [groups - 1, 1, 1], header, &[part_len, 1], &bindings)?;
         }
-        call.launch(&kernel, [groups, 1, 1], header, &[option, part_len, 0], &bindings)
+        call.launch(&kernel, [groups, 1, 1], header, &[part_len, 0], &bindings)
     }
 }

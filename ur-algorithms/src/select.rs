@@ -122,6 +122,6 @@ impl<C: Commands> Call<'_, C> {
         if header.len == 0 {
             return self.commands.fill(count, 0);
         }
-        prefix.launch(self, source, header, 0, &bindings)
+        prefix.launch(self, source, header, &bindings)
     }
 }

@@ -88,7 +88,8 @@ struct Sort {
     /// With no values, 0.
     value_words: usize,
     /// The first words of `Own` in `digits.wgsl`.
-    flips: [u32; 3],
+    flips: [u32; 2],
+    is_float: bool,
 }
 
 impl Sort {
@@ -99,30 +100,30 @@ impl Sort {
         let bits = |bits, is_flipped| if is_flipped { bits } else { 0 };
         let flips = [
             bits(u32::MAX, order == Order::Descending),
-            bits(u32::MAX, key.class == Class::Float),
             bits(1 << 31, key.class != Class::Unsigned),
         ];
-        Ok(Self { key_words: key.bytes / 4, value_words, flips })
+        Ok(Self { key_words: key.bytes / 4, value_words, flips, is_float: key.class == Class::Float })
     }
 
     fn places(&self) -> usize {
         4 * self.key_words
     }
 
-    fn own(&self, place: usize, part_len: usize, only_counts: bool) -> [u32; 6] {
-        let [flip, negative_flip, top_flip] = self.flips;
-        [flip, negative_flip, top_flip, place as u32, part_len as u32, only_counts.into()]
+    fn own(&self, place: usize, part_len: usize, only_counts: bool) -> [u32; 5] {
+        let [flip, top_flip] = self.flips;
+        [flip, top_flip, place as u32, part_len as u32, only_counts.into()]
     }
 
     fn with_keys(&self, source: Source) -> Source {
-        source.file(wgsl!("digits")).constants([("KEY_WORDS", self.key_words)])
+        source.file(wgsl!("digits")).constants([("KEY_WORDS", self.key_words)]).flag("IS_FLOAT", self.is_float)
     }
 
     fn with_pairs(&self, source: Source) -> Source {
         let source = self.with_keys(source).flag("HAS_VALUES", self.value_words > 0);
         match self.value_words {
             0 => source.line(
-                "fn take_value(at: u32) -> u32 { return 0; } fn put_value(at: u32, taken: u32) {}",
+                "fn take_value(at: u32) -> u32 { return 0; } fn put_value(at: u32, taken: u32) {}
+                fn values_len() -> u32 { return NOWHERE; }",
             ),
             words => source.file(wgsl!("sort_values")).constants([("VALUE_WORDS", words)]),
         }

@@ -15,6 +15,7 @@ const LEAST_SERIAL_PART: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tuning {
+    pub(crate) is_gpu: bool,
     /// Whether one thread runs a whole workgroup, so that long loops suit it better than cooperation.
     pub(crate) is_serial: bool,
     /// The items in a subgroup, or 1 unless all kernels get the same number.
@@ -26,6 +27,8 @@ pub(crate) struct Tuning {
     pub(crate) units: usize,
     /// The side of the matrices of `f16` that its tensor cores multiply into `f32`.
     pub(crate) matrix_side: Option<usize>,
+    /// Whether those are known to add whole numbers exactly up to 2²⁴. No API promises that.
+    pub(crate) has_exact_matrix_sums: bool,
 }
 
 /// A sequence cut into parts of equal length, but for the last. There is at least one.
@@ -79,6 +82,7 @@ impl Tuning {
         };
         let units = device.compute_units.max(1) as usize;
         Self {
+            is_gpu: !is_cpu,
             is_serial,
             lanes: lanes.unwrap_or(1),
             items,
@@ -86,6 +90,8 @@ impl Tuning {
             local_bytes: limits.local_bytes.min(1 << 20) as usize,
             units: if is_cpu && !is_serial { EMULATED_UNITS } else { units },
             matrix_side: [16, 8].into_iter().find(has_side),
+            has_exact_matrix_sums: architecture.compute_capability.is_some()
+                || device.name.starts_with("NVIDIA"),
         }
     }
 
@@ -112,7 +118,7 @@ impl Tuning {
     pub(crate) fn walk_parts(&self, walk: Walk, len: usize, rows: usize) -> Parts {
         let (step, most) = match self.is_serial {
             true => (LEAST_SERIAL_PART, 1024),
-            false => (walk.step(), 8 * self.units),
+            false => (walk.step(), 4 * self.units),
         };
         Parts::new(len, step, most / rows)
     }

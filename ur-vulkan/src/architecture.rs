@@ -57,6 +57,10 @@ pub(crate) fn describe(
     architecture.quirks.set(Quirks::SHALLOW_NESTING, is_lavapipe);
     // Quirk `uneven barriers`: lavapipe 26.2. Shown by `wgsl/one_subgroup_passes_barriers_alone`.
     architecture.quirks.set(Quirks::UNEVEN_BARRIERS, is_lavapipe);
+    // Quirk `partial reductions`: NVIDIA's driver 580 on an H100 can put the wrong predicate on the instruction
+    // `REDUX`. Shown by `algorithms/scan_sums_at_every_length`.
+    let is_nvidia = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+    architecture.quirks.set(Quirks::PARTIAL_REDUCTIONS, is_nvidia);
     architecture
 }
 

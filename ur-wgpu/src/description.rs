@@ -105,6 +105,8 @@ impl Offer {
         {
             architecture.matrix_shapes = self.matrices.iter().filter_map(matrix_shape).collect();
         }
+        // The `vulkan` backend names this one too.
+        architecture.quirks.set(Quirks::PARTIAL_REDUCTIONS, is_nvidia);
         // The quirks of lavapipe, which the `vulkan` backend names, are those of its compiler. OpenGL's
         // llvmpipe has the same one.
         if quirks::is_llvmpipe(adapter) {

@@ -72,12 +72,16 @@ impl Queue {
         })
     }
 
+    pub(crate) fn last_batch(&self) -> u64 {
+        self.last.load(Relaxed)
+    }
+
     /// The batch after which all so far is complete, with what other code has submitted to wgpu.
     fn end(&self) -> Result<u64> {
         if self.shared.stream.context.is_shared() {
             self.push(|batch| batch.push(Operation::Nothing))?;
         }
-        Ok(self.last.load(Relaxed))
+        Ok(self.last_batch())
     }
 }
 

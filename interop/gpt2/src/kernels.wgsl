@@ -1,9 +1,15 @@
-// The kernels of GPT-2 beside its matrix products. `Stored` is f32 or f16, and WIDTH and HEADS are the model's. A
-// launch works on consecutive tokens, of which the first is at `position`.
+// The kernels of GPT-2 beside its matrix products. `Stored` is f32 or f16, and the constants in capitals that are not
+// declared here are the model's.
 
 const HEAD_WIDTH = WIDTH / HEADS;
 const ITEMS = 64u;
+// The items of a workgroup that has much to do while the device has little.
+const MANY = 256u;
 
+// What an item loads at once. It loads all its chunks before it uses any, so that it waits only once.
+alias Chunk = array<Stored, 8>;
+
+// The position of the first token that a launch works on.
 @group(0) @binding(0) var<storage> position: u32;
 @group(0) @binding(1) var<storage> input: array<Stored>;
 @group(0) @binding(2) var<storage, read_write> output: array<Stored>;
@@ -12,8 +18,8 @@ const ITEMS = 64u;
 @group(0) @binding(5) var<storage> places: array<Stored>;
 @group(0) @binding(6) var<storage> gain: array<Stored>;
 @group(0) @binding(7) var<storage> bias: array<Stored>;
-// For each position, its keys and then its values.
-@group(0) @binding(8) var<storage, read_write> cache: array<Stored>;
+// For each position, its queries, keys and values.
+@group(0) @binding(8) var<storage, read_write> cache: array<array<array<Chunk, WIDTH / 8>, 3>>;
 @group(0) @binding(9) var<storage> floats: array<f32>;
 var<immediate> rows: u32;
 
@@ -34,67 +40,138 @@ var<immediate> rows: u32;
     output[id.y * WIDTH + id.x] = words[tokens[id.y] * WIDTH + id.x] + places[(position + id.y) * WIDTH + id.x];
 }
 
-var<workgroup> of_items: array<f32, ITEMS>;
+var<workgroup> of_items: array<f32, MANY>;
+var<workgroup> of_leaders: array<vec2f, 16>;
 
-// The sum and the greatest of all the items' values.
-fn sum_and_max(value: f32, item: u32) -> vec2f {
-    workgroupBarrier();
+// The sum and the greatest of the values of a workgroup of `items`. It is also a barrier.
+fn sum_and_max(value: f32, item: u32, items: u32) -> vec2f {
+    let leaders = items / 16;
     of_items[item] = value;
     workgroupBarrier();
-    var both = vec2(of_items[0]);
-    for (var i = 1u; i < ITEMS; i++) { both = vec2(both.x + of_items[i], max(both.y, of_items[i])); }
+    if item < leaders {
+        var both = vec2(value);
+        for (var i = 1u; i < 16; i++) { both = merge(both, vec2(of_items[item + i * leaders])); }
+        of_leaders[item] = both;
+    }
+    workgroupBarrier();
+    var both = of_leaders[0];
+    for (var i = 1u; i < leaders; i++) { both = merge(both, of_leaders[i]); }
     return both;
 }
 
+fn merge(a: vec2f, b: vec2f) -> vec2f { return vec2(a.x + b.x, max(a.y, b.y)); }
+
 // A workgroup for each token.
-@compute @workgroup_size(ITEMS)
+@compute @workgroup_size(MANY)
 fn normalize_rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) item: u32) {
-    let row = group.x * WIDTH;
+    const SHARE = (WIDTH + MANY - 1) / MANY;
+    // A number of the row, its gain and its bias. Beyond the row, the number is zero.
+    var own: array<vec3f, SHARE>;
     var sum = 0.0;
-    for (var i = item; i < WIDTH; i += ITEMS) { sum += f32(input[row + i]); }
-    let mean = sum_and_max(sum, item).x / f32(WIDTH);
+    for (var i = 0u; i < SHARE; i++) {
+        let at = i * MANY + item;
+        own[i] = vec3f(vec3(select(0, input[group.x * WIDTH + at], at < WIDTH), gain[at], bias[at]));
+        sum += own[i].x;
+    }
+    let mean = sum_and_max(sum, item, MANY).x / f32(WIDTH);
     var squares = 0.0;
-    for (var i = item; i < WIDTH; i += ITEMS) { squares += (f32(input[row + i]) - mean) * (f32(input[row + i]) - mean); }
-    let scale = inverseSqrt(sum_and_max(squares, item).x / f32(WIDTH) + EPSILON);
-    for (var i = item; i < WIDTH; i += ITEMS) {
-        output[row + i] = Stored((f32(input[row + i]) - mean) * scale * f32(gain[i]) + f32(bias[i]));
+    for (var i = 0u; i < SHARE; i++) { squares += select(0, (own[i].x - mean) * (own[i].x - mean), i * MANY + item < WIDTH); }
+    let scale = inverseSqrt(sum_and_max(squares, item, MANY).x / f32(WIDTH) + EPSILON);
+    for (var i = 0u; i < SHARE; i++) {
+        let at = i * MANY + item;
+        if at < WIDTH { output[group.x * WIDTH + at] = Stored((own[i].x - mean) * scale * own[i].y + own[i].z); }
     }
 }
 
-// A row of the input has a token's queries, keys and values.
-@compute @workgroup_size(ITEMS) fn remember(@builtin(global_invocation_id) id: vec3u) {
-    if id.x < 2 * WIDTH { cache[(position + id.y) * 2 * WIDTH + id.x] = input[(id.y * 3 + 1) * WIDTH + id.x]; }
+// Turns a prompt's scores into weights, in place. A workgroup has one token's row for one head, and the tokens after
+// that one get no weight.
+@compute @workgroup_size(ITEMS)
+fn softmax(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) item: u32) {
+    const SHARE = (POSITIONS + ITEMS - 1) / ITEMS;
+    let row = (group.y * rows + group.x) * rows;
+    var scores: array<Stored, SHARE>;
+    for (var i = 0u; i < SHARE; i++) {
+        if i * ITEMS + item <= group.x { scores[i] = output[row + i * ITEMS + item]; }
+    }
+    var own: array<f32, SHARE>;
+    var greatest = -3e38;
+    for (var i = 0u; i < SHARE; i++) {
+        own[i] = select(-3e38, f32(scores[i]), i * ITEMS + item <= group.x);
+        greatest = max(greatest, own[i]);
+    }
+    greatest = sum_and_max(greatest, item, ITEMS).y;
+    var total = 0.0;
+    for (var i = 0u; i < SHARE; i++) {
+        own[i] = exp(own[i] - greatest);
+        total += own[i];
+    }
+    let scale = 1 / sum_and_max(total, item, ITEMS).x;
+    for (var i = 0u; i < SHARE; i++) {
+        if i * ITEMS + item < rows { output[row + i * ITEMS + item] = Stored(own[i] * scale); }
+    }
 }
 
-var<workgroup> query: array<f32, HEAD_WIDTH>;
-var<workgroup> weights: array<f32, POSITIONS>;
+const HEAD_CHUNKS = HEAD_WIDTH / 8;
+// The teams that share the positions, each with an item for every chunk of a value.
+const TEAMS = MANY / HEAD_CHUNKS;
 
-// A workgroup for each head and token, which attends to that token and those before it.
-@compute @workgroup_size(ITEMS)
+// One head's query, key and value for the new token.
+var<workgroup> newest: array<array<f32, HEAD_WIDTH>, 3>;
+var<workgroup> weights: array<f32, POSITIONS>;
+var<workgroup> team_sums: array<array<f32, HEAD_WIDTH>, TEAMS>;
+
+// Adds the token in `input` to the cache, and attends to it and to those before it. A workgroup has one head.
+@compute @workgroup_size(MANY)
 fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) item: u32) {
-    let head = group.x * HEAD_WIDTH;
-    let seen = position + group.y + 1;
-    for (var i = item; i < HEAD_WIDTH; i += ITEMS) {
-        query[i] = f32(input[group.y * 3 * WIDTH + head + i]) / sqrt(f32(HEAD_WIDTH));
+    let head = group.x * HEAD_CHUNKS;
+    for (var at = item; at < 3 * HEAD_WIDTH; at += MANY) {
+        let i = at % HEAD_WIDTH;
+        let number = input[at / HEAD_WIDTH * WIDTH + head * 8 + i];
+        newest[at / HEAD_WIDTH][i] = f32(number);
+        cache[position][at / HEAD_WIDTH][head + i / 8][i % 8] = number;
     }
     workgroupBarrier();
-    var greatest = -3e38;
-    for (var key = item; key < seen; key += ITEMS) {
+
+    let scale = inverseSqrt(f32(HEAD_WIDTH));
+    var own_score = 0.0;
+    for (var i = 0u; i < HEAD_WIDTH; i++) { own_score += scale * newest[0][i] * newest[1][i]; }
+    var greatest = own_score;
+    for (var key = item; key < position; key += MANY) {
+        var chunks: array<Chunk, HEAD_CHUNKS>;
+        for (var i = 0u; i < HEAD_CHUNKS; i++) { chunks[i] = cache[key][1][head + i]; }
         var score = 0.0;
-        for (var i = 0u; i < HEAD_WIDTH; i++) { score += query[i] * f32(cache[key * 2 * WIDTH + head + i]); }
-        weights[key] = score;
-        greatest = max(greatest, score);
+        for (var i = 0u; i < HEAD_WIDTH; i++) { score += newest[0][i] * f32(chunks[i / 8][i % 8]); }
+        weights[key] = scale * score;
+        greatest = max(greatest, scale * score);
     }
-    greatest = sum_and_max(greatest, item).y;
+    greatest = sum_and_max(greatest, item, MANY).y;
     var total = 0.0;
-    for (var key = item; key < seen; key += ITEMS) {
+    for (var key = item; key < position; key += MANY) {
         weights[key] = exp(weights[key] - greatest);
         total += weights[key];
     }
-    total = sum_and_max(total, item).x;
-    for (var i = item; i < HEAD_WIDTH; i += ITEMS) {
-        var sum = 0.0;
-        for (var key = 0u; key < seen; key++) { sum += weights[key] * f32(cache[(key * 2 + 1) * WIDTH + head + i]); }
-        output[group.y * WIDTH + head + i] = Stored(sum / total);
+    let own_weight = exp(own_score - greatest);
+    total = own_weight + sum_and_max(total, item, MANY).x;
+
+    const AT_ONCE = 10u;
+    let team = item / HEAD_CHUNKS;
+    var sums: array<f32, 8>;
+    for (var first = team; first < position; first += AT_ONCE * TEAMS) {
+        var chunks: array<Chunk, AT_ONCE>;
+        for (var step = 0u; step < AT_ONCE; step++) {
+            // Beyond the cache, a load gives zero.
+            let key = select(POSITIONS, first + step * TEAMS, first + step * TEAMS < position);
+            chunks[step] = cache[key][2][head + item % HEAD_CHUNKS];
+        }
+        for (var step = 0u; step < AT_ONCE; step++) {
+            for (var i = 0u; i < 8; i++) { sums[i] += weights[first + step * TEAMS] * f32(chunks[step][i]); }
+        }
+    }
+    for (var i = 0u; i < 8; i++) { team_sums[team][item % HEAD_CHUNKS * 8 + i] = sums[i]; }
+    workgroupBarrier();
+    for (var i = item; i < HEAD_WIDTH; i += MANY) {
+        var sum = own_weight * newest[2][i];
+        for (var other = 0u; other < TEAMS; other++) { sum += team_sums[other][i]; }
+        output[head * 8 + i] = Stored(sum / total);
     }
 }

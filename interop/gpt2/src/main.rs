@@ -88,15 +88,13 @@ fn continue_prompt<T: Stored>(queue: &Queue, prompt: &str, arguments: &Arguments
     let file = read("model.safetensors")?;
     let tensors = SafeTensors::deserialize(&file).context("model.safetensors is damaged")?;
     let model = Arc::new(Model::<T>::new(queue, config, Some(&tensors))?);
-    let (first, step) =
-        (model.graph(&queue.context().buffer_from(given)?)?, model.graph(&model.next)?);
+    let (first, step) = (model.prompt(&queue.context().buffer_from(given)?)?, model.step()?);
     let mut added = Vec::new();
     while added.len() < arguments.tokens && added.last() != Some(&config.eos_token_id) {
-        let graph = match added.len() {
-            0 => first.with(&0)?,
-            count => step.with(&((given.len() + count - 1) as u32))?,
-        };
-        queue.replay(&graph)?;
+        match added.len() {
+            0 => queue.replay(&first)?,
+            count => queue.replay(&step.with(&((given.len() + count - 1) as u32))?)?,
+        }
         added.extend(queue.read_vec(&model.next)?);
     }
     if arguments.ids {
@@ -124,17 +122,17 @@ fn bench<T: Stored>(queue: &Queue, steps: usize) -> Result<()> {
     ensure!((1..=512).contains(&steps), "--tokens must be from 1 to 512");
     let model = Arc::new(Model::<T>::new(queue, SMALL, None)?);
     let tokens = queue.context().buffer_from(&(0..PROMPT).map(|at| at * 97).collect::<Vec<_>>())?;
-    let (prompt, step) = (model.graph(&tokens)?, model.graph(&model.next)?);
-    // The mean time of a replay at each of these positions, after one that is not timed.
-    let seconds = |graph: &unified_runtime::GraphTemplate<u32>, positions: &[u32]| {
-        queue.replay(&graph.with(&positions[0])?)?;
+    let (prompt, step) = (model.prompt(&tokens)?, model.step()?);
+    // The mean time of this many replays, after one that is not timed.
+    let seconds = |count: usize, replay: &dyn Fn(u32) -> unified_runtime::Result<()>| {
+        replay(0)?;
         queue.finish()?;
         let start = Instant::now();
-        positions.iter().try_for_each(|position| queue.replay(&graph.with(position)?))?;
-        queue.finish().map(|()| start.elapsed().as_secs_f64() / positions.len() as f64)
+        (0..count as u32).try_for_each(replay)?;
+        queue.finish().map(|()| start.elapsed().as_secs_f64() / count as f64)
     };
-    let prompt = seconds(&prompt, &vec![0; steps.min(10)])?;
-    let step = seconds(&step, &(PROMPT..).take(steps).collect::<Vec<_>>())?;
+    let prompt = seconds(steps.min(10), &|_| queue.replay(&prompt))?;
+    let step = seconds(steps, &|count| queue.replay(&step.with(&(PROMPT + count))?))?;
     println!(
         "{}: a prompt of {PROMPT} in {:.2} ms, and {:.0} tokens a second",
         queue.device(),

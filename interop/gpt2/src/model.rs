@@ -8,7 +8,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use unified_runtime::algorithms::{Algorithms, Extreme, Factor, MatmulOptions, Matrix, Number};
 use unified_runtime::wgsl::{Bind, Kernel, Module};
-use unified_runtime::{Buffer, Commands, GraphTemplate, Queue, Result};
+use unified_runtime::{Buffer, Commands, Graph, GraphTemplate, Queue, Result};
 
 const GELU: &str =
     "0.5 * value * (1 + tanh(0.7978845608 * (value + 0.044715 * value * value * value)))";
@@ -43,6 +43,7 @@ struct Block<T> {
     before_mlp: Weights<T>,
     mlp_in: Weights<T>,
     mlp_out: Weights<T>,
+    /// For each position, its queries, keys and values.
     cache: Buffer<T>,
 }
 
@@ -52,7 +53,7 @@ pub struct Model<T> {
     algorithms: Algorithms,
     embed: Kernel,
     normalize: Kernel,
-    remember: Kernel,
+    softmax: Kernel,
     attend: Kernel,
     words: Buffer<T>,
     places: Buffer<T>,
@@ -62,6 +63,8 @@ pub struct Model<T> {
     stream: Buffer<T>,
     narrow: Buffer<T>,
     wide: Buffer<T>,
+    /// For each head, each token's attention to each.
+    scores: Buffer<T>,
     logits: Buffer<f32>,
     /// The position of the first token that the commands work on.
     position: Buffer<u32>,
@@ -79,8 +82,8 @@ impl<T: Stored> Model<T> {
         let Config { n_head: heads, n_embd: width, n_positions: positions, vocab_size, .. } =
             config;
         ensure!(
-            heads > 0 && width.is_multiple_of(heads),
-            "{heads} heads cannot share a width of {width}"
+            heads > 0 && width.is_multiple_of(8 * heads),
+            "{heads} heads cannot share a width of {width} in multiples of 8"
         );
         let (context, stored) =
             (queue.context(), type_name::<T>().rsplit(':').next().unwrap_or_default());
@@ -130,7 +133,7 @@ impl<T: Stored> Model<T> {
                 before_mlp: part("ln_2", &[width])?,
                 mlp_in: part("mlp.c_fc", &[width, 4 * width])?,
                 mlp_out: part("mlp.c_proj", &[4 * width, width])?,
-                cache: context.buffer(positions * 2 * width)?,
+                cache: context.buffer(positions * 3 * width)?,
             })
         };
         Ok(Self {
@@ -139,7 +142,7 @@ impl<T: Stored> Model<T> {
             algorithms: Algorithms::new(context)?,
             embed: module.kernel(context, "embed")?,
             normalize: module.kernel(context, "normalize_rows")?,
-            remember: module.kernel(context, "remember")?,
+            softmax: module.kernel(context, "softmax")?,
             attend: module.kernel(context, "attend")?,
             words: tensor("wte.weight", &[vocab_size, width], 1)?,
             places: tensor("wpe.weight", &[positions, width], 1)?,
@@ -148,19 +151,28 @@ impl<T: Stored> Model<T> {
             stream: context.buffer(positions * width)?,
             narrow: context.buffer(positions * width)?,
             wide: context.buffer(positions * 4 * width)?,
+            scores: context.buffer(heads * positions * positions)?,
             logits: context.buffer(vocab_size)?,
             position: context.buffer(1)?,
             next: context.buffer(1)?,
         })
     }
 
-    /// The commands that take these tokens at a position, which is the graph's parameter, and set `next`. With
-    /// `next` itself as the tokens, each replay makes one more, and nothing comes back to the host in between.
-    pub fn graph(self: &Arc<Self>, tokens: &Buffer<u32>) -> Result<GraphTemplate<u32>> {
+    /// The commands that take the first tokens, and set `next`.
+    pub fn prompt(&self, tokens: &Buffer<u32>) -> Result<Graph> {
+        let mut graph = Graph::builder(self.queue.device());
+        graph.fill(&self.position, 0)?;
+        self.forward(&mut graph, tokens)?;
+        graph.build()
+    }
+
+    /// The commands that take `next` as the token at a position, which is the graph's parameter. So each replay
+    /// makes one more token, and nothing comes back to the host in between.
+    pub fn step(self: &Arc<Self>) -> Result<GraphTemplate<u32>> {
         let model = Arc::clone(self);
         GraphTemplate::new(self.queue.device())
             .varying(move |graph, &position| graph.fill(&model.position, position))
-            .fixed(|graph| self.forward(graph, tokens))
+            .fixed(|graph| self.forward(graph, &self.next))
     }
 
     fn forward(&self, mut to: impl Commands, tokens: &Buffer<u32>) -> Result<()> {
@@ -181,11 +193,15 @@ impl<T: Stored> Model<T> {
         let plain = MatmulOptions::new();
         for block in &self.blocks {
             self.normalize(&mut to, stream, count, &block.before_attention)?;
-            self.linear(&mut to, narrow, count, &block.attention_in, wide, plain)?;
-            let cache = Bind::name("cache", &block.cache);
-            let binds = [position, cache, Bind::name("input", wide), Bind::name("output", narrow)];
-            self.remember.launch(&mut to, self.remember.groups([2 * width, count]), &binds)?;
-            self.attend.launch(&mut to, [heads, count], &binds)?;
+            if count == 1 {
+                self.linear(&mut to, narrow, 1, &block.attention_in, wide, plain)?;
+                let named = [("cache", &block.cache), ("input", wide), ("output", narrow)];
+                let [cache, input, output] = named.map(|(name, buffer)| Bind::name(name, buffer));
+                self.attend.launch(&mut to, [heads], &[position, cache, input, output])?;
+            } else {
+                self.linear(&mut to, narrow, count, &block.attention_in, &block.cache, plain)?;
+                self.attend_in_prompt(&mut to, &block.cache, count)?;
+            }
             self.linear(&mut to, narrow, count, &block.attention_out, stream, plain.beta(1.0))?;
             self.normalize(&mut to, stream, count, &block.before_mlp)?;
             self.linear(&mut to, narrow, count, &block.mlp_in, wide, plain.epilogue(GELU))?;
@@ -202,6 +218,21 @@ impl<T: Stored> Model<T> {
             Matrix::new(&self.logits, [1, vocab_size]),
         )?;
         self.algorithms.locate(to, &self.logits, Extreme::Max, &self.next).map(drop)
+    }
+
+    /// The attention of the first `count` tokens in the cache, into `narrow`. Each head is a batch of two products.
+    fn attend_in_prompt(&self, mut to: impl Commands, cache: &Buffer<T>, count: usize) -> Result<()> {
+        let Config { n_embd: width, n_head: heads, .. } = self.config;
+        let (shape, rows) = ([count, width / heads], count as u32);
+        let by_heads = |slice, pitch| Matrix::new(slice, shape).row_pitch(pitch).batches(heads, shape[1]);
+        let part = |index: usize| cache.slice(index * width..).map(|slice| by_heads(slice, 3 * width));
+        let (queries, keys, values) = (part(0)?, part(1)?, part(2)?);
+        let scores = Matrix::new(&self.scores, [count; 2]).batches(heads, count * count);
+        let scaled = MatmulOptions::new().alpha((shape[1] as f32).sqrt().recip());
+        self.algorithms.matmul_with(&mut to, queries, keys.transposed(), scores, scaled)?;
+        let binds = [Bind::name("output", &self.scores), Bind::immediates(&rows)];
+        self.softmax.launch(&mut to, [count, heads], &binds)?;
+        self.algorithms.matmul(to, scores, values, by_heads(self.narrow.as_slice(), width)).map(drop)
     }
 
     /// Normalises the first rows of `input` into `narrow`.

@@ -106,6 +106,13 @@ impl Peer for Wgpu {
         Ok(())
     }
 
+    fn copy(&self, from: &dyn Any, to: &dyn Any, size: usize) -> Result<()> {
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        encoder.copy_buffer_to_buffer(own(from)?, 0, own(to)?, 0, size as u64);
+        self.queue.submit([encoder.finish()]);
+        Ok(())
+    }
+
     fn has_features_for(&self, wgsl: &str) -> bool {
         let mut needed = EXTENSIONS.iter().filter(|(directive, _)| wgsl.contains(directive));
         needed.all(|&(_, feature)| self.device.features().contains(feature))

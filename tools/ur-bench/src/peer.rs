@@ -48,6 +48,13 @@ pub trait Peer {
     /// Fails if the buffer is not the peer's own, or the read fails.
     fn read(&self, from: &dyn Any, to: &mut [u8]) -> Result<()>;
 
+    /// Submits a copy of the first `size` bytes between two of its buffers.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a buffer is not the peer's own.
+    fn copy(&self, from: &dyn Any, to: &dyn Any, size: usize) -> Result<()>;
+
     /// Whether its device has the extensions that this source enables.
     fn has_features_for(&self, _wgsl: &str) -> bool {
         true

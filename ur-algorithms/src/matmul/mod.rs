@@ -12,7 +12,7 @@ pub use self::matrix::Matrix;
 use self::plan::{Cells, Plan};
 use crate::algorithms::{Call, Header};
 use crate::check::{self, refuse};
-use crate::number::{NumberType, Sealed};
+use crate::number::Sealed;
 use crate::source::{Source, wgsl};
 use crate::{Algorithms, Expression, Number};
 
@@ -77,13 +77,15 @@ factors! {
 pub struct MatmulOptions<'a, O: Number> {
     /// The bits of `alpha` and `beta`.
     factors: [u32; 2],
+    /// Whether `beta` is not zero.
+    adds_old: bool,
     bias: Option<Slice<'a, O>>,
     epilogue: Expression<'a>,
 }
 
 impl<O: Number> Default for MatmulOptions<'_, O> {
     fn default() -> Self {
-        let options = Self { factors: [0; 2], bias: None, epilogue: "value".into() };
+        let options = Self { factors: [0; 2], adds_old: false, bias: None, epilogue: "value".into() };
         options.alpha(O::Wide::ONE).beta(O::Wide::zeroed())
     }
 }
@@ -105,6 +107,7 @@ impl<'a, O: Number> MatmulOptions<'a, O> {
     #[must_use]
     pub fn beta(mut self, beta: O::Wide) -> Self {
         self.factors[1] = O::Wide::TYPE.words(beta.value())[0];
+        self.adds_old = beta.value() != O::Wide::zeroed().value();
         self
     }
 
@@ -121,18 +124,18 @@ impl<'a, O: Number> MatmulOptions<'a, O> {
         Self { epilogue: epilogue.into(), ..self }
     }
 
-    /// Adds `store_sum`, which finishes a result and stores it.
+    /// Adds what `store_result.wgsl` needs to finish a result.
     fn define(&self, source: Source) -> Result<Source> {
-        let source =
-            source.file(wgsl!("store_result")).alias("Output", O::TYPE).line(match self.bias {
-                Some(_) => {
-                    "@group(0) @binding(3) var<storage> bias: array<Output>;
-                fn with_bias(value: Sum, column: u32) -> Sum { return value + Sum(bias[column]); }"
-                }
-                None => "fn with_bias(value: Sum, column: u32) -> Sum { return value; }",
-            });
+        let signature = "fn with_bias(value: Sum, chunk: u32, i: u32) -> Sum";
+        let source = match self.bias {
+            Some(_) => source
+                .line("@group(0) @binding(3) var<storage> bias: array<Chunk_c>;")
+                .line(format_args!("{signature} {{ return value + Sum(bias[chunk][i]); }}")),
+            None => source.line(format_args!("{signature} {{ return value; }}")),
+        };
+        let source = source.alias("Sum", O::Wide::TYPE).alias("Output", O::TYPE);
         let signature = "epilogue(value: Sum, row: u32, column: u32, batch: u32) -> Sum";
-        self.epilogue.define(source, "epilogue", signature)
+        self.epilogue.define(source.flag("ADDS_OLD", self.adds_old), "epilogue", signature)
     }
 }
 
@@ -265,34 +268,30 @@ impl<C: Commands> Call<'_, C> {
         c: Layout<'_>,
         options: MatmulOptions<'_, O>,
     ) -> Result<C::Outcome> {
-        let sum: NumberType = O::Wide::TYPE;
         let plan = Plan::new(&self.tuning, cells, operands, c);
-        let (source, own) =
-            (plan.source(&self.tuning).alias("Sum", sum), plan.own(options.factors));
         let header = Header { parameter: options.epilogue.parameter_words(), ..Header::default() };
-        let operands = plan.bindings();
+        let (operands, groups) = (plan.bindings(), plan.groups());
         let mut results = vec![("results", c.bytes)];
         results.extend(options.bias.map(|bias| ("bias", bias.bytes())));
         if plan.splits.count == 1 {
-            let kernel = self.kernel(options.define(source)?)?;
-            return self.launch(
-                &kernel,
-                plan.groups(),
-                header,
-                &own,
-                &[&operands[..], &results].concat(),
-            );
+            let kernel = self.kernel(options.define(plan.source(&self.tuning, plan.results))?)?;
+            let own = plan.own(plan.results, options.factors);
+            return self.launch(&kernel, groups, header, &own, &[&operands[..], &results].concat());
         }
-        let (items, elements) = (self.tuning.items, c.shape[0] * c.shape[1]);
-        let adding =
-            Source::new(wgsl!("add_splits")).file(wgsl!("product")).constants([("ITEMS", items)]);
-        let adding = self.kernel(options.define(adding.alias("Sum", sum))?)?;
-        let multiplying = self.kernel(source.file(wgsl!("store_split")))?;
+        // The first launch stores each split's sums as the plain result of a batch of its own.
+        let (plain, sums) = (MatmulOptions::<O::Wide>::new(), plan.results_of_splits());
+        let (items, last) = (self.tuning.items, plan.results.one_by_one());
+        let adding = Source::new(wgsl!("add_splits")).file(wgsl!("product"));
+        let adding = last.define(adding.constants([("ITEMS", items), ("RUN", 1)]));
+        let adding = self.kernel(options.define(adding)?)?;
+        let multiplying = self.kernel(plain.define(plan.source(&self.tuning, sums))?)?;
+        let elements = c.shape[0] * c.shape[1];
         // SAFETY: the first launch writes the sum of every split.
-        let sums = unsafe { self.scratch::<u32>(c.batches * plan.splits.count * elements) }?;
-        let bindings = [operands[0], operands[1], ("results", sums.bytes())];
-        self.launch(&multiplying, plan.groups(), header, &own, &bindings)?;
-        results.push(("split_sums", sums.bytes()));
-        self.launch(&adding, [elements.div_ceil(items), 1, c.batches], header, &own, &results)
+        let scratch = unsafe { self.scratch::<u32>(groups[2] * elements) }?;
+        let bindings = [operands[0], operands[1], ("results", scratch.bytes())];
+        self.launch(&multiplying, groups, header, &plan.own(sums, plain.factors), &bindings)?;
+        results.push(("split_sums", scratch.bytes()));
+        let groups = [elements.div_ceil(items), 1, c.batches];
+        self.launch(&adding, groups, header, &plan.own(last, options.factors), &results)
     }
 }

@@ -10,5 +10,6 @@ fn add_splits(@builtin(global_invocation_id) id: vec3u) {
     for (var split = 0u; split < own.splits; split++) {
         sum += split_sums[(id.z * own.splits + split) * own.m * own.n + id.x];
     }
-    store_sum(id.z, id.x / own.n, id.x % own.n, sum);
+    let place = vec2(id.x / own.n, id.x % own.n);
+    store_run(id.z, place, Run(sum), load_run(id.z, place));
 }

@@ -19,3 +19,4 @@ fn index_in_block(block: u32, i: u32) -> u32 { return min(block, 0xffff8000u / B
 
 // Loops test this, so that the compiler drops the checks of the block's loads.
 fn has_block(part: Part, block: u32) -> bool { return (block < part.blocks.y) & (block < arrayLength(&blocks)); }
+fn is_block_within(block: u32, len: u32) -> bool { return index_in_block(block, BLOCK - 1) < len; }

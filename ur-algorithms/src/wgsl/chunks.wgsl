@@ -12,11 +12,7 @@ fn index_in_share(chunk: u32, i: u32) -> u32 {
     return min(chunk, 0xffff8000u / CHUNK) * CHUNK + (i / CHUNK * STRIDE * CHUNK + i % CHUNK);
 }
 
-fn is_inside(chunk: u32, len: u32) -> bool {
-    var inside = CHUNK > 1;
-    for (var i = 0u; i < ROWS * CHUNK; i++) { inside &= index_in_share(chunk, i) < len; }
-    return inside;
-}
+fn is_inside(chunk: u32, len: u32) -> bool { return (CHUNK > 1) & (index_in_share(chunk, ROWS * CHUNK - 1) < len); }
 
 fn load_share(chunk: u32) -> Share {
     var share: Share;

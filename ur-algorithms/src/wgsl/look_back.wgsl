@@ -1,61 +1,76 @@
-// Decoupled look-back: a tile finds the sum of the tiles before it, in the same launch. Each publishes its own
-// total, and later its prefix, which includes all before it.
+// Decoupled look-back: a tile finds the sum of the tiles before it, in the same launch. Each tile publishes its
+// total. A span is LANES tiles, which a subgroup adds up at once, and its first tile also publishes its prefix: the
+// sum of all the spans before it.
 //
 // - No tile depends on another's progress. After a short wait it computes the missing total itself.
-// - Totals are added from left to right, starting at a prefix that was made the same way. So the bits of a
+// - Spans are added from left to right, starting at a prefix that was made the same way. So the bits of a
 //   float do not depend on which prefix a tile happens to find.
 // - WGSL's atomics order nothing else. So each word of a state has a flag beside 16 bits of the value, and a
-//   state counts only if all its flags agree.
+//   state counts only if all its flags are set.
 
-const EMPTY = 0u;
-const TOTAL = 1u;
-const PREFIX = 2u;
-// The states that are read at once.
-const WINDOW = ITEMS / 4;
+const IS_SET = 0x10000u;
+// The spans that are read at once.
+const WINDOW = min(ITEMS / LANES, 16);
 // The rounds that a tile waits for others, in all.
 const PATIENCE = 32u;
 
+// The tiles' totals, and from the end backwards the spans' prefixes.
 @group(1) @binding(1) var<storage, read_write> states: array<array<atomic<u32>, 2 * SUM_WORDS>>;
 
-// `sum` covers the tiles before `next`, which is NOWHERE until a prefix has been found.
-struct LookBack { next: u32, sum: Sum }
+struct State { is_set: bool, sum: Sum }
+// `missing` is a tile whose total is not there yet, or NOWHERE.
+struct Span { has_prefix: u32, missing: u32, prefix: Sum, total: Sum }
+// `sum` covers the spans before `next`, which is NOWHERE until a prefix has been found. `stop` is the tile that
+// keeps it from going on: a missing one, or at the end the workgroup's own. Otherwise it is NOWHERE.
+struct LookBack { next: u32, stop: u32, sum: Sum }
 
-var<workgroup> window_flags: array<u32, WINDOW>;
-var<workgroup> window_sums: array<Sum, WINDOW>;
+var<workgroup> window: array<Span, WINDOW>;
 var<workgroup> looked_back: LookBack;
 
-fn publish(tile: u32, flag: u32, sum: Sum) {
+fn prefix_index(span: u32) -> u32 { return arrayLength(&states) - 1 - span; }
+
+fn publish(index: u32, sum: Sum) {
     let words = sum_to_words(sum);
     for (var i = 0u; i < 2 * SUM_WORDS; i++) {
-        atomicMax(&states[tile][i], (flag << 16) | ((words[i / 2] >> (i % 2 * 16)) & 0xffff));
+        atomicStore(&states[index][i], IS_SET | ((words[i / 2] >> (i % 2 * 16)) & 0xffff));
     }
 }
 
-fn read_state(tile: u32, slot: u32) {
+fn read_state(index: u32) -> State {
     var words = vec2u();
-    var flags = vec2(PREFIX, EMPTY);
+    var flags = IS_SET;
     for (var i = 0u; i < 2 * SUM_WORDS; i++) {
-        let word = atomicLoad(&states[tile][i]);
-        flags = vec2(min(flags.x, word >> 16), max(flags.y, word >> 16));
+        let word = atomicLoad(&states[index][i]);
+        flags &= word;
         words[i / 2] |= (word & 0xffff) << (i % 2 * 16);
     }
-    window_flags[slot] = select(EMPTY, flags.x, flags.x == flags.y);
-    window_sums[slot] = sum_from_words(words);
+    return State(flags != 0, sum_from_words(words));
 }
 
-// Adds the states of the window, a few at a time so that they take few registers.
+// Each subgroup reads a span, as far as it comes before this tile.
+fn read_window(first: u32, tile: u32, item: u32) {
+    let other = first * LANES + item;
+    let is_wanted = (other < tile) & (item < WINDOW * LANES);
+    let state = read_state(select(NOWHERE, other, is_wanted));
+    let prefix = read_state(select(NOWHERE, prefix_index(other / LANES), is_wanted & (item % LANES == 0)));
+    let total = from_last_lane(scan_lanes(select(identity(), state.sum, is_wanted), item % LANES));
+    let missing = least_of_lanes(select(NOWHERE, other, is_wanted & !state.is_set));
+    window[select(NOWHERE, item / LANES, item % LANES == 0)] = Span(u32(prefix.is_set), missing, prefix.sum, total);
+}
+
+// Adds the spans from the last prefix on, or else from where the window before has ended.
 fn add_window(first: u32, tile: u32, before: LookBack) -> LookBack {
     var found = before;
-    var is_unbroken = before.next == first;
-    for (var start = 0u; start < min(WINDOW, tile - first); start += 8) {
-        for (var i = 0u; i < 8; i++) {
-            let flag = window_flags[start + i];
-            let sum = window_sums[start + i];
-            is_unbroken = (flag == PREFIX) | (is_unbroken & (flag == TOTAL));
-            found.sum = select(found.sum, select(combine(found.sum, sum), sum, flag == PREFIX), is_unbroken);
-            found.next = select(found.next, first + start + i + 1, is_unbroken);
-        }
+    for (var i = 0u; i < WINDOW; i++) { found.next = select(found.next, first + i, window[i].has_prefix != 0); }
+    if found.next == NOWHERE { return found; }
+    if window[found.next - first].has_prefix != 0 { found.sum = window[found.next - first].prefix; }
+    for (; found.next * LANES < tile; found.next++) {
+        if found.next - first == WINDOW { return found; }
+        found.stop = window[found.next - first].missing;
+        if found.stop != NOWHERE { return found; }
+        found.sum = combine(found.sum, window[found.next - first].total);
     }
+    found.stop = tile;
     return found;
 }
 
@@ -74,32 +89,39 @@ fn total_of_tile(tile: u32, item: u32) -> Sum {
     return scan_subgroups(running, item).total;
 }
 
-// Returns the sum of the tiles before this one, and is a barrier. Nobody reads the last tile's state.
+// Lets PAUSE rounds of arithmetic pass, and returns 0 or 1, so that no compiler removes them. The tiles just before
+// this one publish at about the same time, and on an H100 reading their states too early delays all of them.
+fn pause(tile: u32) -> u32 {
+    var x = tile;
+    for (var round = 0u; round < PAUSE; round++) { x = x * x + round; }
+    return x >> 31;
+}
+
+// Returns the sum of the tiles before this one, and is a barrier. Nobody reads the last tile's states.
 fn look_back(tile: u32, is_last: bool, total: Sum, item: u32) -> Sum {
     let publishes = item == 0 && !is_last;
-    if publishes { publish(tile, TOTAL, total); }
+    if publishes { publish(tile, total); }
     var next = NOWHERE;
     var sum = identity();
-    var first = tile - min(tile, WINDOW);
-    var waits = 0u;
+    var first = tile / LANES - min(tile / LANES, WINDOW - 1);
+    var waits = pause(tile);
     loop {
         if first == 0 { next = 0; }
-        if item < WINDOW { read_state(select(NOWHERE, first + item, first + item < tile), item); }
+        read_window(first, tile, item);
         workgroupBarrier();
-        if item == 0 { looked_back = add_window(first, tile, LookBack(next, sum)); }
+        if item == 0 { looked_back = add_window(first, tile, LookBack(next, NOWHERE, sum)); }
         let found = workgroupUniformLoad(&looked_back);
         next = found.next;
         sum = found.sum;
-        if next == tile { break; }
-        waits += u32(next == first);
-        if next == first && waits > PATIENCE {
-            let missing = total_of_tile(next, item);
-            if item == 0 { publish(next, TOTAL, missing); }
-            sum = combine(sum, missing);
-            next++;
+        if found.stop == tile { break; }
+        waits += u32(found.stop != NOWHERE);
+        if found.stop != NOWHERE && waits > PATIENCE {
+            let missing = total_of_tile(found.stop, item);
+            if item == 0 { publish(found.stop, missing); }
+            workgroupBarrier();
         }
         first = select(next, first - min(first, WINDOW), next == NOWHERE);
     }
-    if publishes { publish(tile, PREFIX, combine(sum, total)); }
+    if publishes && tile % LANES == 0 { publish(prefix_index(tile / LANES), sum); }
     return sum;
 }

@@ -2,9 +2,15 @@
 // index is a row of A or a column of B. A chunk is CHUNK_$ cells that are neighbours in memory: along `k` if
 // ALONG_K_$, and otherwise along the outer index. It is either all inside the matrix, or all outside and zero.
 
-alias Chunk_$ = array<Cell, CHUNK_$>;
+// A pack is PACK_$ cells that share a register.
+alias Chunk_$ = array<Pack_$, CHUNK_$ / PACK_$>;
 
 @group(0) @binding(BINDING_$) var<storage> operand_$: array<Chunk_$>;
+
+fn cell_$(chunk: Chunk_$, i: u32) -> Cell {
+    let pack = chunk[i / PACK_$];
+    return pack[i % PACK_$];
+}
 
 // `is_within_k` is a constant, which only a CPU sets, where `k` is in the layer for the whole workgroup.
 fn load_$(layer: Layer, outer: u32, k: u32, is_within_k: bool) -> Chunk_$ {

@@ -21,18 +21,23 @@ fn fetch_$(layer: Layer, outer: u32, k: u32, item: u32, is_within_k: bool) -> ar
     return chunks;
 }
 
-// The tile in workgroup memory has lines along `k` if KEEPS_K_$, and otherwise along the outer index.
-const PITCH_$ = select(TILE_$, DEPTH, KEEPS_K_$) + PADDING;
-var<workgroup> tile_$: array<Staged, select(DEPTH, TILE_$, KEEPS_K_$) * PITCH_$>;
+// The tile in workgroup memory has lines along `k` if KEEPS_K_$, and otherwise along the outer index. There, a cell is
+// CELL_PARTS steps of `k`.
+const PITCH_$ = select(TILE_$, DEPTH * CELL_PARTS, KEEPS_K_$) + PADDING;
+const SIZE_$ = select(DEPTH * CELL_PARTS, TILE_$, KEEPS_K_$) * PITCH_$;
+var<workgroup> tile_$: array<Staged, BUFFERS * SIZE_$>;
 
 fn index_$(outer: u32, k: u32) -> u32 { return select(k * PITCH_$ + outer, outer * PITCH_$ + k, KEEPS_K_$); }
 
-fn stage_$(chunks: array<Chunk_$, LOADS_$>, item: u32) {
+fn stage_$(buffer: u32, chunks: array<Chunk_$, LOADS_$>, item: u32) {
     for (var load = 0u; load < LOADS_$; load++) {
         let place = place_$(item, load);
+        let start = buffer * SIZE_$ + index_$(place.x, place.y * CELL_PARTS);
         for (var i = 0u; i < CHUNK_$; i++) {
-            let step = select(index_$(i, 0), index_$(0, i), ALONG_K_$);
-            tile_$[index_$(place.x, place.y) + step] = Staged(chunks[load][i]);
+            let parts = staged_parts(cell_$(chunks[load], i));
+            for (var part = 0u; part < CELL_PARTS; part++) {
+                tile_$[start + select(index_$(i, part), index_$(0, i * CELL_PARTS + part), ALONG_K_$)] = parts[part];
+            }
         }
     }
 }

@@ -12,14 +12,11 @@ struct Own {
     a_batch_pitch: u32,
     b_pitch: u32,
     b_batch_pitch: u32,
-    // In elements.
     c_row_step: u32,
     c_column_step: u32,
     c_batch_pitch: u32,
     alpha: u32,
     beta: u32,
-    // Whether the kernel computes the transpose of the caller's product.
-    is_transposed: u32,
 }
 
 // The layer of the grid, its batch, and its range of `k`.

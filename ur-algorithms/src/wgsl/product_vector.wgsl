@@ -18,7 +18,7 @@ fn add_step(sums: ptr<function, array<Sum, ITEM_COLUMNS>>, layer: Layer, corner:
             let from_a = load_a(layer, corner.x, k + step, is_within_k);
             for (var i = 0u; i < CHUNK_a; i++) {
                 for (var j = 0u; j < ITEM_COLUMNS; j++) {
-                    sums[j] += multiply(Staged(from_a[i]), Staged(from_b[step + i + j]));
+                    sums[j] += multiply(Staged(cell_a(from_a, i)), Staged(cell_b(from_b, step + i + j)));
                 }
             }
         }
@@ -46,6 +46,7 @@ fn product_vector(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation
     for (var at = item; at < WIDTH; at += ITEMS) {
         var sum = Sum();
         for (var line = 0u; line < TEAM; line++) { sum += member_sums[line * (WIDTH + 1) + at]; }
-        store_sum(layer.index, group.y, group.x * WIDTH + at, sum);
+        let place = vec2(group.y, group.x * WIDTH + at);
+        store_run(layer.index, place, Run(sum), load_run(layer.index, place));
     }
 }

@@ -4,7 +4,8 @@ const TEAM = 32u;
 
 var<workgroup> team_peers: array<atomic<u32>, ITEMS / TEAM * RADIX>;
 
-// Counts each item's digit for its team, and returns how many the team had counted before this item's.
+// Counts each item's digit for its team. Returns how many the team had counted before this item's, with the digit above
+// those 16 bits.
 fn rank_in_team(digit: u32, item: u32) -> u32 {
     let slot = item / TEAM * RADIX + digit;
     let bit = 1u << (item % TEAM);
@@ -15,5 +16,5 @@ fn rank_in_team(digit: u32, item: u32) -> u32 {
     // Each item takes back only its own bit, so the next round may begin at once.
     atomicAnd(&team_peers[slot], ~bit);
     atomicAdd(&team_counts[slot], 1);
-    return rank;
+    return (digit << 16) | rank;
 }

@@ -11,25 +11,22 @@ fn lanes_before(lane: u32) -> vec4u {
     return mask;
 }
 
-// Counts each item's digit for its team, and returns how many the team had counted before this item's.
+// Counts each item's digit for its team. Returns how many the team had counted before this item's, with the digit above
+// those 16 bits.
 fn rank_in_team(digit: u32, item: u32) -> u32 {
     var peers = lanes_before(LANES);
     for (var bit = 0u; bit < 8; bit++) {
         let is_set = (digit & (1u << bit)) != 0;
         peers &= subgroupBallot(is_set) ^ vec4(select(0xffffffff, 0u, is_set));
     }
-    let earlier = peers & lanes_before(item % LANES);
-    var count = 0u;
-    var rank = 0u;
-    var leader = 0u;
-    for (var word = 0u; word < (LANES + 31) / 32; word++) {
-        count += countOneBits(peers[word]);
-        rank += countOneBits(earlier[word]);
-        leader = select(leader, 32 * word + firstLeadingBit(peers[word]), peers[word] != 0);
-    }
-    var before = 0u;
-    if item % LANES == leader { before = atomicAdd(&team_counts[item / TEAM * RADIX + digit], count); }
-    // Another lane may count this digit next.
+    let earlier = lanes_before(item % LANES);
+    let slot = item / TEAM * RADIX + digit;
+    var rank = atomicLoad(&team_counts[slot]) | (digit << 16);
+    for (var word = 0u; word < (LANES + 31) / 32; word++) { rank += countOneBits(peers[word] & earlier[word]); }
     subgroupBarrier();
-    return subgroupShuffle(before, leader) + rank;
+    // The last peer stores the count. As that needs the whole rank, no compiler keeps its parts in registers.
+    let is_last = all((peers & ~earlier) == (lanes_before(item % LANES + 1) & ~earlier));
+    atomicStore(&team_counts[select(NOWHERE, slot, is_last)], rank + 1);
+    subgroupBarrier();
+    return rank;
 }

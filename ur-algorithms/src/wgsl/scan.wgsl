@@ -1,6 +1,6 @@
 // A scan in one pass, with a tile for each workgroup.
 
-struct Own { is_inclusive: u32 }
+struct Own { unused: u32 }
 
 const STRIDE = LANES;
 const SUMS = ROWS;
@@ -32,14 +32,14 @@ fn scan(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) groups: ve
     var sums = chunk_sums(share);
     let before = look_back(tile, is_last, scan_tile(&sums, item), item);
     // That is `tile` again. The compiler cannot tell, and so keeps no index of the loads in a register until here.
-    let chunk = first_chunk(looked_back.next, item);
+    let chunk = first_chunk(looked_back.stop, item);
 
     var results: array<Sum, ROWS * CHUNK>;
     for (var row = 0u; row < ROWS; row++) {
         var sum = combine(before, sums[row]);
         for (var i = 0u; i < CHUNK; i++) {
             let next = combine(sum, Sum(share[row * CHUNK + i]));
-            results[row * CHUNK + i] = select(sum, next, arguments.own.is_inclusive != 0);
+            results[row * CHUNK + i] = select(sum, next, IS_INCLUSIVE);
             sum = next;
         }
     }

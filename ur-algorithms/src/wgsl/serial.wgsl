@@ -1,7 +1,7 @@
 // A scan or a selection for CPUs, where one item walks through each of a few long parts. A first launch adds up
 // every part but the last. The second starts from the sum of the parts before its own.
 
-struct Own { is_inclusive: u32, part_len: u32, only_adds: u32 }
+struct Own { part_len: u32, only_adds: u32 }
 
 // The sum of each part.
 @group(1) @binding(1) var<storage, read_write> states: array<Sum>;
@@ -21,9 +21,7 @@ fn serial(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) groups: 
         return;
     }
     for (var earlier = 0u; earlier < group.x; earlier++) { sum = combine(sum, states[earlier]); }
-    for (var block = part.blocks.x; has_block(part, block); block++) {
-        for (var i = 0u; i < BLOCK; i++) { sum = visit(sum, blocks[block][i], index_in_block(block, i)); }
-    }
+    sum = visit_blocks(sum, part);
     for (var at = part.rest.x; at < part.rest.y; at++) { sum = visit(sum, input[at], at); }
     if group.x == groups.x - 1 { finish(sum); }
 }

@@ -33,7 +33,7 @@ fn serial_sort(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) gro
             position += states[other][digit];
         }
     }
-    for (var block = part.blocks.x; has_block(part, block); block++) {
+    for (var block = part.blocks.x; has_block(part, block) & is_block_within(block, values_len()); block++) {
         for (var i = 0u; i < BLOCK; i++) { move_key(blocks[block][i], index_in_block(block, i)); }
     }
     for (var at = part.rest.x; at < part.rest.y; at++) { move_key(input[at], at); }

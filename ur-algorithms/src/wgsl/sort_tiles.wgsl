@@ -12,6 +12,8 @@ const SUMS = RADIX / ITEMS;
 const FIRST_PREFIX = TILE + 2;
 // The times that an item finds a state empty before it stops waiting.
 const PATIENCE = 64u;
+// The states of a digit that an item reads at once.
+const AT_ONCE = 2u;
 
 // A digit's count in the tile, and in all tiles.
 alias Sum = vec2u;
@@ -23,12 +25,20 @@ fn combine(a: Sum, b: Sum) -> Sum { return a + b; }
 @group(1) @binding(1) var<storage, read_write> states: array<atomic<u32>>;
 @group(1) @binding(2) var<storage, read_write> next_states: array<u32>;
 
+// A count has 16 bits, and its digit may be above those.
 var<workgroup> team_counts: array<atomic<u32>, TEAMS * RADIX>;
+// The keys word by word. Afterwards the values pass through the first word.
 var<workgroup> ordered: array<array<u32, TILE>, KEY_WORDS>;
 // For each digit, a key's index in the output less its index in `ordered`.
 var<workgroup> displacements: array<u32, RADIX>;
 // One more than the last tile for which an item has stopped waiting.
 var<workgroup> stalled: atomic<u32>;
+
+// The index of an item's key. The `min` changes no valid one, and tells the compiler that the sum does not wrap.
+fn index_of(start: u32, first: u32, row: u32) -> u32 { return min(start + first, 0xffff8000u) + row * TEAM; }
+
+// The index in the output of the key with this digit and this index in `ordered`.
+fn destination(digit: u32, at: u32, present: u32) -> u32 { return select(NOWHERE, displacements[digit] + at, at < present); }
 
 fn state_index(tile: u32, digit: u32) -> u32 { return (PLACES + tile) * RADIX + digit; }
 
@@ -46,24 +56,33 @@ fn count_for(tile: u32, item: u32) {
     }
 }
 
+const PAUSE = 0u;
+fn pause(tile: u32) -> u32 {
+    var x = tile;
+    for (var round = 0u; round < PAUSE; round++) { x = x * x + round; }
+    return x >> 31;
+}
 // For each of the item's digits, the keys in the tiles before this one.
 fn look_back(tile: u32, counts: array<u32, SUMS>, item: u32) -> array<u32, SUMS> {
     var before: array<u32, SUMS>;
     var tiles_left: array<u32, SUMS>;
     for (var i = 0u; i < SUMS; i++) { tiles_left[i] = tile; }
-    var waits = 0u;
+    var waits = pause(tile);
     loop {
         for (var i = 0u; i < SUMS; i++) {
             let digit = first_position(item) + i * LANES;
             while tiles_left[i] > 0 {
-                let state = atomicLoad(&states[state_index(tiles_left[i] - 1, digit)]);
-                if state == 0 {
-                    waits++;
-                    if waits > PATIENCE { break; }
-                } else {
-                    before[i] += state - select(1, FIRST_PREFIX, state >= FIRST_PREFIX);
-                    tiles_left[i] = select(tiles_left[i] - 1, 0, state >= FIRST_PREFIX);
+                var found: array<u32, AT_ONCE>;
+                for (var j = 0u; j < AT_ONCE; j++) { found[j] = atomicLoad(&states[state_index(tiles_left[i] - 1 - j, digit)]); }
+                var counts = true;
+                for (var j = 0u; j < AT_ONCE; j++) {
+                    let is_prefix = found[j] >= FIRST_PREFIX;
+                    counts &= (found[j] != 0) & (tiles_left[i] > 0);
+                    before[i] += select(0, found[j] - select(1, FIRST_PREFIX, is_prefix), counts);
+                    tiles_left[i] -= select(0, select(1, tiles_left[i], is_prefix), counts);
                 }
+                waits += u32(found[0] == 0);
+                if found[0] == 0 && waits > PATIENCE { break; }
             }
             if tiles_left[i] > 0 {
                 atomicMax(&stalled, tiles_left[i]);
@@ -93,20 +112,20 @@ fn sort_tiles(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) grou
     var keys: array<Element, ROWS>;
     var ranks: array<u32, ROWS>;
     for (var row = 0u; row < ROWS; row++) {
-        let at = first + row * TEAM;
-        keys[row] = input[select(NOWHERE, start + at, at < present)];
+        keys[row] = input[index_of(start, first, row)];
+        ranks[row] = digit_of(keys[row], place);
     }
-    for (var row = 0u; row < ROWS; row++) {
-        let digit = select(RADIX - 1, digit_of(keys[row], place), first + row * TEAM < present);
-        ranks[row] = (digit << 16) | rank_in_team(digit, item);
+    if present < TILE {
+        for (var row = 0u; row < ROWS; row++) { ranks[row] = select(RADIX - 1, ranks[row], first + row * TEAM < present); }
     }
+    for (var row = 0u; row < ROWS; row++) { ranks[row] = rank_in_team(ranks[row] % RADIX, item); }
     workgroupBarrier();
 
     var counts: array<u32, SUMS>;
     var starts: array<Sum, SUMS>;
     for (var i = 0u; i < SUMS; i++) {
         let digit = first_position(item) + i * LANES;
-        for (var team = 0u; team < TEAMS; team++) { counts[i] += atomicLoad(&team_counts[team * RADIX + digit]); }
+        for (var team = 0u; team < TEAMS; team++) { counts[i] += atomicLoad(&team_counts[team * RADIX + digit]) & 0xffff; }
         atomicStore(&states[state_index(tile, digit)], 1 + counts[i]);
         next_states[state_index(tile, digit)] = 0;
         starts[i] = Sum(counts[i], atomicLoad(&states[place * RADIX + digit]));
@@ -117,14 +136,14 @@ fn sort_tiles(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) grou
         var position = starts[i].x;
         for (var team = 0u; team < TEAMS; team++) {
             let slot = team * RADIX + first_position(item) + i * LANES;
-            let count = atomicLoad(&team_counts[slot]);
+            let count = atomicLoad(&team_counts[slot]) & 0xffff;
             atomicStore(&team_counts[slot], position);
             position += count;
         }
     }
     workgroupBarrier();
     for (var row = 0u; row < ROWS; row++) {
-        ranks[row] = (ranks[row] & 0xffff) + atomicLoad(&team_counts[item / TEAM * RADIX + (ranks[row] >> 16)]);
+        ranks[row] = (ranks[row] & 0xffff) + atomicLoad(&team_counts[item / TEAM * RADIX + (ranks[row] >> 16) % RADIX]);
         for (var word = 0u; word < KEY_WORDS; word++) { ordered[word][ranks[row]] = keys[row][word]; }
     }
 
@@ -133,26 +152,31 @@ fn sort_tiles(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) grou
         displacements[first_position(item) + i * LANES] = starts[i].y + before[i] - starts[i].x;
     }
     workgroupBarrier();
+    // All the loads come first, as some compilers make a branch of each store.
     var destinations: array<u32, ROWS>;
+    var digits: array<u32, (ROWS + 3) / 4>;
     for (var row = 0u; row < ROWS; row++) {
-        let at = row * ITEMS + item;
-        var key: Element;
-        for (var word = 0u; word < KEY_WORDS; word++) { key[word] = ordered[word][at]; }
-        destinations[row] = select(NOWHERE, displacements[digit_of(key, place)] + at, at < present);
-        output[destinations[row]] = key;
+        for (var word = 0u; word < KEY_WORDS; word++) { keys[row][word] = ordered[word][row * ITEMS + item]; }
+        let digit = digit_of(keys[row], place);
+        destinations[row] = destination(digit, row * ITEMS + item, present);
+        digits[row / 4] |= digit << (row % 4 * 8);
     }
-
-    if tile == 0 {
-        for (var at = item; at < PLACES * RADIX; at += ITEMS) { next_states[at] = atomicLoad(&states[at]); }
-    }
+    for (var row = 0u; row < ROWS; row++) { output[destinations[row]] = keys[row]; }
 
     if HAS_VALUES {
+        // That is `start` again. The compiler cannot tell, and so keeps no values in registers until here.
+        let again = start + workgroupUniformLoad(&stalled);
+        var values: array<u32, ROWS>;
+        for (var row = 0u; row < ROWS; row++) { values[row] = take_value(index_of(again, first, row)); }
+        for (var row = 0u; row < ROWS; row++) { ordered[0][ranks[row]] = values[row]; }
         workgroupBarrier();
         for (var row = 0u; row < ROWS; row++) {
-            let at = first + row * TEAM;
-            ordered[0][ranks[row]] = take_value(select(NOWHERE, start + at, at < present));
+            values[row] = ordered[0][row * ITEMS + item];
+            destinations[row] = destination(extractBits(digits[row / 4], row % 4 * 8, 8), row * ITEMS + item, present);
         }
-        workgroupBarrier();
-        for (var row = 0u; row < ROWS; row++) { put_value(destinations[row], ordered[0][row * ITEMS + item]); }
+        for (var row = 0u; row < ROWS; row++) { put_value(destinations[row], values[row]); }
+    }
+    if tile == 0 {
+        for (var at = item; at < PLACES * RADIX; at += ITEMS) { next_states[at] = atomicLoad(&states[at]); }
     }
 }

@@ -3,6 +3,8 @@
 @group(0) @binding(2) var<storage> input_values: array<array<u32, VALUE_WORDS>>;
 @group(0) @binding(3) var<storage, read_write> output_values: array<array<u32, VALUE_WORDS>>;
 
+fn values_len() -> u32 { return arrayLength(&input_values); }
+
 fn take_value(at: u32) -> u32 {
     if VALUE_WORDS == 1 { return input_values[at][0]; }
     return at;

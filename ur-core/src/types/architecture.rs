@@ -103,6 +103,8 @@ bitflags::bitflags! {
         const UNSAFE_GUARDS = 1 << 7;
         /// It abandons a subgroup that passes more subgroup barriers than another. Its lanes run in step.
         const UNEVEN_BARRIERS = 1 << 8;
+        /// A subgroup's reduction of integers may leave lanes out.
+        const PARTIAL_REDUCTIONS = 1 << 9;
     }
 }
 

@@ -2,16 +2,17 @@
 //! buffers. All else is one of three kernels, each of which is built when it is first needed.
 
 use std::ops::Range;
-use std::slice;
+use std::ptr::NonNull;
+use std::{mem, slice};
 
-use ur_core::Result;
+use ur_core::{Error, Result};
 use ur_core::adapter::{self, Extent, Layout, Lazy, Memory, Shape, downcast, log};
 
 use crate::batch::{Batch, Groups, Operation};
 use crate::bind_groups::Binding;
 use crate::context::Context;
 use crate::kernel::Kernel;
-use crate::memory::{GRANULE, Mem, Staging, Storage};
+use crate::memory::{GRANULE, Mem, Storage};
 use crate::queue::{Queue, Shared};
 
 /// The kernels' workgroup size.
@@ -20,6 +21,8 @@ pub(crate) const GROUP_ITEMS: u32 = 128;
 const ITEM_ELEMENTS: u64 = 8;
 /// A write up to this size travels among the batch's values. A larger one ends the batch.
 const SMALL_WRITE: usize = 64 << 10;
+/// What a long copy between the host and the device is cut into.
+const PIECE: u64 = 4 << 20;
 /// A fill up to this size is written out on the host.
 const SMALL_FILL: u64 = 1 << 10;
 /// Keeps the kernels' sums within 32 bits.
@@ -44,33 +47,59 @@ pub(crate) fn fill(queue: &Queue, fill: &adapter::Fill<'_>) -> Result<()> {
 
 /// # Safety
 ///
-/// The copy's staging memory stays valid, and free of conflicting use, until it completes.
+/// The copy's host memory stays valid, and free of conflicting use, until it completes.
 pub(crate) unsafe fn copy(queue: &Queue, copy: &adapter::Copy<'_>) -> Result<()> {
-    let (Memory::Mem(source), Memory::Mem(target)) = (copy.source, copy.target) else {
-        return Err(adapter::lacks("copies of the caller's memory"));
+    let on_host = |memory| match memory {
+        Memory::Caller(start) => NonNull::new(start),
+        Memory::Mem(mem) => mem.host_pointer(),
     };
-    let Shape { source: from, target: to, extent } = copy.shape;
-    if let Ok(staging) = downcast::<Staging>(source) {
-        // SAFETY: a copy of staging memory is linear and in bounds, and the host has written its bytes.
-        let bytes = unsafe {
-            let start = staging.0.start().add(from.offset as usize);
-            slice::from_raw_parts(start.as_ptr(), extent.width as usize)
-        };
-        return write(queue, &downcast::<Mem>(target)?.storage, to.offset, bytes);
+    let storage = |memory| match memory {
+        Memory::Mem(mem) => downcast::<Mem>(mem).map(|mem| &*mem.storage),
+        Memory::Caller(_) => Err(adapter::lacks("copies within the host's memory")),
+    };
+    match (on_host(copy.source), on_host(copy.target)) {
+        (Some(host), _) => {
+            let target = storage(copy.target)?;
+            in_pieces(queue, copy.shape, |piece| {
+                // SAFETY: a copy of host memory is linear and in bounds, and the host has written its bytes.
+                let bytes = unsafe {
+                    let start = host.add(piece.source.offset as usize);
+                    slice::from_raw_parts(start.as_ptr(), piece.extent.width as usize)
+                };
+                write(queue, target, piece.target.offset, bytes)
+            })
+        }
+        (None, Some(host)) => {
+            let source = &storage(copy.source)?.buffer;
+            in_pieces(queue, copy.shape, |Shape { source: from, target: to, extent }| {
+                // SAFETY: a copy of host memory is linear and in bounds, and the caller keeps that memory.
+                queue.push(|batch| unsafe {
+                    batch.read(source, from.span(extent), host.add(to.offset as usize));
+                })
+            })
+        }
+        (None, None) => {
+            let (source, target) = (storage(copy.source)?, storage(copy.target)?);
+            queue.append(|batch| Recorder::new(queue, batch).copy(source, target, &copy.shape))
+        }
     }
-    let source = &downcast::<Mem>(source)?.storage;
-    if let Ok(staging) = downcast::<Staging>(target) {
-        // SAFETY: a copy of staging memory is linear and in bounds, and the caller keeps that memory.
-        return queue.push(|batch| unsafe {
-            batch.read(
-                &source.buffer,
-                from.span(extent),
-                staging.0.start().add(to.offset as usize),
-            );
-        });
+}
+
+/// Adds a copy between the host and the device. A long one has a batch for each piece, and the device moves one while
+/// the host copies another. So wgpu needs memory for only a few pieces.
+fn in_pieces(queue: &Queue, shape: Shape, add: impl Fn(Shape) -> Result<()>) -> Result<()> {
+    if shape.extent.width <= PIECE {
+        return add(shape);
     }
-    let target = &downcast::<Mem>(target)?.storage;
-    queue.append(|batch| Recorder::new(queue, batch).copy(source, target, &copy.shape))
+    let mut earlier = 0;
+    let outcome = shape.pieces(PIECE).iter().try_for_each(|piece| {
+        add(piece)?;
+        queue.shared.stream.submit();
+        queue.shared.stream.wait(mem::replace(&mut earlier, queue.last_batch()));
+        Ok(())
+    });
+    // The caller may take its memory back after a failure.
+    outcome.inspect_err(|_| queue.shared.stream.wait(earlier)).map_err(Error::after_partial_run)
 }
 
 fn write(queue: &Queue, target: &Storage, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -88,7 +117,7 @@ fn write(queue: &Queue, target: &Storage, offset: u64, bytes: &[u8]) -> Result<(
         recorder.write(target, offset, head).and_then(|()| recorder.write(target, end, tail))
     });
     // wgpu has its own copy of the words, and every later command follows its write.
-    ends.map_err(ur_core::Error::after_partial_run)
+    ends.map_err(Error::after_partial_run)
 }
 
 /// Adds one command's operations to a batch.

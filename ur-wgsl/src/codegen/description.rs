@@ -99,6 +99,7 @@ impl Description {
             // grows with the square of their number.
             max_selected_cells: if quirks.contains(Quirks::SHORT_LOOPS) { 32 } else { 4 },
             unrolls_partly: self.kind != DeviceKind::Cpu,
+            prefetch_bytes: if self.kind == DeviceKind::Cpu { 0 } else { 64 },
             // A function could not read the hidden zero, and that driver inlines everything anyway.
             has_calls: !quirks.contains(Quirks::FOLDED_ZEROS),
             has_driver_compiler: true,
@@ -135,6 +136,9 @@ impl Description {
                         },
                     },
                     matrices: if matrix_shapes.is_empty() { Matrices::None } else { Matrices::Mma },
+                    // With more, `ptxas` gives a tensor-core product registers for only one workgroup.
+                    prefetch_bytes: 32,
+                    pins_loads: true,
                     // PTX is a machine's language, in which a loop may spin for ever.
                     assumes_loops_end: false,
                     ..driver

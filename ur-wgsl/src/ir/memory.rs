@@ -57,7 +57,7 @@ pub(crate) enum Ordering {
     /// It may merge, move or repeat the access.
     #[default]
     Plain,
-    /// It must load exactly once.
+    /// It must load exactly once, and on this side of any barrier.
     Volatile,
     /// The access is a relaxed atomic one.
     Atomic,

@@ -11,6 +11,8 @@ mod guard;
 mod hoist;
 mod indirect;
 mod matrix;
+mod pin;
+mod prefetch;
 mod profile;
 mod promote;
 mod prune;
@@ -58,6 +60,8 @@ pub(crate) enum Pass {
     MoveTables,
     Vectorize,
     Retype,
+    PinLoads,
+    Prefetch,
     ZeroWorkgroup,
     ReadGrid,
     MoveReport,
@@ -80,7 +84,8 @@ const PIPELINE: &[Pass] = {
         // Code of the instructions that this one has.
         ExpandMatrices, IdentifyItem, Fuse, WidenHalves, Expand, Simplify, Prune, Fuse,
         // Its layout in memory.
-        SharePrivate, MoveTables, Vectorize, Retype, ZeroWorkgroup, ReadGrid, MoveReport, Simplify, Prune,
+        SharePrivate, MoveTables, Vectorize, Retype, PinLoads, Prefetch, ZeroWorkgroup, ReadGrid,
+        MoveReport, Simplify, Prune,
         // What its driver needs.
         BoundLoops, DetectCutLoops, HideZeros, Converge, LoadIndicesOnce, Structure,
     ]
@@ -103,6 +108,8 @@ impl Pass {
             Self::WidenHalves => !has(Instructions::F16) && kernel.uses(Ty::is_half),
             Self::Vectorize => profile.accesses != Accesses::Scalar,
             Self::Retype => retype::is_typed(&Space::Private, profile),
+            Self::PinLoads => profile.pins_loads,
+            Self::Prefetch => profile.prefetch_bytes > 0,
             Self::ReadGrid => profile.indirect.is_some(),
             Self::IdentifyItem | Self::MoveReport => kernel.report.is_some(),
             Self::BoundLoops => profile.assumes_loops_end,
@@ -134,6 +141,8 @@ impl Pass {
             Self::MoveTables => tables::move_to_buffer(kernel),
             Self::Vectorize => vectorize::vectorize(kernel, profile),
             Self::Retype => retype::retype(kernel, profile),
+            Self::PinLoads => pin::pin_loads(kernel),
+            Self::Prefetch => prefetch::prefetch(kernel, profile),
             Self::ZeroWorkgroup => zero::zero_workgroup_memory(kernel, profile),
             Self::ReadGrid => indirect::read_grid(kernel, profile),
             Self::IdentifyItem => report::identify_item(kernel),

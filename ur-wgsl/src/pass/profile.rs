@@ -36,6 +36,10 @@ pub(crate) struct Profile {
     pub(crate) max_selected_cells: usize,
     /// Whether small loops run several iterations at a time, so that their loads overlap.
     pub(crate) unrolls_partly: bool,
+    /// The most bytes of its next tile that an item loads ahead in one loop. They take registers throughout.
+    pub(crate) prefetch_bytes: u32,
+    /// Whether a volatile load from a read-only memory stays before a barrier, and costs no more.
+    pub(crate) pins_loads: bool,
     /// Whether the target has `Call`. Even so, only a kernel that is too large to inline keeps any.
     pub(crate) has_calls: bool,
     /// Whether the code goes to a driver's compiler, which may assume that there is no data race.

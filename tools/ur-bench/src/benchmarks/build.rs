@@ -1,11 +1,12 @@
 //! The time from WGSL text to the end of its first launch, for a source and for one of a tenth its length. Each
-//! cell repeats one construct, as a pass whose cost is quadratic shows on only some of them. The benchmark
-//! `cache` takes the same time for the shorter sources, with a warm cache and with none.
+//! cell repeats one construct, as a pass whose cost is quadratic shows on only some of them. On the core alone it is
+//! the time to the code that a driver would get. The benchmark `cache` takes the time of the shorter sources, with a
+//! warm cache and with none.
 
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
-use unified_runtime::wgsl::{Bind, Cache, Module};
+use unified_runtime::wgsl::{Bind, Cache, Module, Target};
 use unified_runtime::{Context, Device, Error, ErrorKind, Queue, Result};
 
 use crate::measure::Trial;
@@ -81,18 +82,62 @@ const CONSTRUCTS: [Construct; 7] = [
     },
 ];
 
+impl Construct {
+    /// A source with this many copies, whose `x` starts at `first`.
+    fn source(self, copies: u32, first: u32) -> String {
+        let [declarations, statements] = [self.declaration, self.statement].map(|text| {
+            (0..copies)
+                .map(|number| text.replace('#', &number.to_string()) + "\n")
+                .collect::<String>()
+        });
+        format!(
+            "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+            @group(0) @binding(1) var<storage, read_write> seen: array<u32>;
+            var<workgroup> tile: array<u32, {ITEMS}>;
+            fn stir(x: u32, number: u32) -> u32 {{ return (x ^ (x >> 7)) * 5 + number; }}
+            {declarations}
+            @compute @workgroup_size({ITEMS}) fn main(@builtin(local_invocation_index) i: u32) {{
+                var x = {first} + i;
+                {statements}
+                out[i] = x;
+            }}"
+        )
+    }
+}
+
 pub(super) fn run(runner: &mut Runner<'_>, device: &Device) {
+    compare(runner, |construct, copies| {
+        Ok(Box::new(Build { queue: Context::new([device])?.queue()?, construct, copies }))
+    });
+}
+
+pub(super) fn run_on_core(runner: &mut Runner<'_>) {
+    compare(runner, |construct, copies| Ok(Box::new(Compile(construct.source(copies, 1)))));
+}
+
+fn compare(runner: &mut Runner<'_>, trial: impl Fn(Construct, u32) -> Result<Box<dyn Trial>>) {
     runner.plan(CONSTRUCTS.len(), 7.0);
     for construct in CONSTRUCTS {
         let copies = if runner.options.quick { construct.copies / 5 } else { construct.copies };
-        let trial = |copies| -> Result<Box<dyn Trial>> {
-            Ok(Box::new(Build { queue: Context::new([device])?.queue()?, construct, copies }))
-        };
         let cell = Cell::new(format!("{}/{}", construct.name, 10 * copies), Unit::Milliseconds, 1);
         runner.measure(cell, || {
-            let references = vec![("a tenth of the source", trial(copies)?)];
-            Ok(Trials { ours: trial(10 * copies)?, driver: None, references })
+            let references = vec![("a tenth of the source", trial(construct, copies)?)];
+            Ok(Trials { ours: trial(construct, 10 * copies)?, driver: None, references })
         });
+    }
+}
+
+/// Compiles a source to PTX and to Vulkan's SPIR-V, and gives those to no driver.
+struct Compile(String);
+
+impl Trial for Compile {
+    fn batch(&mut self, count: usize) -> Result<Duration> {
+        let start = Instant::now();
+        for _ in 0..count {
+            let shader = Module::new(&self.0)?.with_cache(Cache::off()).compile("main", &[])?;
+            shader.emit(Target::Ptx).and(shader.emit(Target::VulkanSpirv))?;
+        }
+        Ok(start.elapsed())
     }
 }
 
@@ -146,24 +191,7 @@ impl Build {
     /// Builds and launches a source whose `x` starts at `first`, and checks its result. Some drivers compile
     /// only at the first launch.
     fn time(&self, copies: u32, first: u32, cache: Cache) -> Result<Duration> {
-        let Construct { declaration, statement, model, .. } = self.construct;
-        let [declarations, statements] = [declaration, statement].map(|text| {
-            (0..copies)
-                .map(|number| text.replace('#', &number.to_string()) + "\n")
-                .collect::<String>()
-        });
-        let source = format!(
-            "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
-            @group(0) @binding(1) var<storage, read_write> seen: array<u32>;
-            var<workgroup> tile: array<u32, {ITEMS}>;
-            fn stir(x: u32, number: u32) -> u32 {{ return (x ^ (x >> 7)) * 5 + number; }}
-            {declarations}
-            @compute @workgroup_size({ITEMS}) fn main(@builtin(local_invocation_index) i: u32) {{
-                var x = {first} + i;
-                {statements}
-                out[i] = x;
-            }}"
-        );
+        let (source, model) = (self.construct.source(copies, first), self.construct.model);
         let context = self.queue.context();
         let (out, seen) = (context.buffer::<u32>(ITEMS)?, context.buffer::<u32>(128)?);
 

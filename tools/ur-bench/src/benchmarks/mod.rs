@@ -130,6 +130,10 @@ impl Benchmark {
         match self {
             Self::Latency => latency::run_on_core(runner, &idle_device()?),
             Self::Scale => scale::run(runner, &idle_device()?),
+            Self::Build => {
+                build::run_on_core(runner);
+                Ok(())
+            }
             _ => Ok(()),
         }
     }

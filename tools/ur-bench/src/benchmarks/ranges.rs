@@ -26,7 +26,7 @@ pub(super) fn run(runner: &mut Runner<'_>, device: &Device) -> Result<()> {
     runner.plan(5, 3.0);
     let host = other_host_device(device)?;
     for (who, second) in [("two_queues", device), ("two_devices", &host)] {
-        for (what, size, batch) in [("halves", HALF, 20), ("4KiB", 4 * KIB, 200)] {
+        for (what, size, batch) in [("halves", HALF, 20), ("4KiB", 4 * KIB, 2000)] {
             let cell = Cell::new(format!("{who}/{what}"), Unit::Microseconds, batch);
             compare(runner, cell, |layout| {
                 Ok(Fills { halves: Halves::new([device, second], layout)?, size, round: 0 })

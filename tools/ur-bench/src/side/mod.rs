@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use unified_runtime::{Access, Device, Result};
 
-pub(crate) use self::cuda::Cuda;
+pub(crate) use self::cuda::{Cuda, Libraries, LibraryCall};
 use self::host::Host;
 pub(crate) use self::idle::idle_device;
 use self::level_zero::LevelZero;

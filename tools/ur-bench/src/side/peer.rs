@@ -1,10 +1,9 @@
-//! Makes a [`Peer`] a side of a cell. A peer has no copy between buffers, so it joins only the work that
-//! says that it suits peers.
+//! Makes a [`Peer`] a side of a cell. A peer has no fills and no rects, so it joins only the work that says that
+//! it suits peers.
 
 use std::any::Any;
 use std::ops::Range;
 
-use unified_runtime::adapter::lacks;
 use unified_runtime::{Access, Result};
 
 use super::{KernelLauncher, Launcher, Side};
@@ -45,8 +44,8 @@ impl Side for Box<dyn Peer> {
         (**self).write(&pattern.repeat(bytes.end / pattern.len()), &**to)
     }
 
-    fn copy(&self, (): &(), _: &Self::Buffer, _: &Self::Buffer, _: &Shape) -> Result<()> {
-        Err(lacks("copies"))
+    fn copy(&self, (): &(), from: &Self::Buffer, to: &Self::Buffer, shape: &Shape) -> Result<()> {
+        (**self).copy(&**from, &**to, shape.size())
     }
 
     fn write(&self, (): &(), from: &[u8], to: &Self::Buffer, shape: &Shape) -> Result<()> {

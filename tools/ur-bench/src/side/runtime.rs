@@ -76,6 +76,7 @@ impl Side for Runtime {
             Source::opencl_c(empty::OPENCL_C),
             kernel,
             shader,
+            Source::wgsl(empty::WGSL),
         ];
         let kernel = self.0.program(&sources)?.kernel(name)?;
         if launches == 1 {

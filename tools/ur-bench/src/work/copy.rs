@@ -49,8 +49,7 @@ impl Work for Copy<'_> {
     }
 
     fn suits_peers(&self) -> bool {
-        let is_whole_words = self.shape.as_linear().is_some_and(|size| size.is_multiple_of(4));
-        self.route != Route::OnDevice && is_whole_words
+        self.shape.as_linear().is_some_and(|size| size.is_multiple_of(4))
     }
 
     fn warm_up<S: Side>(&self, fixture: &mut Fixture<'_, S>) -> Result<()> {

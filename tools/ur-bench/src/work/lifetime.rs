@@ -92,6 +92,8 @@ impl Queues {
         let creation = creation.elapsed();
         for queue in &queues {
             buffers.iter().try_for_each(|buffer| write_message(side, queue, buffer))?;
+            // A side may return from a small write before the device has run it.
+            side.finish(queue)?;
         }
         let destruction = start()?;
         queues.clear();

@@ -5,7 +5,7 @@ use ur_algorithms::{Expression, MatmulOptions, Matrix, Operator, Order, Sequence
 use ur_core::{Access, Buffer, BufferOptions, DeviceKind, ErrorKind, Graph};
 
 use super::{
-    Check, Fixture, checks, histogram, matmul, random, random_with, reduce, scan, select, sort,
+    Check, Fixture, checks, histogram, is_hardware_gpu, matmul, random, random_with, reduce, scan, select, sort,
 };
 use crate::case::Checked;
 use crate::expect::{During, ensure, refused, same};
@@ -94,12 +94,6 @@ fn a_gpus_tiles_may_start_in_any_order(fixture: &Fixture) -> Checked {
     sort::check_words(&reversed, scale * 12_001)
 }
 
-/// The tests also run on a card that is simulated over lavapipe.
-fn is_hardware_gpu(fixture: &Fixture) -> bool {
-    let device = fixture.queue.device().info();
-    device.kind == DeviceKind::Gpu && !device.name.contains("llvmpipe")
-}
-
 /// The input repeats the numbers below `PERIOD` in a scattered order, so each result has a formula. Only a few
 /// windows are compared. Any other device than a GPU gets sizes that it can do in a moment.
 fn the_largest_sequences_and_matrices(fixture: &Fixture) -> Checked {
@@ -145,8 +139,17 @@ fn the_largest_sequences_and_matrices(fixture: &Fixture) -> Checked {
     algorithms.sort(queue, &input, Order::Ascending)?;
     expect("the sort", &input, len, &|at| (at / repeats) as u32)?;
 
+    // The input is now a matrix whose rows are all the period, and is multiplied by that row.
+    let (matrix, sums) = (input.cast::<f32>()?, output.cast::<f32>()?);
+    let row: Vec<_> = period.iter().map(|&x| x as f32).collect();
+    queue.fill_pattern(&matrix, &row)?;
+    let [a, b] = [[repeats, PERIOD], [PERIOD, 1]].map(|shape| Matrix::new(&matrix, shape));
+    algorithms.matmul(queue, a, b, Matrix::new(&sums, [repeats, 1]))?;
+    let square = row.iter().map(|x| x * x).sum::<f32>().to_bits();
+    expect("the product", &output, repeats, &|_| square)?;
+
     if is_hardware_gpu(fixture) {
-        let large = matmul::product([2056, 2056, 72]);
+        let large = matmul::product([2312, 2312, 72]);
         large.check::<f32, f32>(fixture)?;
         large.transposed("B").check::<i8, i32>(fixture)?;
         if fixture.needs(ur_core::Features::F16).is_ok() {

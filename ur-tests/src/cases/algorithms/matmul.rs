@@ -4,7 +4,7 @@
 use ur_algorithms::{Expression, Factor, MatmulOptions, Matrix, Number, f16};
 use ur_core::{Features, Pod};
 
-use super::{Check, Fixture, Guarded, checks, random, random_with};
+use super::{Check, Fixture, Guarded, checks, is_hardware_gpu, random, random_with};
 use crate::case::Checked;
 use crate::expect::During;
 
@@ -15,6 +15,7 @@ pub(super) const ALL: &[Check] = checks![
     matmul_with_a_long_k_and_an_epilogue,
     matmul_of_f16_has_f32_sums,
     matmul_of_i8_in_any_layout,
+    matmul_of_i8_is_exact_beyond_the_digits_of_f32,
 ];
 
 pub(super) trait Whole: Pod {
@@ -226,4 +227,26 @@ fn matmul_of_i8_in_any_layout(fixture: &Fixture) -> Checked {
     let shifted = Fixture { lead: 257, ..fixture.clone() };
     product([6, 8, 32]).transposed("AB").check::<i8, i32>(&shifted)?;
     product([2, 9, 50]).with_epilogue().check::<i8, i32>(fixture)
+}
+
+/// The sums pass 2²⁴ and are odd, so an `f32` cannot hold them. On a GPU, C has so many tiles that `k` is not split.
+pub(super) fn matmul_of_i8_is_exact_beyond_the_digits_of_f32(fixture: &Fixture) -> Checked {
+    const K: usize = 2100;
+    let side = if is_hardware_gpu(fixture) { 1024 } else { 16 };
+    let line = |index: usize| {
+        let mut line = [if index.is_multiple_of(2) { i8::MIN } else { i8::MAX }; K];
+        line[index] = 1;
+        line
+    };
+    let lines: Vec<_> = (0..side).map(line).collect();
+    let (factor, c) = (fixture.guarded(lines.as_flattened())?, fixture.output(side * side)?);
+    let a = Matrix::new(factor.slice(), [side, K]);
+    let results = Matrix::new(c.slice(), [side; 2]);
+    fixture.algorithms.matmul(&fixture.queue, a, a.transposed(), results)?;
+    let sum = |at: usize| {
+        let (row, column) = (at / side, at % side);
+        let [x, y] = [row, column].map(|index| i32::from(lines[index][K - 1]));
+        if row == column { x * y * (K as i32 - 1) + 1 } else { x * y * (K as i32 - 2) + x + y }
+    };
+    c.expect("the products", &(0..side * side).map(sum).collect::<Vec<_>>())
 }

@@ -17,7 +17,7 @@ mod variants;
 use std::fmt::Display;
 
 use ur_algorithms::Algorithms;
-use ur_core::{Buffer, DeviceInfo, Features, Pod, Queue, Slice};
+use ur_core::{Buffer, DeviceInfo, DeviceKind, Features, Pod, Queue, Slice};
 
 use crate::case::Checked;
 use crate::expect::{During, same};
@@ -120,6 +120,12 @@ impl Fixture {
     fn output<T: Pod>(&self, len: usize) -> Checked<Guarded<T>> {
         self.guarded(&random(len, 99))
     }
+}
+
+/// The tests also run on a card that is simulated over lavapipe.
+fn is_hardware_gpu(fixture: &Fixture) -> bool {
+    let device = fixture.queue.device().info();
+    device.kind == DeviceKind::Gpu && !device.name.contains("llvmpipe")
 }
 
 struct Guarded<T> {

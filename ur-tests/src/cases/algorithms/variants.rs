@@ -45,7 +45,9 @@ fn the_large_tiles_and_the_cooperative_matrices_of_a_product_are_right() -> Chec
     let large = matmul::product([136, 144, 40]);
     large.check::<f32, f32>(&fixture)?;
     large.transposed("A").check::<f16, f32>(&fixture)?;
-    matmul::product([61, 70, 35]).transposed("B").check::<f16, f32>(&fixture)
+    matmul::product([61, 70, 35]).transposed("B").check::<f16, f32>(&fixture)?;
+    matmul::product([24, 40, 264]).check::<f16, f32>(&fixture)?;
+    matmul::matmul_of_i8_is_exact_beyond_the_digits_of_f32(&fixture)
 }
 
 #[test]
@@ -87,8 +89,9 @@ fn the_kernels_of_an_nvidia_gpu_assemble_and_have_wide_loads() -> Checked {
         let wanted: &[_] = match &*shader.interface().name {
             "scan" => &["ld.global.nc.v4", "st.global.v4"],
             "sort_tiles" => &["vote.sync.ballot"],
-            "product_tiles" => &["ld.global.nc.v4", "ld.shared.v4"],
-            "product_cooperative" => &["ld.global.nc.v4", "st.shared.v4", "ldmatrix", "mma.sync"],
+            // Without `.nc`, the next tile's loads stay before the barrier.
+            "product_tiles" => &["ld.global.v4", "ld.shared.v4", "st.global.v4"],
+            "product_cooperative" => &["ld.global.v4", "st.shared.v4", "ldmatrix", "mma.sync"],
             _ => &["ld.global.nc.v4"],
         };
         wanted.iter().for_each(|text| assert!(ptx.contains(text), "{shader:?} has no {text}"));

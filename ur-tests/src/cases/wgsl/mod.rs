@@ -25,6 +25,7 @@ mod random;
 mod subgroups;
 mod templates;
 mod textures;
+mod tiles;
 mod types;
 mod vectors;
 mod wide;
@@ -59,6 +60,7 @@ pub(super) fn cases() -> Vec<Case> {
         subgroups::cases(),
         templates::cases(),
         textures::cases(),
+        tiles::cases(),
         types::cases(),
         vectors::cases(),
         wide::cases(),

@@ -89,6 +89,8 @@ pub(super) enum Key {
     Bytes(clif::Value, bool, bool),
     /// The reciprocal of a divisor, and whether that is signed.
     Reciprocal(clif::Value, bool),
+    /// A buffer's address, which takes a register only within one block.
+    Buffer(usize, Option<clif::Block>),
 }
 
 /// The function that is being built, at a point where some lanes of one batch are active.

@@ -151,7 +151,7 @@ impl Translator<'_> {
         let is_scratch = !self.plan.program.kernel.memories[at.memory].is_buffer();
         let start = match is_scratch {
             true => self.pointer(memory.place),
-            false => (self.argument(types::I64, memory.place.offset), 0),
+            false => (self.buffer_address(at.memory, memory.place.offset), 0),
         };
         let hint = |&(index, _): &(Value, u32)| self.plan.shapes.may_be_consecutive(index);
         let may_be_consecutive = at.indices.iter().any(hint);
@@ -171,6 +171,13 @@ impl Translator<'_> {
             self.batch.add_index(&mut cells, index, stride * memory.scale);
         }
         cells
+    }
+
+    fn buffer_address(&mut self, memory: usize, offset: usize) -> clif::Value {
+        let key = Key::Buffer(memory, self.batch.out.current_block());
+        self.batch.cached(key, |batch| {
+            batch.out.ins().load(types::I64, NO_TRAP, batch.scratch, offset as i32)
+        })
     }
 
     /// The first lane of a value that is uniform or affine.

@@ -40,10 +40,14 @@ impl Printer<'_> {
     }
 
     /// What follows `ld` or `st`, for a cell that holds a `ty`. In PTX, volatile accesses are relaxed
-    /// atomic ones.
+    /// atomic ones. A read-only memory needs none: without `.nc`, a load already stays on its side of a barrier.
     fn suffixes(&self, at: &Address, ty: Ty) -> String {
-        let volatile = if at.ordering == Ordering::Plain { "" } else { ".volatile" };
-        let cached = if self.kernel.memories[at.memory].is_read_only() { ".nc" } else { "" };
+        let is_read_only = self.kernel.memories[at.memory].is_read_only();
+        let (volatile, cached) = match (at.ordering, is_read_only) {
+            (Ordering::Plain, true) => ("", ".nc"),
+            (Ordering::Plain, false) | (_, true) => ("", ""),
+            (_, false) => (".volatile", ""),
+        };
         let cell = match count(ty) {
             1 if at.bytes < ty.bytes() => "u16".into(),
             1 => bits(ty).into(),

@@ -44,8 +44,8 @@ trait Model {
     fn parameter_types(&self, out: &mut Writer, function: usize) -> Vec<Word>;
     /// Starts a function's first block, where variables can still be declared.
     fn begin(&mut self, out: &mut Writer, function: usize, parameters: &[Word]);
-    /// What the driver is asked to do with each loop.
-    fn loop_control(&self) -> LoopControl {
+    /// What the driver is asked to do with the loop that has this body.
+    fn loop_control(&self, _body: &[Stmt]) -> LoopControl {
         LoopControl::NONE
     }
     /// The arguments for a call of a function.
@@ -165,7 +165,7 @@ impl<M: Model> Generator<'_, M> {
         self.ends.insert(label, end);
         self.out.begin_block(header);
         if M::IS_VULKAN {
-            self.out.statement(Code::LoopMerge, &[end, next, self.model.loop_control().bits()]);
+            self.out.statement(Code::LoopMerge, &[end, next, self.model.loop_control(body).bits()]);
             self.out.begin_block(first);
         }
         self.list(body);

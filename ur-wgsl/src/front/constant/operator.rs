@@ -4,6 +4,7 @@
 use super::number::range;
 use super::{Call, Number, Outcome};
 use crate::front::builtin::Builtin::*;
+use crate::front::types::Scalar;
 
 pub(super) fn call(call: &Call<'_>) -> Outcome<Vec<Number>> {
     let arithmetic = |f: fn(Number, Number) -> Number| call.each(|[a, b]| Ok(f(a, b)));
@@ -17,10 +18,11 @@ pub(super) fn call(call: &Call<'_>) -> Outcome<Vec<Number>> {
         Remainder if call.scalar.is_integer() => {
             call.each(|[a, b]| (a / b).fit(call.scalar).map(|_| a % b))
         }
-        // The specification's formula, which rounds at each step.
+        // The specification's formula, which rounds at each step. Those of `f16` are in `f32`, as at run time.
         Remainder => call.each(|[a, b]| {
-            let whole = Number::Float((a / b).fit(call.scalar)?.float().trunc());
-            Ok(a - (b * whole).fit(call.scalar)?)
+            let steps = if call.scalar == Scalar::F16 { Scalar::F32 } else { call.scalar };
+            let whole = Number::Float((a / b).fit(steps)?.float().trunc());
+            Ok(a - (b * whole).fit(steps)?)
         }),
         Equal => compare(Number::eq),
         NotEqual => compare(Number::ne),

@@ -1,5 +1,7 @@
 //! Expands subgroup inputs, ballots, reductions and scans, for `expand`. All come down to shuffles.
 
+use ur_core::Quirks;
+
 use super::Expander;
 use crate::ir::{Binary, Builder, Extent, Input, Kernel, Op, StmtKind, Term, Ty, Unary};
 use crate::pass::profile::{Collectives, SubgroupInputs};
@@ -85,6 +87,9 @@ impl<'a> Expander<'a> {
                 matches!(ty, Ty::Bool | Ty::U32 | Ty::I32)
                     && extent == Extent::Reduce
                     && op != Binary::Mul
+            }
+            Collectives::All if ty.is_integer() && extent == Extent::Reduce => {
+                !ty.is_wide() && !self.profile.quirks.contains(Quirks::PARTIAL_REDUCTIONS)
             }
             Collectives::All => !ty.is_wide(),
         };

@@ -93,8 +93,8 @@ impl Simplifier<'_> {
                 value
             }
             // The constant in a signed index goes outermost too.
-            (Unary::Bitcast, _) if ty == Ty::U32 && self.split_constant(operand).is_some() => {
-                let (rest, constant) = self.split_constant(operand).expect("it was just tested");
+            (Unary::Bitcast, _) if ty == Ty::U32 && self.facts.split_constant(operand).is_some() => {
+                let (rest, constant) = self.facts.split_constant(operand).expect("it was just tested");
                 let rest = self.unary(ty, op, rest);
                 self.binary(ty, Binary::Add, rest, Value::word(constant))
             }
@@ -153,6 +153,7 @@ impl Simplifier<'_> {
                 }
                 _ => return None,
             },
+            (Lt, _) if self.facts.is_below(left, right) => Value::TRUE,
             _ if !is_unsigned => return None,
             // This is how lowering extracts a field of bits.
             (Shr, Some(by))
@@ -177,17 +178,6 @@ impl Simplifier<'_> {
         })
     }
 
-    /// If the value is the sum of another and a constant, and that sum does not wrap, returns the two.
-    pub(super) fn split_constant(&self, value: Value) -> Option<(Value, u32)> {
-        let &Op::Binary(Binary::Add, rest, Value::Constant(Ty::U32 | Ty::I32, constant)) =
-            self.facts.op(value)?
-        else {
-            return None;
-        };
-        let constant = constant as u32;
-        self.facts.range(rest).high.checked_add(constant).map(|_| (rest, constant))
-    }
-
     /// Moves a constant term to the outside of a sum or a product, where an address can take it as its
     /// offset. Also makes an addend the last operand of a `Dot4`.
     fn reassociate(&mut self, ty: Ty, op: Binary, left: Value, right: Value) -> Option<Value> {
@@ -197,9 +187,9 @@ impl Simplifier<'_> {
                 return Some(self.dot_with_addend(own, other));
             }
         }
-        let ((rest, constant), other) = match (op, self.split_constant(left), right) {
+        let ((rest, constant), other) = match (op, self.facts.split_constant(left), right) {
             (Add, Some(split), _) | (Mul | Shl, Some(split), Value::Constant(..)) => (split, right),
-            (Add, None, _) => (self.split_constant(right)?, left),
+            (Add, None, _) => (self.facts.split_constant(right)?, left),
             _ => return None,
         };
         let constant = Value::Constant(ty, constant.into());

@@ -15,6 +15,8 @@ pub(super) enum Key {
     Content(Var),
     /// The content of a cell, in this version of its memory.
     Cell(Ty, Address, usize),
+    /// The greatest constant whose sum with the first `U32` is known to be below the second.
+    Room(Value, Value),
 }
 
 enum Change {
@@ -124,7 +126,10 @@ impl Facts {
         for &(op, left, right, holds) in comparisons.iter().chain(&comparisons) {
             match (op, holds) {
                 _ if left.ty().is_wide() => {}
-                (Binary::Lt, true) => self.order(left, right, 1),
+                (Binary::Lt, true) => {
+                    self.order(left, right, 1);
+                    self.record_room(left, right);
+                }
                 (Binary::Lt, false) => self.order(right, left, 0),
                 (Binary::Eq, true) => self.restrict(left, self.range(right)),
                 (Binary::Eq, false) if right.bits() == Some(0) => {
@@ -133,6 +138,33 @@ impl Facts {
                 _ => {}
             }
         }
+    }
+
+    /// If the value is the sum of another and a constant, and that sum does not wrap, returns the two.
+    pub(super) fn split_constant(&self, value: Value) -> Option<(Value, u32)> {
+        let &Op::Binary(Binary::Add, rest, Value::Constant(Ty::U32 | Ty::I32, constant)) =
+            self.op(value)?
+        else {
+            return None;
+        };
+        let constant = constant as u32;
+        self.range(rest).high.checked_add(constant).map(|_| (rest, constant))
+    }
+
+    /// Records that an index is below a length, which also holds for the indices just before it.
+    fn record_room(&mut self, index: Value, length: Value) {
+        if let (Ty::U32, Some((first, room))) = (index.ty(), self.split_constant(index))
+            && !self.is_below(index, length)
+        {
+            self.set(Key::Room(first, length), Some(Value::word(room)));
+        }
+    }
+
+    /// Whether an index is below a length because a later one is.
+    pub(super) fn is_below(&self, index: Value, length: Value) -> bool {
+        let (first, distance) = self.split_constant(index).unwrap_or((index, 0));
+        let room = self.get(&Key::Room(first, length)).and_then(Value::bits);
+        room.is_some_and(|room| u64::from(distance) <= room)
     }
 
     /// Records that `less + gap <= more`, by the signedness of their type.

@@ -47,7 +47,7 @@ impl Simplifier<'_> {
         }
         at.guard.take_if(|guard| *guard == Value::TRUE);
         for (index, stride) in std::mem::take(&mut at.indices) {
-            *at = match self.split_constant(index) {
+            *at = match self.facts.split_constant(index) {
                 Some((rest, constant)) => {
                     at.indexed(Value::word(constant), stride).indexed(rest, stride)
                 }
@@ -72,7 +72,7 @@ impl Simplifier<'_> {
             return Value::Constant(ty, 0);
         }
         let memory = &self.kernel.memories[at.memory];
-        if memory.is_read_only() {
+        if memory.is_read_only() && at.ordering == Ordering::Atomic {
             at.ordering = Ordering::Plain;
         }
         if let (Space::Constant(data), true) = (&memory.space, at.is_constant()) {

@@ -1,6 +1,7 @@
 //! The baseline of the `cuda` backend: the driver API, called directly. It works in the primary context
 //! and on non-blocking streams, as the adapter does.
 
+mod libraries;
 mod module;
 mod plain;
 
@@ -12,6 +13,7 @@ use unified_runtime::adapter::lacks;
 use unified_runtime::{Access, Error, ErrorKind, Result};
 use ur_cuda_sys::{self as sys, CUresult};
 
+pub(crate) use self::libraries::{Libraries, LibraryCall};
 use self::module::Module;
 use self::plain::PlainKernel;
 use super::{KernelLauncher, Launcher, Side, empty};

@@ -7,6 +7,7 @@ pub(super) const NAME: &CStr = c"empty";
 pub(super) const OPENCL_C: &str = include_str!("kernels.cl");
 pub(super) const KERNEL_SPIRV: &[u8] = include_bytes!("kernels.spv");
 pub(super) const VULKAN_SPIRV: &[u8] = include_bytes!("empty.spv");
+pub(super) const WGSL: &str = "@compute @workgroup_size(1) fn empty() {}";
 pub(super) const PTX: &CStr =
     c".version 6.0\n.target sm_52\n.address_size 64\n.visible .entry empty() { ret; }";
 

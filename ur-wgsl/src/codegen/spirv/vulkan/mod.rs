@@ -120,9 +120,11 @@ impl Model for Vulkan<'_> {
     }
 
     /// lavapipe would unroll each loop over a private array, and then take minutes to compile the
-    /// accesses. The passes have unrolled the loops that are worth it.
-    fn loop_control(&self) -> LoopControl {
-        if self.is_cpu { LoopControl::DONT_UNROLL } else { LoopControl::NONE }
+    /// accesses. NVIDIA's driver would unroll a loop over tiles, which takes registers from other
+    /// workgroups. The passes have unrolled the loops that are worth it.
+    fn loop_control(&self, body: &[Stmt]) -> LoopControl {
+        let has_barrier = body.iter().any(|own| matches!(own.kind, StmtKind::Barrier { .. }));
+        if self.is_cpu || has_barrier { LoopControl::DONT_UNROLL } else { LoopControl::NONE }
     }
 
     fn arguments(&self, _: usize) -> Vec<Word> {

@@ -14,8 +14,8 @@ const HELD_BYTES: usize = 128;
 const RESERVED_BYTES: usize = 2048;
 /// The largest element that a selection packs in workgroup memory. Larger ones fill whole sectors by themselves.
 const LARGEST_PACKED: usize = 16;
-/// The rounds of arithmetic before a GPU's tile looks back, which take about a microsecond and a half.
-const PAUSE: usize = 600;
+/// The rounds of arithmetic before a GPU's tile looks back, which take about a microsecond.
+const PAUSE: usize = 300;
 /// Up to this length, one thread of a CPU is done before several have added up their parts.
 const LONGEST_SINGLE_PART: usize = 1 << 16;
 
@@ -62,7 +62,11 @@ impl Prefix {
         };
         let pause = if tuning.is_gpu { PAUSE } else { 0 };
         let source = Source::new(tiled).file(wgsl!("chunks")).file(wgsl!("look_back"));
-        source.scanning(tuning).constants(tile.constants()).constants([("PAUSE", pause)]).flag("PACKS", self.packs)
+        source
+            .scanning(tuning)
+            .constants(tile.constants())
+            .constants([("PAUSE", pause)])
+            .flag("PACKS", self.packs)
     }
 
     /// Runs the algorithm. The first binding is the input.

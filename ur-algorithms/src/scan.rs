@@ -74,7 +74,8 @@ impl<C: Commands> Call<'_, C> {
         let wide = T::Wide::TYPE;
         let prefix = Prefix::new(&self.tuning, size_of::<T>(), wide.bytes, false);
         let source = prefix.source(&self.tuning, wgsl!("scan"), wgsl!("serial_scan"));
-        let source = operator.define(source.alias("Element", T::TYPE).flag("IS_INCLUSIVE", is_inclusive), wide)?;
+        let source = operator
+            .define(source.alias("Element", T::TYPE).flag("IS_INCLUSIVE", is_inclusive), wide)?;
         let header = Header { parameter: operator.parameter_words(), ..header };
         let bindings = [("input", input.slice.bytes()), ("output", output.bytes())];
         prefix.launch(self, source, header, &bindings)

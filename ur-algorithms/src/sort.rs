@@ -102,7 +102,12 @@ impl Sort {
             bits(u32::MAX, order == Order::Descending),
             bits(1 << 31, key.class != Class::Unsigned),
         ];
-        Ok(Self { key_words: key.bytes / 4, value_words, flips, is_float: key.class == Class::Float })
+        Ok(Self {
+            key_words: key.bytes / 4,
+            value_words,
+            flips,
+            is_float: key.class == Class::Float,
+        })
     }
 
     fn places(&self) -> usize {
@@ -115,7 +120,10 @@ impl Sort {
     }
 
     fn with_keys(&self, source: Source) -> Source {
-        source.file(wgsl!("digits")).constants([("KEY_WORDS", self.key_words)]).flag("IS_FLOAT", self.is_float)
+        source
+            .file(wgsl!("digits"))
+            .constants([("KEY_WORDS", self.key_words)])
+            .flag("IS_FLOAT", self.is_float)
     }
 
     fn with_pairs(&self, source: Source) -> Source {
@@ -137,8 +145,15 @@ impl Sort {
         };
         // Beside the keys, workgroup memory has up to eight sets of counters, the displacements and a scan's totals.
         let room = tuning.local_bytes.saturating_sub(11 * 4 * RADIX);
-        let most_rows =
-            tuning.most_rows(if tuning.lanes > 1 { 20 } else { 8 }).min(24 / self.key_words);
+        // Large tiles look back less often. With values they are slower on NVIDIA's Vulkan.
+        let is_large = tuning.is_gpu && (tuning.runs_ptx || self.value_words == 0);
+        let wanted = match (tuning.lanes, self.key_words) {
+            (1, _) => 8,
+            (_, 1) if is_large => 28,
+            (_, 1) => 16,
+            _ => 12,
+        };
+        let most_rows = tuning.most_rows(wanted);
         let rows = (room / (items * 4 * self.key_words)).clamp(1, most_rows);
         let source = self.with_pairs(Source::new(wgsl!("sort_tiles"))).file(rank).scanning(tuning);
         (source.constants([("ITEMS", items), ("ROWS", rows)]), items * rows)

@@ -16,6 +16,8 @@ const LEAST_SERIAL_PART: usize = 1 << 15;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tuning {
     pub(crate) is_gpu: bool,
+    /// Whether kernels become PTX, as on CUDA and NVIDIA's OpenCL.
+    pub(crate) runs_ptx: bool,
     /// Whether one thread runs a whole workgroup, so that long loops suit it better than cooperation.
     pub(crate) is_serial: bool,
     /// The items in a subgroup, or 1 unless all kernels get the same number.
@@ -83,6 +85,7 @@ impl Tuning {
         let units = device.compute_units.max(1) as usize;
         Self {
             is_gpu: !is_cpu,
+            runs_ptx: architecture.compute_capability.is_some(),
             is_serial,
             lanes: lanes.unwrap_or(1),
             items,

@@ -221,18 +221,27 @@ impl<T: Stored> Model<T> {
     }
 
     /// The attention of the first `count` tokens in the cache, into `narrow`. Each head is a batch of two products.
-    fn attend_in_prompt(&self, mut to: impl Commands, cache: &Buffer<T>, count: usize) -> Result<()> {
+    fn attend_in_prompt(
+        &self,
+        mut to: impl Commands,
+        cache: &Buffer<T>,
+        count: usize,
+    ) -> Result<()> {
         let Config { n_embd: width, n_head: heads, .. } = self.config;
         let (shape, rows) = ([count, width / heads], count as u32);
-        let by_heads = |slice, pitch| Matrix::new(slice, shape).row_pitch(pitch).batches(heads, shape[1]);
-        let part = |index: usize| cache.slice(index * width..).map(|slice| by_heads(slice, 3 * width));
+        let by_heads =
+            |slice, pitch| Matrix::new(slice, shape).row_pitch(pitch).batches(heads, shape[1]);
+        let part =
+            |index: usize| cache.slice(index * width..).map(|slice| by_heads(slice, 3 * width));
         let (queries, keys, values) = (part(0)?, part(1)?, part(2)?);
         let scores = Matrix::new(&self.scores, [count; 2]).batches(heads, count * count);
         let scaled = MatmulOptions::new().alpha((shape[1] as f32).sqrt().recip());
         self.algorithms.matmul_with(&mut to, queries, keys.transposed(), scores, scaled)?;
         let binds = [Bind::name("output", &self.scores), Bind::immediates(&rows)];
         self.softmax.launch(&mut to, [count, heads], &binds)?;
-        self.algorithms.matmul(to, scores, values, by_heads(self.narrow.as_slice(), width)).map(drop)
+        self.algorithms
+            .matmul(to, scores, values, by_heads(self.narrow.as_slice(), width))
+            .map(drop)
     }
 
     /// Normalises the first rows of `input` into `narrow`.

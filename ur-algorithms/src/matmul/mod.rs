@@ -85,7 +85,8 @@ pub struct MatmulOptions<'a, O: Number> {
 
 impl<O: Number> Default for MatmulOptions<'_, O> {
     fn default() -> Self {
-        let options = Self { factors: [0; 2], adds_old: false, bias: None, epilogue: "value".into() };
+        let options =
+            Self { factors: [0; 2], adds_old: false, bias: None, epilogue: "value".into() };
         options.alpha(O::Wide::ONE).beta(O::Wide::zeroed())
     }
 }

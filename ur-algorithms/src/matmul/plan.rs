@@ -95,7 +95,11 @@ impl<'a> Operand<'a> {
         let binding = usize::from(side == 'b');
         source
             .line(format_args!("alias Pack_{side} = {pack};"))
-            .constants([(&*name("BINDING"), binding), (&name("CHUNK"), self.chunk), (&name("PACK"), pack_len)])
+            .constants([
+                (&*name("BINDING"), binding),
+                (&name("CHUNK"), self.chunk),
+                (&name("PACK"), pack_len),
+            ])
             .flag(&name("ALONG_K"), self.is_along_k)
     }
 
@@ -187,7 +191,10 @@ impl<'a> Plan<'a> {
                 operand.chunk = operand.chunk.min(size * tile.depth / tile.items(tuning));
             }
             let is_idle = 2 * groups(&tile) <= tuning.units;
-            (tile, if is_idle { (2 * tuning.units / groups(&tile)).min(k / LEAST_SPLIT) } else { 1 })
+            (
+                tile,
+                if is_idle { (2 * tuning.units / groups(&tile)).min(k / LEAST_SPLIT) } else { 1 },
+            )
         };
         let splits = Parts::new(k, tile.depth.max(SPLIT_STEP), splits);
         let steps = [c.steps[0], c.steps[1], c.batch_pitch];
@@ -225,7 +232,7 @@ impl<'a> Plan<'a> {
     pub(super) fn source(&self, tuning: &Tuning, results: Results) -> Source {
         let (Tile { route, size, depth }, [a, b]) = (self.tile, self.operands);
         let tiled = |file| {
-            let constants = [("TILE_a", size[0]), ("TILE_b", size[1]), ("DEPTH", depth), ("BUFFERS", 1)];
+            let constants = [("TILE_a", size[0]), ("TILE_b", size[1]), ("DEPTH", depth)];
             Source::new(file).file(wgsl!("operand_tile")).constants(constants)
         };
         let source = match route {

@@ -25,14 +25,14 @@ fn fetch_$(layer: Layer, outer: u32, k: u32, item: u32, is_within_k: bool) -> ar
 // CELL_PARTS steps of `k`.
 const PITCH_$ = select(TILE_$, DEPTH * CELL_PARTS, KEEPS_K_$) + PADDING;
 const SIZE_$ = select(DEPTH * CELL_PARTS, TILE_$, KEEPS_K_$) * PITCH_$;
-var<workgroup> tile_$: array<Staged, BUFFERS * SIZE_$>;
+var<workgroup> tile_$: array<Staged, SIZE_$>;
 
 fn index_$(outer: u32, k: u32) -> u32 { return select(k * PITCH_$ + outer, outer * PITCH_$ + k, KEEPS_K_$); }
 
-fn stage_$(buffer: u32, chunks: array<Chunk_$, LOADS_$>, item: u32) {
+fn stage_$(chunks: array<Chunk_$, LOADS_$>, item: u32) {
     for (var load = 0u; load < LOADS_$; load++) {
         let place = place_$(item, load);
-        let start = buffer * SIZE_$ + index_$(place.x, place.y * CELL_PARTS);
+        let start = index_$(place.x, place.y * CELL_PARTS);
         for (var i = 0u; i < CHUNK_$; i++) {
             let parts = staged_parts(cell_$(chunks[load], i));
             for (var part = 0u; part < CELL_PARTS; part++) {

@@ -19,14 +19,14 @@ const RUNS = ROWS * COLUMNS * MATRIX_RUNS;
 // A matrix has no elements that an item could name, so each passes through here on its way to C.
 var<workgroup> passing: array<f32, SUBGROUPS * SIDE * SIDE>;
 
-fn left_matrix(buffer: u32, row: u32, k: u32) -> Left {
-    if ALONG_K_a { return coopLoadT<Left>(&tile_a[buffer * SIZE_a + index_a(row, k)], PITCH_a); }
-    return coopLoad<Left>(&tile_a[buffer * SIZE_a + index_a(row, k)], PITCH_a);
+fn left_matrix(row: u32, k: u32) -> Left {
+    if ALONG_K_a { return coopLoadT<Left>(&tile_a[index_a(row, k)], PITCH_a); }
+    return coopLoad<Left>(&tile_a[index_a(row, k)], PITCH_a);
 }
 
-fn right_matrix(buffer: u32, column: u32, k: u32) -> Right {
-    if ALONG_K_b { return coopLoad<Right>(&tile_b[buffer * SIZE_b + index_b(column, k)], PITCH_b); }
-    return coopLoadT<Right>(&tile_b[buffer * SIZE_b + index_b(column, k)], PITCH_b);
+fn right_matrix(column: u32, k: u32) -> Right {
+    if ALONG_K_b { return coopLoad<Right>(&tile_b[index_b(column, k)], PITCH_b); }
+    return coopLoadT<Right>(&tile_b[index_b(column, k)], PITCH_b);
 }
 
 // Where one of a lane's runs starts in its matrix.
@@ -39,6 +39,9 @@ fn place_of_run(corner: vec2u, run: u32, lane: u32) -> vec2u {
     let place = corner + vec2(matrix / COLUMNS, matrix % COLUMNS) * SIDE + vec2(start / SIDE, start % SIDE);
     return vec2(select(NOWHERE, place.x, start < SIDE * SIDE), place.y);
 }
+
+// Only `i8` has more than one part.
+fn add_part(total: Sum, part: f32) -> Sum { return select(Sum(part), total + Sum(part), CELL_PARTS > 1); }
 
 @compute @workgroup_size(ITEMS)
 fn product_cooperative(
@@ -60,25 +63,22 @@ fn product_cooperative(
         var sums: array<Sums, ROWS * COLUMNS>;
         let end = select(layer.end, min(layer.end, k + EXACT_CELLS), CELL_PARTS > 1);
         for (; k < end; k += DEPTH) {
-            let buffer = k / DEPTH % BUFFERS;
-            stage_a(buffer, next_a, item);
-            stage_b(buffer, next_b, item);
-            if !BRANCHES || k + DEPTH < layer.end {
-                next_a = fetch_a(layer, corner.x, k + DEPTH, item, false);
-                next_b = fetch_b(layer, corner.y, k + DEPTH, item, false);
-            }
+            stage_a(next_a, item);
+            stage_b(next_b, item);
+            next_a = fetch_a(layer, corner.x, k + DEPTH, item, false);
+            next_b = fetch_b(layer, corner.y, k + DEPTH, item, false);
             workgroupBarrier();
             for (var step = 0u; step < DEPTH * CELL_PARTS; step += SIDE) {
                 var lefts: array<Left, ROWS>;
-                for (var i = 0u; i < ROWS; i++) { lefts[i] = left_matrix(buffer, own.x + i * SIDE, step); }
+                for (var i = 0u; i < ROWS; i++) { lefts[i] = left_matrix(own.x + i * SIDE, step); }
                 for (var j = 0u; j < COLUMNS; j++) {
-                    let right = right_matrix(buffer, own.y + j * SIDE, step);
+                    let right = right_matrix(own.y + j * SIDE, step);
                     for (var i = 0u; i < ROWS; i++) {
                         sums[i * COLUMNS + j] = coopMultiplyAdd(lefts[i], right, sums[i * COLUMNS + j]);
                     }
                 }
             }
-            if BUFFERS == 1 { workgroupBarrier(); }
+            workgroupBarrier();
         }
         let first = subgroup * SIDE * SIDE;
         for (var matrix = 0u; matrix < ROWS * COLUMNS; matrix++) {
@@ -86,7 +86,7 @@ fn product_cooperative(
             workgroupBarrier();
             for (var run = matrix * MATRIX_RUNS; run < (matrix + 1) * MATRIX_RUNS; run++) {
                 let start = first + start_of_run(run, lane) % (SIDE * SIDE);
-                for (var i = 0u; i < RUN; i++) { runs[run][i] = add_exact(runs[run][i], passing[start + i]); }
+                for (var i = 0u; i < RUN; i++) { runs[run][i] = add_part(runs[run][i], passing[start + i]); }
             }
             workgroupBarrier();
         }
@@ -98,6 +98,3 @@ fn product_cooperative(
         store_run(layer.index, place_of_run(corner + own, run, lane), runs[run], old[run]);
     }
 }
-
-fn add_exact(total: Sum, part: f32) -> Sum { return select(Sum(part), total + Sum(part), CELL_PARTS > 1); }
-const BRANCHES = false;

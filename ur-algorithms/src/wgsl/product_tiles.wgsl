@@ -26,36 +26,32 @@ fn product_tiles(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_
         next_b = fetch_b(layer, corner.y, layer.begin, item, false);
     }
     for (var k = layer.begin; k < layer.end; k += DEPTH) {
-        let buffer = k / DEPTH % BUFFERS;
         if IS_SERIAL && k + DEPTH <= layer.end {
-            stage_a(buffer, fetch_a(layer, corner.x, k, item, true), item);
-            stage_b(buffer, fetch_b(layer, corner.y, k, item, true), item);
+            stage_a(fetch_a(layer, corner.x, k, item, true), item);
+            stage_b(fetch_b(layer, corner.y, k, item, true), item);
         } else if IS_SERIAL {
-            stage_a(buffer, fetch_a(layer, corner.x, k, item, false), item);
-            stage_b(buffer, fetch_b(layer, corner.y, k, item, false), item);
+            stage_a(fetch_a(layer, corner.x, k, item, false), item);
+            stage_b(fetch_b(layer, corner.y, k, item, false), item);
         } else {
-            stage_a(buffer, next_a, item);
-            stage_b(buffer, next_b, item);
-            if !BRANCHES || k + DEPTH < layer.end {
-                next_a = fetch_a(layer, corner.x, k + DEPTH, item, false);
-                next_b = fetch_b(layer, corner.y, k + DEPTH, item, false);
-            }
+            stage_a(next_a, item);
+            stage_b(next_b, item);
+            next_a = fetch_a(layer, corner.x, k + DEPTH, item, false);
+            next_b = fetch_b(layer, corner.y, k + DEPTH, item, false);
         }
         workgroupBarrier();
         for (var step = 0u; step < DEPTH; step++) {
             var from_b: array<Staged, ITEM_COLUMNS>;
-            for (var j = 0u; j < ITEM_COLUMNS; j++) { from_b[j] = tile_b[buffer * SIZE_b + index_b(column_of(item, j), step)]; }
+            for (var j = 0u; j < ITEM_COLUMNS; j++) { from_b[j] = tile_b[index_b(column_of(item, j), step)]; }
             for (var i = 0u; i < ITEM_ROWS; i++) {
-                let from_a = tile_a[buffer * SIZE_a + index_a(row_of(item, i), step)];
+                let from_a = tile_a[index_a(row_of(item, i), step)];
                 for (var j = 0u; j < ITEM_COLUMNS; j++) {
                     runs[i * ROW_RUNS + j / RUN][j % RUN] += multiply(from_a, from_b[j]);
                 }
             }
         }
-        if BUFFERS == 1 { workgroupBarrier(); }
+        workgroupBarrier();
     }
     var old: array<OldRun, RUNS>;
     for (var run = 0u; run < RUNS; run++) { old[run] = load_run(layer.index, corner + place_of_run(item, run)); }
     for (var run = 0u; run < RUNS; run++) { store_run(layer.index, corner + place_of_run(item, run), runs[run], old[run]); }
 }
-const BRANCHES = false;

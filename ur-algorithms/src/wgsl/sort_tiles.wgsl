@@ -56,18 +56,12 @@ fn count_for(tile: u32, item: u32) {
     }
 }
 
-const PAUSE = 0u;
-fn pause(tile: u32) -> u32 {
-    var x = tile;
-    for (var round = 0u; round < PAUSE; round++) { x = x * x + round; }
-    return x >> 31;
-}
 // For each of the item's digits, the keys in the tiles before this one.
 fn look_back(tile: u32, counts: array<u32, SUMS>, item: u32) -> array<u32, SUMS> {
     var before: array<u32, SUMS>;
     var tiles_left: array<u32, SUMS>;
     for (var i = 0u; i < SUMS; i++) { tiles_left[i] = tile; }
-    var waits = pause(tile);
+    var waits = 0u;
     loop {
         for (var i = 0u; i < SUMS; i++) {
             let digit = first_position(item) + i * LANES;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::{mem, slice};
 
-use ur_core::{Error, Result};
 use ur_core::adapter::{self, Extent, Layout, Lazy, Memory, Shape, downcast, log};
+use ur_core::{Error, Result};
 
 use crate::batch::{Batch, Groups, Operation};
 use crate::bind_groups::Binding;

@@ -97,7 +97,8 @@ impl<'a> TileLoop<'a> {
         let is_barrier = |statement: &Stmt| matches!(statement.kind, StmtKind::Barrier { .. });
         let barrier = first_store + body[first_store..].iter().position(is_barrier)?;
 
-        let is_exit = |arm: &[Stmt]| matches!(arm, [Stmt { kind: StmtKind::Break(to), .. }] if *to == label);
+        let is_exit =
+            |arm: &[Stmt]| matches!(arm, [Stmt { kind: StmtKind::Break(to), .. }] if *to == label);
         let (mut tests, mut start) = (Vec::new(), 0);
         for (index, statement) in body.iter().enumerate().filter(|(_, own)| is_left(own)) {
             tests.push(match &statement.kind {

@@ -5,7 +5,8 @@ use ur_algorithms::{Expression, MatmulOptions, Matrix, Operator, Order, Sequence
 use ur_core::{Access, Buffer, BufferOptions, DeviceKind, ErrorKind, Graph};
 
 use super::{
-    Check, Fixture, checks, histogram, is_hardware_gpu, matmul, random, random_with, reduce, scan, select, sort,
+    Check, Fixture, checks, histogram, is_hardware_gpu, matmul, random, random_with, reduce, scan,
+    select, sort,
 };
 use crate::case::Checked;
 use crate::expect::{During, ensure, refused, same};

@@ -54,13 +54,20 @@ fn tile_loops_see_each_tile_once(subject: &Subject) -> Checked {
     let (queue, kernel) = kernel(subject, &source)?;
     let input: Vec<_> = (1..=INPUT_LEN).collect();
     for n in [0, 1, 8, 9, 41, 75] {
-        let [_, _, sums] = launch(&queue, &kernel, [1; 3], [&input, &[n], &[0; ITEMS * LOOPS.len()]])?;
+        let [_, _, sums] =
+            launch(&queue, &kernel, [1; 3], [&input, &[n], &[0; ITEMS * LOOPS.len()]])?;
         for ((text, starts), found) in LOOPS.iter().zip(sums.chunks(ITEMS)) {
             let sum_of = |item: usize| {
                 let loaded = |k: u32| input.get(k as usize + 7 - item).copied().unwrap_or(0);
-                starts(n).into_iter().fold(1_u32, |sum, k| sum.wrapping_mul(3).wrapping_add(loaded(k)))
+                starts(n)
+                    .into_iter()
+                    .fold(1_u32, |sum, k| sum.wrapping_mul(3).wrapping_add(loaded(k)))
             };
-            same(format!("`{text}` for n = {n}"), found, &(0..ITEMS).map(sum_of).collect::<Vec<_>>())?;
+            same(
+                format!("`{text}` for n = {n}"),
+                found,
+                &(0..ITEMS).map(sum_of).collect::<Vec<_>>(),
+            )?;
         }
     }
     Ok(())

@@ -93,8 +93,11 @@ impl Simplifier<'_> {
                 value
             }
             // The constant in a signed index goes outermost too.
-            (Unary::Bitcast, _) if ty == Ty::U32 && self.facts.split_constant(operand).is_some() => {
-                let (rest, constant) = self.facts.split_constant(operand).expect("it was just tested");
+            (Unary::Bitcast, _)
+                if ty == Ty::U32 && self.facts.split_constant(operand).is_some() =>
+            {
+                let (rest, constant) =
+                    self.facts.split_constant(operand).expect("it was just tested");
                 let rest = self.unary(ty, op, rest);
                 self.binary(ty, Binary::Add, rest, Value::word(constant))
             }

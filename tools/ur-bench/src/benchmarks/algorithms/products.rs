@@ -55,9 +55,15 @@ fn product<'a, T: Factor<Sum = f32>>(
         move |found: &[u32]| samples.iter().all(|&(at, sum)| f32::from_bits(found[at]) == sum);
     let work = move |c: &Buffer<u32>| {
         let [a, b] = [Matrix::new(&factors[0], [m, k]), Matrix::new(&factors[1], [k, n])];
-        bench.algorithms.matmul(&bench.queue, a, b, Matrix::new(c.as_slice().cast::<f32>()?, [m, n]))
+        bench.algorithms.matmul(
+            &bench.queue,
+            a,
+            b,
+            Matrix::new(c.as_slice().cast::<f32>()?, [m, n]),
+        )
     };
-    let (ours, inputs) = (bench.ours(m * n, is_right, work)?, [cast_slice(&left), cast_slice(&right)]);
+    let (ours, inputs) =
+        (bench.ours(m * n, is_right, work)?, [cast_slice(&left), cast_slice(&right)]);
     // SAFETY: the three matrices have this shape, and the name is that for their type.
     let trials = unsafe { bench.beside_library(ours, name, shape, &inputs) }?;
     #[cfg(feature = "gemm")]

@@ -45,9 +45,11 @@ pub(crate) struct LibraryCall<'a> {
 
 fn build() -> Result<Enqueue, Box<dyn StdError>> {
     let folder = tempfile::tempdir()?;
-    let [source, library] = [".cu", DLL_SUFFIX].map(|ending| folder.path().join(format!("libraries{ending}")));
+    let [source, library] =
+        [".cu", DLL_SUFFIX].map(|ending| folder.path().join(format!("libraries{ending}")));
     fs::write(&source, include_str!("libraries.cu"))?;
-    let options = ["-O3", "-std=c++17", "-arch=native", "-shared", "-Xcompiler=-fPIC", "-lcublas", "-o"];
+    let options =
+        ["-O3", "-std=c++17", "-arch=native", "-shared", "-Xcompiler=-fPIC", "-lcublas", "-o"];
     let run = Command::new("nvcc").arg(source).args(options).arg(&library).output()?;
     if !run.status.success() {
         return Err(String::from_utf8_lossy(&run.stderr).into());
@@ -97,8 +99,14 @@ impl Libraries {
             *address = on_device.address;
             others.push(on_device);
         }
-        let mut call =
-            LibraryCall { libraries: self, name, arguments, stream, output, _other_buffers: others };
+        let mut call = LibraryCall {
+            libraries: self,
+            name,
+            arguments,
+            stream,
+            output,
+            _other_buffers: others,
+        };
         call.run()?;
         let scratch = buffer(call.arguments.scratch_bytes)?;
         call.arguments.scratch = scratch.address;

@@ -44,6 +44,8 @@ pub(crate) struct PhysicalDevice {
     pub(crate) family: QueueFamily,
     /// Whether the driver is MoltenVK, which has the quirks `resident buffers` and `bytewise copies`.
     pub(crate) is_molten_vk: bool,
+    /// Whether the driver is Mesa's for Apple's GPUs, which has the quirk `many exits`.
+    pub(crate) is_apple_mesa: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -165,6 +167,7 @@ impl Device {
             memory,
             family,
             is_molten_vk: v12.driver_id == vk::DriverId::MOLTENVK,
+            is_apple_mesa: v12.driver_id == vk::DriverId::MESA_AGXV,
         };
         Ok(Self { physical, context: Lazy::new() })
     }

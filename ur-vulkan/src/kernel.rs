@@ -25,7 +25,7 @@ use crate::hazards::BufferUse;
 use crate::memory::Mem;
 use crate::operation::{Action, Descriptor, Dispatch, Groups, Operation, TableUse};
 use crate::pipeline::{self, Shader, Specialisation, SubgroupDemands, invocations};
-use crate::reflect::{Binding, Declarations, EntryPoint, Interface};
+use crate::reflect::{self, Binding, Declarations, EntryPoint, Interface};
 use crate::run_time::{Cost, RunTimes};
 
 struct Module {
@@ -62,6 +62,9 @@ impl Program {
             return Err(Error::new(ErrorKind::BuildFailed, "the SPIR-V has no compute shader"));
         }
         check_capabilities(&declarations, &context.physical.features)?;
+        if context.physical.is_apple_mesa {
+            check_exits(&code)?;
+        }
         // SAFETY: whoever made the source guarantees that it is valid for the device.
         let handle = unsafe { pipeline::create_module(&context.native, &code) }?;
         let mut module =
@@ -106,6 +109,19 @@ fn check_capabilities(declarations: &Declarations, features: &EnabledFeatures) -
             let message = format!("the device lacks the shader's capability {capability:?}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
+    }
+    Ok(())
+}
+
+/// Quirk `many exits`: Mesa 26.1 for Apple's GPUs counts the operands of a phi in 8 bits, and corrupts the heap
+/// on a loop with 255 exits. Shown by `wgsl/items_leave_a_very_long_loop_at_different_places`.
+fn check_exits(code: &[u32]) -> Result<()> {
+    /// The driver may add a few of its own.
+    const MOST: usize = 240;
+    let exits = reflect::most_branches_to_a_block(code)?;
+    if exits > MOST {
+        let message = format!("a loop or block has {exits} exits, but this driver takes {MOST}");
+        return Err(Error::new(ErrorKind::Unsupported, message));
     }
     Ok(())
 }

@@ -83,6 +83,29 @@ fn instructions(code: &[u32]) -> Result<Vec<(Option<Op>, Range<usize>)>> {
     Ok(found)
 }
 
+/// A bound on the branches that end at one block. A driver may turn each return into one more exit of a loop.
+pub(crate) fn most_branches_to_a_block(code: &[u32]) -> Result<usize> {
+    let (mut branches, mut returns, mut most) = (HashMap::<Word, usize>::new(), 0, 0);
+    for (opcode, words) in instructions(code)? {
+        let targets = match (opcode, code.get(words).unwrap_or_default()) {
+            (Some(Op::Branch), [_, target]) => vec![*target],
+            (Some(Op::BranchConditional), [_, _, then, otherwise, ..]) => vec![*then, *otherwise],
+            (Some(Op::Return | Op::ReturnValue), _) => {
+                returns += 1;
+                continue;
+            }
+            (Some(Op::FunctionEnd), _) => {
+                most = most.max(returns + branches.drain().map(|own| own.1).max().unwrap_or(0));
+                returns = 0;
+                continue;
+            }
+            _ => continue,
+        };
+        targets.into_iter().for_each(|target| *branches.entry(target).or_default() += 1);
+    }
+    Ok(most)
+}
+
 fn is_needed(opcode: Op) -> bool {
     use Op::*;
     let is_type = matches!(
@@ -340,6 +363,17 @@ mod tests {
         let swizzle = [first, 1, code[3], Op::VectorShuffle as u32, 2, 2, 0, 1];
         code.splice(function.start..function.start, swizzle);
         assert_eq!(interface(&code), interface(&copy_shader()));
+    }
+
+    #[test]
+    fn branches_are_counted_by_target_with_the_returns_of_their_own_function() {
+        let first = |words: u32, opcode: Op| words << 16 | opcode as u32;
+        let (leave, end) = (first(1, Op::Return), first(1, Op::FunctionEnd));
+        let (branch, choose) = (first(2, Op::Branch), first(4, Op::BranchConditional));
+        let one = [branch, 7, choose, 1, 7, 8, choose, 1, 9, 7, leave, leave, end];
+        let other = [branch, 20, leave, leave, leave, end];
+        let code = [&[0; HEADER_WORDS][..], &one, &other].concat();
+        assert_eq!(most_branches_to_a_block(&code).unwrap(), 5);
     }
 
     #[test]

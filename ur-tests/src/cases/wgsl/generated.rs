@@ -103,9 +103,15 @@ fn the_code_of_every_case_passes_ptxas_and_spirv_val() {
 #[ignore = "`scripts/test-systems` runs it, on each driver that builds kernels but executes nothing"]
 fn every_case_builds_on_the_default_device() {
     let context = Context::new([&unified_runtime::default_device().unwrap()]).unwrap();
-    // The script names the case that is known to crash a compiler.
-    let (mut cases, crashes) = (super::cases(), env::var("UR_TEST_CRASHES").unwrap_or_default());
-    cases.retain(|case| case.name() != crashes);
+    // The script names the case that a quirk of the driver makes the adapter refuse.
+    let name = env::var("UR_TEST_REFUSED").unwrap_or_default();
+    let (refused, cases): (Vec<_>, Vec<_>) =
+        super::cases().into_iter().partition(|case| case.name() == name);
+    assert_eq!(refused.is_empty(), name.is_empty(), "there is no case {name}");
+    let refusing = context.clone();
+    check_every_shader(&refused, move |shader| {
+        assert_eq!(shader.build(&refusing).unwrap_err().kind(), ErrorKind::Unsupported);
+    });
     check_every_shader(&cases, move |shader| {
         let (needs, has) = (shader.interface(), context.device().info());
         let fits = has.features.contains(needs.features)

@@ -54,6 +54,12 @@ struct Uses {
     matrix_element: Option<u32>,
 }
 
+/// Whether this is a `workgroupUniformLoad`. It must not become an `atomicLoad`: Direct3D's compiler takes the
+/// result of that to differ between items, and refuses a barrier that depends on it.
+fn is_uniform_load(kernel: &Kernel, at: &Address) -> bool {
+    at.is_uniform && kernel.memories[at.memory].space == Space::Workgroup
+}
+
 /// Chooses the widest elements for each memory that no store would have to share with another item's.
 pub(super) fn views(kernel: &Kernel, device: &Description) -> Vec<View> {
     let mut all = vec![Uses::default(); kernel.memories.len()];
@@ -61,7 +67,7 @@ pub(super) fn views(kernel: &Kernel, device: &Description) -> Vec<View> {
         let Some(at) = statement.address() else { return };
         let uses = &mut all[at.memory];
         uses.widest = uses.widest.max(at.bytes);
-        uses.has_volatile |= at.ordering == Ordering::Volatile;
+        uses.has_volatile |= at.ordering == Ordering::Volatile && !is_uniform_load(kernel, at);
         if at.ordering == Ordering::Atomic {
             uses.widest_atomic = uses.widest_atomic.max(at.bytes);
         }
@@ -155,8 +161,11 @@ impl Printer<'_> {
         Part { element, mask: format!("({ones} << {shift})"), shift }
     }
 
-    fn read(&mut self, view: View, element: &str) -> String {
-        match view {
+    fn read(&mut self, at: &Address, element: &str) -> String {
+        match self.views[at.memory] {
+            View::Atomics(_) if self.follows_barrier && is_uniform_load(self.kernel, at) => {
+                self.temporary("let", format!("workgroupUniformLoad(&{element})"))
+            }
             View::Atomics(_) => self.temporary("let", format!("atomicLoad(&{element})")),
             _ => self.temporary("let", element),
         }
@@ -167,7 +176,7 @@ impl Printer<'_> {
         let mut words = Vec::new();
         if at.bytes >= view.bytes() {
             for element in self.elements(at) {
-                words.extend(words_of(view.ty(), &self.read(view, &element)));
+                words.extend(words_of(view.ty(), &self.read(at, &element)));
             }
             if view == View::Halves && at.bytes > 2 {
                 let join = |pair: &[String]| format!("({} | ({} << 16u))", pair[0], pair[1]);
@@ -186,7 +195,7 @@ impl Printer<'_> {
             };
         } else {
             let Part { element, shift, mask } = self.part(at);
-            let (bits, whole) = (type_name(view.ty().unsigned()), self.read(view, &element));
+            let (bits, whole) = (type_name(view.ty().unsigned()), self.read(at, &element));
             words.push(format!("u32((bitcast<{bits}>({whole}) & {mask}) >> {shift})"));
         }
         if at.ordering == Ordering::Volatile && !matches!(view, View::Atomics(_)) {

@@ -31,6 +31,8 @@ struct Printer<'a> {
     splats: HashMap<Value, Value>,
     /// The label of the block that is the current function's body.
     end: Option<Label>,
+    /// Whether a workgroup barrier has come since the last brace, so that all items are at this line.
+    follows_barrier: bool,
     temporaries: usize,
     depth: usize,
     text: String,
@@ -43,6 +45,7 @@ pub(super) fn print(kernel: &Kernel, device: &Description) -> String {
         views: memory::views(kernel, device),
         splats: HashMap::new(),
         end: None,
+        follows_barrier: false,
         temporaries: 0,
         depth: 0,
         text: String::new(),
@@ -85,9 +88,9 @@ impl Printer<'_> {
 
     fn braced(&mut self, head: impl AsRef<str>, inside: impl FnOnce(&mut Self)) {
         self.line(format!("{} {{", head.as_ref()));
-        self.depth += 1;
+        (self.depth, self.follows_barrier) = (self.depth + 1, false);
         inside(self);
-        self.depth -= 1;
+        (self.depth, self.follows_barrier) = (self.depth - 1, false);
         self.line("}");
     }
 
@@ -225,9 +228,10 @@ impl Printer<'_> {
             (StmtKind::Break(label), _) if self.end == Some(*label) => self.line("return;"),
             (StmtKind::Break(_), _) => self.line("break;"),
             (StmtKind::Call(function), _) => self.line(format!("f{function}();")),
-            (StmtKind::Barrier { storage: false }, _) => self.line("workgroupBarrier();"),
-            (StmtKind::Barrier { storage: true }, _) => {
-                self.line("storageBarrier(); workgroupBarrier();");
+            (StmtKind::Barrier { storage }, _) => {
+                let first = if *storage { "storageBarrier(); " } else { "" };
+                self.line(format!("{first}workgroupBarrier();"));
+                self.follows_barrier = true;
             }
             (StmtKind::SubgroupBarrier, _) => self.line("subgroupBarrier();"),
             (StmtKind::If(..) | StmtKind::Block(..) | StmtKind::Loop(..), _) => {

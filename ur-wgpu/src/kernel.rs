@@ -55,8 +55,12 @@ impl Program {
         })?;
         let interface = reflect::bind_parameters(&mut module, context.immediate_bytes)?;
         let adapter = context.device.adapter_info();
-        if adapter.backend == wgpu::Backend::Vulkan {
-            quirks::mend_subgroup_barriers(&mut module, quirks::is_llvmpipe(&adapter));
+        match adapter.backend {
+            wgpu::Backend::Vulkan => {
+                quirks::mend_subgroup_barriers(&mut module, quirks::is_llvmpipe(&adapter));
+            }
+            wgpu::Backend::Dx12 => quirks::load_whole_vectors(&mut module),
+            _ => {}
         }
         let most = context.device.limits().max_storage_buffers_per_shader_stage;
         if interface.buffers.len() > most as usize {

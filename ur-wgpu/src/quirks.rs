@@ -1,6 +1,8 @@
 //! Changes to a shader that make up for faults of wgpu's compiler and of drivers.
 
-use naga::{Barrier, Module, Statement, TypeInner};
+use std::collections::HashSet;
+
+use naga::{AddressSpace, Barrier, Expression, Function, Module, Statement, TypeInner};
 
 /// Whether this is Mesa's driver for CPUs, which for Vulkan is called lavapipe.
 pub(crate) fn is_llvmpipe(adapter: &wgpu::AdapterInfo) -> bool {
@@ -18,18 +20,67 @@ pub(crate) fn mend_subgroup_barriers(module: &mut Module, is_lavapipe: bool) {
     let is_matrix = |ty: &naga::Type| matches!(ty.inner, TypeInner::CooperativeMatrix { .. });
     let mut mended = Barrier::SUB_GROUP | Barrier::WORK_GROUP;
     mended.set(Barrier::STORAGE, !module.types.iter().any(|(_, ty)| is_matrix(ty)));
+    for function in functions(module) {
+        for_each_statement(function, |statement| {
+            if let Statement::ControlBarrier(flags) = statement
+                && flags.contains(Barrier::SUB_GROUP)
+            {
+                *statement = match is_lavapipe {
+                    true => Statement::MemoryBarrier(mended),
+                    false => Statement::ControlBarrier(mended),
+                };
+            }
+        });
+    }
+}
+
+/// Makes each load of `vectors[i][j]`, from an array in workgroup memory, load the vector and then index that.
+///
+/// Quirk `vector components`: FXC takes `j` for a constant if it can tell only its lowest bit. Shown by
+/// `wgsl/each_index_of_a_nested_load_is_checked`.
+pub(crate) fn load_whole_vectors(module: &mut Module) {
+    let is_vector = |ty| matches!(module.types[ty].inner, TypeInner::Vector { .. });
+    let has_vectors = |(_, global): &(_, &naga::GlobalVariable)| {
+        global.space == AddressSpace::WorkGroup
+            && matches!(module.types[global.ty].inner, TypeInner::Array { base, .. } if is_vector(base))
+    };
+    let arrays = module.global_variables.iter().filter(has_vectors);
+    let arrays: Vec<_> = arrays.map(|(array, _)| Expression::GlobalVariable(array)).collect();
+    for function in functions(module) {
+        // A compound assignment loads and stores through one pointer.
+        let mut stored = HashSet::new();
+        for_each_statement(function, |statement| {
+            if let Statement::Store { pointer, .. } = statement {
+                stored.insert(*pointer);
+            }
+        });
+        let all = &mut function.expressions;
+        for load in all.iter().map(|(handle, _)| handle).collect::<Vec<_>>() {
+            if let Expression::Load { pointer } = all[load]
+                && let Expression::Access { base: vector, index } = all[pointer]
+                && let Expression::Access { base, .. } | Expression::AccessIndex { base, .. } =
+                    all[vector]
+                && arrays.contains(&all[base])
+                && !stored.contains(&pointer)
+            {
+                all[pointer] = Expression::Load { pointer: vector };
+                all[load] = Expression::Access { base: pointer, index };
+            }
+        }
+    }
+}
+
+fn functions(module: &mut Module) -> impl Iterator<Item = &mut Function> {
     let functions = module.functions.iter_mut().map(|(_, function)| function);
-    let entry_points = module.entry_points.iter_mut().map(|entry_point| &mut entry_point.function);
-    let mut blocks: Vec<_> = functions.chain(entry_points).map(|own| &mut own.body).collect();
+    functions.chain(module.entry_points.iter_mut().map(|entry_point| &mut entry_point.function))
+}
+
+fn for_each_statement(function: &mut Function, mut visit: impl FnMut(&mut Statement)) {
+    let mut blocks = vec![&mut function.body];
     while let Some(block) = blocks.pop() {
         for statement in block.iter_mut() {
+            visit(statement);
             match statement {
-                Statement::ControlBarrier(flags) if flags.contains(Barrier::SUB_GROUP) => {
-                    *statement = match is_lavapipe {
-                        true => Statement::MemoryBarrier(mended),
-                        false => Statement::ControlBarrier(mended),
-                    };
-                }
                 Statement::Block(body) => blocks.push(body),
                 Statement::If { accept, reject, .. } => blocks.extend([accept, reject]),
                 Statement::Loop { body, continuing, .. } => blocks.extend([body, continuing]),

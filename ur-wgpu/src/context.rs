@@ -2,7 +2,7 @@
 //! device that handler is the program's. So every call that can fail runs inside error scopes.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use ur_core::adapter::lock;
 use ur_core::{Limits, Result};
@@ -10,14 +10,11 @@ use wgpu::{BufferUsages, ErrorFilter};
 
 use crate::bind_groups::BindGroups;
 use crate::memory::Storage;
-use crate::{error, exit};
+use crate::{error, exit, opengl};
 
 /// The size of the buffer that takes each batch's values to the device.
 pub(crate) const VALUES_BYTES: u64 = 1 << 20;
 
-/// wgpu lets one thread at a time use OpenGL, and panics in any other that has waited six seconds, as it
-/// may behind a build or a long kernel. So they wait here instead.
-static OPENGL: Mutex<()> = Mutex::new(());
 static OPEN: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Context {
@@ -71,7 +68,7 @@ impl Context {
         let is_opengl = adapter.backend == wgpu::Backend::Gl;
         let usage = BufferUsages::UNIFORM | Storage::USAGE;
         let values = {
-            let _turn = is_opengl.then(|| lock(&OPENGL));
+            let _turn = is_opengl.then(opengl::turn);
             call(&device, "create_buffer", || new_buffer(&device, VALUES_BYTES, usage))?
         };
         let has_immediates = device.features().contains(wgpu::Features::IMMEDIATES);
@@ -97,17 +94,12 @@ impl Context {
 
     /// Waits until this thread may use the device. Whatever may destroy one of wgpu's objects holds this.
     pub(crate) fn turn(&self) -> Option<MutexGuard<'static, ()>> {
-        self.is_opengl.then(|| lock(&OPENGL))
+        self.is_opengl.then(opengl::turn)
     }
 
     /// As [`turn`](Self::turn), but gives `None` at once if another thread has it.
     pub(crate) fn try_turn(&self) -> Option<Option<MutexGuard<'static, ()>>> {
-        match self.is_opengl.then(|| OPENGL.try_lock()) {
-            None => Some(None),
-            Some(Ok(guard)) => Some(Some(guard)),
-            Some(Err(TryLockError::Poisoned(poisoned))) => Some(Some(poisoned.into_inner())),
-            Some(Err(TryLockError::WouldBlock)) => None,
-        }
+        if self.is_opengl { opengl::try_turn().map(Some) } else { Some(None) }
     }
 
     /// Runs calls of wgpu, and returns the first error that they cause. `body` must not call this again.
@@ -123,6 +115,14 @@ impl Context {
 
     pub(crate) fn is_shared(&self) -> bool {
         self.is_shared.load(Relaxed)
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if self.is_opengl {
+            opengl::register_thread();
+        }
     }
 }
 

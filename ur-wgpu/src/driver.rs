@@ -1,9 +1,9 @@
 //! Finds wgpu's adapters, each GPU once, and opens their devices.
 
 use ur_core::{Error, ErrorKind, Result};
-use wgpu::{Adapter, Backends, DeviceType, Features};
+use wgpu::{Adapter, Backend, Backends, DeviceType, Features};
 
-use crate::error;
+use crate::{error, opengl};
 
 /// The features that a device is opened with, if it has them.
 const WANTED: Features = Features::IMMEDIATES
@@ -25,6 +25,9 @@ fn enumerate(backends: Backends) -> Result<Vec<Adapter>> {
     descriptor.backends &= backends & wgpu::Instance::enabled_backend_features();
     if descriptor.backends.is_empty() {
         return Ok(Vec::new());
+    }
+    if descriptor.backends.contains(Backends::GL) {
+        opengl::register_thread();
     }
     error::catch("enumerate_adapters", || {
         pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends))
@@ -71,6 +74,7 @@ pub(crate) fn open(adapter: &Adapter) -> Result<(wgpu::Device, wgpu::Queue)> {
         experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
         ..Default::default()
     };
+    let _turn = (adapter.get_info().backend == Backend::Gl).then(opengl::turn);
     let opened =
         error::catch("request_device", || pollster::block_on(adapter.request_device(&descriptor)))?;
     let failure = |error| Error::new(ErrorKind::Driver, format!("request_device: {error}"));

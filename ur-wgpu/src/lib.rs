@@ -13,6 +13,7 @@
 //! |---|---|
 //! | `driver`, `device`, `description` | wgpu's adapters, and what each offers |
 //! | `context`, `error`, `exit` | the open device, and calls of wgpu that return their errors |
+//! | `opengl` | the rules for threads that call OpenGL |
 //! | `memory`, `bind_groups` | buffers, and the cache of their bindings |
 //! | `transfer`, `kernel`, `indirect` | turn fills, copies and launches into operations |
 //! | `reflect`, `quirks` | read a shader's parameters, and work round wgpu's compiler |
@@ -33,6 +34,7 @@ mod indirect;
 mod interop;
 mod kernel;
 mod memory;
+mod opengl;
 mod queue;
 mod quirks;
 mod reflect;

@@ -175,3 +175,64 @@ fn fills_and_copies_pass_the_suite_within_small_limits() -> Result<()> {
         Ok(())
     })
 }
+
+/// Threads that end in the last moment of a process, which no exit handler of a program can reach.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod late_threads {
+    use std::ffi::{c_int, c_void};
+    use std::process::Command;
+    use std::sync::{Mutex, mpsc};
+    use std::time::Duration;
+    use std::{env, mem, ptr, thread};
+
+    use super::{Both, Result, with_device};
+
+    const IS_CHILD: &str = "UR_TEST_LATE_THREADS";
+    /// Each thread ends when its sender is dropped.
+    static SENDERS: Mutex<Vec<mpsc::Sender<()>>> = Mutex::new(Vec::new());
+
+    #[used]
+    #[unsafe(link_section = ".fini_array")]
+    static WHILE_LIBRARIES_SHUT_DOWN: extern "C" fn() = register;
+
+    /// glibc calls a handler that is registered this late after the destructors of all libraries.
+    extern "C" fn register() {
+        unsafe extern "C" {
+            safe fn on_exit(handler: extern "C" fn(c_int, *mut c_void), _: *mut c_void) -> c_int;
+        }
+        on_exit(end_threads, ptr::null_mut());
+    }
+
+    extern "C" fn end_threads(_: c_int, _: *mut c_void) {
+        for sender in mem::take(&mut *SENDERS.lock().unwrap()) {
+            drop(sender);
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    fn leave_threads(both: &Both) -> Result<()> {
+        for _ in 0..8 {
+            let (context, (sender, released)) = (both.queue.context().clone(), mpsc::channel());
+            let (report, reported) = mpsc::channel();
+            thread::spawn(move || {
+                let read = || context.queue()?.read_vec(&context.buffer::<u32>(4)?);
+                report.send(read()).unwrap();
+                let _ = released.recv();
+            });
+            assert_eq!(reported.recv().unwrap()?, [0; 4]);
+            SENDERS.lock().unwrap().push(sender);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_thread_may_end_after_the_drivers_have_shut_down() -> Result<()> {
+        if env::var_os(IS_CHILD).is_some() {
+            return with_device(leave_threads);
+        }
+        let mut child = Command::new(env::current_exe().unwrap());
+        let output = child.arg("late_threads").env(IS_CHILD, "1").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        Ok(())
+    }
+}

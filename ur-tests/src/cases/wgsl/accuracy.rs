@@ -75,6 +75,7 @@ const OF_F16: &[Row] = &[
 /// WGSL has no bounds for `f64`. This is the manual's few units, with the model's own error.
 const DOUBLE: Within = Ulps(8.0);
 
+/// The standard library's `pow`, `sin` and `cos` are MinGW's on Windows, which miss that bound.
 const OF_F64: &[Row] = &[
     ("a / b", [1e-150, 1e150], |[a, b, ..]| a / b, Ulps(2.5)),
     ("sqrt(a)", [1e-300, 1e300], |[a, ..]| a.sqrt(), Ulps(7.0)),
@@ -82,11 +83,11 @@ const OF_F64: &[Row] = &[
     ("exp2(a)", [-1000.0, 1000.0], |[a, ..]| a.exp2(), DOUBLE),
     ("log(a)", [1e-300, 1e300], |[a, ..]| a.ln(), DOUBLE),
     ("log2(a)", [0.5, 2.0], |[a, ..]| a.log2(), DOUBLE),
-    ("pow(a, b)", [0.1, 10.0], |[a, b, ..]| a.powf(b), DOUBLE),
-    ("sin(a)", [-100.0, 100.0], |[a, ..]| a.sin(), DOUBLE),
-    ("cos(a)", [-100.0, 100.0], |[a, ..]| a.cos(), DOUBLE),
-    ("sin(a)", [1e3, 1e15], |[a, ..]| a.sin(), DOUBLE),
-    ("cos(-a)", [1e3, 1e15], |[a, ..]| a.cos(), DOUBLE),
+    ("pow(a, b)", [0.1, 10.0], |[a, b, ..]| libm::pow(a, b), DOUBLE),
+    ("sin(a)", [-100.0, 100.0], |[a, ..]| libm::sin(a), DOUBLE),
+    ("cos(a)", [-100.0, 100.0], |[a, ..]| libm::cos(a), DOUBLE),
+    ("sin(a)", [1e3, 1e15], |[a, ..]| libm::sin(a), DOUBLE),
+    ("cos(-a)", [1e3, 1e15], |[a, ..]| libm::cos(a), DOUBLE),
     ("round(a)", [1e3, 1e17], |[a, ..]| a.round_ties_even(), Ulps(0.0)),
     ("floor(-a)", [1e3, 1e17], |[a, ..]| (-a).floor(), Ulps(0.0)),
     ("tan(a)", [-1.5, 1.5], |[a, ..]| a.tan(), DOUBLE),

@@ -203,7 +203,8 @@ fn fma_rounds_once(subject: &Subject) -> Checked {
     let input = columns(&[operands.clone(), operands.clone()]);
     let [_, found] =
         run(subject, &table(&formulas, 512, ["f32"; 2], ""), 16, [&input, &[0.0; 1024]])?;
-    let expected: Vec<_> = operands.iter().map(|&[a, b, c, _]| a.mul_add(b, c)).collect();
+    // With MinGW, `mul_add` rounds more than once.
+    let expected: Vec<_> = operands.iter().map(|&[a, b, c, _]| libm::fmaf(a, b, c)).collect();
     same("the results", &found, &expected.repeat(2))
 }
 

@@ -1,6 +1,6 @@
 //! Evaluates the numeric built-ins that work component by component. Floats are computed in `f64`,
 //! and the caller rounds the result. An argument outside a function's domain gives NaN, which the
-//! caller refuses.
+//! caller refuses. Some come from the `libm` crate, as MinGW's C library computes them inexactly.
 
 use super::number::{frexp, scale};
 use super::{Call, Number, Outcome};
@@ -16,7 +16,7 @@ fn of_one_float(function: Builtin) -> fn(f64) -> f64 {
         Atan => f64::atan,
         Atanh => f64::atanh,
         Ceil => f64::ceil,
-        Cos => f64::cos,
+        Cos => libm::cos,
         Cosh => f64::cosh,
         Degrees => f64::to_degrees,
         Exp => f64::exp,
@@ -29,10 +29,10 @@ fn of_one_float(function: Builtin) -> fn(f64) -> f64 {
         Radians => f64::to_radians,
         Round => f64::round_ties_even,
         Saturate => |x| x.clamp(0.0, 1.0),
-        Sin => f64::sin,
+        Sin => libm::sin,
         Sinh => f64::sinh,
         Sqrt => f64::sqrt,
-        Tan => f64::tan,
+        Tan => libm::tan,
         Tanh => f64::tanh,
         Trunc => f64::trunc,
         other => unreachable!("{other:?} is not a function of one float"),
@@ -53,9 +53,9 @@ pub(super) fn call(call: &Call<'_>) -> Outcome<Vec<Number>> {
         Max => call.each(|[x, y]| Ok(x.max(y))),
         Clamp => call.each(|[x, low, high]| Ok(x.max(low).min(high))),
         Atan2 => call.floats(|[y, x]| y.atan2(x)),
-        Pow => call.floats(|[x, y]| x.powf(y)),
+        Pow => call.floats(|[x, y]| libm::pow(x, y)),
         Step => call.floats(|[edge, x]| f64::from(edge <= x)),
-        Fma => call.floats(|[x, y, z]| x.mul_add(y, z)),
+        Fma => call.floats(|[x, y, z]| libm::fma(x, y, z)),
         Mix => call.floats(|[x, y, share]| x * (1.0 - share) + y * share),
         Smoothstep => call.floats(|[low, high, x]| {
             let along = ((x - low) / (high - low)).clamp(0.0, 1.0);

@@ -29,11 +29,12 @@ pub(crate) fn describe(
     }
     let driver = v12.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
     let is_lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
-    let is_old_lavapipe = is_lavapipe && mesa_major_version(&driver).is_none_or(|major| major < 26);
-    // Vulkan lets a driver round twice in `Fma`, and has no query for it. Lavapipe 22.3 does so and
-    // 26.2 does not. Adreno's hardware has no fused instruction.
+    let is_before = |version| mesa_version(&driver).is_none_or(|own| own < version);
+    let is_old_lavapipe = is_lavapipe && is_before((26, 0));
+    // Vulkan lets a driver round twice in `Fma`, and has no query for it. Lavapipe 22.3 and 26.1 do
+    // so, and 26.2 does not. Adreno's hardware has no fused instruction.
     let fuses = match basic.device_type {
-        _ if is_lavapipe => !is_old_lavapipe && machine::has_fma(),
+        _ if is_lavapipe => !is_before((26, 2)) && machine::has_fma(),
         vk::PhysicalDeviceType::CPU => false,
         _ => basic.vendor_id != QUALCOMM_VENDOR_ID,
     };
@@ -61,8 +62,9 @@ pub(crate) fn describe(
 }
 
 /// Reads a text such as `Mesa 22.3.6 (LLVM 15.0.6)`. Older lavapipes give 1 as their `driverVersion`.
-fn mesa_major_version(driver_info: &str) -> Option<u32> {
-    driver_info.strip_prefix("Mesa ")?.split('.').next()?.parse().ok()
+fn mesa_version(driver_info: &str) -> Option<(u32, u32)> {
+    let mut numbers = driver_info.strip_prefix("Mesa ")?.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
 /// The products of floats that a subgroup computes.
@@ -98,6 +100,6 @@ mod tests {
     #[test]
     fn mesa_s_version_is_read_from_the_driver_s_text() {
         let texts = ["Mesa 22.3.6 (LLVM 15.0.6)", "Mesa 26.2.3-devel", "580.65.06", ""];
-        assert_eq!(texts.map(super::mesa_major_version), [Some(22), Some(26), None, None]);
+        assert_eq!(texts.map(super::mesa_version), [Some((22, 3)), Some((26, 2)), None, None]);
     }
 }

@@ -95,12 +95,12 @@ unsafe impl adapter::Device for Device {
         Ok(Box::new(Queue::new(self.shared()?)))
     }
 
-    /// wgpu tracks whole buffers: it would order their parts, and not copy between them.
     /// wgpu stages every transfer itself, so the core's staging would be a second copy.
     fn takes_caller_memory(&self, copy: &adapter::Copy<'_>) -> bool {
         copy.shape.is_linear()
     }
 
+    /// wgpu tracks whole buffers: it would order their parts, and not copy between them.
     fn shares_allocations(&self) -> bool {
         false
     }

@@ -13,7 +13,6 @@ use crate::{quirks, transfer};
 
 /// wgpu does not count compute units. This many keeps any GPU busy.
 const GPU_COMPUTE_UNITS: u32 = 128;
-const NVIDIA_VENDOR_ID: u32 = 0x10de;
 /// The workgroup memory that the compiler counts on where it uses wgpu's matrices.
 const MATRIX_LOCAL_BYTES: u32 = 32 << 10;
 
@@ -95,7 +94,7 @@ impl Offer {
         architecture.instructions = Instructions::PACKED_DOT;
         architecture.instructions.set(Instructions::F16, features.contains(Has::SHADER_F16));
         // WGSL's `fma` may round twice, and Mesa splits it. Metal and NVIDIA's own driver do not.
-        let is_nvidia = adapter.vendor == NVIDIA_VENDOR_ID && mesa.is_none();
+        let is_nvidia = quirks::is_nvidia(adapter);
         let fuses =
             adapter.backend == Backend::Metal || (adapter.backend == Backend::Vulkan && is_nvidia);
         architecture.instructions.set(Instructions::FMA, fuses);

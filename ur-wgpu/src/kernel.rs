@@ -57,6 +57,9 @@ impl Program {
         let adapter = context.device.adapter_info();
         match adapter.backend {
             wgpu::Backend::Vulkan => {
+                if quirks::is_nvidia(&adapter) {
+                    quirks::check_nvidia_private_memory(interface.private_bytes)?;
+                }
                 quirks::mend_subgroup_barriers(&mut module, quirks::is_llvmpipe(&adapter));
             }
             wgpu::Backend::Dx12 => quirks::load_whole_vectors(&mut module),

@@ -3,10 +3,34 @@
 use std::collections::HashSet;
 
 use naga::{AddressSpace, Barrier, Expression, Function, Module, Statement, TypeInner};
+use ur_core::{Error, ErrorKind, Result};
+
+const NVIDIA_VENDOR_ID: u32 = 0x10de;
+/// The private memory of an item from which NVIDIA's Vulkan driver 580 refuses a kernel.
+const NVIDIA_PRIVATE_BYTES: u64 = 16 << 10;
 
 /// Whether this is Mesa's driver for CPUs, which for Vulkan is called lavapipe.
 pub(crate) fn is_llvmpipe(adapter: &wgpu::AdapterInfo) -> bool {
     adapter.name.starts_with("llvmpipe")
+}
+
+/// Whether this is NVIDIA's own driver.
+pub(crate) fn is_nvidia(adapter: &wgpu::AdapterInfo) -> bool {
+    adapter.vendor == NVIDIA_VENDOR_ID && !adapter.driver_info.contains("Mesa ")
+}
+
+/// Refuses what NVIDIA's Vulkan driver would.
+///
+/// Quirk `fatal refusal`: that driver gives no cause, and wgpu 31 then takes the device for lost. Shown by
+/// `wgsl/the_most_private_memory`.
+pub(crate) fn check_nvidia_private_memory(bytes: u64) -> Result<()> {
+    if bytes < NVIDIA_PRIVATE_BYTES {
+        return Ok(());
+    }
+    let message = format!(
+        "an item has {bytes} bytes of private memory, but the driver takes under {NVIDIA_PRIVATE_BYTES}"
+    );
+    Err(Error::new(ErrorKind::OutOfResources, message))
 }
 
 /// Mends each `subgroupBarrier` of a module for Vulkan.

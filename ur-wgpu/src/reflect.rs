@@ -20,6 +20,8 @@ pub(crate) struct Interface {
     /// Whether the values are in a uniform buffer, and not immediate data.
     pub(crate) has_uniform_values: bool,
     pub(crate) local_bytes: u64,
+    /// The size of the variables that are `private`, where generated code has all its arrays.
+    pub(crate) private_bytes: u64,
 }
 
 pub(crate) struct BufferParameter {
@@ -59,7 +61,7 @@ pub(crate) fn bind_parameters(module: &mut Module, immediate_bytes: u32) -> Resu
                 (interface.value_bytes, values) = (size.next_multiple_of(4), Some(handle));
             }
             AddressSpace::WorkGroup => interface.local_bytes += u64::from(size),
-            AddressSpace::Private => {}
+            AddressSpace::Private => interface.private_bytes += u64::from(size),
             _ => {
                 return unsupported(format!(
                     "a kernel takes buffers and one `var<immediate>` of up to {MOST_VALUE_BYTES} \

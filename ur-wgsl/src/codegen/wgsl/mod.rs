@@ -7,15 +7,13 @@ mod atomic;
 mod memory;
 mod operation;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use self::memory::View;
 use self::operation::{name, type_name};
 use super::Description;
 use crate::convention;
-use crate::ir::{
-    Input, Kernel, Label, MatrixOp, Op, Space, Stmt, StmtKind, Ty, Value, assigned, ends_in_break,
-};
+use crate::ir::{Input, Kernel, Label, Op, Space, Stmt, StmtKind, Ty, assigned, ends_in_break};
 
 /// WGSL lets braces nest 127 deep, and a guarded atomic adds a few levels to the kernel's own.
 pub(super) const MAX_NESTING: usize = 120;
@@ -27,8 +25,6 @@ struct Printer<'a> {
     device: &'a Description,
     /// The element type of each memory.
     views: Vec<View>,
-    /// The scalar of each matrix whose elements are all the same. Such a matrix is only a factor.
-    splats: HashMap<Value, Value>,
     /// The label of the block that is the current function's body.
     end: Option<Label>,
     /// Whether a workgroup barrier has come since the last brace, so that all items are at this line.
@@ -43,7 +39,6 @@ pub(super) fn print(kernel: &Kernel, device: &Description) -> String {
         kernel,
         device,
         views: memory::views(kernel, device),
-        splats: HashMap::new(),
         end: None,
         follows_barrier: false,
         temporaries: 0,
@@ -200,9 +195,6 @@ impl Printer<'_> {
     fn simple_statement(&mut self, statement: &Stmt) {
         let guard = statement.address().and_then(|at| at.guard).map(name);
         match (&statement.kind, guard) {
-            (&StmtKind::Let(value, Op::Matrix(MatrixOp::Splat(scalar))), _) => {
-                self.splats.insert(value, scalar);
-            }
             (StmtKind::Let(value, op), None) => {
                 let result = self.operation(value.ty(), op);
                 self.line(format!("let {} = {result};", name(*value)));

@@ -7,13 +7,15 @@ mod atomic;
 mod memory;
 mod operation;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use self::memory::View;
 use self::operation::{name, type_name};
 use super::Description;
 use crate::convention;
-use crate::ir::{Input, Kernel, Label, Op, Space, Stmt, StmtKind, Ty, assigned, ends_in_break};
+use crate::ir::{
+    Input, Kernel, Label, MatrixOp, Op, Space, Stmt, StmtKind, Ty, Value, assigned, ends_in_break,
+};
 
 /// WGSL lets braces nest 127 deep, and a guarded atomic adds a few levels to the kernel's own.
 pub(super) const MAX_NESTING: usize = 120;
@@ -25,6 +27,8 @@ struct Printer<'a> {
     device: &'a Description,
     /// The element type of each memory.
     views: Vec<View>,
+    /// The scalar of each matrix whose elements are all the same. Such a matrix is only a factor.
+    splats: HashMap<Value, Value>,
     /// The label of the block that is the current function's body.
     end: Option<Label>,
     /// Whether a workgroup barrier has come since the last brace, so that all items are at this line.
@@ -39,6 +43,7 @@ pub(super) fn print(kernel: &Kernel, device: &Description) -> String {
         kernel,
         device,
         views: memory::views(kernel, device),
+        splats: HashMap::new(),
         end: None,
         follows_barrier: false,
         temporaries: 0,
@@ -126,10 +131,13 @@ impl Printer<'_> {
                 "@group(0) @binding({slot}) var<storage, {access}> m{id}: array<{element}>;"
             ));
         }
+        let has_matrices = kernel.uses(Ty::is_matrix);
         for (id, memory) in kernel.internal_memories() {
             let space = if memory.space == Space::Workgroup { "workgroup" } else { "private" };
             let (element, bytes) = (self.views[id].element(), self.views[id].bytes());
-            let length = memory.bytes.div_ceil(bytes);
+            // Matrices need aligned rows, but WGSL cannot align a variable, and NVIDIA's driver packs them.
+            let multiple = if has_matrices { memory.alignment } else { bytes };
+            let length = memory.bytes.next_multiple_of(multiple) / bytes;
             self.line(format!("var<{space}> m{id}: array<{element}, {length}>;"));
         }
         self.line("var<private> zero: u32;");
@@ -195,6 +203,9 @@ impl Printer<'_> {
     fn simple_statement(&mut self, statement: &Stmt) {
         let guard = statement.address().and_then(|at| at.guard).map(name);
         match (&statement.kind, guard) {
+            (&StmtKind::Let(value, Op::Matrix(MatrixOp::Splat(scalar))), _) => {
+                self.splats.insert(value, scalar);
+            }
             (StmtKind::Let(value, op), None) => {
                 let result = self.operation(value.ty(), op);
                 self.line(format!("let {} = {result};", name(*value)));
@@ -230,5 +241,32 @@ impl Printer<'_> {
                 unreachable!("`statement` prints those that have lists")
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ur_core::Architecture;
+
+    use crate::codegen::{Description, emit};
+    use crate::{Module, Target};
+
+    #[test]
+    fn arrays_beside_matrices_are_multiples_of_16_bytes() {
+        let source = "enable f16; enable wgpu_cooperative_matrix;
+            @group(0) @binding(0) var<storage, read_write> out: array<f16>;
+            var<workgroup> tile: array<f16, 259>;
+            @compute @workgroup_size(32) fn main(@builtin(local_invocation_index) i: u32) {
+                tile[i] = out[i];
+                workgroupBarrier();
+                coopStore(coopLoad<coop_mat16x16<f16, A> >(&tile[0]), &out[0]);
+            }";
+        let mut device = Description::typical(Target::Wgsl);
+        device.architecture.matrix_shapes = Architecture::nvidia(90).matrix_shapes;
+        device.subgroup_size = Some(32);
+        let shader = Module::new(source).unwrap().compile("main", &[]).unwrap();
+        let text = emit(&shader.lowered().unwrap().kernel, &device).ok().unwrap();
+        let text = String::from_utf8(text).unwrap();
+        assert!(text.contains("coopLoad") && text.contains("array<f16, 264>"), "{text}");
     }
 }

@@ -216,6 +216,10 @@ impl Printer<'_> {
         };
         match *op {
             Op::Unary(op, x) => unary(op, ty, x),
+            Op::Binary(op, a, b) if ty.is_matrix() => {
+                let [a, b] = [a, b].map(|own| name(*self.splats.get(&own).unwrap_or(&own)));
+                apply(op, ty, &a, &b)
+            }
             Op::Binary(op, a, b) => binary(op, ty, a, b),
             Op::Select(condition, a, b) => call("select", &[b, a, condition]),
             // Hiding this too would double the work of a matrix product, and leaves a driver that

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::matrix_of;
+use super::{ROW_ALIGNMENT, matrix_of};
 use crate::ir::{
     Address, Builder, Input, Kernel, Matrix, MatrixAccess, MatrixOp, Memory, Op, Ordering, Space,
     StmtKind, Ty, Value,
@@ -27,9 +27,6 @@ fn tile_bytes(types: &BTreeSet<Matrix>) -> BTreeMap<Ty, u32> {
 
 /// Whether there is room for the tiles, and each memory with matrices can be an array of their elements, as
 /// wgpu requires. Its SPIR-V for a kernel with matrices is also invalid if that has to order storage.
-///
-/// Sums and multiples of matrices rule it out too. wgpu cannot keep a driver from rewriting those, and NVIDIA's 580
-/// then gives wrong results, as `wgsl/cooperative_16x16_f16_in_a_loop_over_workgroup_memory` shows.
 pub(super) fn is_possible(kernel: &Kernel, types: &BTreeSet<Matrix>, lanes: u32) -> bool {
     let [mut matrices, mut atomics, mut floats, mut halves] = [const { BTreeSet::new() }; 4];
     kernel.walk(|statement| {
@@ -50,14 +47,12 @@ pub(super) fn is_possible(kernel: &Kernel, types: &BTreeSet<Matrix>, lanes: u32)
             )
         });
     let tiles = tile_bytes(types).values().sum::<u32>() * (kernel.items() / lanes);
-    let has_arithmetic = kernel.any(|statement| {
-        matches!(statement.kind, StmtKind::Let(value, Op::Binary(..) | Op::Matrix(MatrixOp::Splat(_))) if value.ty().is_matrix())
-    });
+    // The code generator rounds each array up.
+    let padding = ROW_ALIGNMENT * kernel.internal_memories().count() as u32;
     !orders_storage
-        && !has_arithmetic
         && matrices.is_disjoint(&atomics)
         && floats.is_disjoint(&halves)
-        && Usage::of(kernel).workgroup_bytes + u64::from(tiles) <= WORKGROUP_BYTES
+        && Usage::of(kernel).workgroup_bytes + u64::from(tiles + padding) <= WORKGROUP_BYTES
 }
 
 struct Expander<'a> {

@@ -1,9 +1,10 @@
 //! The steps of a random entry point, which all items of a workgroup take together: exchanges between barriers,
-//! subgroup operations, and uniform loops and branches around those.
+//! subgroup operations, products of matrices, and uniform loops and branches around those.
 
 use std::rc::Rc;
 
 use super::generator::{Access, Generator, Place};
+use super::matrices::Matrices;
 use super::model::{Code, Flow, Item};
 use super::statements::assign;
 use super::types::{Scalar, Type, U32, Value};
@@ -59,18 +60,20 @@ impl Generator {
         depth: u32,
         group: usize,
         mailboxes: &[Mailbox],
+        matrices: Option<&Matrices>,
     ) -> Step {
         let steps = (0..count).filter_map(|_| {
             let is_kept = self.is_kept();
-            let step = match self.random.u32(..if depth == 0 { 6 } else { 8 }) {
-                0 | 1 => {
+            let step = match (self.random.u32(..if depth == 0 { 6 } else { 8 }), matrices) {
+                (0 | 1, _) => {
                     let mailbox = self.pick(mailboxes);
                     self.exchange(mailbox)
                 }
-                2 if self.language.subgroups => self.subgroup_operation(),
-                6 | 7 => {
+                (2, _) if self.language.subgroups => self.subgroup_operation(),
+                (3, Some(matrices)) if depth == 0 => self.matrix_operation(matrices),
+                (6 | 7, _) => {
                     let (Step(text, body), (counter, _)) = (
-                        self.steps(3, depth - 1, group, mailboxes),
+                        self.steps(3, depth - 1, group, mailboxes, matrices),
                         self.variable("k", U32, Access::Read),
                     );
                     let (head, rounds): (_, fn(i128) -> i128) = match self.random.bool() {
@@ -93,7 +96,7 @@ impl Generator {
     }
 
     /// Gives each item a constant that `gather` computes from every item's `operand`, and traces it.
-    fn gather(
+    pub(super) fn gather(
         &mut self,
         ty: &Type,
         Code(text, operand): Code<Value>,

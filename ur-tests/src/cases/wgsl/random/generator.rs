@@ -14,6 +14,9 @@ use super::types::{Scalar, Type, U32, Value};
 pub(super) struct Language {
     /// The numeric types.
     pub(super) scalars: Vec<Scalar>,
+    /// The types of the atomics in storage, and of those in workgroup memory.
+    pub(super) atomics: [Scalar; 2],
+    /// Whether it has subgroup operations and cooperative matrices.
     pub(super) subgroups: bool,
     /// Whether it has pointer parameters of any kind, any layout for uniforms, and assignment to swizzles.
     pub(super) extensions: bool,

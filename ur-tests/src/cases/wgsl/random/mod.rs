@@ -5,6 +5,7 @@
 mod collective;
 mod expressions;
 mod generator;
+mod matrices;
 mod model;
 #[cfg(test)]
 mod oracle;
@@ -53,8 +54,13 @@ fn language(seed: u64, features: Features) -> Language {
     );
     scalars.extend(has(5, Features::F64).then_some(Scalar::F64));
     let subgroups = seed % 7 < 3 && features.contains(Features::SUBGROUPS);
+    let mut atomics = vec![Scalar::U32, Scalar::I32, Scalar::F32];
+    let has_wide_atomics = has(3, Features::INT64 | Features::INT64_ATOMICS);
+    atomics.extend(has_wide_atomics.then_some([Scalar::I64, Scalar::U64]).into_iter().flatten());
+    let turn = seed as usize % atomics.len();
     Language {
         scalars,
+        atomics: [turn, turn + 2].map(|at| atomics[at % atomics.len()]),
         subgroups,
         extensions: (seed % 11).is_multiple_of(2),
         indexed_atomics: true,
@@ -100,4 +106,18 @@ fn check(subject: &Subject, seed: u64) -> Checked {
         }
     }
     outcome.flatten().during(format!("seed {seed}, which reduces to\n{}\n", program.source))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_seeds_have_every_optional_operation() {
+        let program = |seed| Program::new(seed, &language(seed, Features::all()), &BTreeSet::new());
+        let sources: String = (0..8).map(|seed| program(seed).source).collect();
+        for text in ["coopMultiplyAdd(", "<f16, A>", "<f32, A>", "atomic<f32>", "atomic<u64>"] {
+            assert!(sources.contains(text), "no program has `{text}`");
+        }
+    }
 }

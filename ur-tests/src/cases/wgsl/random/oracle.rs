@@ -8,6 +8,7 @@ use unified_runtime::Selector;
 use ur_core::{Arg, Context, Device, Features, Grid, Source};
 
 use super::program::{GROUPS, Program};
+use super::types::Scalar;
 use super::{Language, count, language};
 use crate::case::Checked;
 use crate::expect::During;
@@ -57,10 +58,14 @@ fn the_model_agrees_with_the_code_that_naga_generates() {
     let Some(devices) = crate::if_installed(vulkan.map(Some)).unwrap() else { return };
     let faults = (0..count()).filter_map(|seed| {
         // naga has no subgroups in a workgroup of several rows, widens an `i32` to a `u64` with no sign, and
-        // cannot check the index of an atomic.
+        // cannot check the index of an atomic. Its atomics of `f32` need an extension.
         let features = devices[0].info().features - Features::INT64 - Features::SUBGROUPS;
-        let language =
-            Language { extensions: false, indexed_atomics: false, ..language(seed, features) };
+        let language = Language {
+            atomics: [Scalar::U32, Scalar::I32],
+            extensions: false,
+            indexed_atomics: false,
+            ..language(seed, features)
+        };
         let program = Program::new(seed, &language, &Default::default());
         check(&devices[0], &program).during(format!("seed {seed}")).err()
     });

@@ -8,6 +8,7 @@ use fastrand::Rng;
 
 use super::collective::{Mailbox, Step, in_turn};
 use super::generator::{Access, Generator, Language, Place, Scope};
+use super::matrices::Matrices;
 use super::model::{Code, Item, sequence};
 use super::statements::{assign, atomic_operation};
 use super::types::{Scalar, Type, U32, Value};
@@ -47,9 +48,17 @@ struct Atomics(usize, Scalar, &'static str);
 impl Atomics {
     fn total(self, items: &[Item]) -> Value {
         let Self(address, scalar, name) = self;
-        let cell =
-            |at| items.iter().map(|item| item.memory[address + at]).fold(0, atomic_operation(name));
-        (0..ATOMICS).map(|at| scalar.wrap(cell(at))).collect()
+        let combine = atomic_operation(if name == "atomicSub" { "atomicAdd" } else { name });
+        let cell = |at| items.iter().map(|item| item.memory[address + at]).fold(0, combine);
+        (0..ATOMICS).map(|at| scalar.wrap_integer(cell(at))).collect()
+    }
+
+    /// A cell `$` as the word that an item reports, and the model of that.
+    fn word(self) -> (&'static str, fn(i128) -> u32) {
+        match self.1.bytes() {
+            8 => ("u32($ ^ ($ >> 32))", |cell| (cell ^ cell >> 32) as u32),
+            _ => ("u32(i32($))", |cell| cell as u32),
+        }
     }
 }
 
@@ -149,10 +158,9 @@ impl Generator {
         (Place::new(text, address, own, access), Shared { address, count, ty })
     }
 
-    fn atomics(&mut self, name: &str, space: &'static str) -> Atomics {
-        let scalar = self.pick(&[Scalar::U32, Scalar::I32]);
-        let operation =
-            self.pick(&["atomicAdd", "atomicAdd", "atomicMax", "atomicMin", "atomicXor"]);
+    fn atomics(&mut self, name: &str, space: &'static str, scalar: Scalar) -> Atomics {
+        let operations = ["atomicAdd", "atomicSub", "atomicMax", "atomicMin", "atomicXor"];
+        let operation = self.pick(&operations[..if scalar.is_float() { 2 } else { 5 }]);
         let address = self.allocate(&[0; ATOMICS]);
         let place =
             Place::new(name, address, Type::Scalar(scalar).array(ATOMICS), Access::Write(space));
@@ -248,19 +256,28 @@ impl Program {
         let functions = writer.functions(&inputs, &written);
         (writer.scope, writer.calls_left) = (scope, 10);
         writer.scope.variables.extend(written.iter().cloned());
-        let atomics = [writer.atomics("counts", "storage"), writer.atomics("tallies", "workgroup")];
+        let atomics = [
+            writer.atomics("counts", "storage", language.atomics[0]),
+            writer.atomics("tallies", "workgroup", language.atomics[1]),
+        ];
         for place in [&private, &post] {
             let value = writer.value(&place.ty, 1);
             start.push(assign(place.clone(), value));
         }
         let start = start.into_iter().map(Step::from).collect();
-        let steps = writer.steps(7, 1, ids + 2, &mailboxes);
+        let matrices = language.subgroups.then(|| writer.matrices(items, ids + 2));
+        let mut steps = vec![writer.steps(7, 1, ids + 2, &mailboxes, matrices.as_ref())];
+        // Every program ends with each operation that few statements have.
+        let rare =
+            matrices.iter().map(|matrices| (writer.is_kept(), writer.matrix_operation(matrices)));
+        steps.extend(rare.filter_map(|(is_kept, step)| is_kept.then_some(step)));
+        steps.push(writer.atomics_in_turn().into());
         let end = written.iter().filter(|place| place.space() != Some("storage"));
         let end = end.filter_map(|place| {
             Some((writer.is_kept(), writer.trace(place.clone()))).filter(|pair| pair.0)
         });
         let end: Code<_> = sequence(end.map(|pair| pair.1).collect());
-        let body = in_turn(vec![in_turn(start), steps, end.into()]);
+        let body = in_turn(vec![in_turn(start), in_turn(steps), end.into()]);
 
         let mut text = format!(
             "@compute @workgroup_size({across}, {down}, {deep}) fn main(
@@ -271,11 +288,12 @@ impl Program {
             var {trace} = 0u;
             {}workgroupBarrier();
             let tally = vec3(atomicLoad(&tallies[0]), atomicLoad(&tallies[1]), atomicLoad(&tallies[2]));
-            out[global] = vec4({}, {trace}, u32(tally[own]));
+            out[global] = vec4({}, {trace}, {});
             }}\n",
             if language.subgroups { "@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) lane: u32" } else { "" },
             body.0,
             if language.subgroups { "subgroup, lane" } else { "0, 0" },
+            atomics[1].word().0.replace('$', "tally[own]"),
             trace = trace.at.0,
         );
         // What nothing uses is left out, so that a reduced program is short.
@@ -284,6 +302,7 @@ impl Program {
                 text = definition + &text;
             }
         }
+        declarations.extend(matrices.iter().map(Matrices::declarations));
         text = format!(
             "{declarations}@group(0) @binding(2) var<storage, read_write> state: array<{}>;
             @group(0) @binding(3) var<storage, read_write> cells: array<{}>;
@@ -309,6 +328,7 @@ impl Program {
             (has(Scalar::F16), "f16"),
             (has(Scalar::F64), "wgpu_f64"),
             (language.subgroups, "subgroups"),
+            (language.subgroups, "wgpu_cooperative_matrix"),
         ];
         let directives = directives
             .iter()
@@ -320,14 +340,17 @@ impl Program {
         let [state, cells] = stored.each_ref().map(|(shared, value)| shared.ty.encode(value));
         Self {
             source: indented(&directives.chain([text]).collect::<String>()),
-            bindings: vec![
+            bindings: [
                 input,
                 settings,
                 state,
                 cells,
-                vec![0; 4 * ATOMICS],
+                vec![0; atomics[0].1.bytes() * ATOMICS],
                 vec![0; 4 * REPORT * GROUPS * items],
-            ],
+            ]
+            .into_iter()
+            .chain(matrices.iter().map(Matrices::binding))
+            .collect(),
             immediates,
             #[cfg(test)]
             immediate_type: inputs[4].ty.clone(),
@@ -374,13 +397,15 @@ impl Program {
         same(
             "`counts`",
             &found[4],
-            &Type::Scalar(Scalar::U32).array(ATOMICS).encode(&self.atomics[0].total(&items)),
+            &Type::Scalar(self.atomics[0].1).array(ATOMICS).encode(&self.atomics[0].total(&items)),
         )?;
         for (group, (items, reports)) in items.chunks(size).zip(reports.chunks(size)).enumerate() {
             let tallies = self.atomics[1].total(items);
             for (own, (item, report)) in items.iter().zip(reports).enumerate() {
-                let expected = [item.memory[self.trace], tallies.get(own).copied().unwrap_or(0)]
-                    .map(|number| number as u32);
+                let expected = [
+                    item.memory[self.trace] as u32,
+                    tallies.get(own).copied().map_or(0, self.atomics[1].word().1),
+                ];
                 let found = &report[2..];
                 ensure!(
                     found == expected,

@@ -31,7 +31,9 @@ fn update(
         let pairs = item.load(address, operand.len()).into_iter().zip(operand);
         item.store(
             address,
-            &pairs.map(|(old, operand)| scalar.wrap(apply(old, operand))).collect::<Value>(),
+            &pairs
+                .map(|(old, operand)| scalar.wrap_integer(apply(old, operand)))
+                .collect::<Value>(),
         );
     })
 }
@@ -39,6 +41,7 @@ fn update(
 pub(super) fn atomic_operation(name: &str) -> fn(i128, i128) -> i128 {
     match name {
         "atomicAdd" => |a, b| a + b,
+        "atomicSub" => |a, b| a - b,
         "atomicMax" => i128::max,
         "atomicMin" => i128::min,
         _ => |a, b| a ^ b,
@@ -78,7 +81,7 @@ impl Generator {
             }),
             3 | 4 => self.compound_assignment(),
             5 => self.adjacent_stores(),
-            6 => self.atomic(),
+            6 => self.random.choice(self.scope.atomics.clone()).map(|array| self.atomic(array)),
             7 => self.call_with_pointer(),
             8 | 9 => self.exit(),
             10 if self.language.extensions => self.swizzle_assignment(),
@@ -212,8 +215,16 @@ impl Generator {
         }))
     }
 
-    fn atomic(&mut self) -> Option<Code<Flow>> {
-        let (array, name) = self.random.choice(&self.scope.atomics)?.clone();
+    /// An operation on each array of atomics.
+    pub(super) fn atomics_in_turn(&mut self) -> Code<Flow> {
+        let arrays = self.scope.atomics.clone().into_iter();
+        let statements = arrays.map(|array| (self.is_kept(), self.atomic(array)));
+        sequence(
+            statements.filter_map(|(is_kept, statement)| is_kept.then_some(statement)).collect(),
+        )
+    }
+
+    fn atomic(&mut self, (array, name): (Place, &'static str)) -> Code<Flow> {
         let index = self.index(&array, 1);
         let cell = array.element(if self.language.indexed_atomics {
             index
@@ -221,7 +232,7 @@ impl Generator {
             constant("1".into(), 1)
         });
         let value = self.value(&cell.ty, 1);
-        Some(update(&format!("{name}(&$0, $1);\n"), cell, value, atomic_operation(name)))
+        update(&format!("{name}(&$0, $1);\n"), cell, value, atomic_operation(name))
     }
 
     fn call_with_pointer(&mut self) -> Option<Code<Flow>> {

@@ -57,6 +57,11 @@ impl Scalar {
         }
     }
 
+    /// Likewise, but a float keeps its exact value, as the sum in an atomic does.
+    pub(super) fn wrap_integer(self, number: i128) -> i128 {
+        if self.is_float() { number } else { self.wrap(number) }
+    }
+
     /// Any value, of any magnitude.
     pub(super) fn any(self, random: &mut Rng) -> i128 {
         self.wrap((random.i64(..) >> random.u32(..64)).into())

@@ -4,13 +4,13 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use unified_runtime::{Access, Error, Result};
+use unified_runtime::{Access, Result};
 
 use super::{Fixture, KIB, Shape, Work, bytes, timed};
 use crate::side::Side;
 
 const SMALL_BUFFER: usize = 64 * KIB;
-const SPARE_QUEUES: usize = 16;
+const WARMING_ROUNDS: usize = 16;
 const MESSAGE: &[u8; 16] = b"0123456789abcdef";
 
 fn write_message<S: Side>(side: &S, queue: &S::Queue, buffer: &S::Buffer) -> Result<()> {
@@ -70,34 +70,42 @@ impl Work for Allocate {
 pub(crate) struct Queues {
     pub(crate) queues: usize,
     pub(crate) buffers: usize,
-    /// Whether spare queues come and go before each timed step. That brings their code and the clock's
+    /// Whether the same round runs on one buffer before each timed step. That brings its code and the queues
     /// back into the caches, and leaves any cost that grows with the buffers as it is.
     pub(crate) warm: bool,
 }
 
+fn write_through<S: Side>(side: &S, queues: &[S::Queue], buffers: &[S::Buffer]) -> Result<()> {
+    queues.iter().try_for_each(|queue| {
+        buffers.iter().try_for_each(|buffer| write_message(side, queue, buffer))?;
+        // A side may return from a small write before the device has run it.
+        side.finish(queue)
+    })
+}
+
 impl Queues {
+    /// It is never inlined, so that the rounds which warm the caches run the very code that is timed.
+    #[inline(never)]
     fn round<S: Side>(&self, side: &S, buffers: &[S::Buffer]) -> Result<Duration> {
-        let mut queues = Vec::with_capacity(self.queues);
-        let start = || {
-            for _ in 0..if self.warm { SPARE_QUEUES } else { 0 } {
-                let spare = (Instant::now(), side.queue()?);
-                drop(black_box(spare));
-            }
-            Ok::<_, Error>(Instant::now())
+        let warm_caches = |queues: &[S::Queue]| {
+            let (spare, first) = (Self { warm: false, ..*self }, &buffers[..1]);
+            (0..if self.warm { WARMING_ROUNDS } else { 0 }).try_for_each(|_| {
+                write_through(side, queues, first)?;
+                spare.round(side, first).map(drop)
+            })
         };
-        let creation = start()?;
+        let mut queues = Vec::with_capacity(self.queues);
+        warm_caches(&queues)?;
+        let start = Instant::now();
         for _ in 0..self.queues {
             queues.push(side.queue()?);
         }
-        let creation = creation.elapsed();
-        for queue in &queues {
-            buffers.iter().try_for_each(|buffer| write_message(side, queue, buffer))?;
-            // A side may return from a small write before the device has run it.
-            side.finish(queue)?;
-        }
-        let destruction = start()?;
+        let creation = start.elapsed();
+        write_through(side, &queues, buffers)?;
+        warm_caches(&queues)?;
+        let start = Instant::now();
         queues.clear();
-        Ok(creation + destruction.elapsed())
+        Ok(creation + start.elapsed())
     }
 }
 

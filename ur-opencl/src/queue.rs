@@ -33,6 +33,9 @@ pub(crate) struct Queue {
     /// Whether a tiny command may run on the calling thread when neither has been enqueued. It may
     /// not if the driver times the commands, or if other code may have added some.
     may_run_inline: AtomicBool,
+    is_batching: AtomicBool,
+    /// Whether a command has found the queue idle since `is_batching` was set.
+    was_idle: AtomicBool,
     is_profiling: bool,
     /// On a profiling queue, the event of the launch since the last stamp.
     last_launch: Mutex<Option<owned::Event>>,
@@ -75,6 +78,8 @@ impl Queue {
             is_idle: true.into(),
             has_wait: false.into(),
             may_run_inline: false.into(),
+            is_batching: false.into(),
+            was_idle: false.into(),
             is_profiling: false,
             last_launch: Mutex::default(),
             failures: Arc::default(),
@@ -128,6 +133,16 @@ impl Queue {
         })
     }
 
+    /// Flushes the commands so far: at once if the queue was idle before them, and otherwise soon.
+    #[inline]
+    fn start(&self, was_idle: bool) {
+        let is_due = was_idle || self.native.is_overdue() || self.context.routes.has_one_thread;
+        // The commands stand even if this fails. The flusher then tries again, as any wait does.
+        if !(is_due && self.native.flush().is_ok()) {
+            self.context.flusher.flush_soon(&self.native);
+        }
+    }
+
     /// Blocks until the driver has no work left on the queue. A failure is kept for `finish` and the
     /// events to report.
     pub(crate) fn drain(&self) -> Result<()> {
@@ -163,15 +178,19 @@ unsafe impl adapter::Queue for Queue {
                 other => Err(other.unsupported()),
             }
         }?;
-        if is_idle || self.native.is_overdue() || self.context.routes.has_one_thread {
-            self.is_idle.store(false, Relaxed);
-            // The command stands even if this fails. The flusher then tries again, as any wait does.
-            if self.flush().is_ok() {
-                return Ok(());
-            }
+        self.is_idle.store(false, Relaxed);
+        match self.is_batching.load(Relaxed) {
+            true => _ = self.was_idle.fetch_or(is_idle, Relaxed),
+            false => self.start(is_idle),
         }
-        self.context.flusher.flush_soon(&self.native);
         Ok(())
+    }
+
+    fn set_batching(&self, is_batching: bool) {
+        self.is_batching.store(is_batching, Relaxed);
+        if !is_batching && !self.is_idle.load(Relaxed) {
+            self.start(self.was_idle.swap(false, Relaxed));
+        }
     }
 
     fn create_event(&self) -> Result<Box<dyn adapter::Event>> {

@@ -24,6 +24,7 @@ pub(crate) struct Queue {
     /// Set between a command's two timestamps. Nothing is submitted then, as the gap between two
     /// submissions would be timed too.
     is_timing: AtomicBool,
+    is_batching: AtomicBool,
 }
 
 impl Queue {
@@ -32,13 +33,14 @@ impl Queue {
             stream: Arc::new(Stream::new(context)?),
             queries: Slots::default(),
             is_timing: false.into(),
+            is_batching: false.into(),
         })
     }
 
     #[inline]
     fn record_and_start(&self, record: impl FnOnce(&mut Batch) -> Result<()>) -> Result<()> {
         self.stream.record(Batch::is_full, record)?;
-        if !self.is_timing.load(Relaxed) {
+        if !self.is_timing.load(Relaxed) && !self.is_batching.load(Relaxed) {
             self.stream.start();
         }
         Ok(())
@@ -128,6 +130,13 @@ unsafe impl adapter::Queue for Queue {
     fn flush(&self) -> Result<()> {
         self.stream.submit_through(EVERYTHING);
         Ok(())
+    }
+
+    fn set_batching(&self, is_batching: bool) {
+        self.is_batching.store(is_batching, Relaxed);
+        if !is_batching && self.stream.has_unsubmitted() {
+            self.stream.start();
+        }
     }
 
     fn recover(&self) {

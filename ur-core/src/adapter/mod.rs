@@ -17,6 +17,7 @@ mod clock;
 mod closures;
 mod command;
 mod details;
+pub(crate) mod host_copy;
 mod insist;
 mod kernel;
 #[doc(hidden)]
@@ -34,6 +35,7 @@ pub use clock::{Edge, Reading, Slot, Slots, Stamp, TIME_PAGE_BYTES};
 pub use closures::{HostLaunch, allow_closures};
 pub use command::{Command, Copy, Fill, MAX_PATTERN, Memory, Valid};
 pub use details::{Atomics, Details, Floats, Platform};
+pub use host_copy::copy_on_cores;
 pub use insist::{insist, insist_on_poll};
 pub use kernel::{
     Argument, Binding, Graph, GroupsFrom, Kernel, KernelInfo, LOCAL_ALIGNMENT, Launch, Parameter,
@@ -271,7 +273,7 @@ pub unsafe trait Mem: Any + Send + Sync {
 /// # Safety
 ///
 /// 1. Commands, waits and events take effect in the order of the calls, each seeing all that the
-///    earlier ones wrote, and start without a `flush`.
+///    earlier ones wrote, and start without a `flush`, unless they are [batched](Self::set_batching).
 /// 2. A fill or a copy writes exactly its target's bytes, and reads no byte that is not its source's.
 ///    A launch runs its kernel over its grid, with exactly its arguments. Other queues may use other
 ///    bytes of the same allocations meanwhile.
@@ -307,6 +309,10 @@ pub unsafe trait Queue: Send + Sync {
     fn flush(&self) -> Result<()> {
         Ok(())
     }
+
+    /// While this is set, more commands follow at once, so their start may be put off until it is cleared.
+    /// `record`, `flush` and `finish` still start all that is before them.
+    fn set_batching(&self, _is_batching: bool) {}
 
     /// Says that the core has failed every command submitted so far. Later ones may succeed again.
     fn recover(&self) {}

@@ -83,16 +83,78 @@ pub trait Commands: Sealed {
         grid: Grid,
         arguments: &[Arg<'_>],
     ) -> Result<Self::Outcome>;
+
+    /// Runs `add`, whose commands a queue may hand to the device together. On Vulkan that saves a submission, which is
+    /// a fifth of the time of a few small kernels. They start at the latest when `add` ends, or anything waits for them
+    /// or asks for their event. Other threads' commands on the queue are put off likewise, so `add` should be brief.
+    ///
+    /// ```
+    /// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;
+    /// use ur_core::Commands;
+    ///
+    /// let (mut queue, pair) = (&context.queue()?, context.buffer::<u8>(2)?);
+    /// queue.batch(|queue| {
+    ///     queue.fill(pair.slice(..1)?, 7)?;
+    ///     queue.copy(pair.slice(..1)?, pair.slice(1..)?)
+    /// })?;
+    /// assert_eq!(queue.read_vec(&pair)?, [7, 7]);
+    /// # Ok::<(), ur_core::Error>(())
+    /// ```
+    fn batch<T>(&mut self, add: impl FnOnce(&mut Self) -> T) -> T {
+        let _batch = self.queue().map(|queue| Batch::begin(queue.clone()));
+        add(self)
+    }
+}
+
+/// Ends a queue's batch when it is dropped, so in a panic too.
+struct Batch(Queue);
+
+impl Batch {
+    fn begin(queue: Queue) -> Self {
+        queue.timeline().set_batching(true);
+        Self(queue)
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        self.0.timeline().set_batching(false);
+    }
 }
 
 /// Other crates cannot name this, and so cannot implement [`Commands`].
-pub trait Sealed {}
+pub trait Sealed {
+    /// The queue that runs the commands as they come, if there is one.
+    fn queue(&self) -> Option<&Queue>;
+}
+
+impl Sealed for &Queue {
+    fn queue(&self) -> Option<&Queue> {
+        Some(self)
+    }
+}
+
+impl<R: Outcome> Sealed for Enqueue<'_, R> {
+    fn queue(&self) -> Option<&Queue> {
+        Some(self.queue)
+    }
+}
+
+impl Sealed for GraphBuilder {
+    fn queue(&self) -> Option<&Queue> {
+        None
+    }
+}
+
+impl<C: Commands> Sealed for &mut C {
+    fn queue(&self) -> Option<&Queue> {
+        C::queue(self)
+    }
+}
 
 /// Implements the trait by the methods of `$owner`, on the `$receiver` that is made of `$this`.
 macro_rules! forward {
     ([$($generics:tt)*] $type:ty => $outcome:ty, $owner:ident, |$this:ident| $receiver:expr) => {
-        impl<$($generics)*> Sealed for $type {}
-
         impl<$($generics)*> Commands for $type {
             type Outcome = $outcome;
 

@@ -70,7 +70,7 @@ mod sealed {
 /// ```
 #[must_use = "nothing is enqueued until a command is called"]
 pub struct Enqueue<'a, R = ()> {
-    queue: &'a Queue,
+    pub(super) queue: &'a Queue,
     after: &'a [&'a Event],
     timing: Option<Arc<Timing>>,
     outcome: PhantomData<R>,

@@ -3,18 +3,19 @@
 //! The card is held busy wherever the outcome would otherwise depend on the machine's speed.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
 use std::time::Duration;
+use std::{panic, thread};
 
 use ash::vk;
 use libtest_mimic::Trial;
-use ur_core::{Arg, Buffer, ErrorKind, Graph, Grid, Kernel, Queue, Result, Source};
+use ur_core::{Arg, Buffer, Commands, ErrorKind, Graph, Grid, Kernel, Queue, Result, Source};
 
 use crate::{card, queue};
 
 pub(crate) fn trials() -> Vec<Trial> {
     ur_tests::alone![
         commands_start_by_themselves_and_share_submits_while_the_device_is_busy,
+        a_batch_is_one_submit_and_a_wait_or_a_panic_in_it_starts_its_commands,
         only_conflicts_get_barriers,
         one_thread_submits_for_all_queues,
         a_host_wait_leaves_the_driver_several_times_a_second,
@@ -47,6 +48,26 @@ fn commands_start_by_themselves_and_share_submits_while_the_device_is_busy() -> 
     );
     assert_eq!(queue.read_vec(&buffer)?, (0..500).collect::<Vec<_>>());
     Ok(())
+}
+
+fn a_batch_is_one_submit_and_a_wait_or_a_panic_in_it_starts_its_commands() -> Result<()> {
+    let mut queue = &queue()?;
+    let buffer = queue.context().buffer::<u32>(4)?;
+    let in_batch = queue.batch(|queue| {
+        (0..3)
+            .try_for_each(|value| queue.fill(&buffer, value))
+            .map(|()| card::SUBMITS.load(Relaxed))
+    })?;
+    assert_eq!([in_batch, card::SUBMITS.load(Relaxed)], [0, 1]);
+    let read =
+        queue.batch(|queue| queue.fill(&buffer, 3).and_then(|()| queue.read_vec(&buffer)))?;
+    assert_eq!(read, [3; 4]);
+    queue.finish()?;
+    card::SUBMITS.store(0, Relaxed);
+    let unwind = || queue.batch(|queue| panic::resume_unwind(Box::new(queue.fill(&buffer, 4))));
+    assert!(panic::catch_unwind::<_, ()>(panic::AssertUnwindSafe(unwind)).is_err());
+    assert_eq!(card::SUBMITS.load(Relaxed), 1);
+    queue.finish()
 }
 
 fn only_conflicts_get_barriers() -> Result<()> {

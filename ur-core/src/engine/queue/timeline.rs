@@ -221,6 +221,14 @@ impl Timeline {
         self.native.flush().inspect_err(|error| self.driver.note(error))
     }
 
+    /// Tells the adapter whether more commands follow at once.
+    pub(crate) fn set_batching(&self, is_batching: bool) {
+        if !gate::is_forked() {
+            let (_call, _state) = (gate::enter(), self.state.lock());
+            self.native.set_batching(is_batching);
+        }
+    }
+
     /// The command that a producer has to wait for, if too much is in flight.
     #[inline]
     pub(crate) fn bottleneck(&self) -> Option<Tick> {

@@ -5,7 +5,6 @@
 //! command of the adapter's; `steps` carries out the rest.
 
 mod arguments;
-mod host_copy;
 mod host_memory;
 mod launch;
 mod pages;

@@ -4,8 +4,8 @@
 //! the device moves the others. A rect crosses the bus packed, and is scattered or gathered on the
 //! device.
 
-use super::host_copy::{self, CopyRows};
 use super::{HostPointer, Stream};
+use crate::adapter::host_copy::{self, CopyRows};
 use crate::adapter::{self, Mem};
 use crate::engine::driver::{Block, DriverEvent};
 use crate::types::error::{Result, refuse};

@@ -6,8 +6,8 @@
 use std::ptr::NonNull;
 
 use super::staging::{self, Direction};
-use super::{Bytes, HostBuffer, HostPointer, Route, Work, host_copy};
-use crate::adapter::{self, Command, Mem, Memory, log};
+use super::{Bytes, HostBuffer, HostPointer, Route, Work};
+use crate::adapter::{self, Command, Mem, Memory, host_copy, log};
 use crate::engine::driver::{Driver, DriverEvent};
 use crate::types::error::Result;
 use crate::types::geometry::Shape;

@@ -4,12 +4,11 @@
 //! to wake, or cannot be started, costs nothing.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use super::HostPointer;
 use crate::adapter;
 use crate::threads::{Job, Priority, Workers};
 use crate::types::geometry::{Pieces, Shape};
@@ -25,12 +24,13 @@ const MOST_THREADS: u64 = 12;
 const SPIN_TIME: Duration = Duration::from_micros(700);
 
 /// [`adapter::copy_rows`] or [`adapter::stream_rows`].
-pub(super) type CopyRows = unsafe fn(*const u8, *mut u8, &Shape);
+pub(crate) type CopyRows = unsafe fn(*const u8, *mut u8, &Shape);
 
 struct SharedCopy {
     copy_rows: CopyRows,
-    source: HostPointer,
-    target: HostPointer,
+    /// Atomic only so that the threads can share them.
+    source: AtomicPtr<u8>,
+    target: AtomicPtr<u8>,
     parts: Pieces,
     /// The number of parts that threads have taken, and of those that they have finished.
     taken: AtomicU64,
@@ -38,8 +38,19 @@ struct SharedCopy {
 }
 
 /// The way to copy to a target of this size that the caller may read next.
-pub(super) fn for_target_size(bytes: u64) -> CopyRows {
+pub(crate) fn for_target_size(bytes: u64) -> CopyRows {
     if bytes >= BEYOND_CACHES { adapter::stream_rows } else { adapter::copy_rows }
+}
+
+/// Copies `source` to `target`, on several cores if it is large.
+///
+/// # Safety
+///
+/// `target` has room for the bytes, and none of it is in `source`.
+pub unsafe fn copy_on_cores(source: &[u8], target: *mut u8) {
+    let (start, bytes) = (source.as_ptr().cast_mut(), source.len() as u64);
+    // SAFETY: the source is only read, and the caller guarantees the room in the target.
+    unsafe { copy(for_target_size(bytes), start, target, &Shape::linear(0, 0, bytes)) }
 }
 
 /// Has `copy_rows` copy the shape, on several cores if it is large.
@@ -47,7 +58,7 @@ pub(super) fn for_target_size(bytes: u64) -> CopyRows {
 /// # Safety
 ///
 /// The shape's bytes are readable from `source` and writable from `target`, and none is in both.
-pub(super) unsafe fn copy(copy_rows: CopyRows, source: *mut u8, target: *mut u8, shape: &Shape) {
+pub(crate) unsafe fn copy(copy_rows: CopyRows, source: *mut u8, target: *mut u8, shape: &Shape) {
     let threads = (shape.extent.bytes() / BYTES_PER_THREAD).min(MOST_THREADS);
     if threads < 2 || Workers::cores() < 2 {
         // SAFETY: the caller guarantees that both pointers hold the shape, with no byte in both.
@@ -55,8 +66,8 @@ pub(super) unsafe fn copy(copy_rows: CopyRows, source: *mut u8, target: *mut u8,
     }
     let copy = Arc::new(SharedCopy {
         copy_rows,
-        source: HostPointer(source),
-        target: HostPointer(target),
+        source: source.into(),
+        target: target.into(),
         parts: shape.pieces(PART),
         taken: AtomicU64::new(0),
         finished: AtomicU64::new(0),
@@ -74,13 +85,14 @@ pub(super) unsafe fn copy(copy_rows: CopyRows, source: *mut u8, target: *mut u8,
 
 impl Job for SharedCopy {
     fn run(self: Arc<Self>) {
+        let (source, target) = (self.source.load(Relaxed), self.target.load(Relaxed));
         loop {
             let index = self.taken.fetch_add(1, Relaxed);
             if index >= self.parts.count() {
                 return;
             }
             // SAFETY: no other thread has this part, and `copy` keeps the memory until it is finished.
-            unsafe { (self.copy_rows)(self.source.0, self.target.0, &self.parts.get(index)) };
+            unsafe { (self.copy_rows)(source, target, &self.parts.get(index)) };
             self.finished.fetch_add(1, Release);
         }
     }

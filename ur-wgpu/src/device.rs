@@ -8,6 +8,7 @@ use ur_core::{DeviceInfo, Error, ErrorKind, Result, Source};
 
 use crate::context::Context;
 use crate::description::Offer;
+use crate::graph::Graph;
 use crate::interop::{borrow, handle_of, release};
 use crate::kernel::Program;
 use crate::memory::{Mem, Staging};
@@ -114,6 +115,10 @@ unsafe impl adapter::Device for Device {
 
     fn create_profiling_queue(&self) -> Result<Box<dyn adapter::Queue>> {
         self.create_queue()
+    }
+
+    fn record_graph(&self) -> Result<Option<Box<dyn adapter::Recorder>>> {
+        Ok(Some(Box::new(Graph::new(self.shared()?))))
     }
 
     fn native(&self) -> Result<NativeDevice> {

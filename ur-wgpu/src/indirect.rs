@@ -4,11 +4,11 @@
 use ur_core::Result;
 use ur_core::adapter::{GroupsFrom, Lazy, downcast};
 
-use crate::batch::{Batch, Groups};
 use crate::bind_groups::Binding;
 use crate::context::new_buffer;
 use crate::kernel::{Bound, Kernel};
 use crate::memory::{GRANULE, Mem, Storage};
+use crate::operations::{Groups, Operations};
 use crate::queue::Shared;
 
 /// The kernel that checks, and the buffer that it writes.
@@ -42,9 +42,9 @@ impl Check {
         Ok(Self { bound, values: [lead as u32 / 4, x, y, z], checked: checked.buffer.clone() })
     }
 
-    /// Adds the check to a batch, and returns the grid for the dispatch that must follow it at once.
-    pub(crate) fn dispatch(self, batch: &mut Batch) -> Groups {
-        self.bound.dispatch(batch, Groups::Given([1; 3]), bytemuck::cast_slice(&self.values));
+    /// Adds the check to a list, and returns the grid for the dispatch that must follow it at once.
+    pub(crate) fn dispatch(self, operations: &mut Operations) -> Groups {
+        self.bound.dispatch(operations, Groups::Given([1; 3]), bytemuck::cast_slice(&self.values));
         Groups::Indirect(self.checked)
     }
 }

@@ -13,10 +13,10 @@ use ur_core::adapter::{self, Argument, KernelInfo, Parameter, build_failure, dow
 use ur_core::{Error, ErrorKind, Result};
 use wgpu::BufferBindingType;
 
-use crate::batch::{Batch, Dispatch, Groups, Operation, Values};
 use crate::bind_groups::{self, Binding};
 use crate::context::{Context, new_id};
 use crate::memory::{GRANULE, Mem};
+use crate::operations::{Dispatch, Groups, Operation, Operations, Values};
 use crate::quirks;
 use crate::reflect::{self, GroupSize, Interface};
 
@@ -132,7 +132,7 @@ pub(crate) struct Kernel {
 /// A pipeline with its buffers, which only lacks its values and its grid.
 pub(crate) struct Bound {
     pipeline: Arc<Pipeline>,
-    bind_group: wgpu::BindGroup,
+    bind_group: Option<wgpu::BindGroup>,
     has_uniform_values: bool,
 }
 
@@ -195,9 +195,10 @@ impl Kernel {
         let messages = pollster::block_on(module.get_compilation_info()).messages;
         log.extend(messages.into_iter().map(|message| message.message + "\n"));
         let layout = self.layout(is_aliased);
+        let has_bindings = interface.has_uniform_values || !interface.buffers.is_empty();
         let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label: None,
-            bind_group_layouts: &[Some(&layout)],
+            bind_group_layouts: &[Some(&layout)][..has_bindings.into()],
             immediate_size: if interface.has_uniform_values { 0 } else { interface.value_bytes },
         });
         let constants: Vec<_> = match &self.group_size {
@@ -235,7 +236,8 @@ impl Kernel {
             let size = u64::from(value_bytes).next_multiple_of(GRANULE);
             bindings.push(Binding { storage: &context.values, offset: 0, size });
         }
-        let bind_group = bind_groups::get(context, &pipeline, &bindings)?;
+        let get = || bind_groups::get(context, &pipeline, &bindings);
+        let bind_group = (!bindings.is_empty()).then(get).transpose()?;
         Ok(Bound { pipeline, bind_group, has_uniform_values })
     }
 
@@ -266,13 +268,13 @@ impl Kernel {
 }
 
 impl Bound {
-    pub(crate) fn dispatch(self, batch: &mut Batch, groups: Groups, values: &[u8]) {
+    pub(crate) fn dispatch(self, operations: &mut Operations, groups: Groups, values: &[u8]) {
         let values = match self.has_uniform_values {
-            true => Values::Uniform(batch.add_value(values) as u32),
-            false => Values::Immediate(batch.add_immediates(values)),
+            true => Values::Uniform(operations.add_value(values) as u32),
+            false => Values::Immediate(operations.add_immediates(values)),
         };
         let Self { pipeline, bind_group, .. } = self;
-        batch.push(Operation::Dispatch(Dispatch { pipeline, bind_group, values, groups }));
+        operations.push(Operation::Dispatch(Dispatch { pipeline, bind_group, values, groups }));
     }
 }
 

@@ -23,6 +23,7 @@
 
 mod batch;
 mod bind_groups;
+mod command;
 mod context;
 mod description;
 mod device;
@@ -30,11 +31,13 @@ mod driver;
 mod error;
 mod event;
 mod exit;
+mod graph;
 mod indirect;
 mod interop;
 mod kernel;
 mod memory;
 mod opengl;
+mod operations;
 mod queue;
 mod quirks;
 mod reflect;

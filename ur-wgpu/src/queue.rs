@@ -11,12 +11,14 @@ use std::time::Duration;
 use ur_core::Result;
 use ur_core::adapter::{self, Background, Command, Edge, Valid, downcast, downcast_mut};
 
-use crate::batch::{Batch, Groups, Operation};
+use crate::batch::Batch;
+use crate::command::{self, Prepared};
 use crate::context::Context;
 use crate::event::{Event, Failure, Stamp};
-use crate::indirect::{Check, Checker};
+use crate::graph::Graph;
+use crate::indirect::Checker;
 use crate::interop::handle_of;
-use crate::kernel::Kernel;
+use crate::operations::Operation;
 use crate::stream::Stream;
 use crate::transfer::{self, Kernels};
 
@@ -52,8 +54,17 @@ impl Queue {
 
     /// Adds the operations of one command to a batch: all of them, or none if `add` fails.
     pub(crate) fn append(&self, add: impl FnOnce(&mut Batch) -> Result<()>) -> Result<()> {
+        self.append_where(|_| true, add)
+    }
+
+    /// As [`append`](Self::append), to a batch that `suits` the command. An empty one must.
+    fn append_where(
+        &self,
+        suits: impl Fn(&Batch) -> bool,
+        add: impl FnOnce(&mut Batch) -> Result<()>,
+    ) -> Result<()> {
         let Shared { submitter, stream, .. } = &*self.shared;
-        let (serial, is_first) = stream.append(&self.failure, add)?;
+        let (serial, is_first) = stream.append(&self.failure, suits, add)?;
         self.last.fetch_max(serial, Relaxed);
         if is_first {
             submitter.call(stream, |stream| {
@@ -72,6 +83,21 @@ impl Queue {
         })
     }
 
+    /// Adds a command that stays on the device.
+    pub(crate) fn add(&self, command: Prepared<'_>) -> Result<()> {
+        self.append(|batch| command.add_to(&self.shared, &mut batch.operations))
+    }
+
+    fn replay(&self, graph: &Graph) -> Result<()> {
+        graph.parts.iter().try_for_each(|part| {
+            let add = |batch: &mut Batch| {
+                batch.operations.push_part(part);
+                Ok(())
+            };
+            self.append_where(|batch| batch.operations.can_take(part), add)
+        })
+    }
+
     pub(crate) fn last_batch(&self) -> u64 {
         self.last.load(Relaxed)
     }
@@ -79,7 +105,7 @@ impl Queue {
     /// The batch after which all so far is complete, with what other code has submitted to wgpu.
     fn end(&self) -> Result<u64> {
         if self.shared.stream.context.is_shared() {
-            self.push(|batch| batch.push(Operation::Nothing))?;
+            self.push(|batch| batch.operations.push(Operation::Nothing))?;
         }
         Ok(self.last_batch())
     }
@@ -90,20 +116,10 @@ impl Queue {
 unsafe impl adapter::Queue for Queue {
     unsafe fn submit(&self, command: &Valid<Command<'_>>) -> Result<()> {
         match &**command {
-            Command::Fill(fill) => transfer::fill(self, fill),
             // SAFETY: the caller guarantees that the command's memory stays valid until it completes.
             Command::Copy(copy) => unsafe { transfer::copy(self, copy) },
-            Command::Launch(launch) => {
-                let (bound, values) = downcast::<Kernel>(launch.kernel)?.prepare(launch)?;
-                let given = Groups::Given(launch.grid.groups().map(|count| count as u32));
-                let check =
-                    launch.groups_from.map(|from| Check::new(&self.shared, from)).transpose()?;
-                self.push(|batch| {
-                    let groups = check.map_or(given, |check| check.dispatch(batch));
-                    bound.dispatch(batch, groups, &values);
-                })
-            }
-            other => Err(other.unsupported()),
+            Command::Graph(graph) => self.replay(downcast(*graph)?),
+            other => self.add(command::prepare(&self.shared, other)?),
         }
     }
 

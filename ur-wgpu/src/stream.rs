@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use ur_core::Result;
-use ur_core::adapter::{lock, pause_if_exiting};
+use ur_core::adapter::{copy_on_cores, lock, pause_if_exiting};
 use wgpu::{BufferUsages, PollError};
 
 use crate::batch::{Batch, Queries, Results};
@@ -61,15 +61,16 @@ impl Stream {
         Self { pending, submitter, in_flight, spare, submitted, completed, context }
     }
 
-    /// Lets `add` put one command of `queue` into a batch. Returns that batch's serial number, and whether
+    /// Lets `add` put one command of `queue` into a batch that `suits` it. Returns that batch's serial number, and whether
     /// the command is its first.
     pub(crate) fn append(
         &self,
         queue: &Arc<Failure>,
+        suits: impl Fn(&Batch) -> bool,
         add: impl FnOnce(&mut Batch) -> Result<()>,
     ) -> Result<(u64, bool)> {
         let mut batch = lock(&self.pending);
-        while batch.is_full() {
+        while batch.is_full() || !suits(&batch) {
             drop(batch);
             self.submit();
             batch = lock(&self.pending);
@@ -86,7 +87,7 @@ impl Stream {
     pub(crate) fn submit(&self) {
         let queries = &mut *lock(&self.submitter);
         let mut pending = lock(&self.pending);
-        if pending.is_empty() && !pending.is_full() {
+        if pending.is_empty() && !pending.operations.has_values() {
             return;
         }
         let next = Batch::new(&self.context, pending.serial + 1);
@@ -98,11 +99,21 @@ impl Stream {
         self.submitted.store(serial, Release);
     }
 
+    pub(crate) fn has_pending(&self) -> bool {
+        !lock(&self.pending).is_empty()
+    }
+
     /// Has wgpu write whole words, after every command so far and before the next submission's.
     pub(crate) fn write(&self, target: &wgpu::Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
         self.submit();
-        let context = &self.context;
-        context.call("write_buffer", || context.queue.write_buffer(target, offset, bytes))
+        let Some(size) = wgpu::BufferSize::new(bytes.len() as u64) else { return Ok(()) };
+        self.context.call("write_buffer", || {
+            let staging = self.context.queue.write_buffer_with(target, offset, size);
+            let mut staging = staging.ok_or_else(|| lost("it takes no write"))?;
+            // SAFETY: the staging memory is wgpu's own, and has that size.
+            unsafe { copy_on_cores(bytes, staging.slice(..).as_raw_element_ptr().as_ptr()) };
+            Ok(())
+        })?
     }
 
     fn give_to_wgpu(
@@ -118,7 +129,7 @@ impl Stream {
         let buffer = (bytes > 0).then(|| self.readback_buffer(bytes)).transpose()?;
         context.call("submit", || {
             let commands = batch.encode(context, buffer.as_ref(), queries);
-            let index = context.queue.submit([commands]).ok_or_else(|| lost("it takes no work"))?;
+            let index = context.queue.submit(commands).ok_or_else(|| lost("it takes no work"))?;
             let readback = buffer.map(|buffer| {
                 let mapped = Arc::<OnceLock<_>>::default();
                 let outcome = Arc::clone(&mapped);

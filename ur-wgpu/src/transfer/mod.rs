@@ -5,21 +5,23 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::{mem, slice};
 
-use ur_core::adapter::{self, Extent, Layout, Lazy, Memory, Shape, downcast, log};
+use ur_core::adapter::{self, Extent, Layout, Lazy, Memory, Shape, log};
 use ur_core::{Error, Result};
 
-use crate::batch::{Batch, Groups, Operation};
 use crate::bind_groups::Binding;
+use crate::command::{Prepared, storage};
 use crate::context::Context;
 use crate::kernel::Kernel;
-use crate::memory::{GRANULE, Mem, Storage};
+use crate::memory::{GRANULE, Storage};
+use crate::operations::{Groups, Operation, Operations};
 use crate::queue::{Queue, Shared};
 
 /// The kernels' workgroup size.
 pub(crate) const GROUP_ITEMS: u32 = 128;
 /// How many elements an item moves, unless the device takes too few workgroups.
 const ITEM_ELEMENTS: u64 = 8;
-/// A write up to this size travels among the batch's values. A larger one ends the batch.
+/// A write up to this size travels among the batch's values, unless wgpu's own write can come before the batch. A
+/// larger one ends the batch.
 const SMALL_WRITE: usize = 64 << 10;
 /// What a long copy between the host and the device is cut into.
 const PIECE: u64 = 4 << 20;
@@ -39,12 +41,6 @@ pub(crate) struct Kernels {
     copy_bytes: Lazy<Kernel>,
 }
 
-pub(crate) fn fill(queue: &Queue, fill: &adapter::Fill<'_>) -> Result<()> {
-    let target = &downcast::<Mem>(fill.target)?.storage;
-    let bytes = fill.offset..fill.offset + fill.size;
-    queue.append(|batch| Recorder::new(queue, batch).fill(target, bytes, fill.pattern))
-}
-
 /// # Safety
 ///
 /// The copy's host memory stays valid, and free of conflicting use, until it completes.
@@ -52,10 +48,6 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &adapter::Copy<'_>) -> Result<()>
     let on_host = |memory| match memory {
         Memory::Caller(start) => NonNull::new(start),
         Memory::Mem(mem) => mem.host_pointer(),
-    };
-    let storage = |memory| match memory {
-        Memory::Mem(mem) => downcast::<Mem>(mem).map(|mem| &*mem.storage),
-        Memory::Caller(_) => Err(adapter::lacks("copies within the host's memory")),
     };
     match (on_host(copy.source), on_host(copy.target)) {
         (Some(host), _) => {
@@ -78,10 +70,7 @@ pub(crate) unsafe fn copy(queue: &Queue, copy: &adapter::Copy<'_>) -> Result<()>
                 })
             })
         }
-        (None, None) => {
-            let (source, target) = (storage(copy.source)?, storage(copy.target)?);
-            queue.append(|batch| Recorder::new(queue, batch).copy(source, target, &copy.shape))
-        }
+        (None, None) => queue.add(Prepared::copy(copy)?),
     }
 }
 
@@ -103,8 +92,11 @@ fn in_pieces(queue: &Queue, shape: Shape, add: impl Fn(Shape) -> Result<()>) -> 
 }
 
 fn write(queue: &Queue, target: &Storage, offset: u64, bytes: &[u8]) -> Result<()> {
-    if bytes.len() <= SMALL_WRITE {
-        return queue.append(|batch| Recorder::new(queue, batch).write(target, offset, bytes));
+    let is_whole_words = (offset | bytes.len() as u64).is_multiple_of(4);
+    if bytes.len() <= SMALL_WRITE && (!is_whole_words || queue.shared.stream.has_pending()) {
+        return queue.append(|batch| {
+            Recorder::new(&queue.shared, &mut batch.operations).write(target, offset, bytes)
+        });
     }
     let (head, rest) = bytes.split_at((offset.wrapping_neg() % 4) as usize);
     let (words, tail) = rest.split_at(rest.len() - rest.len() % 4);
@@ -112,24 +104,24 @@ fn write(queue: &Queue, target: &Storage, offset: u64, bytes: &[u8]) -> Result<(
     queue.shared.stream.write(&target.buffer, start, words)?;
     let ends = queue.append(|batch| {
         // wgpu starts its write with the next submission.
-        batch.push(Operation::Nothing);
-        let mut recorder = Recorder::new(queue, batch);
+        batch.operations.push(Operation::Nothing);
+        let mut recorder = Recorder::new(&queue.shared, &mut batch.operations);
         recorder.write(target, offset, head).and_then(|()| recorder.write(target, end, tail))
     });
     // wgpu has its own copy of the words, and every later command follows its write.
     ends.map_err(Error::after_partial_run)
 }
 
-/// Adds one command's operations to a batch.
-struct Recorder<'a> {
+/// Adds one command's operations to a list.
+pub(crate) struct Recorder<'a> {
     shared: &'a Shared,
     context: &'a Context,
-    batch: &'a mut Batch,
+    operations: &'a mut Operations,
 }
 
 impl<'a> Recorder<'a> {
-    fn new(queue: &'a Queue, batch: &'a mut Batch) -> Self {
-        Self { shared: &queue.shared, context: &queue.shared.stream.context, batch }
+    pub(crate) fn new(shared: &'a Shared, operations: &'a mut Operations) -> Self {
+        Self { shared, context: &shared.stream.context, operations }
     }
 
     /// The most bytes that one dispatch reaches on each side.
@@ -165,7 +157,11 @@ impl<'a> Recorder<'a> {
             kernel.get_or_try_init(|| Kernel::built_in(&self.shared.stream.context, text))?;
         let (bound, values) =
             (kernel.bind([GROUP_ITEMS, 1, 1], &buffers)?, values.map(|own| own as u32));
-        bound.dispatch(self.batch, Groups::Given([groups, 1, 1]), bytemuck::cast_slice(&values));
+        bound.dispatch(
+            self.operations,
+            Groups::Given([groups, 1, 1]),
+            bytemuck::cast_slice(&values),
+        );
         Ok(())
     }
 
@@ -177,16 +173,16 @@ impl<'a> Recorder<'a> {
         let width = bytes.len() as u64;
         let row = |offset| Layout { offset, row_pitch: width, slice_pitch: width };
         let (source, extent) =
-            (row(self.batch.add_value(bytes)), Extent { width, height: 1, depth: 1 });
+            (row(self.operations.add_value(bytes)), Extent { width, height: 1, depth: 1 });
         self.copy(&self.context.values, target, &Shape { source, target: row(offset), extent })
     }
 
-    fn copy(&mut self, source: &Storage, target: &Storage, shape: &Shape) -> Result<()> {
+    pub(crate) fn copy(&mut self, source: &Storage, target: &Storage, shape: &Shape) -> Result<()> {
         let (bytes, offset) = (shape.source.span(shape.extent), shape.target.offset);
         let is_of_words = (bytes.start | bytes.end | offset).is_multiple_of(4);
         if shape.is_linear() && is_of_words && source.buffer != target.buffer {
             let (source, target) = (source.buffer.clone(), Some(target.buffer.clone()));
-            self.batch.push(Operation::Copy { source, bytes, target, offset });
+            self.operations.push(Operation::Copy { source, bytes, target, offset });
             return Ok(());
         }
         log("by our copy kernel");
@@ -228,7 +224,12 @@ impl<'a> Recorder<'a> {
         self.dispatch(kernel, buffers, groups, values)
     }
 
-    fn fill(&mut self, target: &Storage, bytes: Range<u64>, pattern: &[u8]) -> Result<()> {
+    pub(crate) fn fill(
+        &mut self,
+        target: &Storage,
+        bytes: Range<u64>,
+        pattern: &[u8],
+    ) -> Result<()> {
         let length = pattern.len() as u64;
         // What a part of the fill holds.
         let contents = |part: Range<u64>| -> Vec<u8> {
@@ -244,7 +245,7 @@ impl<'a> Recorder<'a> {
             self.write(target, end.start, &contents(end))?;
         }
         if is_zero {
-            self.batch.push(Operation::Clear { target: target.buffer.clone(), bytes: middle });
+            self.operations.push(Operation::Clear { target: target.buffer.clone(), bytes: middle });
             return Ok(());
         }
         // The vectors repeat after this many.
@@ -255,7 +256,7 @@ impl<'a> Recorder<'a> {
 
     fn fill_vectors(&mut self, target: &Storage, bytes: Range<u64>, pattern: &[u8]) -> Result<()> {
         log("by our fill kernel");
-        let (offset, length) = (self.batch.add_value(pattern), pattern.len() as u64);
+        let (offset, length) = (self.operations.add_value(pattern), pattern.len() as u64);
         let source = self.window(&self.context.values, offset..offset + length);
         let (most, period) = (self.span() - self.span() % length, length / GRANULE);
         for start in bytes.clone().step_by(most as usize) {

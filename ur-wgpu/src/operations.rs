@@ -1,0 +1,182 @@
+//! A list of operations, with their values. Adding to it is cheap and cannot fail. They become wgpu's commands when
+//! their batch is submitted, with consecutive dispatches in one compute pass.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::context::{Context, VALUES_BYTES};
+use crate::kernel::Pipeline;
+
+/// The number of operations from which a list takes no more commands. Each timestamp is one.
+pub(crate) const MOST_OPERATIONS: usize = 256;
+/// The most bytes of values that one command adds, with their padding.
+const COMMAND_VALUE_BYTES: usize = 128 << 10;
+
+pub(crate) enum Operation {
+    /// Only makes sure that there is a submission.
+    Nothing,
+    Clear {
+        target: wgpu::Buffer,
+        bytes: Range<u64>,
+    },
+    /// Copies whole words between two different buffers. No target stands for the batch's readback buffer.
+    Copy {
+        source: wgpu::Buffer,
+        bytes: Range<u64>,
+        target: Option<wgpu::Buffer>,
+        offset: u64,
+    },
+    Dispatch(Dispatch),
+    /// A part of a graph, whose values are at the start of the list's.
+    Part(Arc<Operations>),
+    /// Writes the timestamp with this index.
+    Timestamp(u32),
+}
+
+pub(crate) struct Dispatch {
+    pub(crate) pipeline: Arc<Pipeline>,
+    /// None if the kernel binds nothing.
+    pub(crate) bind_group: Option<wgpu::BindGroup>,
+    pub(crate) values: Values,
+    pub(crate) groups: Groups,
+}
+
+pub(crate) enum Groups {
+    Given([u32; 3]),
+    /// The numbers are at the start of this buffer.
+    Indirect(wgpu::Buffer),
+}
+
+pub(crate) enum Values {
+    /// These bytes of the list's immediate data.
+    Immediate(Range<usize>),
+    /// At this offset in the context's buffer of values.
+    Uniform(u32),
+}
+
+pub(crate) struct Operations {
+    pub(crate) list: Vec<Operation>,
+    /// The operations in the parts of graphs among those.
+    in_parts: usize,
+    /// What the context's buffer of values holds while they run.
+    values: Vec<u8>,
+    value_alignment: usize,
+    immediates: Vec<u8>,
+}
+
+impl Operations {
+    pub(crate) fn new(context: &Context) -> Self {
+        let (list, in_parts, values, immediates) = Default::default();
+        Self { list, in_parts, values, value_alignment: context.value_alignment, immediates }
+    }
+
+    /// Whether another command might not fit.
+    pub(crate) fn is_full(&self) -> bool {
+        self.list.len() + self.in_parts >= MOST_OPERATIONS
+            || self.values.len() + COMMAND_VALUE_BYTES > VALUES_BYTES as usize
+    }
+
+    pub(crate) fn push(&mut self, operation: Operation) {
+        self.list.push(operation);
+    }
+
+    /// A command that failed may have left some, even in an empty list.
+    pub(crate) fn has_values(&self) -> bool {
+        !self.values.is_empty()
+    }
+
+    /// Whether the values of a graph's part would be where its operations expect them.
+    pub(crate) fn can_take(&self, part: &Self) -> bool {
+        self.values.is_empty() || self.values.starts_with(&part.values)
+    }
+
+    /// Adds a part that it [can take](Self::can_take).
+    pub(crate) fn push_part(&mut self, part: &Arc<Self>) {
+        if self.values.is_empty() {
+            self.values.clone_from(&part.values);
+        }
+        self.in_parts += part.list.len();
+        self.push(Operation::Part(Arc::clone(part)));
+    }
+
+    /// Returns the offset at which the device will find these bytes in the context's buffer of values.
+    pub(crate) fn add_value(&mut self, bytes: &[u8]) -> u64 {
+        let offset = self.values.len();
+        self.values.extend_from_slice(bytes);
+        self.values.resize(self.values.len().next_multiple_of(self.value_alignment), 0);
+        offset as u64
+    }
+
+    pub(crate) fn add_immediates(&mut self, bytes: &[u8]) -> Range<usize> {
+        self.immediates.extend_from_slice(bytes);
+        self.immediates.len() - bytes.len()..self.immediates.len()
+    }
+
+    /// Has wgpu write the values before its next submission.
+    pub(crate) fn write_values(&self, context: &Context) {
+        if !self.values.is_empty() {
+            context.queue.write_buffer(&context.values.buffer, 0, &self.values);
+        }
+    }
+
+    /// There is a readback buffer if the list has reads, and there are queries if it has timestamps.
+    pub(crate) fn encode(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        readback: Option<&wgpu::Buffer>,
+        queries: Option<&wgpu::QuerySet>,
+    ) {
+        let is_dispatch = |operation: &Operation| matches!(operation, Operation::Dispatch(_));
+        for run in self.list.chunk_by(|a, b| is_dispatch(a) && is_dispatch(b)) {
+            match &run[0] {
+                Operation::Nothing => {}
+                Operation::Clear { target, bytes } => {
+                    encoder.clear_buffer(target, bytes.start, Some(bytes.end - bytes.start));
+                }
+                Operation::Copy { source, bytes, target, offset } => {
+                    let target = target.as_ref().or(readback).expect("a read has a buffer");
+                    let size = bytes.end - bytes.start;
+                    encoder.copy_buffer_to_buffer(source, bytes.start, target, *offset, size);
+                }
+                Operation::Dispatch(_) => self.encode_pass(encoder, run),
+                Operation::Part(part) => part.encode(encoder, None, None),
+                Operation::Timestamp(index) => {
+                    encoder.write_timestamp(queries.expect("a timestamp has queries"), *index);
+                }
+            }
+        }
+    }
+
+    /// Sets only what differs from the dispatch before.
+    fn encode_pass(&self, encoder: &mut wgpu::CommandEncoder, dispatches: &[Operation]) {
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        let (mut last_pipeline, mut last_group, mut last_bytes) = (None, None, &[][..]);
+        for operation in dispatches {
+            let Operation::Dispatch(Dispatch { pipeline, bind_group, values, groups }) = operation
+            else {
+                continue;
+            };
+            if last_pipeline.replace(pipeline.id) != Some(pipeline.id) {
+                pass.set_pipeline(&pipeline.native);
+                (last_group, last_bytes) = (None, &[]);
+            }
+            match values {
+                Values::Uniform(offset) => pass.set_bind_group(0, bind_group.as_ref(), &[*offset]),
+                Values::Immediate(bytes) => {
+                    if last_group != bind_group.as_ref() {
+                        last_group = bind_group.as_ref();
+                        pass.set_bind_group(0, last_group, &[]);
+                    }
+                    if last_bytes != &self.immediates[bytes.clone()] {
+                        last_bytes = &self.immediates[bytes.clone()];
+                        pass.set_immediates(0, last_bytes);
+                    }
+                }
+            }
+            match groups {
+                &Groups::Given([x, y, z]) => pass.dispatch_workgroups(x, y, z),
+                Groups::Indirect(buffer) => pass.dispatch_workgroups_indirect(buffer, 0),
+            }
+        }
+    }
+}

@@ -10,7 +10,7 @@ use ur_core::{Buffer, BufferOptions, Commands, Context, Device, DeviceInfo, Pod,
 use ur_wgsl::{Bind, Kernel, Shader};
 
 use crate::check::refuse;
-use crate::source::Source;
+use crate::source::{Source, wgsl};
 use crate::tuning::Tuning;
 
 /// The size of what is bound in place of an empty slice, which holds the largest element.
@@ -116,7 +116,7 @@ impl Algorithms {
     pub(crate) fn call<C: Commands>(
         &self,
         operation: &'static str,
-        commands: C,
+        mut commands: C,
         body: impl FnOnce(&mut Call<'_, C>) -> Result<C::Outcome>,
     ) -> Result<C::Outcome> {
         let run = || {
@@ -125,7 +125,9 @@ impl Algorithms {
                 refuse!(InvalidDevice, "the algorithms' context does not hold {}", device.id());
             };
             let kernels = &shared.devices[index];
-            body(&mut Call { commands, tuning: kernels.tuning, shared, kernels })
+            commands.batch(|commands| {
+                body(&mut Call { commands, tuning: kernels.tuning, shared, kernels })
+            })
         };
         run().map_err(|error| error.during(operation))
     }
@@ -139,7 +141,7 @@ impl fmt::Debug for Algorithms {
 
 /// One call of an algorithm, on one device.
 pub(crate) struct Call<'a, C> {
-    pub(crate) commands: C,
+    pub(crate) commands: &'a mut C,
     pub(crate) tuning: Tuning,
     shared: &'a Shared,
     kernels: &'a DeviceKernels,
@@ -201,7 +203,16 @@ impl<C: Commands> Call<'_, C> {
             Bind::name(name, if slice.is_empty() { placeholder } else { slice })
         });
         let immediates = Bind::immediate_bytes(bytemuck::cast_slice(&words));
-        kernel.launch(&mut self.commands, groups, &slices.chain([immediates]).collect::<Vec<_>>())
+        kernel.launch(&mut *self.commands, groups, &slices.chain([immediates]).collect::<Vec<_>>())
+    }
+
+    /// Zeroes scratch memory that a launch uses next.
+    pub(crate) fn clear(&mut self, words: &Buffer<u32>) -> Result<()> {
+        let Tuning { items, units, .. } = self.tuning;
+        let kernel = self.kernel(Source::new(wgsl!("clear")).constants([("ITEMS", items)]))?;
+        let groups = [words.len().div_ceil(items).min(8 * units), 1, 1];
+        self.launch(&kernel, groups, Header::default(), &[0], &[("output", words.bytes())])
+            .map(drop)
     }
 
     /// The one command of a call whose output is empty, which is there for its outcome.

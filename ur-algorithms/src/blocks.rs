@@ -4,20 +4,18 @@ use ur_core::Slice;
 
 use crate::source::{Source, wgsl};
 
-/// The elements in a block. An odd number keeps their accesses apart, where a CPU would have to take vectors to
-/// pieces again.
-pub(crate) const BLOCK_LEN: usize = 7;
-
 /// How many elements of one size share a bounds check.
 #[derive(Clone, Copy)]
 pub(crate) struct Blocks {
     element_bytes: usize,
-    len: usize,
+    pub(crate) len: usize,
 }
 
 impl Blocks {
-    pub(crate) fn new(element_bytes: usize) -> Self {
-        Self { element_bytes, len: if element_bytes <= 16 { BLOCK_LEN } else { 1 } }
+    /// Blocks of `len` elements, unless those are large. An odd number keeps their accesses apart, where a CPU would
+    /// have to take vectors to pieces again. The less is done with an element, the longer a block should be.
+    pub(crate) fn new(element_bytes: usize, len: usize) -> Self {
+        Self { element_bytes, len: if element_bytes <= 16 { len } else { 1 } }
     }
 
     pub(crate) fn define(self, source: Source) -> Source {

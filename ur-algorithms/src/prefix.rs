@@ -5,6 +5,7 @@ use ur_core::{Commands, Result, Slice};
 
 use crate::algorithms::{Call, Header};
 use crate::blocks::Blocks;
+use crate::number::Sealed;
 use crate::source::{File, Source, wgsl};
 use crate::tuning::{Parts, Tuning, Walk};
 
@@ -50,7 +51,7 @@ impl Prefix {
         Self {
             tile: (!tuning.is_serial).then_some(Walk { items, rows, chunk }),
             packs,
-            blocks: Blocks::new(element_bytes),
+            blocks: Blocks::new(element_bytes, if may_pack { 15 } else { 31 }),
             sum_bytes,
         }
     }
@@ -61,11 +62,13 @@ impl Prefix {
             return self.blocks.define(Source::new(wgsl!("serial")).file(serial));
         };
         let pause = if tuning.is_gpu { PAUSE } else { 0 };
+        let word = if tuning.has_wide_atomics { u64::TYPE } else { u32::TYPE };
         let source = Source::new(tiled).file(wgsl!("chunks")).file(wgsl!("look_back"));
         source
             .scanning(tuning)
             .constants(tile.constants())
-            .constants([("PAUSE", pause)])
+            .alias("StateWord", word)
+            .constants([("PAUSE", pause), ("PART_BITS", 4 * word.bytes)])
             .flag("PACKS", self.packs)
     }
 
@@ -80,20 +83,20 @@ impl Prefix {
         let kernel = call.kernel(source)?;
         let parts = match header.len {
             len @ ..=LONGEST_SINGLE_PART => Parts::new(len, 1, 1),
-            len => call.tuning.serial_parts(len),
+            len => call.tuning.serial_parts(len, self.blocks),
         };
         let groups = match self.tile {
             Some(tile) => header.len.div_ceil(tile.step()).max(1),
             None => parts.count,
         };
         let spans = groups.div_ceil(call.tuning.lanes);
-        // SAFETY: the fill or the first launch writes what is kept of each group but the last, which nobody reads.
+        // SAFETY: `clear` or the first launch writes what is kept of each group but the last, which nobody reads.
         let states = unsafe { call.scratch::<u32>((groups + spans) * self.sum_bytes / 2) }?;
         let bindings =
             [bindings, &[("states", states.bytes()), self.blocks.binding(bindings[0].1)]].concat();
         if self.tile.is_some() {
             if groups > 1 {
-                call.commands.fill(&states, 0)?;
+                call.clear(&states)?;
             }
             return call.launch(&kernel, [groups, 1, 1], header, &[0], &bindings);
         }

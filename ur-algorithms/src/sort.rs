@@ -138,15 +138,17 @@ impl Sort {
     }
 
     /// The source of a GPU's pass, and the keys in its tile.
-    fn tiled(&self, tuning: &Tuning) -> (Source, usize) {
+    fn tiled(&self, tuning: &Tuning, len: usize) -> (Source, usize) {
         let (rank, items) = match tuning.lanes {
             1 => (wgsl!("rank_by_atomics"), tuning.items.min(128)),
             _ => (wgsl!("rank_by_ballots"), tuning.scanning_items()),
         };
         // Beside the keys, workgroup memory has up to eight sets of counters, the displacements and a scan's totals.
         let room = tuning.local_bytes.saturating_sub(11 * 4 * RADIX);
-        // Large tiles look back less often. With values they are slower on NVIDIA's Vulkan.
-        let is_large = tuning.is_gpu && (tuning.runs_ptx || self.value_words == 0);
+        // Large tiles look back less often, which pays once the small ones do not all run at once. With values they
+        // are slower on NVIDIA's Vulkan.
+        let is_long = len > 2 * tuning.units * items * 16;
+        let is_large = tuning.is_gpu && is_long && (tuning.runs_ptx || self.value_words == 0);
         let wanted = match (tuning.lanes, self.key_words) {
             (1, _) => 8,
             (_, 1) if is_large => 28,
@@ -172,24 +174,24 @@ impl<C: Commands> Call<'_, C> {
             return self.nothing(keys);
         }
         let (tuning, places) = (self.tuning, sort.places());
-        let blocks = Blocks::new(4 * sort.key_words);
+        let blocks = Blocks::new(4 * sort.key_words, 7);
         let (source, Parts { count: groups, len: part_len }) = if tuning.is_serial {
             let source = sort.with_pairs(Source::new(wgsl!("serial_sort")));
-            (blocks.define(source), tuning.serial_parts(header.len))
+            (blocks.define(source), tuning.serial_parts(header.len, blocks))
         } else {
-            let (source, tile) = sort.tiled(&tuning);
+            let (source, tile) = sort.tiled(&tuning, header.len);
             (source, Parts::new(header.len, tile, usize::MAX))
         };
         let kernel = self.kernel(source)?;
         // SAFETY: each pass writes all the keys and values that the next reads. A launch that counts writes a CPU's
-        // states. The fill below writes those of a GPU's first pass, and each pass those of the next.
+        // states. `clear` writes those of a GPU's first pass, and each pass those of the next.
         let (spare_keys, spare_values, states) = unsafe {
             let spare = |slice: Slice<'_, u8>| self.scratch::<u8>(slice.len());
             let states = || self.scratch::<u32>((places + groups) * RADIX);
             (spare(keys)?, spare(values)?, [states()?, states()?])
         };
         if !tuning.is_serial {
-            self.commands.fill(&states[0], 0)?;
+            self.clear(&states[0])?;
             self.count_digits(sort, header, keys, states[0].bytes())?;
         }
         // The first launch that writes the caller's memory follows one that has read it. So every later launch is

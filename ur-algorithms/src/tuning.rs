@@ -3,7 +3,7 @@
 
 use ur_core::{DeviceInfo, DeviceKind, Features, MatrixScalar, MatrixShape};
 
-use crate::blocks::BLOCK_LEN;
+use crate::blocks::Blocks;
 
 /// The bytes of a GPU's widest access.
 const CHUNK_BYTES: usize = 16;
@@ -20,6 +20,8 @@ pub(crate) struct Tuning {
     pub(crate) runs_ptx: bool,
     /// Whether one thread runs a whole workgroup, so that long loops suit it better than cooperation.
     pub(crate) is_serial: bool,
+    /// Whether atomics can have 64 bits.
+    pub(crate) has_wide_atomics: bool,
     /// The items in a subgroup, or 1 unless all kernels get the same number.
     pub(crate) lanes: usize,
     /// The items in a large workgroup, which are a power of two.
@@ -87,6 +89,7 @@ impl Tuning {
             is_gpu: !is_cpu,
             runs_ptx: architecture.compute_capability.is_some(),
             is_serial,
+            has_wide_atomics: features.contains(Features::INT64 | Features::INT64_ATOMICS),
             lanes: lanes.unwrap_or(1),
             items,
             most_items: limits.group_items as usize,
@@ -127,8 +130,8 @@ impl Tuning {
     }
 
     /// Parts for the threads of a CPU, with enough for each to even out their times.
-    pub(crate) fn serial_parts(&self, len: usize) -> Parts {
-        Parts::new(len, LEAST_SERIAL_PART.next_multiple_of(BLOCK_LEN), 4 * self.units)
+    pub(crate) fn serial_parts(&self, len: usize, blocks: Blocks) -> Parts {
+        Parts::new(len, LEAST_SERIAL_PART.next_multiple_of(blocks.len), 4 * self.units)
     }
 
     /// The items of a workgroup that scans: eight subgroups, or as many items as can each add all their totals.

@@ -182,7 +182,12 @@ impl<'a> Plan<'a> {
         } else {
             let is_wide = a.chunk > 1 && b.chunk > 1;
             // With few workgroups on a compute unit, the time is that of its loads, one after the other.
-            let is_long = k > 256 && c.batches * c.shape[0] * c.shape[1] <= (tuning.units << 13);
+            let results = c.batches * c.shape[0] * c.shape[1];
+            // A long product with about one small tile for each unit is split, into three tiles for each.
+            let is_sparse = !tuning.is_serial
+                && k >= 8 * LEAST_SPLIT
+                && (tuning.units << 11..tuning.units << 12).contains(&(results - 1));
+            let is_long = k > 256 && results <= (tuning.units << 13) && !is_sparse;
             let [large, small] = Tile::large_and_small(tuning, cells, is_wide, is_long);
             let is_filled = (0..2).all(|axis| c.shape[axis] > small.size[axis]);
             let tile = if is_filled && groups(&large) >= 2 * tuning.units { large } else { small };
@@ -190,11 +195,11 @@ impl<'a> Plan<'a> {
             for (operand, size) in [&mut a, &mut b].into_iter().zip(tile.size) {
                 operand.chunk = operand.chunk.min(size * tile.depth / tile.items(tuning));
             }
-            let is_idle = 2 * groups(&tile) <= tuning.units;
-            (
-                tile,
-                if is_idle { (2 * tuning.units / groups(&tile)).min(k / LEAST_SPLIT) } else { 1 },
-            )
+            let wanted = match 2 * groups(&tile) <= tuning.units {
+                true => 2 * tuning.units,
+                false => usize::from(is_sparse) * 3 * tuning.units,
+            };
+            (tile, (wanted / groups(&tile)).min(k / LEAST_SPLIT))
         };
         let splits = Parts::new(k, tile.depth.max(SPLIT_STEP), splits);
         let steps = [c.steps[0], c.steps[1], c.batch_pitch];
@@ -329,6 +334,9 @@ impl Tile {
                 };
                 // Narrow loads take a register for each cell, and `i8` a second one for each sum.
                 match (is_wide && has_room, has_bytes) {
+                    (false, false) if 8 * tuning.lanes <= tuning.items => {
+                        [tile(8, 8, 2), tile(4, 8, 2)]
+                    }
                     (false, _) => [tile(8, 8, 2), tile(4, 4, 2)],
                     (true, true) => [tile(8, 8, 4), tile(4, 4, 4)],
                     (true, false) => [tile(8, 4, 2), tile(4, 4, if is_long { 8 } else { 4 })],

@@ -14,6 +14,8 @@ var<immediate> arguments: Arguments;
 
 // An index at which a load gives zero and a store does nothing.
 const NOWHERE = 0xffffffffu;
+// No sequence is longer. The `min` of an index and this tells the compiler that adding a tile's length does not wrap.
+const LAST_START = 0xffff8000u;
 
 fn sequence_len() -> u32 {
     if arguments.is_counted != 0 { return min(arguments.len, device_count); }

@@ -15,7 +15,7 @@ fn part_of(group: u32) -> Part {
 }
 
 // The index of an element of a block. The `min` changes no valid one, and tells the compiler that nothing wraps.
-fn index_in_block(block: u32, i: u32) -> u32 { return min(block, 0xffff8000u / BLOCK) * BLOCK + i; }
+fn index_in_block(block: u32, i: u32) -> u32 { return min(block, LAST_START / BLOCK) * BLOCK + i; }
 
 // Loops test this, so that the compiler drops the checks of the block's loads.
 fn has_block(part: Part, block: u32) -> bool { return (block < part.blocks.y) & (block < arrayLength(&blocks)); }

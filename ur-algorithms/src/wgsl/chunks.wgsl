@@ -9,7 +9,7 @@ alias Share = array<Element, ROWS * CHUNK>;
 // The index of element `i` of the share that starts at this chunk. The `min` changes only indices beyond the
 // longest sequence, and tells the compiler that the sum does not wrap.
 fn index_in_share(chunk: u32, i: u32) -> u32 {
-    return min(chunk, 0xffff8000u / CHUNK) * CHUNK + (i / CHUNK * STRIDE * CHUNK + i % CHUNK);
+    return min(chunk, LAST_START / CHUNK) * CHUNK + (i / CHUNK * STRIDE * CHUNK + i % CHUNK);
 }
 
 fn is_inside(chunk: u32, len: u32) -> bool { return (CHUNK > 1) & (index_in_share(chunk, ROWS * CHUNK - 1) < len); }

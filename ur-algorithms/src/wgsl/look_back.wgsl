@@ -5,17 +5,17 @@
 // - No tile depends on another's progress. After a short wait it computes the missing total itself.
 // - Spans are added from left to right, starting at a prefix that was made the same way. So the bits of a
 //   float do not depend on which prefix a tile happens to find.
-// - WGSL's atomics order nothing else. So each word of a state has a flag beside 16 bits of the value, and a
-//   state counts only if all its flags are set.
+// - WGSL's atomics order nothing else. So each `StateWord` has a flag above PART_BITS of the value, which are half its
+//   bits, and a state counts only if all its flags are set.
 
-const IS_SET = 0x10000u;
+const PARTS = SUM_WORDS * 32 / PART_BITS;
 // The spans that are read at once.
-const WINDOW = min(ITEMS / LANES, 16);
+const WINDOW = min(min(ITEMS, 128) / LANES, 16);
 // The rounds that a tile waits for others, in all.
 const PATIENCE = 32u;
 
 // The tiles' totals, and from the end backwards the spans' prefixes.
-@group(1) @binding(1) var<storage, read_write> states: array<array<atomic<u32>, 2 * SUM_WORDS>>;
+@group(1) @binding(1) var<storage, read_write> states: array<array<atomic<StateWord>, PARTS>>;
 
 struct State { is_set: bool, sum: Sum }
 // `missing` is a tile whose total is not there yet, or NOWHERE.
@@ -31,18 +31,19 @@ fn prefix_index(span: u32) -> u32 { return arrayLength(&states) - 1 - span; }
 
 fn publish(index: u32, sum: Sum) {
     let words = sum_to_words(sum);
-    for (var i = 0u; i < 2 * SUM_WORDS; i++) {
-        atomicStore(&states[index][i], IS_SET | ((words[i / 2] >> (i % 2 * 16)) & 0xffff));
+    for (var i = 0u; i < PARTS; i++) {
+        let part = extractBits(words[i * PART_BITS / 32], i * PART_BITS % 32, PART_BITS);
+        atomicStore(&states[index][i], (StateWord(1) << PART_BITS) | StateWord(part));
     }
 }
 
 fn read_state(index: u32) -> State {
     var words = vec2u();
-    var flags = IS_SET;
-    for (var i = 0u; i < 2 * SUM_WORDS; i++) {
+    var flags = 1u;
+    for (var i = 0u; i < PARTS; i++) {
         let word = atomicLoad(&states[index][i]);
-        flags &= word;
-        words[i / 2] |= (word & 0xffff) << (i % 2 * 16);
+        flags &= u32(word >> PART_BITS);
+        words[i * PART_BITS / 32] |= extractBits(u32(word), 0, PART_BITS) << (i * PART_BITS % 32);
     }
     return State(flags != 0, sum_from_words(words));
 }

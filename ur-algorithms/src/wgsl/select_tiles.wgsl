@@ -6,33 +6,56 @@ struct Own { unused: u32 }
 const STRIDE = LANES;
 const SUMS = ROWS;
 const TILE = ITEMS * ROWS * CHUNK;
+const PACKED = select(1, TILE, PACKS);
+const AT_ONCE = 4u;
 const_assert ROWS * CHUNK <= 32;
 
 @group(0) @binding(1) var<storage, read_write> output: array<Element>;
 @group(0) @binding(2) var<storage, read_write> kept_count: u32;
-var<workgroup> packed_tile: array<Element, select(1, TILE, PACKS)>;
+var<workgroup> packed_tile: array<Element, PACKED>;
 
 fn term(x: Element, at: u32) -> u32 { return u32(is_kept(x, at)); }
 
-fn test_share(share: Share, chunk: u32, len: u32) -> u32 {
+fn test_share(share: Share, chunk: u32) -> u32 {
     var mask = 0u;
-    for (var i = 0u; i < ROWS * CHUNK; i++) {
-        let at = index_in_share(chunk, i);
-        mask |= select(0, 1u << i, is_kept(share[i], at) & (at < len));
+    for (var i = 0u; i < ROWS * CHUNK; i++) { mask |= select(0, 1u << i, is_kept(share[i], index_in_share(chunk, i))); }
+    return mask;
+}
+
+// A bit for each element of the share that passes the test.
+fn passing_mask(share: Share, chunk: u32) -> u32 {
+    if is_inside(chunk, flags_len()) { return test_share(share, chunk); }
+    return test_share(share, chunk);
+}
+
+// A bit for each element of the share that is in the sequence.
+fn present_mask(chunk: u32, len: u32) -> u32 {
+    var mask = 0u;
+    for (var row = 0u; row < ROWS; row++) {
+        let present = min(len - min(index_in_share(chunk, row * CHUNK), len), CHUNK);
+        mask |= ((1u << present) - 1) << (row * CHUNK);
     }
     return mask;
 }
 
-// A bit for each element of the share that is kept.
-fn kept_mask(share: Share, chunk: u32, len: u32) -> u32 {
-    if is_inside(chunk, flags_len()) { return test_share(share, chunk, len); }
-    return test_share(share, chunk, len);
-}
-
-fn chunk_counts(mask: u32) -> array<u32, ROWS> {
-    var counts: array<u32, ROWS>;
-    for (var row = 0u; row < ROWS; row++) { counts[row] = countOneBits(extractBits(mask, row * CHUNK, CHUNK)); }
-    return counts;
+// Finds where each of the item's chunks goes within the tile, and returns the tile's count. The counts of several rows
+// share a word, and so one scan.
+fn place_chunks(positions: ptr<function, array<u32, ROWS>>, mask: u32, item: u32) -> u32 {
+    const BITS = select(16u, 8u, LANES * CHUNK < 256);
+    var running = 0u;
+    for (var first = 0u; first < ROWS; first += 32 / BITS) {
+        var counts = 0u;
+        for (var i = 0u; i < 32 / BITS; i++) { counts += countOneBits(extractBits(mask, (first + i) * CHUNK, CHUNK)) << (i * BITS); }
+        let inclusive = scan_lanes(counts, item % LANES);
+        let totals = from_last_lane(inclusive);
+        for (var i = 0u; i < 32 / BITS; i++) {
+            positions[first + i] = running + extractBits(inclusive - counts, i * BITS, BITS);
+            running += extractBits(totals, i * BITS, BITS);
+        }
+    }
+    let subgroups = scan_subgroups(running, item);
+    for (var row = 0u; row < ROWS; row++) { positions[row] += subgroups.before; }
+    return subgroups.total;
 }
 
 @compute @workgroup_size(ITEMS)
@@ -45,9 +68,10 @@ fn select_tiles(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) gr
 
     let chunk = first_chunk(tile, item);
     let share = load_share(chunk);
-    let mask = kept_mask(share, chunk, len);
-    var positions = chunk_counts(mask);
-    let total = scan_tile(&positions, item);
+    var mask = passing_mask(share, chunk);
+    if is_last { mask &= present_mask(chunk, len); }
+    var positions: array<u32, ROWS>;
+    let total = place_chunks(&positions, mask, item);
     if PACKS {
         for (var i = 0u; i < ROWS * CHUNK; i++) {
             let bit = (mask >> i) & 1;
@@ -57,7 +81,14 @@ fn select_tiles(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) gr
     }
     let before = look_back(tile, is_last, total, item);
     if PACKS {
-        for (var at = item; at < total; at += ITEMS) { output[before + at] = packed_tile[at]; }
+        // Several loads come first, as some compilers make a branch of each store.
+        for (var first = item; first < total; first += AT_ONCE * ITEMS) {
+            var elements: array<Element, AT_ONCE>;
+            for (var i = 0u; i < AT_ONCE; i++) { elements[i] = packed_tile[min(first + i * ITEMS, PACKED - 1)]; }
+            for (var i = 0u; i < AT_ONCE; i++) {
+                output[select(NOWHERE, before + first + i * ITEMS, first + i * ITEMS < total)] = elements[i];
+            }
+        }
     } else {
         for (var row = 0u; row < ROWS; row++) {
             if ((mask >> row) & 1) != 0 { output[before + positions[row]] = share[row]; }

@@ -29,7 +29,7 @@ fn visit_blocks(before: u32, part: Part) -> u32 {
         }
         if count >= BATCH {
             for (var start = 0u; start < BATCH; start += BLOCK) {
-                let first = min(position + start, 0xffff8000u);
+                let first = min(position + start, LAST_START);
                 if first + (BLOCK - 1) < arrayLength(&output) {
                     for (var i = 0u; i < BLOCK; i++) { output[first + i] = waiting[min(start, BATCH - BLOCK) + i]; }
                 }

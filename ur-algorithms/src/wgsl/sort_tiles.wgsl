@@ -13,7 +13,7 @@ const FIRST_PREFIX = TILE + 2;
 // The times that an item finds a state empty before it stops waiting.
 const PATIENCE = 64u;
 // The states of a digit that an item reads at once.
-const AT_ONCE = 2u;
+const AT_ONCE = select(4u, 2u, HAS_VALUES);
 
 // A digit's count in the tile, and in all tiles.
 alias Sum = vec2u;
@@ -35,7 +35,7 @@ var<workgroup> displacements: array<u32, RADIX>;
 var<workgroup> stalled: atomic<u32>;
 
 // The index of an item's key. The `min` changes no valid one, and tells the compiler that the sum does not wrap.
-fn index_of(start: u32, first: u32, row: u32) -> u32 { return min(start + first, 0xffff8000u) + row * TEAM; }
+fn index_of(start: u32, first: u32, row: u32) -> u32 { return min(start + first, LAST_START) + row * TEAM; }
 
 // The index in the output of the key with this digit and this index in `ordered`.
 fn destination(digit: u32, at: u32, present: u32) -> u32 { return select(NOWHERE, displacements[digit] + at, at < present); }
@@ -56,6 +56,17 @@ fn count_for(tile: u32, item: u32) {
     }
 }
 
+// A digit's states in the tiles before this one, from the nearest on. The totals stand in for tiles before the first.
+fn states_before(tile: u32, digit: u32) -> array<u32, AT_ONCE> {
+    var found: array<u32, AT_ONCE>;
+    let farthest = min(state_index(tile - AT_ONCE, digit), LAST_START);
+    // This always holds. It takes the place of a check for each load, which some compilers make wait for the one before.
+    if farthest + (AT_ONCE - 1) * RADIX < arrayLength(&states) {
+        for (var j = 0u; j < AT_ONCE; j++) { found[j] = atomicLoad(&states[farthest + (AT_ONCE - 1 - j) * RADIX]); }
+    }
+    return found;
+}
+
 // For each of the item's digits, the keys in the tiles before this one.
 fn look_back(tile: u32, counts: array<u32, SUMS>, item: u32) -> array<u32, SUMS> {
     var before: array<u32, SUMS>;
@@ -66,14 +77,13 @@ fn look_back(tile: u32, counts: array<u32, SUMS>, item: u32) -> array<u32, SUMS>
         for (var i = 0u; i < SUMS; i++) {
             let digit = first_position(item) + i * LANES;
             while tiles_left[i] > 0 {
-                var found: array<u32, AT_ONCE>;
-                for (var j = 0u; j < AT_ONCE; j++) { found[j] = atomicLoad(&states[state_index(tiles_left[i] - 1 - j, digit)]); }
-                var counts = true;
+                let found = states_before(tiles_left[i], digit);
+                var is_counted = true;
                 for (var j = 0u; j < AT_ONCE; j++) {
                     let is_prefix = found[j] >= FIRST_PREFIX;
-                    counts &= (found[j] != 0) & (tiles_left[i] > 0);
-                    before[i] += select(0, found[j] - select(1, FIRST_PREFIX, is_prefix), counts);
-                    tiles_left[i] -= select(0, select(1, tiles_left[i], is_prefix), counts);
+                    is_counted &= (found[j] != 0) & (tiles_left[i] > 0);
+                    before[i] += select(0, found[j] - select(1, FIRST_PREFIX, is_prefix), is_counted);
+                    tiles_left[i] -= select(0, select(1, tiles_left[i], is_prefix), is_counted);
                 }
                 waits += u32(found[0] == 0);
                 if found[0] == 0 && waits > PATIENCE { break; }

@@ -58,7 +58,7 @@ fn edge_lengths() -> impl Iterator<Item = usize> {
     tiles
         .into_iter()
         .flat_map(|tile| [tile - 1, tile, tile + 1])
-        .chain([0, 1, 2, 65_536, 65_537, 98_322, 140_003])
+        .chain([0, 1, 2, 15, 30, 31, 65_536, 65_537, 98_322, 98_325, 98_394, 140_003])
 }
 
 /// Elements whose bits are random.

@@ -14,6 +14,7 @@ pub(super) const ALL: &[Check] = checks![
     sort_keys_of_64_bits_with_large_values,
 ];
 
+const LARGEST_TILE: usize = 7168;
 const ORDERS: [Order; 2] = [Order::Ascending, Order::Descending];
 
 /// The indices of the keys in their sorted order.
@@ -77,6 +78,12 @@ fn sort_keys_of_32_bits_at_every_length(fixture: &Fixture) -> Checked {
     edge_lengths()
         .filter(|&len| len < 16_000 || len % 2 == 1)
         .try_for_each(|len| check_words(fixture, len))?;
+    // With one compute unit, a GPU takes its largest tiles for these.
+    let small = fixture.described(false, |device| device.compute_units = 1)?;
+    for len in 2 * LARGEST_TILE - 1..=2 * LARGEST_TILE + 1 {
+        check_words(&small, len)?;
+        check_pairs::<_, u32>(&small, &random(len, 1), Order::Ascending, u32::cmp)?;
+    }
     for order in ORDERS {
         check_keys(fixture, &random(9001, 1), order, i32::cmp)?;
         check_keys(fixture, &floats(9001), order, f32::total_cmp)?;

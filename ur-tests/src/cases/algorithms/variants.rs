@@ -2,7 +2,7 @@
 //! the tools of `generated` check those of NVIDIA's GPUs, whose subgroups no driver for CPUs has.
 
 use ur_algorithms::{Extreme, Matrix, Operator, Order, f16};
-use ur_core::{Architecture, Device, DeviceInfo, DeviceKind, Graph};
+use ur_core::{Architecture, Device, DeviceInfo, DeviceKind, Features, Graph};
 use ur_wgsl::Target;
 
 use super::{Fixture, all_checks, matmul};
@@ -26,6 +26,7 @@ fn a_gpu_with_no_subgroups_and_the_least_limits_passes_every_case() {
     let fixture = gpu(8, |device| {
         let limits = &mut device.limits;
         (limits.subgroup_size, limits.group_items, limits.local_bytes) = (None, 128, 16 << 10);
+        device.features -= Features::INT64_ATOMICS;
     });
     for (name, check) in all_checks().filter(|(name, _)| !name.starts_with("a_gpus_tiles")) {
         check(&fixture).unwrap_or_else(|stop| panic!("{name}: {stop:?}"));

@@ -19,8 +19,15 @@ alias Chunk = array<Stored, 8>;
 @group(0) @binding(6) var<storage> gain: array<Stored>;
 @group(0) @binding(7) var<storage> bias: array<Stored>;
 // For each position, its queries, keys and values.
-@group(0) @binding(8) var<storage, read_write> cache: array<array<array<Chunk, WIDTH / 8>, 3>>;
+@group(0) @binding(8) var<storage> cache: array<array<array<Chunk, WIDTH / 8>, 3>>;
 @group(0) @binding(9) var<storage> floats: array<f32>;
+// A linear layer's weights, with a row for each output, and its biases.
+@group(0) @binding(10) var<storage> layer: array<array<Chunk, WIDTH / 8>>;
+@group(0) @binding(11) var<storage> layer_bias: array<Stored>;
+// `input`, `gain` and `bias` as chunks.
+@group(0) @binding(12) var<storage> token: array<Chunk, WIDTH / 8>;
+@group(0) @binding(13) var<storage> gain_chunks: array<Chunk, WIDTH / 8>;
+@group(0) @binding(14) var<storage> bias_chunks: array<Chunk, WIDTH / 8>;
 var<immediate> rows: u32;
 
 // Converts a tensor of `rows` rows, and transposes it. A product with one row then reads its weights in order.
@@ -83,6 +90,49 @@ fn normalize_rows(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation
     }
 }
 
+// Whether the layer's result goes into the cache at `position`. Otherwise it passes through GELU.
+override IS_CACHED = false;
+var<workgroup> team_parts: array<array<f32, TEAM + 1>, 5 * ITEMS / TEAM>;
+
+// Normalises one token and applies a linear layer to it, which saves a launch. The mean and the
+// scale are the same for all inputs, so they are applied to the sums.
+@compute @workgroup_size(ITEMS)
+fn normalize_and_apply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) item: u32) {
+    const SHARE = (WIDTH / 8 + TEAM - 1) / TEAM;
+    let team = item / TEAM;
+    let row = group.x * (ITEMS / TEAM) + team;
+    var chunks: array<Chunk, SHARE>;
+    for (var i = 0u; i < SHARE; i++) { chunks[i] = layer[row][i * TEAM + item % TEAM]; }
+    // Of the numbers, their squares, and the weights' products with the scaled numbers, the gains and the biases.
+    var sums: array<f32, 5>;
+    for (var i = 0u; i < SHARE; i++) {
+        let at = i * TEAM + item % TEAM;
+        let numbers = token[at];
+        let gains = gain_chunks[at];
+        let biases = bias_chunks[at];
+        for (var j = 0u; j < 8; j++) {
+            let x = f32(numbers[j]);
+            let weight = f32(chunks[i][j]);
+            let gained = weight * f32(gains[j]);
+            sums = array(sums[0] + x, sums[1] + x * x, sums[2] + gained * x, sums[3] + gained, sums[4] + weight * f32(biases[j]));
+        }
+    }
+    for (var i = 0u; i < 5; i++) { team_parts[team * 5 + i][item % TEAM] = sums[i]; }
+    workgroupBarrier();
+    if item % TEAM < 5 {
+        var total = 0.0;
+        for (var i = 0u; i < TEAM; i++) { total += team_parts[team * 5 + item % TEAM][i]; }
+        team_parts[team * 5 + item % TEAM][TEAM] = total;
+    }
+    workgroupBarrier();
+    for (var i = 0u; i < 5; i++) { sums[i] = team_parts[team * 5 + i][TEAM]; }
+    let mean = sums[0] / f32(WIDTH);
+    let scale = inverseSqrt(max(sums[1] / f32(WIDTH) - mean * mean, 0) + EPSILON);
+    let value = (sums[2] - mean * sums[3]) * scale + sums[4] + f32(layer_bias[row]);
+    if item % TEAM != 0 { return; }
+    if IS_CACHED { output[position * 3 * WIDTH + row] = Stored(value); } else { output[row] = Stored(gelu(value)); }
+}
+
 // Turns a prompt's scores into weights, in place. A workgroup has one token's row for one head, and the tokens after
 // that one get no weight.
 @compute @workgroup_size(ITEMS)
@@ -115,54 +165,40 @@ const HEAD_CHUNKS = HEAD_WIDTH / 8;
 // The teams that share the positions, each with an item for every chunk of a value.
 const TEAMS = MANY / HEAD_CHUNKS;
 
-// One head's query, key and value for the new token.
-var<workgroup> newest: array<array<f32, HEAD_WIDTH>, 3>;
 var<workgroup> weights: array<f32, POSITIONS>;
 var<workgroup> team_sums: array<array<f32, HEAD_WIDTH>, TEAMS>;
 
-// Adds the token in `input` to the cache, and attends to it and to those before it. A workgroup has one head.
+// The attention of the newest token in the cache to itself and to those before it. A workgroup has one head.
 @compute @workgroup_size(MANY)
 fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) item: u32) {
     let head = group.x * HEAD_CHUNKS;
-    for (var at = item; at < 3 * HEAD_WIDTH; at += MANY) {
-        let i = at % HEAD_WIDTH;
-        let number = input[at / HEAD_WIDTH * WIDTH + head * 8 + i];
-        newest[at / HEAD_WIDTH][i] = f32(number);
-        cache[position][at / HEAD_WIDTH][head + i / 8][i % 8] = number;
-    }
-    workgroupBarrier();
-
-    let scale = inverseSqrt(f32(HEAD_WIDTH));
-    var own_score = 0.0;
-    for (var i = 0u; i < HEAD_WIDTH; i++) { own_score += scale * newest[0][i] * newest[1][i]; }
-    var greatest = own_score;
-    for (var key = item; key < position; key += MANY) {
+    let last = min(position, POSITIONS - 1);
+    var query: array<Chunk, HEAD_CHUNKS>;
+    for (var i = 0u; i < HEAD_CHUNKS; i++) { query[i] = cache[last][0][head + i]; }
+    var greatest = -3e38;
+    for (var key = item; key <= last; key += MANY) {
         var chunks: array<Chunk, HEAD_CHUNKS>;
         for (var i = 0u; i < HEAD_CHUNKS; i++) { chunks[i] = cache[key][1][head + i]; }
         var score = 0.0;
-        for (var i = 0u; i < HEAD_WIDTH; i++) { score += newest[0][i] * f32(chunks[i / 8][i % 8]); }
-        weights[key] = scale * score;
-        greatest = max(greatest, scale * score);
+        for (var i = 0u; i < HEAD_WIDTH; i++) { score += f32(query[i / 8][i % 8]) * f32(chunks[i / 8][i % 8]); }
+        weights[key] = score * inverseSqrt(f32(HEAD_WIDTH));
+        greatest = max(greatest, weights[key]);
     }
     greatest = sum_and_max(greatest, item, MANY).y;
     var total = 0.0;
-    for (var key = item; key < position; key += MANY) {
+    for (var key = item; key <= last; key += MANY) {
         weights[key] = exp(weights[key] - greatest);
         total += weights[key];
     }
-    let own_weight = exp(own_score - greatest);
-    total = own_weight + sum_and_max(total, item, MANY).x;
+    total = sum_and_max(total, item, MANY).x;
 
-    const AT_ONCE = 10u;
+    const AT_ONCE = 5u;
     let team = item / HEAD_CHUNKS;
     var sums: array<f32, 8>;
-    for (var first = team; first < position; first += AT_ONCE * TEAMS) {
+    for (var first = team; first <= last; first += AT_ONCE * TEAMS) {
         var chunks: array<Chunk, AT_ONCE>;
-        for (var step = 0u; step < AT_ONCE; step++) {
-            // Beyond the cache, a load gives zero.
-            let key = select(POSITIONS, first + step * TEAMS, first + step * TEAMS < position);
-            chunks[step] = cache[key][2][head + item % HEAD_CHUNKS];
-        }
+        // The tokens after the last have no weight.
+        for (var step = 0u; step < AT_ONCE; step++) { chunks[step] = cache[min(first + step * TEAMS, last)][2][head + item % HEAD_CHUNKS]; }
         for (var step = 0u; step < AT_ONCE; step++) {
             for (var i = 0u; i < 8; i++) { sums[i] += weights[first + step * TEAMS] * f32(chunks[step][i]); }
         }
@@ -170,7 +206,7 @@ fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) 
     for (var i = 0u; i < 8; i++) { team_sums[team][item % HEAD_CHUNKS * 8 + i] = sums[i]; }
     workgroupBarrier();
     for (var i = item; i < HEAD_WIDTH; i += MANY) {
-        var sum = own_weight * newest[2][i];
+        var sum = 0.0;
         for (var other = 0u; other < TEAMS; other++) { sum += team_sums[other][i]; }
         output[head * 8 + i] = Stored(sum / total);
     }

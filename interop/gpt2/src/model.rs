@@ -13,6 +13,9 @@ use unified_runtime::{Buffer, Commands, Graph, GraphTemplate, Queue, Result};
 const GELU: &str =
     "0.5 * value * (1 + tanh(0.7978845608 * (value + 0.044715 * value * value * value)))";
 
+/// The items that share an output of `normalize_and_apply`.
+const TEAM: usize = 32;
+
 /// The type of weights and activations. Sums are always `f32`.
 pub trait Stored: Factor<Sum = f32> + Number<Wide = f32> + Send + Sync {}
 
@@ -53,6 +56,9 @@ pub struct Model<T> {
     algorithms: Algorithms,
     embed: Kernel,
     normalize: Kernel,
+    /// `normalize_and_apply`, into the cache and through GELU.
+    cached_layer: Kernel,
+    gelu_layer: Kernel,
     softmax: Kernel,
     attend: Kernel,
     words: Buffer<T>,
@@ -89,7 +95,8 @@ impl<T: Stored> Model<T> {
             (queue.context(), type_name::<T>().rsplit(':').next().unwrap_or_default());
         let constants = format!(
             "{} alias Stored = {stored}; const WIDTH = {width}u; const HEADS = {heads}u;
-            const POSITIONS = {positions}u; const EPSILON = {:e};",
+            const POSITIONS = {positions}u; const TEAM = {TEAM}u; const EPSILON = {:e};
+            fn gelu(value: f32) -> f32 {{ return {GELU}; }}",
             if stored == "f16" { "enable f16;" } else { "" },
             config.layer_norm_epsilon,
         );
@@ -142,6 +149,10 @@ impl<T: Stored> Model<T> {
             algorithms: Algorithms::new(context)?,
             embed: module.kernel(context, "embed")?,
             normalize: module.kernel(context, "normalize_rows")?,
+            cached_layer: module
+                .compile("normalize_and_apply", &[("IS_CACHED", 1.0)])?
+                .build(context)?,
+            gelu_layer: module.kernel(context, "normalize_and_apply")?,
             softmax: module.kernel(context, "softmax")?,
             attend: module.kernel(context, "attend")?,
             words: tensor("wte.weight", &[vocab_size, width], 1)?,
@@ -192,19 +203,33 @@ impl<T: Stored> Model<T> {
 
         let plain = MatmulOptions::new();
         for block in &self.blocks {
-            self.normalize(&mut to, stream, count, &block.before_attention)?;
             if count == 1 {
-                self.linear(&mut to, narrow, 1, &block.attention_in, wide, plain)?;
-                let named = [("cache", &block.cache), ("input", wide), ("output", narrow)];
-                let [cache, input, output] = named.map(|(name, buffer)| Bind::name(name, buffer));
-                self.attend.launch(&mut to, [heads], &[position, cache, input, output])?;
+                self.normalize_and_apply(
+                    &mut to,
+                    &self.cached_layer,
+                    [&block.before_attention, &block.attention_in],
+                    &block.cache,
+                )?;
+                let binds =
+                    [position, Bind::name("cache", &block.cache), Bind::name("output", narrow)];
+                self.attend.launch(&mut to, [heads], &binds)?;
             } else {
+                self.normalize(&mut to, stream, count, &block.before_attention)?;
                 self.linear(&mut to, narrow, count, &block.attention_in, &block.cache, plain)?;
                 self.attend_in_prompt(&mut to, &block.cache, count)?;
             }
             self.linear(&mut to, narrow, count, &block.attention_out, stream, plain.beta(1.0))?;
-            self.normalize(&mut to, stream, count, &block.before_mlp)?;
-            self.linear(&mut to, narrow, count, &block.mlp_in, wide, plain.epilogue(GELU))?;
+            if count == 1 {
+                self.normalize_and_apply(
+                    &mut to,
+                    &self.gelu_layer,
+                    [&block.before_mlp, &block.mlp_in],
+                    wide,
+                )?;
+            } else {
+                self.normalize(&mut to, stream, count, &block.before_mlp)?;
+                self.linear(&mut to, narrow, count, &block.mlp_in, wide, plain.epilogue(GELU))?;
+            }
             self.linear(&mut to, wide, count, &block.mlp_out, stream, plain.beta(1.0))?;
         }
 
@@ -261,6 +286,27 @@ impl<T: Stored> Model<T> {
         self.normalize
             .launch(to, [rows], &named.map(|(name, buffer)| Bind::name(name, buffer)))
             .map(drop)
+    }
+
+    /// Normalises the first row of `stream`, and applies a linear layer to it.
+    fn normalize_and_apply(
+        &self,
+        to: impl Commands,
+        kernel: &Kernel,
+        [norm, layer]: [&Weights<T>; 2],
+        output: &Buffer<T>,
+    ) -> Result<()> {
+        let named = [
+            ("token", &self.stream),
+            ("gain_chunks", &norm.weight),
+            ("bias_chunks", &norm.bias),
+            ("layer", &layer.weight),
+            ("layer_bias", &layer.bias),
+            ("output", output),
+        ];
+        let mut binds = Vec::from(named.map(|(name, buffer)| Bind::name(name, buffer)));
+        binds.push(Bind::name("position", &self.position));
+        kernel.launch(to, kernel.groups([TEAM * layer.bias.len()]), &binds).map(drop)
     }
 
     fn linear<'a>(

@@ -32,7 +32,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let instance =
         wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
     let adapter = pollster::block_on(instance.request_adapter(&Default::default()))?;
-    let (gpu, gpu_queue) = pollster::block_on(adapter.request_device(&Default::default()))?;
+    // On Direct3D this feature shows that the compiler is DXC, which an adopted device needs for kernels.
+    let required_features = adapter.features() & wgpu::Features::SHADER_INT64;
+    let wanted = wgpu::DeviceDescriptor { required_features, ..Default::default() };
+    let (gpu, gpu_queue) = pollster::block_on(adapter.request_device(&wanted))?;
 
     let device = ur_wgpu::adopt_device(&gpu, &gpu_queue)?;
     let context = Context::new([&device])?;

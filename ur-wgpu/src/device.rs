@@ -110,6 +110,14 @@ unsafe impl adapter::Device for Device {
         let adapter::Code::Wgsl(text) = source.code() else {
             return Err(adapter::lacks("form of code but WGSL"));
         };
+        let Offer { adapter, features, .. } = &self.offer;
+        if matches!(self.origin, Origin::Adopted(..))
+            && driver::may_have_fxc(adapter.backend, *features)
+        {
+            let message = "the adopted Direct3D device may have the compiler FXC, whose optimiser gives wrong results. \
+                Use DXC and request SHADER_INT64, SHADER_F16 or SUBGROUP, or draw with the device of `export_device`";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         Ok(Arc::new(Program::parse(self.context()?, text)?))
     }
 

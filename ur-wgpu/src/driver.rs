@@ -1,7 +1,7 @@
 //! Finds wgpu's adapters, each GPU once, and opens their devices.
 
 use ur_core::{Error, ErrorKind, Result};
-use wgpu::{Adapter, Backend, Backends, DeviceType, Features};
+use wgpu::{Adapter, Backend, Backends, DeviceType, Features, InstanceFlags};
 
 use crate::{error, opengl};
 
@@ -17,11 +17,33 @@ const WANTED: Features = Features::IMMEDIATES
     .union(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS)
     .union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
-fn enumerate(backends: Backends) -> Result<Vec<Adapter>> {
+/// Whether a device with these features may be built for by FXC, Direct3D's older compiler. wgpu does not tell its
+/// compiler, but only the newer one has any of three features.
+pub(crate) fn may_have_fxc(backend: Backend, features: Features) -> bool {
+    let of_dxc = Features::SHADER_INT64 | Features::SHADER_F16 | Features::SUBGROUP;
+    backend == Backend::Dx12 && !features.intersects(of_dxc)
+}
+
+/// The adapters of Metal, Vulkan and Direct3D.
+///
+/// Quirk `wrong optimiser`: FXC's gives wrong results, and takes minutes over a large kernel. The flag for debugging
+/// turns it off. Shown by `wgsl/random_programs_from_seed_0`.
+fn primary_adapters() -> Result<Vec<Adapter>> {
+    let has_fxc = |adapter: &Adapter| may_have_fxc(adapter.get_info().backend, adapter.features());
+    let mut adapters = enumerate(Backends::PRIMARY, InstanceFlags::empty())?;
+    if adapters.extract_if(.., |adapter| has_fxc(adapter)).count() > 0 {
+        adapters
+            .extend(enumerate(Backends::DX12, InstanceFlags::DEBUG)?.into_iter().filter(has_fxc));
+    }
+    Ok(adapters)
+}
+
+fn enumerate(backends: Backends, flags: InstanceFlags) -> Result<Vec<Adapter>> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     // By default a debug build would load the drivers' validation layers.
-    descriptor.flags = wgpu::InstanceFlags::empty();
+    descriptor.flags = InstanceFlags::empty();
     let mut descriptor = descriptor.with_env();
+    descriptor.flags |= flags;
     descriptor.backends &= backends & wgpu::Instance::enabled_backend_features();
     if descriptor.backends.is_empty() {
         return Ok(Vec::new());
@@ -40,7 +62,7 @@ fn is_gpu(adapter: &Adapter) -> bool {
 
 pub(crate) fn adapters() -> Result<Vec<Adapter>> {
     let mut found = Vec::<Adapter>::new();
-    for adapter in enumerate(Backends::PRIMARY)? {
+    for adapter in primary_adapters()? {
         let own = adapter.get_info();
         let is_same_gpu = |other: wgpu::AdapterInfo| {
             other.backend != own.backend && (other.vendor, other.device) == (own.vendor, own.device)
@@ -52,7 +74,11 @@ pub(crate) fn adapters() -> Result<Vec<Adapter>> {
     // OpenGL does not say which GPU it drives, so it counts only where there is no other.
     if !found.iter().any(is_gpu) {
         let takes_cpu = found.is_empty();
-        found.extend(enumerate(Backends::GL)?.into_iter().filter(|own| takes_cpu || is_gpu(own)));
+        found.extend(
+            enumerate(Backends::GL, InstanceFlags::empty())?
+                .into_iter()
+                .filter(|own| takes_cpu || is_gpu(own)),
+        );
     }
     if found.is_empty() {
         let message = "wgpu found no driver for Metal, Direct3D 12, Vulkan or OpenGL";
@@ -79,4 +105,16 @@ pub(crate) fn open(adapter: &Adapter) -> Result<(wgpu::Device, wgpu::Queue)> {
         error::catch("request_device", || pollster::block_on(adapter.request_device(&descriptor)))?;
     let failure = |error| Error::new(ErrorKind::Driver, format!("request_device: {error}"));
     opened.map_err(failure)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_direct3d_with_no_feature_of_dxc_may_have_fxc() {
+        assert!(may_have_fxc(Backend::Dx12, Features::IMMEDIATES | Features::SHADER_F64));
+        assert!(!may_have_fxc(Backend::Dx12, Features::IMMEDIATES | Features::SUBGROUP));
+        assert!(!may_have_fxc(Backend::Vulkan, Features::empty()));
+    }
 }

@@ -55,15 +55,11 @@ impl Program {
         })?;
         let interface = reflect::bind_parameters(&mut module, context.immediate_bytes)?;
         let adapter = context.device.adapter_info();
-        match adapter.backend {
-            wgpu::Backend::Vulkan => {
-                if quirks::is_nvidia(&adapter) {
-                    quirks::check_nvidia_private_memory(interface.private_bytes)?;
-                }
-                quirks::mend_subgroup_barriers(&mut module, quirks::is_llvmpipe(&adapter));
+        if adapter.backend == wgpu::Backend::Vulkan {
+            if quirks::is_nvidia(&adapter) {
+                quirks::check_nvidia_private_memory(interface.private_bytes)?;
             }
-            wgpu::Backend::Dx12 => quirks::load_whole_vectors(&mut module),
-            _ => {}
+            quirks::mend_subgroup_barriers(&mut module, quirks::is_llvmpipe(&adapter));
         }
         let most = context.device.limits().max_storage_buffers_per_shader_stage;
         if interface.buffers.len() > most as usize {

@@ -68,8 +68,12 @@ impl Queue {
         self.last.fetch_max(serial, Relaxed);
         if is_first {
             submitter.call(stream, |stream| {
+                // A later batch has asked for a run of its own, and its thread may be about to submit it.
+                let batch = stream.pending_batch();
                 thread::sleep(GATHERING);
-                stream.submit();
+                if batch.is_some() && stream.pending_batch() == batch {
+                    stream.submit();
+                }
             });
         }
         Ok(())

@@ -1,8 +1,6 @@
 //! Changes to a shader that make up for faults of wgpu's compiler and of drivers.
 
-use std::collections::HashSet;
-
-use naga::{AddressSpace, Barrier, Expression, Function, Module, Statement, TypeInner};
+use naga::{Barrier, Function, Module, Statement, TypeInner};
 use ur_core::{Error, ErrorKind, Result};
 
 const NVIDIA_VENDOR_ID: u32 = 0x10de;
@@ -55,42 +53,6 @@ pub(crate) fn mend_subgroup_barriers(module: &mut Module, is_lavapipe: bool) {
                 };
             }
         });
-    }
-}
-
-/// Makes each load of `vectors[i][j]`, from an array in workgroup memory, load the vector and then index that.
-///
-/// Quirk `vector components`: FXC takes `j` for a constant if it can tell only its lowest bit. Shown by
-/// `wgsl/each_index_of_a_nested_load_is_checked`.
-pub(crate) fn load_whole_vectors(module: &mut Module) {
-    let is_vector = |ty| matches!(module.types[ty].inner, TypeInner::Vector { .. });
-    let has_vectors = |(_, global): &(_, &naga::GlobalVariable)| {
-        global.space == AddressSpace::WorkGroup
-            && matches!(module.types[global.ty].inner, TypeInner::Array { base, .. } if is_vector(base))
-    };
-    let arrays = module.global_variables.iter().filter(has_vectors);
-    let arrays: Vec<_> = arrays.map(|(array, _)| Expression::GlobalVariable(array)).collect();
-    for function in functions(module) {
-        // A compound assignment loads and stores through one pointer.
-        let mut stored = HashSet::new();
-        for_each_statement(function, |statement| {
-            if let Statement::Store { pointer, .. } = statement {
-                stored.insert(*pointer);
-            }
-        });
-        let all = &mut function.expressions;
-        for load in all.iter().map(|(handle, _)| handle).collect::<Vec<_>>() {
-            if let Expression::Load { pointer } = all[load]
-                && let Expression::Access { base: vector, index } = all[pointer]
-                && let Expression::Access { base, .. } | Expression::AccessIndex { base, .. } =
-                    all[vector]
-                && arrays.contains(&all[base])
-                && !stored.contains(&pointer)
-            {
-                all[pointer] = Expression::Load { pointer: vector };
-                all[load] = Expression::Access { base: pointer, index };
-            }
-        }
     }
 }
 

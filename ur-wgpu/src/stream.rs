@@ -99,8 +99,10 @@ impl Stream {
         self.submitted.store(serial, Release);
     }
 
-    pub(crate) fn has_pending(&self) -> bool {
-        !lock(&self.pending).is_empty()
+    /// The serial number of the pending batch, if that has commands.
+    pub(crate) fn pending_batch(&self) -> Option<u64> {
+        let batch = lock(&self.pending);
+        (!batch.is_empty()).then_some(batch.serial)
     }
 
     /// Has wgpu write whole words, after every command so far and before the next submission's.

@@ -93,7 +93,9 @@ fn in_pieces(queue: &Queue, shape: Shape, add: impl Fn(Shape) -> Result<()>) -> 
 
 fn write(queue: &Queue, target: &Storage, offset: u64, bytes: &[u8]) -> Result<()> {
     let is_whole_words = (offset | bytes.len() as u64).is_multiple_of(4);
-    if bytes.len() <= SMALL_WRITE && (!is_whole_words || queue.shared.stream.has_pending()) {
+    if bytes.len() <= SMALL_WRITE
+        && (!is_whole_words || queue.shared.stream.pending_batch().is_some())
+    {
         return queue.append(|batch| {
             Recorder::new(&queue.shared, &mut batch.operations).write(target, offset, bytes)
         });

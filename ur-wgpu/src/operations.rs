@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::{iter, slice};
 
 use crate::context::{Context, VALUES_BYTES};
 use crate::kernel::Pipeline;
@@ -119,6 +120,17 @@ impl Operations {
         }
     }
 
+    /// The operations, with those of each part in its place, and the immediate data that goes with each.
+    fn with_parts(&self) -> impl Iterator<Item = (&Operation, &[u8])> {
+        self.list.iter().flat_map(move |operation| {
+            let (list, immediates) = match operation {
+                Operation::Part(part) => (&part.list[..], &part.immediates[..]),
+                _ => (slice::from_ref(operation), &self.immediates[..]),
+            };
+            list.iter().map(move |operation| (operation, immediates))
+        })
+    }
+
     /// There is a readback buffer if the list has reads, and there are queries if it has timestamps.
     pub(crate) fn encode(
         &self,
@@ -126,10 +138,10 @@ impl Operations {
         readback: Option<&wgpu::Buffer>,
         queries: Option<&wgpu::QuerySet>,
     ) {
-        let is_dispatch = |operation: &Operation| matches!(operation, Operation::Dispatch(_));
-        for run in self.list.chunk_by(|a, b| is_dispatch(a) && is_dispatch(b)) {
-            match &run[0] {
-                Operation::Nothing => {}
+        let mut all = self.with_parts().peekable();
+        while let Some((operation, immediates)) = all.next() {
+            match operation {
+                Operation::Nothing | Operation::Part(_) => {}
                 Operation::Clear { target, bytes } => {
                     encoder.clear_buffer(target, bytes.start, Some(bytes.end - bytes.start));
                 }
@@ -138,45 +150,51 @@ impl Operations {
                     let size = bytes.end - bytes.start;
                     encoder.copy_buffer_to_buffer(source, bytes.start, target, *offset, size);
                 }
-                Operation::Dispatch(_) => self.encode_pass(encoder, run),
-                Operation::Part(part) => part.encode(encoder, None, None),
+                Operation::Dispatch(first) => {
+                    let rest = iter::from_fn(|| match all.peek()? {
+                        &(Operation::Dispatch(next), immediates) => {
+                            all.next().map(|_| (next, immediates))
+                        }
+                        _ => None,
+                    });
+                    encode_pass(encoder, iter::once((first, immediates)).chain(rest));
+                }
                 Operation::Timestamp(index) => {
                     encoder.write_timestamp(queries.expect("a timestamp has queries"), *index);
                 }
             }
         }
     }
+}
 
-    /// Sets only what differs from the dispatch before.
-    fn encode_pass(&self, encoder: &mut wgpu::CommandEncoder, dispatches: &[Operation]) {
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        let (mut last_pipeline, mut last_group, mut last_bytes) = (None, None, &[][..]);
-        for operation in dispatches {
-            let Operation::Dispatch(Dispatch { pipeline, bind_group, values, groups }) = operation
-            else {
-                continue;
-            };
-            if last_pipeline.replace(pipeline.id) != Some(pipeline.id) {
-                pass.set_pipeline(&pipeline.native);
-                (last_group, last_bytes) = (None, &[]);
-            }
-            match values {
-                Values::Uniform(offset) => pass.set_bind_group(0, bind_group.as_ref(), &[*offset]),
-                Values::Immediate(bytes) => {
-                    if last_group != bind_group.as_ref() {
-                        last_group = bind_group.as_ref();
-                        pass.set_bind_group(0, last_group, &[]);
-                    }
-                    if last_bytes != &self.immediates[bytes.clone()] {
-                        last_bytes = &self.immediates[bytes.clone()];
-                        pass.set_immediates(0, last_bytes);
-                    }
+/// Sets only what differs from the dispatch before.
+fn encode_pass<'a>(
+    encoder: &mut wgpu::CommandEncoder,
+    dispatches: impl Iterator<Item = (&'a Dispatch, &'a [u8])>,
+) {
+    let mut pass = encoder.begin_compute_pass(&Default::default());
+    let (mut last_pipeline, mut last_group, mut last_bytes) = (None, None, &[][..]);
+    for (Dispatch { pipeline, bind_group, values, groups }, immediates) in dispatches {
+        if last_pipeline.replace(pipeline.id) != Some(pipeline.id) {
+            pass.set_pipeline(&pipeline.native);
+            (last_group, last_bytes) = (None, &[]);
+        }
+        match values {
+            Values::Uniform(offset) => pass.set_bind_group(0, bind_group.as_ref(), &[*offset]),
+            Values::Immediate(bytes) => {
+                if last_group != bind_group.as_ref() {
+                    last_group = bind_group.as_ref();
+                    pass.set_bind_group(0, last_group, &[]);
+                }
+                if last_bytes != &immediates[bytes.clone()] {
+                    last_bytes = &immediates[bytes.clone()];
+                    pass.set_immediates(0, last_bytes);
                 }
             }
-            match groups {
-                &Groups::Given([x, y, z]) => pass.dispatch_workgroups(x, y, z),
-                Groups::Indirect(buffer) => pass.dispatch_workgroups_indirect(buffer, 0),
-            }
+        }
+        match groups {
+            &Groups::Given([x, y, z]) => pass.dispatch_workgroups(x, y, z),
+            Groups::Indirect(buffer) => pass.dispatch_workgroups_indirect(buffer, 0),
         }
     }
 }

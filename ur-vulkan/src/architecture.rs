@@ -62,6 +62,8 @@ pub(crate) fn describe(
     // `REDUX`. Shown by `algorithms/scan_sums_at_every_length`.
     let is_nvidia = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
     architecture.quirks.set(Quirks::PARTIAL_REDUCTIONS, is_nvidia);
+    // Quirk `private arrays`: Turnip 26.1. Shown by `wgsl/random_programs_from_seed_4`.
+    architecture.quirks.set(Quirks::PRIVATE_ARRAYS, v12.driver_id == vk::DriverId::MESA_TURNIP);
     architecture
 }
 

@@ -5,13 +5,16 @@
 use std::collections::HashMap;
 
 use spirv::{Capability, Decoration, MemoryAccess, Op as Code, Scope, StorageClass, Word};
-use ur_core::Instructions;
+use ur_core::{Instructions, Quirks};
 
 use crate::codegen::spirv::Cell;
 use crate::codegen::spirv::writer::Writer;
 use crate::codegen::{Description, workgroup_layout};
 use crate::convention;
 use crate::ir::{Address, Kernel, Ordering, Space, StmtKind, Ty};
+
+/// More bytes than all the registers of an item on Adreno.
+const BEYOND_REGISTERS: u32 = 1024;
 
 pub(super) struct Memories<'a> {
     kernel: &'a Kernel,
@@ -146,6 +149,20 @@ impl<'a> Memories<'a> {
         self.workgroup.as_ref()?.0.get(&memory).copied()
     }
 
+    /// Whether the memory is a private array that the driver must not keep in registers, which can crash its compiler.
+    /// It is then padded, and gets no constant index, from which the driver would find its true length.
+    fn avoids_registers(&self, memory: usize) -> bool {
+        self.kernel.memories[memory].space == Space::Private
+            && self.device.architecture.quirks.contains(Quirks::PRIVATE_ARRAYS)
+    }
+
+    /// A zero that the driver cannot know, as no grid that runs has a size of zero.
+    fn unknown_zero(&self, out: &mut Writer) -> Word {
+        let (across, zero, one) = (self.word(out, convention::groups(0)), out.word(0), out.word(1));
+        let is_empty = out.emit(Code::IEqual, Ty::Bool, &[across, zero]);
+        out.emit(Code::Select, Ty::U32, &[is_empty, one, zero])
+    }
+
     fn cell_type(&self, at: &Address) -> Ty {
         match at.bytes {
             2 => Ty::F16,
@@ -198,7 +215,12 @@ impl<'a> Memories<'a> {
             out.decorate(variable, Decoration::Aliased, &[]);
             return variable;
         }
-        let operands = [out.ty(ty), out.word(memory.bytes / ty.bytes())];
+        let bytes = if self.avoids_registers(id) {
+            memory.bytes.max(BEYOND_REGISTERS)
+        } else {
+            memory.bytes
+        };
+        let operands = [out.ty(ty), out.word(bytes / ty.bytes())];
         let array = out.declare_type(Code::TypeArray, &operands);
         out.variable(class, array)
     }
@@ -228,7 +250,8 @@ impl<'a> Memories<'a> {
         let bound_at = self.offsets.get(&at.memory).map(|&offset| divided(out, offset, at.bytes));
         let constant = (at.offset + self.shared_offset(at.memory).unwrap_or(0)) / at.bytes;
         let last = (constant > 0).then(|| out.word(constant));
-        add(out, [indexed, bound_at, last].into_iter().flatten().collect())
+        let zero = self.avoids_registers(at.memory).then(|| self.unknown_zero(out));
+        add(out, [indexed, bound_at, last, zero].into_iter().flatten().collect())
             .unwrap_or_else(|| out.word(0))
     }
 

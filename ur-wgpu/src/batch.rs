@@ -136,27 +136,25 @@ impl Batch {
         !self.results.timestamps.is_empty()
     }
 
-    /// Turns the operations into commands, if they need any, which must be the queue's next submission. There is a readback
+    /// Turns the operations into commands, which must be the queue's next submission. There is a readback
     /// buffer if the batch has results, and there are queries if it has timestamps.
     pub(crate) fn encode(
         &mut self,
         context: &Context,
         readback: Option<&wgpu::Buffer>,
         queries: Option<&Queries>,
-    ) -> Option<wgpu::CommandBuffer> {
+    ) -> Vec<wgpu::CommandBuffer> {
         let operations = mem::replace(&mut self.operations, Operations::new(context));
-        operations.write_values(context);
-        if operations.list.iter().all(|operation| matches!(operation, Operation::Nothing)) {
-            return None;
-        }
-        let mut encoder = context.device.create_command_encoder(&Default::default());
-        operations.encode(&mut encoder, readback, queries.map(|queries| &queries.0));
+        let mut commands =
+            operations.into_commands(context, readback, queries.map(|queries| &queries.0));
         if let (Some(Queries(set, resolved)), Some(readback)) = (queries, readback) {
             let Results { read_bytes, timestamps, .. } = &self.results;
+            let mut encoder = context.device.create_command_encoder(&Default::default());
             encoder.resolve_query_set(set, 0..timestamps.len() as u32, resolved, 0);
             let size = self.results.bytes() - read_bytes;
             encoder.copy_buffer_to_buffer(resolved, 0, readback, *read_bytes, size);
+            commands.push(encoder.finish());
         }
-        Some(encoder.finish())
+        commands
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::{iter, slice};
+use std::{iter, mem, slice};
 
 use crate::context::{Context, VALUES_BYTES};
 use crate::kernel::Pipeline;
@@ -30,6 +30,8 @@ pub(crate) enum Operation {
     Dispatch(Dispatch),
     /// A part of a graph, whose values are at the start of the list's.
     Part(Arc<Operations>),
+    /// The same, encoded ahead of time.
+    Encoded(wgpu::CommandBuffer),
     /// Writes the timestamp with this index.
     Timestamp(u32),
 }
@@ -91,13 +93,13 @@ impl Operations {
         self.values.is_empty() || self.values.starts_with(&part.values)
     }
 
-    /// Adds a part that it [can take](Self::can_take).
-    pub(crate) fn push_part(&mut self, part: &Arc<Self>) {
+    /// Adds a part that it [can take](Self::can_take), with its commands if those are ready.
+    pub(crate) fn push_part(&mut self, part: &Arc<Self>, encoded: Option<wgpu::CommandBuffer>) {
         if self.values.is_empty() {
             self.values.clone_from(&part.values);
         }
         self.in_parts += part.list.len();
-        self.push(Operation::Part(Arc::clone(part)));
+        self.push(encoded.map_or_else(|| Operation::Part(Arc::clone(part)), Operation::Encoded));
     }
 
     /// Returns the offset at which the device will find these bytes in the context's buffer of values.
@@ -113,11 +115,31 @@ impl Operations {
         self.immediates.len() - bytes.len()..self.immediates.len()
     }
 
-    /// Has wgpu write the values before its next submission.
-    pub(crate) fn write_values(&self, context: &Context) {
-        if !self.values.is_empty() {
+    /// Has wgpu write the values, and returns the commands, which must be the queue's next submission. There is a
+    /// readback buffer if the list has reads, and there are queries if it has timestamps.
+    pub(crate) fn into_commands(
+        mut self,
+        context: &Context,
+        readback: Option<&wgpu::Buffer>,
+        queries: Option<&wgpu::QuerySet>,
+    ) -> Vec<wgpu::CommandBuffer> {
+        if self.has_values() {
             context.queue.write_buffer(&context.values.buffer, 0, &self.values);
         }
+        let mut commands = Vec::new();
+        for operation in mem::take(&mut self.list) {
+            match operation {
+                Operation::Nothing => {}
+                Operation::Encoded(ready) => {
+                    commands
+                        .extend(self.encode(context, readback, queries).into_iter().chain([ready]));
+                    self.list.clear();
+                }
+                other => self.push(other),
+            }
+        }
+        commands.extend(self.encode(context, readback, queries));
+        commands
     }
 
     /// The operations, with those of each part in its place, and the immediate data that goes with each.
@@ -131,17 +153,19 @@ impl Operations {
         })
     }
 
-    /// There is a readback buffer if the list has reads, and there are queries if it has timestamps.
+    /// Encodes the list, unless it is empty.
     pub(crate) fn encode(
         &self,
-        encoder: &mut wgpu::CommandEncoder,
+        context: &Context,
         readback: Option<&wgpu::Buffer>,
         queries: Option<&wgpu::QuerySet>,
-    ) {
+    ) -> Option<wgpu::CommandBuffer> {
+        self.list.first()?;
+        let mut encoder = context.device.create_command_encoder(&Default::default());
         let mut all = self.with_parts().peekable();
         while let Some((operation, immediates)) = all.next() {
             match operation {
-                Operation::Nothing | Operation::Part(_) => {}
+                Operation::Nothing | Operation::Part(_) | Operation::Encoded(_) => {}
                 Operation::Clear { target, bytes } => {
                     encoder.clear_buffer(target, bytes.start, Some(bytes.end - bytes.start));
                 }
@@ -157,13 +181,14 @@ impl Operations {
                         }
                         _ => None,
                     });
-                    encode_pass(encoder, iter::once((first, immediates)).chain(rest));
+                    encode_pass(&mut encoder, iter::once((first, immediates)).chain(rest));
                 }
                 Operation::Timestamp(index) => {
                     encoder.write_timestamp(queries.expect("a timestamp has queries"), *index);
                 }
             }
         }
+        Some(encoder.finish())
     }
 }
 

@@ -15,7 +15,7 @@ use crate::batch::Batch;
 use crate::command::{self, Prepared};
 use crate::context::Context;
 use crate::event::{Event, Failure, Stamp};
-use crate::graph::Graph;
+use crate::graph::{Encoder, Graph};
 use crate::indirect::Checker;
 use crate::interop::handle_of;
 use crate::operations::Operation;
@@ -28,6 +28,7 @@ const GATHERING: Duration = Duration::from_micros(100);
 /// What all the queues of a device share.
 pub(crate) struct Shared {
     submitter: Background,
+    encoder: Encoder,
     pub(crate) kernels: Kernels,
     pub(crate) checker: Checker,
     pub(crate) stream: Arc<Stream>,
@@ -36,7 +37,13 @@ pub(crate) struct Shared {
 impl Shared {
     pub(crate) fn new(context: Arc<Context>) -> Self {
         let (submitter, kernels, checker) = Default::default();
-        Self { submitter, kernels, checker, stream: Arc::new(Stream::new(context)) }
+        Self {
+            submitter,
+            encoder: Encoder::new(&context),
+            kernels,
+            checker,
+            stream: Arc::new(Stream::new(context)),
+        }
     }
 }
 
@@ -94,11 +101,12 @@ impl Queue {
 
     fn replay(&self, graph: &Graph) -> Result<()> {
         graph.parts.iter().try_for_each(|part| {
+            let encoded = self.shared.encoder.take(part);
             let add = |batch: &mut Batch| {
-                batch.operations.push_part(part);
+                batch.operations.push_part(&part.operations, encoded);
                 Ok(())
             };
-            self.append_where(|batch| batch.operations.can_take(part), add)
+            self.append_where(|batch| batch.operations.can_take(&part.operations), add)
         })
     }
 

@@ -88,6 +88,7 @@ fn the_kernels_of_an_nvidia_gpu_assemble_and_have_wide_loads() -> Checked {
     for shader in algorithms.shaders() {
         let ptx = String::from_utf8(shader.emit(Target::Ptx)?).unwrap();
         let wanted: &[_] = match &*shader.interface().name {
+            "clear" => &["st.global"],
             "scan" => &["ld.global.nc.v4", "st.global.v4"],
             "sort_tiles" => &["vote.sync.ballot"],
             // Without `.nc`, the next tile's loads stay before the barrier.

@@ -150,17 +150,18 @@ impl<'a> Memories<'a> {
     }
 
     /// Whether the memory is a private array that the driver must not keep in registers, which can crash its compiler.
-    /// It is then padded, and gets no constant index, from which the driver would find its true length.
+    /// It is then padded, and gets no index with a known bound, from which the driver would find its true length.
     fn avoids_registers(&self, memory: usize) -> bool {
         self.kernel.memories[memory].space == Space::Private
             && self.device.architecture.quirks.contains(Quirks::PRIVATE_ARRAYS)
     }
 
-    /// A zero that the driver cannot know, as no grid that runs has a size of zero.
+    /// A zero for which the driver knows no bound, as no grid that runs has a size of zero.
     fn unknown_zero(&self, out: &mut Writer) -> Word {
-        let (across, zero, one) = (self.word(out, convention::groups(0)), out.word(0), out.word(1));
+        let [across, down] = [0, 1].map(|axis| self.word(out, convention::groups(axis)));
+        let zero = out.word(0);
         let is_empty = out.emit(Code::IEqual, Ty::Bool, &[across, zero]);
-        out.emit(Code::Select, Ty::U32, &[is_empty, one, zero])
+        out.emit(Code::Select, Ty::U32, &[is_empty, down, zero])
     }
 
     fn cell_type(&self, at: &Address) -> Ty {

@@ -11,7 +11,7 @@ use crate::operations::{Groups, Operations};
 use crate::queue::Shared;
 use crate::transfer::Recorder;
 
-/// A command whose kernel is built, which is done before any lock is taken.
+/// A command that is ready to be added. A launch's pipeline is built by now, so no batch is locked meanwhile.
 #[expect(
     clippy::large_enum_variant,
     reason = "it stays on the stack, so a launch allocates nothing"

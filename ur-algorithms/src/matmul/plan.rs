@@ -181,12 +181,12 @@ impl<'a> Plan<'a> {
             (tile, wanted.min(k / if b.is_along_k { LEAST_ROW_SPLIT } else { LEAST_SPLIT }))
         } else {
             let is_wide = a.chunk > 1 && b.chunk > 1;
-            // With few workgroups on a compute unit, the time is that of its loads, one after the other.
             let results = c.batches * c.shape[0] * c.shape[1];
             // A long product with about one small tile for each unit is split, into three tiles for each.
             let is_sparse = !tuning.is_serial
                 && k >= 8 * LEAST_SPLIT
                 && (tuning.units << 11..tuning.units << 12).contains(&(results - 1));
+            // With few workgroups on a compute unit, the time is that of its loads, one after the other.
             let is_long = k > 256 && results <= (tuning.units << 13) && !is_sparse;
             let [large, small] = Tile::large_and_small(tuning, cells, is_wide, is_long);
             let is_filled = (0..2).all(|axis| c.shape[axis] > small.size[axis]);

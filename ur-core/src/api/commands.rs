@@ -84,9 +84,9 @@ pub trait Commands: Sealed {
         arguments: &[Arg<'_>],
     ) -> Result<Self::Outcome>;
 
-    /// Runs `add`, whose commands a queue may hand to the device together. On Vulkan that saves a submission, which is
-    /// a fifth of the time of a few small kernels. They start at the latest when `add` ends, or anything waits for them
-    /// or asks for their event. Other threads' commands on the queue are put off likewise, so `add` should be brief.
+    /// Runs `add`, whose commands a queue may hand to the device together. On Vulkan that saves submissions. They start
+    /// at the latest when `add` ends, or anything waits for them or asks for their event.
+    /// Other threads' commands on the queue are put off likewise, so `add` should be brief.
     ///
     /// ```
     /// # let context = ur_core::Context::new(&ur_core::Device::from_adapter(&ur_host::Host::new())?)?;

@@ -160,11 +160,19 @@ impl Facts {
         }
     }
 
-    /// Whether an index is below a length because a later one is.
+    /// Whether an index is below a length because a later one is. It may follow the first by a constant, and by a
+    /// term whose range is known.
     pub(super) fn is_below(&self, index: Value, length: Value) -> bool {
-        let (first, distance) = self.split_constant(index).unwrap_or((index, 0));
-        let room = self.get(&Key::Room(first, length)).and_then(Value::bits);
-        room.is_some_and(|room| u64::from(distance) <= room)
+        let has_room = |first: Value, distance: u32| {
+            let room = self.get(&Key::Room(first, length)).and_then(Value::bits);
+            room.is_some_and(|room| u64::from(distance) <= room)
+        };
+        let (rest, constant) = self.split_constant(index).unwrap_or((index, 0));
+        let is_near = |first: Value, term: Value| {
+            self.range(term).high.checked_add(constant).is_some_and(|most| has_room(first, most))
+        };
+        has_room(rest, constant)
+            || matches!(self.op(rest), Some(&Op::Binary(Binary::Add, a, b)) if is_near(a, b) || is_near(b, a))
     }
 
     /// Records that `less + gap <= more`, by the signedness of their type.

@@ -63,6 +63,24 @@ fn an_access_is_guarded_unless_it_is_proved_within_bounds() {
 }
 
 #[test]
+fn one_test_of_the_last_index_proves_the_bounds_of_those_before_it() {
+    let guards = |first: &str, store: &str, is_proved: bool| {
+        let body = format!("let k = {first}; if k + 8 < arrayLength(&out) {{ {store}; }}");
+        let guarded = (!is_proved).then_some(store);
+        assert_selects(DRIVERS, is_guarded, &body, guarded.as_slice());
+    };
+    let (small, any) = ("u32(given[0]) & 0xffff", "u32(given[0])");
+    guards(small, "out[k + i] = 1", true);
+    guards(small, "out[i + k + 1] = 1", true);
+    guards(small, "out[k + i + 2] = 1", false);
+    guards(small, "out[k + 2 * i] = 1", false);
+    guards(small, "out[k + (i - 1)] = 1", false);
+    guards(small, "out[k - i] = 1", false);
+    // Here `k + 8` may wrap.
+    guards(any, "out[k + i] = 1", false);
+}
+
+#[test]
 fn a_loop_proves_the_bounds_of_its_counter() {
     let guards = |header: &str, expected| {
         let body = format!("var sum = 0; for ({header}) {{ sum += given[k]; }} result = u32(sum);");

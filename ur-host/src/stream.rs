@@ -220,10 +220,12 @@ impl Stream {
         state
     }
 
-    /// Spins briefly for a change in how much is done, or in whether the stream is idle.
+    /// Spins briefly for a change in how much is done, or in whether the stream is idle. On one core that would
+    /// only keep the other thread from making the change.
     fn spin(&self, seen: (u64, bool)) {
         let start = Instant::now();
         while seen == (self.done.load(Relaxed), self.is_idle())
+            && Workers::cores() > 1
             && !Workers::is_saturated()
             && start.elapsed() < SPIN_TIME
         {

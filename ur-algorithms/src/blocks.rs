@@ -4,6 +4,11 @@ use ur_core::Slice;
 
 use crate::source::{Source, wgsl};
 
+/// The elements in a block. An odd number keeps their accesses apart, where a CPU would have to take vectors to pieces again.
+const LEN: usize = 31;
+/// An element of more bytes is a block by itself.
+const LARGEST_ELEMENT: usize = 16;
+
 /// How many elements of one size share a bounds check.
 #[derive(Clone, Copy)]
 pub(crate) struct Blocks {
@@ -12,10 +17,8 @@ pub(crate) struct Blocks {
 }
 
 impl Blocks {
-    /// Blocks of `len` elements, unless those are large. An odd number keeps their accesses apart, where a CPU would
-    /// have to take vectors to pieces again. The less is done with an element, the longer a block should be.
-    pub(crate) fn new(element_bytes: usize, len: usize) -> Self {
-        Self { element_bytes, len: if element_bytes <= 16 { len } else { 1 } }
+    pub(crate) fn new(element_bytes: usize) -> Self {
+        Self { element_bytes, len: if element_bytes <= LARGEST_ELEMENT { LEN } else { 1 } }
     }
 
     pub(crate) fn define(self, source: Source) -> Source {

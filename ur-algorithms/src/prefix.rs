@@ -51,7 +51,7 @@ impl Prefix {
         Self {
             tile: (!tuning.is_serial).then_some(Walk { items, rows, chunk }),
             packs,
-            blocks: Blocks::new(element_bytes, if may_pack { 15 } else { 31 }),
+            blocks: Blocks::new(element_bytes),
             sum_bytes,
         }
     }

@@ -174,7 +174,7 @@ impl<C: Commands> Call<'_, C> {
             return self.nothing(keys);
         }
         let (tuning, places) = (self.tuning, sort.places());
-        let blocks = Blocks::new(4 * sort.key_words, 7);
+        let blocks = Blocks::new(4 * sort.key_words);
         let (source, Parts { count: groups, len: part_len }) = if tuning.is_serial {
             let source = sort.with_pairs(Source::new(wgsl!("serial_sort")));
             (blocks.define(source), tuning.serial_parts(header.len, blocks))

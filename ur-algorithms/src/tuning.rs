@@ -129,9 +129,11 @@ impl Tuning {
         Parts::new(len, step, most / rows)
     }
 
-    /// Parts for the threads of a CPU, with enough for each to even out their times.
+    /// Parts for the threads of a CPU, with enough for each to even out their times. Parts must be added up before
+    /// they are walked, so one thread gets one.
     pub(crate) fn serial_parts(&self, len: usize, blocks: Blocks) -> Parts {
-        Parts::new(len, LEAST_SERIAL_PART.next_multiple_of(blocks.len), 4 * self.units)
+        let most = if self.units == 1 { 1 } else { 4 * self.units };
+        Parts::new(len, LEAST_SERIAL_PART.next_multiple_of(blocks.len), most)
     }
 
     /// The items of a workgroup that scans: eight subgroups, or as many items as can each add all their totals.

@@ -12,35 +12,34 @@ fn visit(position: u32, x: Element, at: u32) -> u32 {
     return position + kept;
 }
 
-// Every element is stored here, and the next overwrites it unless it is kept. Those go to the output BATCH at a time.
-const BATCH = select(1u, 16 * BLOCK, BLOCK > 1);
-var<workgroup> waiting: array<Element, BATCH + BLOCK>;
+// The last block of the part that has a kept element, or else its first.
+fn last_kept_block(part: Part) -> u32 {
+    var block = max(part.blocks.y, part.blocks.x + 1) - 1;
+    while (block > part.blocks.x) & has_block(part, block) {
+        if block_sum(block) != 0 { break; }
+        block--;
+    }
+    return block;
+}
 
 fn visit_blocks(before: u32, part: Part) -> u32 {
     var position = before;
-    var count = 0u;
-    for (var block = part.blocks.x; has_block(part, block); block++) {
-        // No `min` here changes anything. They take the place of bounds checks.
-        count = min(count, BATCH - 1);
+    let last = last_kept_block(part);
+    // Before that block every element can be stored, as a later one overwrites it unless it is kept.
+    for (var block = part.blocks.x; (block < last) & has_block(part, block); block++) {
+        // Neither the `min` nor the test changes anything. They take the place of the stores' checks.
+        let first = min(position, LAST_START);
+        if first + (BLOCK - 1) >= arrayLength(&output) { break; }
+        var count = 0u;
         for (var i = 0u; i < BLOCK; i++) {
             let x = blocks[block][i];
-            waiting[count] = x;
+            output[first + count] = x;
             count += term(x, index_in_block(block, i));
         }
-        if count >= BATCH {
-            for (var start = 0u; start < BATCH; start += BLOCK) {
-                let first = min(position + start, LAST_START);
-                if first + (BLOCK - 1) < arrayLength(&output) {
-                    for (var i = 0u; i < BLOCK; i++) { output[first + i] = waiting[min(start, BATCH - BLOCK) + i]; }
-                }
-            }
-            for (var i = 0u; i < BLOCK; i++) { waiting[i] = waiting[BATCH + i]; }
-            position += BATCH;
-            count -= BATCH;
-        }
+        position = first + count;
     }
-    for (var i = 0u; i < count; i++) { output[position + i] = waiting[i]; }
-    return position + count;
+    for (var at = last * BLOCK; at < min(last + 1, part.blocks.y) * BLOCK; at++) { position = visit(position, input[at], at); }
+    return position;
 }
 
 fn finish(total: u32) { kept_count = total; }

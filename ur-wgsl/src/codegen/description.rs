@@ -84,7 +84,7 @@ impl Description {
         self.architecture.compute_capability.unwrap_or(50)
     }
 
-    pub(crate) fn profile(&self) -> Profile {
+    pub(crate) fn profile(&self, kernel: &Kernel) -> Profile {
         let Architecture { instructions, matrix_shapes, quirks, .. } = &self.architecture;
         let driver = Profile {
             instructions: *instructions,
@@ -119,7 +119,7 @@ impl Description {
             Target::Host => Profile {
                 has_aligned_bindings: self.has_aligned_bindings,
                 indirect: self.indirect,
-                ..host::profile()
+                ..host::profile(kernel)
             },
             Target::Ptx => {
                 let is_ampere = self.compute_capability() >= 80;

@@ -80,7 +80,7 @@ impl Code {
 
 /// Returns a copy of the kernel after all the passes for a device.
 pub(crate) fn after_passes(kernel: &Kernel, device: &Description) -> Kernel {
-    pass::optimise(kernel, &device.profile())
+    pass::optimise(kernel, &device.profile(kernel))
 }
 
 /// Makes a kernel's code for a device, which must have the features that the kernel needs.

@@ -53,7 +53,13 @@ pub(super) fn check_below(fixture: &Fixture, len: usize, limit: u32) -> Checked 
 
 fn select_by_a_predicate_at_every_length(fixture: &Fixture) -> Checked {
     edge_lengths().try_for_each(|len| check_below(fixture, len, 1 << 31))?;
-    [0, 1 << 20, u32::MAX].into_iter().try_for_each(|limit| check_below(fixture, 70_001, limit))
+    [0, 1 << 20, u32::MAX].into_iter().try_for_each(|limit| check_below(fixture, 70_001, limit))?;
+    // None of the elements after the last that is kept may reach the output.
+    let rising: Vec<u32> = (0..70_001).collect();
+    [1, 30, 31, 32, 63, 40_000, 70_000].into_iter().try_for_each(|limit: u32| {
+        let predicate = Expression::new("x < parameter").parameter(limit);
+        check_predicate(fixture, &rising, predicate, |at| rising[at] < limit)
+    })
 }
 
 fn select_sees_indices_neighbours_and_floats(fixture: &Fixture) -> Checked {

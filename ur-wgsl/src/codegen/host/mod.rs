@@ -56,6 +56,8 @@ const MAX_LANES: u32 = 16;
 const LARGE_STATEMENTS: usize = 3000;
 /// Unrolling saves only a loop's scalar counter here, so its use is to make indices constant.
 const UNROLL_BUDGET: usize = 128;
+/// With one item in a workgroup, an operation is one instruction and not four, and the counter costs as much.
+const SCALAR_UNROLL_BUDGET: usize = 4 * UNROLL_BUDGET;
 /// The most stack that a kernel may use: a quarter of a thread's usual stack.
 const MAX_STACK_BYTES: u32 = 512 << 10;
 
@@ -88,8 +90,8 @@ pub(super) struct Image {
 #[repr(C, align(64))]
 struct Line([u8; 64]);
 
-/// Describes this processor to the passes.
-pub(crate) fn profile() -> Profile {
+/// Describes this processor to the passes, as it runs `kernel`.
+pub(crate) fn profile(kernel: &Kernel) -> Profile {
     #[cfg(target_arch = "x86_64")]
     let has_fma = is_x86_feature_detected!("fma") && is_x86_feature_detected!("avx");
     #[cfg(not(target_arch = "x86_64"))]
@@ -107,7 +109,7 @@ pub(crate) fn profile() -> Profile {
         has_f64: true,
         subgroups,
         accesses: Accesses::Wide,
-        unroll_budget: UNROLL_BUDGET,
+        unroll_budget: if kernel.items() == 1 { SCALAR_UNROLL_BUDGET } else { UNROLL_BUDGET },
         has_calls: true,
         ..Profile::default()
     }

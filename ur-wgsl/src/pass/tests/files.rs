@@ -47,7 +47,8 @@ fn device(name: &str) -> Description {
 /// The text of the source's IR before and after the first run of `pass`.
 fn run(pass: Pass, source: &str) -> [String; 2] {
     let name = source.lines().find_map(|line| line.strip_prefix("// device: "));
-    let (profile, mut kernel) = (device(name.unwrap_or("ptx")).profile(), lowered(source));
+    let mut kernel = lowered(source);
+    let profile = device(name.unwrap_or("ptx")).profile(&kernel);
     let text = |kernel: &Kernel| {
         let mut kernel = kernel.clone();
         if pass != Pass::Prune {

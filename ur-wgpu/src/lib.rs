@@ -15,9 +15,10 @@
 //! | `context`, `error`, `exit` | the open device, and calls of wgpu that return their errors |
 //! | `opengl` | the rules for threads that call OpenGL |
 //! | `memory`, `bind_groups` | buffers, and the cache of their bindings |
-//! | `transfer`, `kernel`, `indirect` | turn fills, copies and launches into operations |
+//! | `command`, `transfer`, `kernel`, `indirect` | turn fills, copies and launches into operations |
 //! | `reflect`, `quirks` | read a shader's parameters, and work round wgpu's compiler |
-//! | `batch`, `stream` | gather operations, submit them, and learn when they end |
+//! | `operations`, `batch`, `stream` | gather operations, submit them, and learn when they end |
+//! | `graph` | keeps operations, and encodes them for each replay |
 //! | `queue`, `event` | a queue's view of its device's one stream |
 //! | `interop` | the functions that have wgpu's types |
 

@@ -1,4 +1,4 @@
-//! All that Unified Runtime for Rust does differently on Linux, Windows and macOS. Only Linux is tested.
+//! All that Unified Runtime for Rust does differently on Linux, Windows and macOS.
 //! It serves the runtime's own crates, and is not for programs to use.
 //!
 //! | Module | Job |

@@ -101,7 +101,7 @@ pub trait Commands: Sealed {
     /// # Ok::<(), ur_core::Error>(())
     /// ```
     fn batch<T>(&mut self, add: impl FnOnce(&mut Self) -> T) -> T {
-        let _batch = self.queue().map(|queue| Batch::begin(queue.clone()));
+        let _batch = self.queue(Private).map(|queue| Batch::begin(queue.clone()));
         add(self)
     }
 }
@@ -125,30 +125,34 @@ impl Drop for Batch {
 /// Other crates cannot name this, and so cannot implement [`Commands`].
 pub trait Sealed {
     /// The queue that runs the commands as they come, if there is one.
-    fn queue(&self) -> Option<&Queue>;
+    fn queue(&self, _: Private) -> Option<&Queue>;
 }
 
+/// Other crates cannot make one, and so cannot call the method of [`Sealed`].
+#[derive(Debug)]
+pub struct Private;
+
 impl Sealed for &Queue {
-    fn queue(&self) -> Option<&Queue> {
+    fn queue(&self, _: Private) -> Option<&Queue> {
         Some(self)
     }
 }
 
 impl<R: Outcome> Sealed for Enqueue<'_, R> {
-    fn queue(&self) -> Option<&Queue> {
+    fn queue(&self, _: Private) -> Option<&Queue> {
         Some(self.queue)
     }
 }
 
 impl Sealed for GraphBuilder {
-    fn queue(&self) -> Option<&Queue> {
+    fn queue(&self, _: Private) -> Option<&Queue> {
         None
     }
 }
 
 impl<C: Commands> Sealed for &mut C {
-    fn queue(&self) -> Option<&Queue> {
-        C::queue(self)
+    fn queue(&self, _: Private) -> Option<&Queue> {
+        C::queue(self, Private)
     }
 }
 

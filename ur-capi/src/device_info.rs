@@ -218,13 +218,13 @@ fn boolean(device: &Device, name: ur_device_info_t) -> Option<bool> {
         UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT => details.corrects_errors,
         UR_DEVICE_INFO_ATOMIC_64 => details.has_wide_atomics,
         UR_DEVICE_INFO_COMPILER_AVAILABLE => program::has_compiler(device),
+        UR_DEVICE_INFO_LINKER_AVAILABLE => program::link::has_linker(device),
         UR_DEVICE_INFO_ENDIAN_LITTLE => cfg!(target_endian = "little"),
         // The runtime cannot see other code's work, so the client orders that.
         UR_DEVICE_INFO_AVAILABLE
         | UR_DEVICE_INFO_PREFERRED_INTEROP_USER_SYNC
         | UR_DEVICE_INFO_MULTI_DEVICE_COMPILE_SUPPORT_EXP => true,
         UR_DEVICE_INFO_IMAGE_SUPPORT
-        | UR_DEVICE_INFO_LINKER_AVAILABLE
         | UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | UR_DEVICE_INFO_IMAGE_SRGB
         | UR_DEVICE_INFO_BFLOAT16

@@ -21,6 +21,7 @@ use crate::logger::*;
 use crate::memory::*;
 use crate::platform::*;
 use crate::program::kernel::*;
+use crate::program::link::*;
 use crate::program::native::*;
 use crate::program::*;
 use crate::queue::*;
@@ -110,8 +111,8 @@ tables! {
     }
     urGetEventExpProcAddrTable { [urEventCreateExp] }
     urGetProgramProcAddrTable {
-        urProgramCreateWithIL urProgramCreateWithBinary urProgramBuild [urProgramCompile]
-        [urProgramLink] urProgramRetain urProgramRelease [urProgramGetFunctionPointer]
+        urProgramCreateWithIL urProgramCreateWithBinary urProgramBuild urProgramCompile
+        urProgramLink urProgramRetain urProgramRelease [urProgramGetFunctionPointer]
         [urProgramGetGlobalVariablePointer] urProgramGetInfo urProgramGetBuildInfo
         [urProgramSetSpecializationConstants] urProgramGetNativeHandle
         urProgramCreateWithNativeHandle

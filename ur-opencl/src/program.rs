@@ -5,12 +5,12 @@ use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cl3::error_codes::CL_INVALID_KERNEL_NAME;
+use cl3::error_codes::{CL_INVALID_KERNEL_NAME, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use cl3::program::{
     CL_PROGRAM_BINARIES, CL_PROGRAM_BINARY_TYPE, CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
     CL_PROGRAM_BUILD_LOG, CL_PROGRAM_CONTEXT, CL_PROGRAM_KERNEL_NAMES, build_program,
-    create_program_with_binary, create_program_with_il, create_program_with_source,
-    get_program_build_info, get_program_info,
+    compile_program, create_program_with_binary, create_program_with_il,
+    create_program_with_source, get_program_build_info, get_program_info,
 };
 use cl3::types::cl_program;
 use ur_core::adapter::{self, Binary, Code};
@@ -18,7 +18,8 @@ use ur_core::native::Ownership;
 use ur_core::{Error, ErrorKind, Features, Result, Source};
 
 use crate::context::Context;
-use crate::error::Failed;
+use crate::driver::functions;
+use crate::error::{Failed, check, describe};
 use crate::kernel::Kernel;
 use crate::owned;
 
@@ -32,10 +33,61 @@ pub(crate) struct Program {
 impl owned::Program {
     /// Builds OpenCL C, SPIR-V, PTX or a binary for the context's device.
     pub(crate) fn build(context: &Context, code: Code<'_>, options: &str) -> Result<Self> {
-        ur_system::preserving_handlers(|| Self::create_and_build(context, code, options))
+        let options = CString::new(options).unwrap_or_default();
+        ur_system::preserving_handlers(|| {
+            if let Code::Linked(parts) = code {
+                return Self::link(context, parts, &options);
+            }
+            let program = Self::create(context, code)?;
+            let built =
+                build_program(program.get(), &[context.device.id()], &options, None, null_mut());
+            program.with_log_on_failure(context, built.failed("clBuildProgram"))
+        })
     }
 
-    fn create_and_build(context: &Context, code: Code<'_>, options: &str) -> Result<Self> {
+    fn link(context: &Context, parts: &[Source<'_>], options: &CStr) -> Result<Self> {
+        let devices = [context.device.id()];
+        let compile = |part: &Source<'_>| {
+            let program = Self::create(context, part.code())?;
+            let options = CString::new(part.options()).unwrap_or_default();
+            let compiled =
+                compile_program(program.get(), &devices, &options, &[], &[], None, null_mut());
+            program.with_log_on_failure(context, compiled.failed("clCompileProgram"))
+        };
+        let compiled = parts.iter().map(compile).collect::<Result<Vec<_>>>()?;
+        let handles: Vec<_> = compiled.iter().map(Self::get).collect();
+        // cl3's own function leaks the program that holds the log of a failure.
+        let mut status = DLOPEN_FUNCTION_NOT_AVAILABLE;
+        // SAFETY: each list has the count that is given, and the device and the programs are the context's.
+        let linked = unsafe {
+            functions()?.clLinkProgram(
+                context.native.get(),
+                1,
+                devices.as_ptr(),
+                options.as_ptr(),
+                handles.len() as u32,
+                handles.as_ptr(),
+                None,
+                null_mut(),
+                &raw mut status,
+            )
+        };
+        let Some(program) = linked.filter(|handle| !handle.is_null()).map(Self::new) else {
+            return Err(adapter::build_failure(describe("clLinkProgram", status), ""));
+        };
+        program.with_log_on_failure(context, check("clLinkProgram", Some(status)))
+    }
+
+    /// This program if `outcome` is a success, and else its error with the program's log.
+    fn with_log_on_failure(self, context: &Context, outcome: Result<()>) -> Result<Self> {
+        outcome.map_err(|error| {
+            let log = get_program_build_info(self.get(), context.device.id(), CL_PROGRAM_BUILD_LOG);
+            adapter::build_failure(error, &log.map(String::from).unwrap_or_default())
+        })?;
+        Ok(self)
+    }
+
+    fn create(context: &Context, code: Code<'_>) -> Result<Self> {
         let (owner, device) = (context.native.get(), context.device.id());
         let created = match code {
             // One string, because cl3 0.13 hands the driver a list of several wrongly. A length of 0
@@ -58,14 +110,7 @@ impl owned::Program {
             _ => return Err(adapter::lacks("compiler for this source")),
         };
         let created = created.map(Self::new).failed("clCreateProgram");
-        let program = created.map_err(|error| adapter::build_failure(error, ""))?;
-        let options = CString::new(options).unwrap_or_default();
-        let built = build_program(program.get(), &[device], &options, None, null_mut());
-        built.failed("clBuildProgram").map_err(|error| {
-            let log = get_program_build_info(program.get(), device, CL_PROGRAM_BUILD_LOG);
-            adapter::build_failure(error, &log.map(String::from).unwrap_or_default())
-        })?;
-        Ok(program)
+        created.map_err(|error| adapter::build_failure(error, ""))
     }
 
     pub(crate) fn kernel(&self, name: &CStr) -> Result<owned::Kernel> {

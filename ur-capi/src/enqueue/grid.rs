@@ -5,6 +5,7 @@ use unified_runtime::adapter::KernelInfo;
 use unified_runtime::{Grid, Limits, handle};
 
 use crate::error::{Result, refuse};
+use crate::loader;
 use crate::program::GroupLimits;
 
 /// The work-items of a launch, in one to three dimensions.
@@ -70,7 +71,8 @@ impl Items<'_> {
         limits: &Limits,
     ) -> Result<Grid> {
         let Self { global, local, offset } = self;
-        if global.contains(&0) {
+        // The rule is checked in the validation layer of Intel's loader. SYCL runs without that, and launches empty ranges.
+        if global.contains(&0) && !loader::is_adapter() {
             refuse!(UR_RESULT_ERROR_INVALID_WORK_DIMENSION, "the global size {global:?} holds a 0");
         }
         let items = padded(global, 1);
@@ -79,7 +81,7 @@ impl Items<'_> {
             (None, Some(required)) => required.map(|size| size as usize),
             (None, None) => dividing_group(items, kernel, stated, limits),
         };
-        if (0..3).any(|axis| !items[axis].is_multiple_of(size[axis])) {
+        if (0..3).any(|axis| size[axis] == 0 || !items[axis].is_multiple_of(size[axis])) {
             refuse!(
                 UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
                 "groups of {size:?} do not make up the global size {items:?}"

@@ -1,9 +1,10 @@
 //! `urProgram`: code, and its build for each device. A program keeps a copy of its code and the
 //! outcome of each device's last build, from which `kernel` makes kernels. `native` shares both with
-//! the driver's other clients.
+//! the driver's other clients, and `link` makes one program of several.
 
 mod format;
 pub(crate) mod kernel;
+pub(crate) mod link;
 mod metadata;
 pub(crate) mod native;
 
@@ -38,8 +39,10 @@ kind!(Program, ur_program_handle_t, "program", UR_RESULT_ERROR_INVALID_PROGRAM);
 /// A program on one device.
 struct Target {
     device: &'static Object<Device>,
-    /// None if it was made from a native handle.
+    /// None if it was linked, or made from a native handle.
     code: Option<Arc<Code>>,
+    /// The options of the last `urProgramCompile`.
+    compile_options: Mutex<Option<String>>,
     /// The last build that the client asked for.
     build: Mutex<Option<Build>>,
     /// The build that validated a driver's binary, which is reused for a build without options.
@@ -61,7 +64,24 @@ pub(crate) fn has_compiler(device: &Device) -> bool {
 
 impl Target {
     fn new(device: &'static Object<Device>, code: Arc<Code>) -> Self {
-        Self { device, code: Some(code), build: Mutex::default(), trial: None }
+        Self {
+            device,
+            code: Some(code),
+            compile_options: Mutex::default(),
+            build: Mutex::default(),
+            trial: None,
+        }
+    }
+
+    /// One that has no code to be built from again.
+    fn from_build(device: &'static Object<Device>, build: Build) -> Self {
+        Self {
+            device,
+            code: None,
+            compile_options: Mutex::default(),
+            build: Some(build).into(),
+            trial: None,
+        }
     }
 
     /// # Safety
@@ -134,7 +154,7 @@ impl Program {
                 }
                 refuse!(
                     UR_RESULT_ERROR_INVALID_OPERATION,
-                    "other code has the program's native handle, so it cannot be built with {options:?}"
+                    "the program was linked, or other code has its native handle, so it cannot be built with {options:?}"
                 );
             };
             // SAFETY: the caller guarantees that the code is valid.
@@ -332,23 +352,29 @@ export!(
     ) {
         let (program, device) = (program.get()?, device.get()?);
         let query = Query::new(ur_program_build_info_t, name, room, value, size)?;
-        let build = lock(&program.target(device)?.build).clone();
+        let target = program.target(device)?;
+        let (build, compiled) =
+            (lock(&target.build).clone(), lock(&target.compile_options).clone());
         let outcome = build.as_ref().map(|build| build.outcome.as_ref());
         match name {
             UR_PROGRAM_BUILD_INFO_STATUS => query.value(match outcome {
-                None => UR_PROGRAM_BUILD_STATUS_NONE,
-                Some(Ok(_)) => UR_PROGRAM_BUILD_STATUS_SUCCESS,
+                None if compiled.is_none() => UR_PROGRAM_BUILD_STATUS_NONE,
+                None | Some(Ok(_)) => UR_PROGRAM_BUILD_STATUS_SUCCESS,
                 Some(Err(_)) => UR_PROGRAM_BUILD_STATUS_ERROR,
             }),
-            UR_PROGRAM_BUILD_INFO_OPTIONS => {
-                query.text(build.as_ref().map_or("", |build| &build.options))
-            }
+            UR_PROGRAM_BUILD_INFO_OPTIONS => query.text(
+                build
+                    .as_ref()
+                    .map(|build| &build.options)
+                    .or(compiled.as_ref())
+                    .map_or("", String::as_str),
+            ),
             UR_PROGRAM_BUILD_INFO_LOG => query.text(
                 outcome.and_then(|outcome| outcome.err()).map_or("", |error| error.message()),
             ),
             _ => query.value(match outcome {
                 Some(Ok(_)) => UR_PROGRAM_BINARY_TYPE_EXECUTABLE,
-                _ if program.is_intermediate => UR_PROGRAM_BINARY_TYPE_NONE,
+                _ if program.is_intermediate && compiled.is_none() => UR_PROGRAM_BINARY_TYPE_NONE,
                 _ => UR_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
             }),
         }

@@ -4,7 +4,6 @@
 //! Every import makes a new object. The core keeps the count of who has a handle, and releases it.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
 use unified_runtime::adapter::lock;
 use unified_runtime::handle;
@@ -39,8 +38,8 @@ impl Program {
         let device = *only("context", &context.devices)?;
         // SAFETY: the caller guarantees that `native` is a native program that stays as it is.
         let outcome = Ok(unsafe { handle::adopt_program(&device.core, native, ownership) }?);
-        let build = Mutex::new(Some(Build { options: String::new(), outcome, is_shared: true }));
-        let targets = vec![Target { device, code: None, build, trial: None }];
+        let build = Build { options: String::new(), outcome, is_shared: true };
+        let targets = vec![Target::from_build(device, build)];
         Ok(Self { targets, is_intermediate: false, group_limits: HashMap::new(), context })
     }
 

@@ -112,6 +112,38 @@ CASE(a_failed_build_leaves_its_log) {
     CHECK(strlen(log) > 10);
 }
 
+STRICT_CASE(a_compiled_program_is_linked_where_there_is_a_linker) {
+    const uint8_t *code;
+    size_t length;
+    bool has_linker = intermediate_code("add", &code, &length) && backend == UR_BACKEND_OPENCL;
+    CHECK(ASK(ur_bool_t, urDeviceGetInfo, device, UR_DEVICE_INFO_LINKER_AVAILABLE) == has_linker);
+    ur_program_handle_t part = new_program(context, "add"), program = part;
+    ur_kernel_handle_t kernel;
+    EXPECT(48, urProgramLink(context, 1, NULL, NULL, &program));
+    EXPECT(49, urProgramLink(context, 0, &part, NULL, &program));
+    EXPECT(UR_RESULT_ERROR_INVALID_PROGRAM, urProgramLink(context, 1, &part, NULL, &program));
+    CHECK(!program);
+    EXPECT(has_linker ? 0 : 44, urProgramCompile(context, part, NULL));
+    if (!has_linker) return;
+    CHECK(ASK(ur_program_binary_type_t, urProgramGetBuildInfo, part, device, UR_PROGRAM_BUILD_INFO_BINARY_TYPE) ==
+          UR_PROGRAM_BINARY_TYPE_COMPILED_OBJECT);
+    OK(urProgramLink(context, 1, &part, NULL, &program));
+    CHECK(BUILD(ur_program_binary_type_t, BINARY_TYPE) == UR_PROGRAM_BINARY_TYPE_EXECUTABLE);
+    OK(urKernelCreate(program, "add", &kernel));
+    OK(urProgramRelease(program));
+    check_add(kernel);
+    OK(urKernelRelease(kernel));
+
+    // Each kernel is now defined twice.
+    char log[16 << 10];
+    ur_program_handle_t twice[] = {part, part};
+    EXPECT(42, urProgramLink(context, 2, twice, NULL, &program));
+    CHECK(BUILD(ur_program_build_status_t, STATUS) == UR_PROGRAM_BUILD_STATUS_ERROR);
+    OK(urProgramGetBuildInfo(program, device, UR_PROGRAM_BUILD_INFO_LOG, sizeof log, log, NULL));
+    CHECK(strstr(log, "clLinkProgram"));
+    OK(urProgramRelease(program));
+}
+
 CASE(programs_check_their_code) {
     const uint8_t *code, *junk = new_bytes(256, 1);
     size_t length, junk_length = 256;

@@ -67,6 +67,8 @@ fn check(source: &Source<'_>) -> Result<()> {
         Code::Cubin(bytes) if bytes.len() < 64 => {
             refuse!(BuildFailed, "these {} bytes are not a cubin", bytes.len())
         }
+        Code::Linked([]) => refuse!(BuildFailed, "there is nothing to link"),
+        Code::Linked(parts) => parts.iter().try_for_each(check).map(|()| "")?,
         _ => "",
     };
     if text.contains('\0') || source.options().contains('\0') {

@@ -26,8 +26,8 @@ pub use entry_points::{
     read, read_rect, unmap, wait, write, write_rect,
 };
 pub use programs::{
-    adopt_kernel, adopt_program, driver_binary, kernel_info, kernel_names, native_kernel,
-    native_program, program_of_kernel, subgroups,
+    adopt_kernel, adopt_program, driver_binary, kernel_info, kernel_names, linked_source,
+    native_kernel, native_program, program_of_kernel, subgroups,
 };
 pub use request::{
     Memory, MemoryRect, OrderOnly, Request, address_argument, check_launch, copy_memory,

@@ -1,4 +1,4 @@
-//! What the typed API does not show of programs and kernels: their descriptions, and their
+//! What the typed API does not show of programs and kernels: linking, their descriptions, and their
 //! [native](crate::native) handles. A C library answers its queries and shares code with these.
 //!
 //! A handle may be adopted any number of times, also one that the runtime has given out. On OpenCL each
@@ -10,6 +10,13 @@ use crate::api::native::not_null;
 use crate::api::{Device, Kernel, Program, call};
 use crate::types::error::{Result, during};
 use crate::types::native::Ownership;
+use crate::types::source::{Code, Source};
+
+/// OpenCL C or kernel SPIR-V in parts that call each other's functions, for `opencl`. Each part is compiled with its own
+/// options, and those of the result are the linker's.
+pub fn linked_source<'a>(parts: &'a [Source<'a>]) -> Source<'a> {
+    Source::new(Code::Linked(parts))
+}
 
 /// What `kernel` takes on `device`.
 ///

@@ -58,10 +58,12 @@ pub enum Code<'a> {
     Wgsl(&'a str),
     DriverBinary(&'a [u8]),
     Closures(&'a [HostKernel]),
+    /// See [`linked_source`](crate::handle::linked_source).
+    Linked(&'a [Source<'a>]),
 }
 
 impl<'a> Source<'a> {
-    fn new(code: Code<'a>) -> Self {
+    pub(crate) fn new(code: Code<'a>) -> Self {
         Self { code, options: "", enqueues: false, binary: Binary::Unwanted }
     }
 
@@ -183,6 +185,9 @@ impl<'a> Source<'a> {
             Code::Wgsl(_) => Features::WGSL,
             Code::DriverBinary(_) => Features::empty(),
             Code::Closures(_) => Features::CLOSURES,
+            Code::Linked(parts) => {
+                parts.iter().fold(Features::OPENCL_C, |all, part| all | part.needs())
+            }
         };
         if self.enqueues { form | Features::DEVICE_ENQUEUE } else { form }
     }

@@ -34,6 +34,7 @@ const FUNCTIONS: &[&[Signature]] = &[
     crate::event::SIGNATURES,
     crate::program::SIGNATURES,
     crate::program::kernel::SIGNATURES,
+    crate::program::link::SIGNATURES,
     crate::program::native::SIGNATURES,
     crate::enqueue::SIGNATURES,
     crate::enqueue::buffer::SIGNATURES,

@@ -880,10 +880,6 @@ ur_result_t urProgramBuild(ur_context_handle_t context, ur_program_handle_t prog
     const char *options);
 ur_result_t urProgramBuildExp(ur_program_handle_t program, uint32_t count,
     ur_device_handle_t *devices, ur_exp_program_flags_t flags, const char *options);
-ur_result_t urProgramCompile(ur_context_handle_t context, ur_program_handle_t program,
-    const char *options);
-ur_result_t urProgramLink(ur_context_handle_t context, uint32_t count,
-    const ur_program_handle_t *programs, const char *options, ur_program_handle_t *program);
 ur_result_t urProgramRetain(ur_program_handle_t program);
 ur_result_t urProgramRelease(ur_program_handle_t program);
 ur_result_t urProgramGetInfo(ur_program_handle_t program, ur_program_info_t name, size_t room,
@@ -903,6 +899,11 @@ ur_result_t urKernelGetSubGroupInfo(ur_kernel_handle_t kernel, ur_device_handle_
     ur_kernel_sub_group_info_t name, size_t room, void *value, size_t *size);
 ur_result_t urKernelSetExecInfo(ur_kernel_handle_t kernel, ur_kernel_exec_info_t name, size_t size,
     const ur_kernel_exec_info_properties_t *_properties, const void *value);
+
+ur_result_t urProgramCompile(ur_context_handle_t context, ur_program_handle_t program,
+    const char *options);
+ur_result_t urProgramLink(ur_context_handle_t context, uint32_t count,
+    const ur_program_handle_t *programs, const char *options, ur_program_handle_t *program);
 
 ur_result_t urProgramGetNativeHandle(ur_program_handle_t program, ur_native_handle_t *native);
 ur_result_t urProgramCreateWithNativeHandle(ur_native_handle_t native, ur_context_handle_t context,

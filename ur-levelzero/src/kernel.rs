@@ -122,6 +122,7 @@ impl Kernel {
         info.private_bytes = properties.privateMemSize.into();
         info.group_multiple = Some(properties.maxSubgroupSize).filter(|&size| size > 0);
         (info.takes_addresses, info.takes_offset) = (true, true);
+        info.borrows_program = module.is_borrowed();
         let mut subgroups = Subgroups::new(properties.maxSubgroupSize, properties.maxNumSubgroups);
         subgroups.required_size = Some(properties.requiredSubgroupSize).filter(|&size| size > 0);
         subgroups.required_count = Some(properties.requiredNumSubGroups).filter(|&count| count > 0);

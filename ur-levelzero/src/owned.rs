@@ -61,6 +61,10 @@ impl Owned {
         self.handle as _
     }
 
+    pub(crate) fn is_borrowed(&self) -> bool {
+        !self.must_destroy.load(Relaxed)
+    }
+
     /// The handle, for other code that may bring it back.
     pub(crate) fn share(self: &Arc<Self>) -> u64 {
         lock(&SHARED).insert(self.kind.key(self.handle), Arc::downgrade(self));

@@ -114,6 +114,9 @@ pub struct KernelInfo {
     pub takes_addresses: bool,
     /// Whether a grid's items may count from an [offset](Grid::offset).
     pub takes_offset: bool,
+    /// Whether it depends on a program that other code may destroy once its launches have ended. A queue then
+    /// drops it under a lock before it reports them complete, so that drop must not wait or call the runtime.
+    pub borrows_program: bool,
 }
 
 impl KernelInfo {
@@ -133,6 +136,7 @@ impl KernelInfo {
             group_multiple: None,
             takes_addresses: false,
             takes_offset: false,
+            borrows_program: false,
         }
     }
 }

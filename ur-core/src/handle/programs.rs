@@ -76,7 +76,8 @@ pub fn native_kernel(kernel: &Kernel, device: &Device) -> Result<u64> {
 /// # Safety
 ///
 /// `handle` is a native program, which on Level Zero is of `device`. It is not built again while the
-/// result, its kernels or their launches are left.
+/// result, its kernels or their launches are left. On Level Zero a borrowed one also lives until the
+/// result and its kernels are dropped, and their launches have been seen to end.
 pub unsafe fn adopt_program(device: &Device, handle: u64, ownership: Ownership) -> Result<Program> {
     call("adopt_program", || {
         // SAFETY: the caller guarantees that `handle` is a native program that stays as it is.

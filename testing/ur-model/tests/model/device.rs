@@ -8,8 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use shuttle::rand::{Rng, thread_rng};
 use ur_core::adapter::{
-    self, Code, Command, HostLaunch, Memory, MemoryKind, Shape, Valid, downcast, downcast_mut,
+    self, Code, Command, HostLaunch, KernelInfo, Memory, MemoryKind, Shape, Valid, downcast,
+    downcast_mut,
 };
+use ur_core::native::Ownership;
 use ur_core::{DeviceInfo, DeviceKind, Error, ErrorKind, Features, Result, Source};
 
 /// How a device's memory can be reached, which decides the routes that the core takes.
@@ -60,6 +62,8 @@ pub(crate) struct State {
     /// The step that the fault has struck.
     pub(crate) struck: Option<&'static str>,
     lost: Option<Error>,
+    /// The live kernels of programs that the device has adopted.
+    pub(crate) borrowing_kernels: u32,
 }
 
 impl State {
@@ -185,6 +189,10 @@ unsafe impl adapter::Device for Simulated {
         Ok(Arc::new(kernels.to_vec()))
     }
 
+    unsafe fn adopt_program(&self, _: u64, _: Ownership) -> Result<Arc<dyn adapter::Program>> {
+        Ok(Arc::new(self.clone()))
+    }
+
     fn record_graph(&self) -> Result<Option<Box<dyn adapter::Recorder>>> {
         Ok((self.flavour == Flavour::Discrete).then(|| Box::new(Graph::default()) as _))
     }
@@ -209,6 +217,31 @@ unsafe impl adapter::Device for Simulated {
 
     fn takes_caller_memory(&self, _: &adapter::Copy<'_>) -> bool {
         self.flavour == Flavour::Unified
+    }
+}
+
+/// As an adopted program, it has a kernel of every name.
+impl adapter::Program for Simulated {
+    fn kernel(&self, _: &str) -> Result<Option<Arc<dyn adapter::Kernel>>> {
+        self.state().borrowing_kernels += 1;
+        Ok(Some(Arc::new(BorrowingKernel(self.clone()))))
+    }
+}
+
+/// A kernel of an adopted program, which does nothing.
+struct BorrowingKernel(Simulated);
+
+impl adapter::Kernel for BorrowingKernel {
+    fn info(&self) -> KernelInfo {
+        let mut info = KernelInfo::new(None, 1, 1);
+        info.borrows_program = true;
+        info
+    }
+}
+
+impl Drop for BorrowingKernel {
+    fn drop(&mut self) {
+        self.0.enter().borrowing_kernels -= 1;
     }
 }
 
@@ -262,6 +295,7 @@ fn work_of(command: &Command<'_>) -> Result<Vec<Work>> {
             let [(source, read), (target, written)] = [copy.source, copy.target].map(resolve);
             Work::Copy { source, target, shape: copy.shape, _memory: [read, written] }
         }
+        Command::Launch(launch) if launch.kernel.info().borrows_program => return Ok(Vec::new()),
         Command::Launch(launch) => Work::Launch {
             launch: Arc::new(HostLaunch::new(launch, |mem| Ok(resolve(Memory::Mem(mem)).0))?),
             _memory: launch

@@ -1,6 +1,9 @@
 //! Threads that share queues and buffers, on devices that work.
 
+use shuttle::rand::{Rng, thread_rng};
 use shuttle::thread;
+use ur_core::native::Ownership;
+use ur_core::{Graph, Grid, handle};
 
 use crate::actor::Actor;
 use crate::world::{World, explore};
@@ -66,6 +69,35 @@ fn racing_writers_take_effect_whole_and_in_one_order_for_all_devices() {
         let reads = world.queues.each_ref().map(|queue| queue.read_vec(&b).unwrap());
         assert!((1..=3).any(|value| reads == [[value; 32]; 3]), "{reads:?}");
         drop(b);
+        world.end();
+    });
+}
+
+#[test]
+fn a_borrowed_program_has_no_kernel_left_once_any_thread_sees_its_launches_end() {
+    explore(500, || {
+        let world = World::random();
+        let (queue, grid) = (&world.queues[0], Grid::new([1], [1]));
+        // SAFETY: the simulated device reads no handle, and the kernel touches nothing.
+        let event = unsafe {
+            let program = handle::adopt_program(queue.device(), 1, Ownership::Borrowed).unwrap();
+            let kernel = program.kernel("any").unwrap();
+            if thread_rng().gen_bool(0.5) {
+                queue.with_event().launch(&kernel, grid, &[]).unwrap()
+            } else {
+                let mut graph = Graph::builder(queue.device());
+                graph.launch(&kernel, grid, &[]).unwrap();
+                queue.with_event().replay(&graph.build().unwrap()).unwrap()
+            }
+        };
+        let threads = [event.clone(), event].map(|event| {
+            let device = world.devices[0].clone();
+            thread::spawn(move || {
+                event.wait().unwrap();
+                device.state().borrowing_kernels
+            })
+        });
+        assert_eq!(threads.map(|thread| thread.join().unwrap()), [0, 0]);
         world.end();
     });
 }

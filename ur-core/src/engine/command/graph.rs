@@ -146,7 +146,8 @@ impl Recording {
             recorder.finish().map(Guarded::new)
         };
         let native = recorder.map(record).transpose()?;
-        let work = Arc::new(GraphWork { native, steps, needs_host, counts });
+        let borrows_program = steps.iter().any(Work::borrows_program);
+        let work = Arc::new(GraphWork { native, steps, needs_host, borrows_program, counts });
         Ok(Graph { device, work, uses })
     }
 }

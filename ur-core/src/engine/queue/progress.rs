@@ -172,6 +172,8 @@ impl Timeline {
         }
         // For the same reason, their callbacks become due first.
         let has_callbacks = state.watchers.make_callbacks_due(self, tick);
+        // Other code may destroy the program that it has lent as soon as any thread sees them complete.
+        while state.borrowers.pop_front_if(|(last, _)| *last <= tick).is_some() {}
         if !self.is_complete(tick) {
             self.completed.store(tick, Release);
         }

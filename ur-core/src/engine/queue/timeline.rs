@@ -85,6 +85,8 @@ pub(super) struct State {
     pub(super) device_waits: VecDeque<(Tick, Dependency)>,
     /// Kernels and graphs, each with the last tick that needs it.
     pub(super) kept: VecDeque<(Tick, Kept)>,
+    /// The same, for those that [borrow a program](Work::borrows_program).
+    pub(super) borrowers: VecDeque<(Tick, Kept)>,
     pub(super) counts: VecDeque<PendingCounts>,
     pub(super) timed: VecDeque<TimedCommand>,
     pub(super) backlog: Backlog,
@@ -282,10 +284,11 @@ impl Timeline {
             if is_observed { self.observe(state, tick, work, info, must_wait) } else { None };
         // From here on the tick is spent, even if the adapter refuses the command.
         self.tail.store(tick, Release);
-        match work.object_to_keep(state.kept.back().map(|(_, kept)| kept)) {
+        let kept = if work.borrows_program() { &mut state.borrowers } else { &mut state.kept };
+        match work.object_to_keep(kept.back().map(|(_, object)| object)) {
             Keep::Nothing => {}
-            Keep::Same => state.kept.back_mut().into_iter().for_each(|(last, _)| *last = tick),
-            Keep::New(object) => state.kept.push_back((tick, object)),
+            Keep::Same => kept.back_mut().into_iter().for_each(|(last, _)| *last = tick),
+            Keep::New(object) => kept.push_back((tick, object)),
         }
         if must_wait || route == Route::Several {
             state.backlog.push(tick, work, route, dependencies, info.mark, timing);

@@ -76,6 +76,8 @@ pub(crate) struct GraphWork {
     pub(crate) steps: Vec<Work<'static>>,
     /// Whether the host has a part in any step.
     pub(crate) needs_host: bool,
+    /// Whether any step [borrows a program](Work::borrows_program).
+    pub(crate) borrows_program: bool,
     /// The memory to which its steps copy the counts of its indirect launches, and their kernels.
     pub(crate) counts: Option<(Block, Vec<Arc<DriverKernel>>)>,
 }
@@ -187,6 +189,16 @@ impl Work<'_> {
                 launch.for_each_part(None, submit)
             }
             _ => self.with_command(submit).unwrap_or(Ok(())),
+        }
+    }
+
+    /// Whether it has a kernel that [borrows its program](adapter::KernelInfo::borrows_program).
+    #[inline]
+    pub(crate) fn borrows_program(&self) -> bool {
+        match self {
+            Self::Launch(launch) => launch.kernel.info.borrows_program,
+            Self::Graph(graph) => graph.borrows_program,
+            _ => false,
         }
     }
 

@@ -32,9 +32,7 @@ STEPS: dict[str, Callable[[ModuleType], Any]] = {
     "fft": lambda xp: xp.fft.fft(xp.asarray(A[:4])),
     # Its range has no items.
     "empty": lambda xp: xp.concatenate([xp.all(xp.empty((0, 3)), axis=1), xp.ones(1, dtype=bool)]).astype("i4"),
-}
-# This kernel is linked from two images, which takes OpenCL's linker.
-OPENCL_STEPS: dict[str, Callable[[ModuleType], Any]] = {
+    # Its kernel is linked from two images.
     "modf": lambda xp: xp.stack(xp.modf(xp.asarray((A[0] * 8).astype("f2")))),
 }
 
@@ -59,8 +57,7 @@ def check_native_program() -> None:
 def main(backend: str) -> None:
     devices = dpctl.get_devices()
     assert [device.backend.name for device in devices] == [backend], devices
-    steps = STEPS | OPENCL_STEPS if backend == "opencl" else STEPS
-    for name, step in steps.items():
+    for name, step in STEPS.items():
         got, wanted = step(dpnp).asnumpy(), step(numpy)
         if wanted.dtype.kind == "i":
             numpy.testing.assert_array_equal(got, wanted, err_msg=name)
@@ -68,7 +65,7 @@ def main(backend: str) -> None:
             numpy.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4, err_msg=name)
     check_native_program()
     check_adapters()
-    print(f"{', '.join(steps)} and a native program agree with NumPy on {devices[0].name}")
+    print(f"{', '.join(STEPS)} and a native program agree with NumPy on {devices[0].name}")
 
 
 if __name__ == "__main__":

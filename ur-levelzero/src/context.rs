@@ -26,6 +26,7 @@ pub(crate) struct EventSlot {
 
 pub(crate) struct Context {
     pub(crate) handle: ze::ze_context_handle_t,
+    pub(crate) driver: ze::ze_driver_handle_t,
     pub(crate) device: ze::ze_device_handle_t,
     pub(crate) engines: Engines,
     pub(crate) clock: Clock,
@@ -38,9 +39,9 @@ pub(crate) struct Context {
     dropped_events: Mutex<Vec<ze::ze_event_handle_t>>,
 }
 
-// SAFETY: any thread may use a context, a device, an event pool and an event.
+// SAFETY: any thread may use a driver, a context, a device, an event pool and an event.
 unsafe impl Send for Context {}
-// SAFETY: threads may share a context and a device, and the pools and events are used under locks.
+// SAFETY: threads may share a driver, a context and a device, and the pools and events are used under locks.
 unsafe impl Sync for Context {}
 
 impl Context {
@@ -54,6 +55,7 @@ impl Context {
         unsafe { call!(zeContextCreate(driver, &ze::ze_context_desc_t::default(), &mut handle)) }?;
         Ok(Self {
             handle,
+            driver,
             device,
             engines,
             clock,

@@ -16,8 +16,8 @@ use ur_core::{
 use crate::context::Context;
 use crate::driver::{Handles, call, enumerate};
 use crate::event::Event;
-use crate::kernel::Program;
 use crate::memory::Mem;
+use crate::program::Program;
 use crate::queue::Queue;
 use crate::transfer;
 

@@ -1,4 +1,4 @@
-//! Modules, their kernels, and launches.
+//! The kernels of a module, and their launches.
 //!
 //! A kernel's arguments, group size and offset are state of its handle, so a launch locks the handle
 //! until it has been appended. The core keeps a kernel until its launches have ended.
@@ -9,17 +9,14 @@ use std::sync::{Arc, Mutex};
 
 use level_zero_sys as ze;
 use ur_core::adapter::{
-    self, Argument, Binary, Code, KernelInfo, Launch, Lazy, Parameter, Subgroups, downcast, lock,
+    self, Argument, KernelInfo, Launch, Lazy, Parameter, Subgroups, downcast, lock,
 };
 use ur_core::native::Ownership;
-use ur_core::{Error, ErrorKind, Result, Source};
+use ur_core::{Error, ErrorKind, Result};
 
-use crate::context::Context;
 use crate::driver::{call, call_and_log};
 use crate::memory::Mem;
 use crate::owned::{Kind, Owned};
-
-pub(crate) struct Program(Arc<Owned>);
 
 pub(crate) struct Kernel {
     module: Arc<Owned>,
@@ -33,62 +30,6 @@ pub(crate) struct Kernel {
     subgroups: Option<Subgroups>,
 }
 
-impl Program {
-    pub(crate) fn build(context: &Arc<Context>, source: &Source<'_>) -> Result<Self> {
-        let (format, bytes) = match (source.binary(), source.code()) {
-            (Binary::Cached(bytes), _) | (_, Code::DriverBinary(bytes)) => {
-                (ze::ZE_MODULE_FORMAT_NATIVE, bytes)
-            }
-            (_, Code::KernelSpirv(bytes)) => (ze::ZE_MODULE_FORMAT_IL_SPIRV, bytes),
-            _ => return Err(adapter::lacks("compiler for this source")),
-        };
-        let options = CString::new(source.options()).unwrap_or_default();
-        let description = ze::ze_module_desc_t {
-            format,
-            inputSize: bytes.len(),
-            pInputModule: bytes.as_ptr(),
-            pBuildFlags: options.as_ptr(),
-            ..Default::default()
-        };
-        let (mut handle, mut log, mut size, mut text) =
-            (null_mut(), null_mut(), 0, Vec::<u8>::new());
-        // SAFETY: whoever made the source guarantees that it is valid for the device, and `text` has
-        // the size that the driver asked for.
-        let built = unsafe {
-            let built = call!(zeModuleCreate(
-                context.handle,
-                context.device,
-                &description,
-                &mut handle,
-                &mut log
-            ));
-            if !log.is_null() {
-                let _ = call!(zeModuleBuildLogGetString(log, &mut size, null_mut()));
-                text.resize(size + 1, 0);
-                let _ = call!(zeModuleBuildLogGetString(log, &mut size, text.as_mut_ptr().cast()));
-                let _ = call!(zeModuleBuildLogDestroy(log));
-            }
-            built
-        };
-        let log = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
-        built.map_err(|error| adapter::build_failure(error, &log))?;
-        Ok(Self(Owned::new(handle, Kind::Module { _context: Arc::clone(context) })))
-    }
-
-    /// # Safety
-    ///
-    /// `handle` is a live module of the context, and stays so while it is only borrowed.
-    pub(crate) unsafe fn adopt(
-        context: &Arc<Context>,
-        handle: ze::ze_module_handle_t,
-        ownership: Ownership,
-    ) -> Self {
-        let kind = Kind::Module { _context: Arc::clone(context) };
-        // SAFETY: the caller guarantees that `handle` is a live module.
-        Self(unsafe { Owned::adopt(handle, kind, ownership) })
-    }
-}
-
 fn create_kernel(module: &Arc<Owned>, name: &CStr) -> Result<Arc<Owned>> {
     let description = ze::ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
     let mut handle = null_mut();
@@ -98,7 +39,7 @@ fn create_kernel(module: &Arc<Owned>, name: &CStr) -> Result<Arc<Owned>> {
 }
 
 impl Kernel {
-    fn new(module: &Arc<Owned>, name: CString) -> Result<Self> {
+    pub(crate) fn new(module: &Arc<Owned>, name: CString) -> Result<Self> {
         let owned = create_kernel(module, &name)?;
         let (handle, mut info) = (owned.get(), KernelInfo::new(None, u32::MAX, 1));
         let (mut properties, [mut x, mut y, mut z]) =
@@ -136,52 +77,29 @@ impl Kernel {
             subgroups: (properties.maxSubgroupSize > 0).then_some(subgroups),
         })
     }
-}
 
-impl adapter::Program for Program {
-    fn kernel(&self, name: &str) -> Result<Option<Arc<dyn adapter::Kernel>>> {
-        match Kernel::new(&self.0, CString::new(name).unwrap_or_default()) {
-            Err(error)
-                if error.native_code() == Some(ze::ZE_RESULT_ERROR_INVALID_KERNEL_NAME.into()) =>
-            {
-                Ok(None)
-            }
-            kernel => Ok(Some(Arc::new(kernel?))),
-        }
-    }
-
-    fn binary(&self) -> Option<Vec<u8>> {
-        let mut size = 0;
-        // SAFETY: the module is alive, and `bytes` has the size that the driver asked for.
-        unsafe {
-            call!(zeModuleGetNativeBinary(self.0.get(), &mut size, null_mut())).ok()?;
-            let mut bytes = vec![0; size];
-            call!(zeModuleGetNativeBinary(self.0.get(), &mut size, bytes.as_mut_ptr())).ok()?;
-            Some(bytes)
-        }
-    }
-
-    fn native(&self) -> Result<u64> {
-        Ok(self.0.share())
-    }
-
-    unsafe fn adopt_kernel(
-        &self,
-        handle: u64,
+    /// Wraps other code's kernel, and returns it with its name.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is a live kernel of `module`, and stays so while it is only borrowed.
+    pub(crate) unsafe fn adopt(
+        module: &Arc<Owned>,
+        handle: ze::ze_kernel_handle_t,
         ownership: Ownership,
-    ) -> Result<(String, Arc<dyn adapter::Kernel>)> {
-        let (handle, mut size) = (handle as ze::ze_kernel_handle_t, 0);
-        // SAFETY: the caller guarantees that `handle` is a live kernel of this module, and `text` has
-        // the size that the driver asked for.
+    ) -> Result<(String, Self)> {
+        let mut size = 0;
+        // SAFETY: the caller guarantees that `handle` is a live kernel, and `text` has the size that
+        // the driver asked for.
         unsafe {
             call!(zeKernelGetName(handle, &mut size, null_mut()))?;
             let mut text = vec![0_u8; size + 1];
             call!(zeKernelGetName(handle, &mut size, text.as_mut_ptr().cast()))?;
             let name = CStr::from_bytes_until_nul(&text).unwrap_or_default();
-            let kernel = Kernel::new(&self.0, name.into())?;
-            let kind = Kind::Kernel { _module: Arc::clone(&self.0) };
+            let kernel = Self::new(module, name.into())?;
+            let kind = Kind::Kernel { _module: Arc::clone(module) };
             kernel.shared.get_or_try_init(|| Ok(Owned::adopt(handle, kind, ownership)))?;
-            Ok((name.to_string_lossy().into_owned(), Arc::new(kernel)))
+            Ok((name.to_string_lossy().into_owned(), kernel))
         }
     }
 }

@@ -15,6 +15,7 @@
 //! | `driver`, `device`, `details` | the loader, and what each device offers |
 //! | `context`, `memory`, `event` | one context for each device, with its allocations and events |
 //! | `queue`, `list` | an in-order queue, made of immediate command lists |
+//! | `program`, `owned` | modules, and the handles that other code may have too |
 //! | `transfer`, `kernel` | append fills and copies within the specification's limits, and launches |
 
 mod context;
@@ -27,6 +28,7 @@ mod kernel;
 mod list;
 mod memory;
 mod owned;
+mod program;
 mod queue;
 mod transfer;
 

@@ -34,6 +34,7 @@ crate::declare::constants! {
     ZE_STRUCTURE_TYPE_MODULE_DESC = 0x1b;
     ZE_STRUCTURE_TYPE_KERNEL_DESC = 0x1d;
     ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES = 0x1e;
+    ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC = 0x2_0002;
     ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 = 0x2_0006;
 
     ZE_API_VERSION_1_2 = 1 << 16 | 2;
@@ -60,6 +61,8 @@ crate::declare::constants! {
     ZE_EVENT_POOL_FLAG_HOST_VISIBLE = 1;
     ZE_EVENT_SCOPE_FLAG_HOST = 4;
 }
+
+pub const ZE_MODULE_PROGRAM_EXP_NAME: &std::ffi::CStr = c"ZE_experimental_module_program";
 
 // These came with version 1.7 of the specification, which is newer than Debian 12's header.
 pub const ZE_API_VERSION_1_7: u32 = 1 << 16 | 7;

@@ -29,6 +29,7 @@ crate::declare::functions! {
     zeDriverGet(*mut u32, *mut ze_driver_handle_t);
     zeDriverGetApiVersion(ze_driver_handle_t, *mut u32);
     zeDriverGetProperties(ze_driver_handle_t, *mut ze_driver_properties_t);
+    zeDriverGetExtensionProperties(ze_driver_handle_t, *mut u32, *mut ze_driver_extension_properties_t);
     zeDeviceGet(ze_driver_handle_t, *mut u32, *mut ze_device_handle_t);
     zeDeviceGetProperties(ze_device_handle_t, *mut ze_device_properties_t);
     zeDeviceGetMemoryProperties(ze_device_handle_t, *mut u32, *mut ze_device_memory_properties_t);

@@ -19,6 +19,7 @@ crate::declare::structures! {
     ze_driver_properties_t = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES {
         stype: u32, pNext: *mut c_void, uuid: [u8; 16], driverVersion: u32,
     }
+    ze_driver_extension_properties_t { name: [u8; 256], version: u32 }
     ze_device_properties_t = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES {
         stype: u32, pNext: *mut c_void, r#type: u32, vendorId: u32, deviceId: u32, flags: u32,
         subdeviceId: u32, coreClockRate: u32, maxMemAllocSize: u64, maxHardwareContexts: u32,
@@ -71,6 +72,11 @@ crate::declare::structures! {
     ze_module_desc_t = ZE_STRUCTURE_TYPE_MODULE_DESC {
         stype: u32, pNext: *const c_void, format: u32, inputSize: usize, pInputModule: *const u8,
         pBuildFlags: *const c_char, pConstants: *const c_void,
+    }
+    ze_module_program_exp_desc_t = ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC {
+        stype: u32, pNext: *const c_void, count: u32, inputSizes: *const usize,
+        pInputModules: *const *const u8, pBuildFlags: *const *const c_char,
+        pConstants: *const *const c_void,
     }
     ze_kernel_desc_t = ZE_STRUCTURE_TYPE_KERNEL_DESC {
         stype: u32, pNext: *const c_void, flags: u32, pKernelName: *const c_char,

@@ -83,6 +83,20 @@ pub(crate) extern "C" fn driver_properties(
     SUCCESS
 }
 
+pub(crate) unsafe extern "C" fn extensions(
+    _: Handle,
+    count: &mut u32,
+    out: *mut ze::ze_driver_extension_properties_t,
+) -> Outcome {
+    let name = ze::ZE_MODULE_PROGRAM_EXP_NAME.to_bytes_with_nul();
+    unsafe {
+        list(count, out, 1, |_, extension| {
+            extension.name[..name.len()].copy_from_slice(name);
+            extension.version = 1 << 16;
+        })
+    }
+}
+
 pub(crate) extern "C" fn properties(_: Handle, out: &mut ze::ze_device_properties_t) -> Outcome {
     let in_ticks = out.stype == ze::ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     *out = ze::ze_device_properties_t {

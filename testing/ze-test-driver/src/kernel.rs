@@ -1,26 +1,22 @@
-//! Modules and kernels, which the OpenCL runtime compiles and runs.
+//! Kernels, which the OpenCL runtime runs.
 //!
 //! A launch copies its kernel's settings when it is appended, and holds the kernel and the memory of its
 //! arguments until it has run.
 
-use std::ffi::{CStr, CString, c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null;
 use std::slice;
 use std::sync::{Arc, Mutex};
 
 use cl3::types::{cl_kernel, cl_program};
-use cl3::{command_queue, event, kernel, program};
+use cl3::{command_queue, event, kernel};
 use level_zero_sys as ze;
 
-use crate::device::{Context, GROUP_ITEMS};
+use crate::device::GROUP_ITEMS;
 use crate::list::{Order, append};
+use crate::module::{Module, give_text};
 use crate::opencl::runtime;
 use crate::{Handle, Outcome, SUCCESS, destroy, memory, new_handle, object, read_checked, require};
-
-struct Module {
-    _context: Arc<Context>,
-    program: usize,
-}
 
 struct Kernel {
     _module: Arc<Module>,
@@ -35,86 +31,6 @@ struct Settings {
     arguments: Vec<Option<(usize, Option<Vec<u8>>)>>,
     group: Option<[usize; 3]>,
     offset: [usize; 3],
-}
-
-pub(crate) unsafe extern "C" fn create_module(
-    context: Handle,
-    _device: Handle,
-    description: &ze::ze_module_desc_t,
-    out: &mut Handle,
-    log: Option<&mut Handle>,
-) -> Outcome {
-    let ze::ze_module_desc_t {
-        format,
-        inputSize: size,
-        pInputModule: code,
-        pBuildFlags: flags,
-        ..
-    } = read_checked!(description);
-    if format != ze::ZE_MODULE_FORMAT_IL_SPIRV {
-        // This driver has no native format.
-        return ze::ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
-    }
-    let flags = if flags.is_null() { c"" } else { unsafe { CStr::from_ptr(flags) } };
-    // OpenCL's compiler refuses Level Zero's levels of optimisation.
-    let flags = flags.to_str().unwrap().split(' ').filter(|flag| !flag.starts_with("-ze-opt-"));
-    let flags = &CString::new(flags.collect::<Vec<_>>().join(" ")).unwrap();
-    let created = program::create_program_with_il(runtime().context, unsafe {
-        slice::from_raw_parts(code, size)
-    });
-    let built =
-        created.map_err(|code| format!("the module was refused with {code}")).and_then(|program| {
-            program::build_program(program, &[runtime().device], flags, None, null_mut())
-                .map(|()| program)
-                .map_err(|_| {
-                    program::get_program_build_info(
-                        program,
-                        runtime().device,
-                        program::CL_PROGRAM_BUILD_LOG,
-                    )
-                    .unwrap()
-                    .into()
-                })
-        });
-    if let Some(log) = log {
-        *log = new_handle(Arc::new(built.clone().err().unwrap_or_default() + "\0"));
-    }
-    let Ok(program) = built else { return ze::ZE_RESULT_ERROR_MODULE_BUILD_FAILURE };
-    *out = new_handle(Arc::new(Module {
-        _context: unsafe { object(context) },
-        program: program as usize,
-    }));
-    SUCCESS
-}
-
-pub(crate) unsafe extern "C" fn destroy_module(module: Handle) -> Outcome {
-    unsafe {
-        program::release_program(destroy::<Module>(module, "a module").program as cl_program)
-    }
-    .unwrap();
-    SUCCESS
-}
-
-pub(crate) unsafe extern "C" fn log_text(
-    log: Handle,
-    size: &mut usize,
-    out: *mut c_char,
-) -> Outcome {
-    unsafe { give_text(&object::<String>(log), size, out) }
-}
-
-/// Answers a call that takes a size and room for `text`, which ends in a zero byte.
-unsafe fn give_text(text: &str, size: &mut usize, out: *mut c_char) -> Outcome {
-    if !out.is_null() {
-        unsafe { out.copy_from(text.as_ptr().cast(), text.len().min(*size)) };
-    }
-    *size = text.len();
-    SUCCESS
-}
-
-pub(crate) unsafe extern "C" fn destroy_log(log: Handle) -> Outcome {
-    unsafe { destroy::<String>(log, "a log") };
-    SUCCESS
 }
 
 pub(crate) unsafe extern "C" fn create(

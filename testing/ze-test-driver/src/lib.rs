@@ -30,6 +30,7 @@ mod event;
 mod kernel;
 mod list;
 mod memory;
+mod module;
 mod opencl;
 mod tables;
 mod transfer;

@@ -1,7 +1,7 @@
 //! The tables through which the loader finds a driver's functions. A slot's number is its place in
 //! `ze_ddi.h`. The loader insists on every table, but a table may stay empty.
 
-use crate::{Outcome, SUCCESS, device, event, kernel, list, memory, transfer};
+use crate::{Outcome, SUCCESS, device, event, kernel, list, memory, module, transfer};
 
 macro_rules! tables {
     ($($name:ident $({ $($slot:literal: $function:path),* $(,)? })?),* $(,)?) => {$(
@@ -16,7 +16,7 @@ macro_rules! tables {
 tables! {
     zeGetGlobalProcAddrTable { 0: device::init },
     zeGetDriverProcAddrTable {
-        0: device::drivers, 1: device::api_version, 2: device::driver_properties,
+        0: device::drivers, 1: device::api_version, 2: device::driver_properties, 4: device::extensions,
     },
     zeGetDeviceProcAddrTable {
         0: device::devices, 2: device::properties, 3: device::compute_properties,
@@ -38,8 +38,8 @@ tables! {
         0: memory::allocate_shared, 1: memory::allocate_device, 2: memory::allocate_host,
         3: memory::free, 5: memory::range,
     },
-    zeGetModuleProcAddrTable { 0: kernel::create_module, 1: kernel::destroy_module },
-    zeGetModuleBuildLogProcAddrTable { 0: kernel::destroy_log, 1: kernel::log_text },
+    zeGetModuleProcAddrTable { 0: module::create, 1: module::destroy_module },
+    zeGetModuleBuildLogProcAddrTable { 0: module::destroy_log, 1: module::log_text },
     zeGetKernelProcAddrTable {
         0: kernel::create, 1: kernel::destroy_kernel, 3: kernel::set_group, 4: kernel::suggest,
         6: kernel::set_argument, 7: kernel::set_indirect_access, 10: kernel::properties,

@@ -17,7 +17,7 @@ use crate::object::{Handle, Object};
 
 /// Whether the device links SPIR-V.
 pub(crate) fn has_linker(device: &Device) -> bool {
-    device.backend() == UR_BACKEND_OPENCL && has_compiler(device)
+    matches!(device.backend(), UR_BACKEND_OPENCL | UR_BACKEND_LEVEL_ZERO) && has_compiler(device)
 }
 
 impl Program {

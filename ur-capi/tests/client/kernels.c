@@ -115,7 +115,8 @@ CASE(a_failed_build_leaves_its_log) {
 STRICT_CASE(a_compiled_program_is_linked_where_there_is_a_linker) {
     const uint8_t *code;
     size_t length;
-    bool has_linker = intermediate_code("add", &code, &length) && backend == UR_BACKEND_OPENCL;
+    bool is_opencl = backend == UR_BACKEND_OPENCL;
+    bool has_linker = intermediate_code("add", &code, &length) && (is_opencl || backend == UR_BACKEND_LEVEL_ZERO);
     CHECK(ASK(ur_bool_t, urDeviceGetInfo, device, UR_DEVICE_INFO_LINKER_AVAILABLE) == has_linker);
     ur_program_handle_t part = new_program(context, "add"), program = part;
     ur_kernel_handle_t kernel;
@@ -140,7 +141,7 @@ STRICT_CASE(a_compiled_program_is_linked_where_there_is_a_linker) {
     EXPECT(42, urProgramLink(context, 2, twice, NULL, &program));
     CHECK(BUILD(ur_program_build_status_t, STATUS) == UR_PROGRAM_BUILD_STATUS_ERROR);
     OK(urProgramGetBuildInfo(program, device, UR_PROGRAM_BUILD_INFO_LOG, sizeof log, log, NULL));
-    CHECK(strstr(log, "clLinkProgram"));
+    CHECK(strstr(log, is_opencl ? "clLinkProgram" : "zeModuleCreate"));
     OK(urProgramRelease(program));
 }
 

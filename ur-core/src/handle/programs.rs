@@ -12,8 +12,8 @@ use crate::types::error::{Result, during};
 use crate::types::native::Ownership;
 use crate::types::source::{Code, Source};
 
-/// OpenCL C or kernel SPIR-V in parts that call each other's functions, for `opencl`. Each part is compiled with its own
-/// options, and those of the result are the linker's.
+/// OpenCL C or kernel SPIR-V in parts that call each other's functions. Each part is compiled with its own
+/// options, and those of the result are the linker's. Level Zero has no such options, and adds them to each part's.
 pub fn linked_source<'a>(parts: &'a [Source<'a>]) -> Source<'a> {
     Source::new(Code::Linked(parts))
 }

@@ -186,7 +186,7 @@ impl<'a> Source<'a> {
             Code::DriverBinary(_) => Features::empty(),
             Code::Closures(_) => Features::CLOSURES,
             Code::Linked(parts) => {
-                parts.iter().fold(Features::OPENCL_C, |all, part| all | part.needs())
+                parts.iter().fold(Features::empty(), |all, part| all | part.needs())
             }
         };
         if self.enqueues { form | Features::DEVICE_ENQUEUE } else { form }

@@ -130,11 +130,13 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<()> {
             _ => return Err(adapter::lacks("such argument")),
         });
     }
-    let pointers = launch.arguments.iter().zip(&numbers).map(|(argument, number)| match argument {
-        Argument::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
-        _ => ptr::from_ref(number).cast_mut().cast(),
-    });
-    let mut pointers: SmallVec<[*mut c_void; 16]> = pointers.collect();
+    let mut pointers = SmallVec::<[*mut c_void; 16]>::new();
+    for (argument, number) in launch.arguments.iter().zip(&numbers) {
+        pointers.push(match argument {
+            Argument::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
+            _ => ptr::from_ref(number).cast_mut().cast(),
+        });
+    }
     let [[x, y, z], [width, height, depth]] =
         [launch.grid.groups(), launch.grid.group_size()].map(|sizes| sizes.map(|size| size as u32));
     // SAFETY: the arguments are the kernel's, and the driver copies them during the call.

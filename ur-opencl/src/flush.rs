@@ -89,11 +89,16 @@ impl Flusher {
     pub(crate) fn flush_soon(&self, queue: &Arc<BatchedQueue>) {
         // Reading first saves the far more costly write, which only a batch's first command needs.
         if queue.batch.load(Acquire).is_multiple_of(2) {
-            let number = queue.batch.fetch_or(1, AcqRel) | 1;
-            let batch = Batch { queue: Arc::downgrade(queue), number, has_asked_for_flush: false };
-            lock(&self.new_batches).push(batch);
-            self.thread.call(&self.new_batches, flush_until_idle);
+            self.begin_batch(queue);
         }
+    }
+
+    #[cold]
+    fn begin_batch(&self, queue: &Arc<BatchedQueue>) {
+        let number = queue.batch.fetch_or(1, AcqRel) | 1;
+        let batch = Batch { queue: Arc::downgrade(queue), number, has_asked_for_flush: false };
+        lock(&self.new_batches).push(batch);
+        self.thread.call(&self.new_batches, flush_until_idle);
     }
 }
 

@@ -104,6 +104,36 @@ impl Kernel {
         Ok(program.failed("clGetKernelInfo")?.to_ptr() as u64)
     }
 
+    /// Tells the driver which memory the next launch reaches through addresses. That may replace the `cl_kernel`,
+    /// so it comes before the arguments are set.
+    #[cold]
+    fn set_indirect_list(&self, native: &mut NativeKernel, indirect: &[Binding<'_>]) -> Result<()> {
+        let address =
+            |binding: &Binding<'_>| Some(downcast::<Mem>(binding.mem).ok()?.address()? as usize);
+        let addresses: SmallVec<[usize; 4]> = indirect.iter().filter_map(address).collect();
+        if addresses.is_empty() {
+            if native.has_indirect_list {
+                // A list cannot be emptied, and the memory in it may be gone.
+                *native = NativeKernel {
+                    handle: self.program.kernel(&self.name)?,
+                    has_indirect_list: false,
+                };
+            }
+            return Ok(());
+        }
+        native.has_indirect_list = true;
+        let (bytes, list) = (size_of_val(&*addresses), addresses.as_ptr().cast());
+        // SAFETY: the list has the size that is given, and the driver copies it during the call.
+        unsafe {
+            call!(clSetKernelExecInfo(
+                native.handle.get(),
+                kernel::CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                bytes,
+                list
+            ))
+        }
+    }
+
     /// The size of the sub-buffer for the argument `index`. Bindings with the same start share the
     /// largest, unless that is too large for a `constant` parameter.
     ///
@@ -237,17 +267,14 @@ impl adapter::Kernel for Kernel {
 /// `launch` is valid, and its memory stays valid until it completes.
 #[rustfmt::skip]
 pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<()> {
-    let addresses = launch.indirect.iter().filter_map(|binding| downcast::<Mem>(binding.mem).ok()?.address());
-    let addresses: SmallVec<[usize; 4]> = addresses.map(|address| address as usize).collect();
     let owner = downcast::<Kernel>(launch.kernel)?;
-    let NativeKernel { handle: kernel, has_indirect_list } = &mut *lock(&owner.native);
-    if *has_indirect_list && addresses.is_empty() {
-        // A list cannot be emptied, and the memory in it may be gone.
-        *kernel = owner.program.kernel(&owner.name)?;
+    let native = &mut *lock(&owner.native);
+    if native.has_indirect_list || !launch.indirect.is_empty() {
+        owner.set_indirect_list(native, launch.indirect)?;
     }
-    *has_indirect_list = !addresses.is_empty();
+    let kernel = &native.handle;
     // The driver keeps these for as long as the launch needs them.
-    let mut sub_buffers = SmallVec::<[(_, owned::Buffer); 4]>::new();
+    let mut sub_buffers = Vec::<(_, owned::Buffer)>::new();
     for (index, argument) in (0..).zip(launch.arguments) {
         let handle: cl_mem;
         let (size, value): (_, *const c_void) = match *argument {
@@ -285,12 +312,8 @@ pub(crate) unsafe fn launch(queue: &Queue, launch: &Launch<'_>) -> Result<()> {
     let items = [0, 1, 2].map(|axis| groups[axis] as usize * size[axis]);
     let offset = launch.grid.offset().map(|first| first as usize);
     let offset = if offset == [0; 3] { null() } else { offset.as_ptr() };
-    // SAFETY: each array has the size that is given, and the driver copies it during the call.
+    // SAFETY: each array has a number for each dimension, and the driver copies it during the call.
     unsafe {
-        if !addresses.is_empty() {
-            let (bytes, list) = (size_of_val(&*addresses), addresses.as_ptr().cast());
-            call!(clSetKernelExecInfo(kernel.get(), kernel::CL_KERNEL_EXEC_INFO_SVM_PTRS, bytes, list))?;
-        }
         queue.enqueue_launch(|queue, event| route!(clEnqueueNDRangeKernel(
             queue, kernel.get(), launch.grid.dimensions() as u32, offset, items.as_ptr(), size.as_ptr(),
             0, null(), event,

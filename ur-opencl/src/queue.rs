@@ -2,6 +2,7 @@
 //! this module. Every command is flushed within about 2 ms (`flush`), and one that fails on the device
 //! fails `finish` and every later event (`failures`).
 
+use std::hint::cold_path;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -111,6 +112,7 @@ impl Queue {
         if !self.is_profiling {
             return self.enqueue(call);
         }
+        cold_path();
         let event = self.enqueue_with_event(call)?;
         *lock(&self.last_launch) = event.retain().ok();
         self.failures.watch(event);

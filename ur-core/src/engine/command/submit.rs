@@ -3,6 +3,7 @@
 //! Invariant: from the check of its maps until its accesses are recorded, a command holds the locks of
 //! all its allocations. So commands on the same bytes take effect in one order, on every queue.
 
+use std::hint::cold_path;
 use std::sync::Arc;
 use std::{ptr, slice};
 
@@ -146,8 +147,9 @@ impl Submission<'_> {
         command: &Command<'_, '_>,
     ) -> Result<Tick> {
         let is_same = |a: &Access<'_>, b: &Access<'_>| ptr::eq(a.allocation(), b.allocation());
-        // Most commands have one or two buffers, and arrays let the compiler unroll the loops over them.
+        // Most commands have up to two buffers, and arrays let the compiler unroll the loops over them.
         match (command.accesses, options.order_only) {
+            ([], []) => self.push_locked(options, command, &mut []),
             ([_], []) => self.push_locked(options, command, &mut [Locked::new(command.accesses)]),
             ([a, b], []) if !is_same(a, b) => {
                 let mut locked = [Locked::new(slice::from_ref(a)), Locked::new(slice::from_ref(b))];
@@ -156,12 +158,15 @@ impl Submission<'_> {
             (mut accesses, order_only) => {
                 let mut all = SmallVec::<[_; 8]>::new();
                 if !order_only.is_empty() {
+                    cold_path();
                     all.extend(accesses.iter().chain(order_only).copied());
                     Access::sort(&mut all);
                     accesses = &all;
                 }
                 let mut locked = SmallVec::<[_; 8]>::new();
-                locked.extend(accesses.chunk_by(is_same).map(Locked::new));
+                for accesses in accesses.chunk_by(is_same) {
+                    locked.push(Locked::new(accesses));
+                }
                 self.push_locked(options, command, &mut locked)
             }
         }

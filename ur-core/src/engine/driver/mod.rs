@@ -4,6 +4,7 @@
 mod clock;
 mod pool;
 
+use std::hint::cold_path;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
@@ -78,7 +79,9 @@ impl Driver {
 
     #[inline]
     pub(crate) fn check_alive(&self) -> Result<()> {
-        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+        let Some(error) = self.lost.get() else { return Ok(()) };
+        cold_path();
+        Err(error.clone())
     }
 
     /// Marks the device as lost if this error of its adapter says so.

@@ -39,7 +39,7 @@ pub(super) struct Backlog {
 
 impl Backlog {
     /// Takes the dependencies.
-    #[inline(never)]
+    #[cold]
     pub(super) fn push(
         &mut self,
         tick: Tick,

@@ -24,7 +24,7 @@ pub(super) struct PendingCounts {
 
 impl Timeline {
     /// Submits the copy of the counts that the command `tick` has just used.
-    #[inline(never)]
+    #[cold]
     pub(super) fn copy_counts(
         &self,
         state: &mut State,

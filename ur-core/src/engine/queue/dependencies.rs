@@ -71,8 +71,9 @@ impl Dependencies {
         self.0.clear();
     }
 
-    /// Finds a marker for each that the device of `timeline` can wait for.
-    pub(super) fn find_markers(&mut self, timeline: &Timeline) {
+    /// Finds a marker for each that the device of `timeline` can wait for, and says whether that is all of them.
+    #[cold]
+    pub(super) fn find_markers(&mut self, timeline: &Timeline) -> bool {
         if self.0.len() > INLINE {
             self.0.sort_unstable_by_key(|dependency| dependency.point.timeline.number);
             self.0.dedup_by(|next, kept| {
@@ -89,5 +90,6 @@ impl Dependencies {
                 *marker = point.timeline.marker_if_submitted(point.tick);
             }
         }
+        self.0.iter().all(|dependency| dependency.marker.is_some())
     }
 }

@@ -51,7 +51,10 @@ impl Failures {
     /// The first error after the first `count`.
     #[inline]
     pub(super) fn since(&self, count: usize) -> Option<Error> {
-        (self.count() > count).then(|| self.record.lock().errors[count].clone())
+        (self.count() > count).then(|| {
+            std::hint::cold_path();
+            self.record.lock().errors[count].clone()
+        })
     }
 
     /// The first error that no earlier call has covered.

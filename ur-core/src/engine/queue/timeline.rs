@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::hint::cold_path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -251,6 +252,7 @@ impl Timeline {
     #[inline]
     pub(crate) fn wait_for_room(self: &Arc<Self>) {
         if let Some(tick) = self.bottleneck().filter(|_| self.may_hold_back_caller()) {
+            cold_path();
             self.wait(tick);
         }
     }
@@ -265,9 +267,7 @@ impl Timeline {
         info: &CommandInfo<'_>,
         after: &mut AfterUnlock,
     ) -> Result<Tick> {
-        if !dependencies.0.is_empty() {
-            dependencies.find_markers(self);
-        }
+        let are_all_marked = dependencies.0.is_empty() || dependencies.find_markers(self);
         let route = work.route(&self.driver);
         let state = &mut *self.state.lock();
         if let Some(error) = self.failures.since(info.known_failures) {
@@ -278,7 +278,7 @@ impl Timeline {
         let must_wait = state.submitted + 1 < tick
             || state.finishing > 0
             || route == Route::Host
-            || dependencies.0.iter().any(|dependency| dependency.marker.is_none());
+            || !are_all_marked;
         let is_observed = info.timing.is_some() || self.trace.is_some() || is_logging();
         let timing =
             if is_observed { self.observe(state, tick, work, info, must_wait) } else { None };
@@ -374,6 +374,7 @@ impl Timeline {
         outcome.unwrap_or(Ok(()))
     }
 
+    #[cold]
     fn wait_for_all_on_device(
         &self,
         state: &mut State,
@@ -420,10 +421,12 @@ impl Timeline {
     pub(super) fn set_submitted(&self, state: &mut State, tick: Tick, mark: bool) -> bool {
         state.submitted = tick;
         if mark || tick >= state.last_marked + MARK_INTERVAL {
+            cold_path();
             // Without the marker, a wait uses the adapter's `finish`.
             let _ = self.marker(state, tick);
         }
         if tick.is_power_of_two() {
+            cold_path();
             exit::register(exit::After::Command);
         }
         self.wake_sleepers(state);
@@ -511,6 +514,7 @@ impl Timeline {
     #[inline]
     pub(super) fn wake_sleepers(&self, state: &State) {
         if state.sleepers > 0 {
+            cold_path();
             self.changed.notify_all();
         }
     }

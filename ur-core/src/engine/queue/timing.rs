@@ -36,6 +36,7 @@ impl Timing {
 
     /// The caller holds the timeline's lock. If the timestamp fails, so does the profile, but not the
     /// command.
+    #[cold]
     pub(super) fn stamp(&self, timeline: &Timeline, edge: Edge) {
         let mut stamps = self.stamps.lock();
         stamps.submitted.get_or_insert_with(Instant::now);

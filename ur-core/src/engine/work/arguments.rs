@@ -43,6 +43,7 @@ impl Arguments<'_> {
     }
 }
 
+#[cold]
 #[inline(never)]
 fn lend_owned<T>(
     direct: &[OwnedArgument],

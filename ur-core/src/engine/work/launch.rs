@@ -56,15 +56,13 @@ impl Launch<'_> {
     /// Calls `body` with the one command of a launch whose route is direct.
     #[inline]
     pub(super) fn with_command<T>(&self, body: impl FnOnce(Command<'_>) -> T) -> T {
-        let (kernel, grid) = (&**self.kernel.native, self.grid);
-        let groups_from = self.groups_from();
         self.arguments.lend(|arguments, indirect| {
             body(Command::Launch(adapter::Launch {
-                kernel,
-                grid,
+                kernel: &**self.kernel.native,
+                grid: self.grid,
                 arguments,
                 indirect,
-                groups_from,
+                groups_from: self.groups_from(),
             }))
         })
     }

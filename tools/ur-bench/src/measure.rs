@@ -10,6 +10,9 @@ use unified_runtime::Result;
 const COMPARABLE: usize = 4;
 /// The fewest rounds whose median discards an outlier.
 const FEWEST_ROUNDS: usize = 3;
+/// The rounds of a cell whose batches are short enough for its time. A shared machine's speed changes from one
+/// batch to the next by more than the smallest commands differ, and it takes many rounds to even that out.
+const MOST_ROUNDS: usize = 51;
 /// Untimed repetitions before each batch of brief work. Sides have contexts of their own, and a GPU
 /// takes as long to switch between those as a whole batch may last.
 const WARM_UP_REPETITIONS: usize = 3;
@@ -45,13 +48,14 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    /// The rounds for which the batches are sized.
     fn rounds(self) -> usize {
         if self.quick { 5 } else { 11 }
     }
 
     /// A quick run has a deadline to keep, so very slow work gets fewer than the fewest rounds.
     fn is_spent(self, rounds: usize, elapsed: Duration) -> bool {
-        rounds >= self.rounds()
+        rounds >= if self.quick { self.rounds() } else { MOST_ROUNDS }
             || rounds >= FEWEST_ROUNDS && elapsed > self.time
             || rounds >= 1 && self.quick && elapsed > self.time * FEWEST_ROUNDS as u32
     }
@@ -167,6 +171,7 @@ mod tests {
         let last: Vec<_> =
             log[log.len() - 4..].iter().map(|(each, count)| (each.as_secs(), *count)).collect();
         assert_eq!(last, [(1, 100), (4, 100), (4, 100), (1, 100)]);
+        assert_eq!(log.iter().filter(|(_, count)| *count == 100).count(), 2 * MOST_ROUNDS);
     }
 
     #[test]

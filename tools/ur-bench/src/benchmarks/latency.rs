@@ -15,12 +15,12 @@ use crate::work::{self, Allocate, Copy, Fill, Launch, Route, Shape, Unchecked, W
 const SMALL: Shape = Shape::linear(16);
 
 pub(super) fn run(runner: &mut Runner<'_>, subject: &Subject<'_>) {
-    runner.plan(9, 4.5);
+    runner.plan(9, 13.5);
     let noise = noise(SMALL.size());
     let cell = |case, batch| Cell::new(case, Unit::Microseconds, batch);
-    runner.compare(subject, cell("fill/4B", 5000), &Fill::new(4, 4));
+    runner.compare(subject, cell("fill/4B", 2000), &Fill::new(4, 4));
     runner.compare(subject, cell("fill+wait/4B", 1000), &Fill::new(4, 4).waiting_for_each());
-    runner.compare(subject, cell("launch", 5000), &Launch { launches: 1, wait_for_each: false });
+    runner.compare(subject, cell("launch", 2000), &Launch { launches: 1, wait_for_each: false });
     runner.compare(
         subject,
         cell("launch+wait", 1000),

@@ -139,10 +139,14 @@ pub(crate) extern "C" fn module_properties(
     _: Handle,
     out: &mut ze::ze_device_module_properties_t,
 ) -> Outcome {
+    let fp32flags = runtime().device_number(cl3::device::CL_DEVICE_SINGLE_FP_CONFIG) as u32 & 0x3f;
+    let (f16, fp16flags) =
+        if is_variant("f16") { (ze::ZE_DEVICE_MODULE_FLAG_FP16, fp32flags) } else { (0, 0) };
     *out = ze::ze_device_module_properties_t {
-        flags: ze::ZE_DEVICE_MODULE_FLAG_FP64,
+        flags: ze::ZE_DEVICE_MODULE_FLAG_FP64 | f16,
         spirvVersionSupported: 1 << 16 | 4,
-        fp32flags: runtime().device_number(cl3::device::CL_DEVICE_SINGLE_FP_CONFIG) as u32 & 0x3f,
+        fp16flags,
+        fp32flags,
         maxArgumentsSize: 1024,
         ..read_checked!(out)
     };

@@ -12,6 +12,7 @@
 //! |---|---|
 //! | `1.7` | it has that version of the specification, and so lists that run in order |
 //! | `copy-only` | its device cannot compute |
+//! | `f16` | its device computes with 16-bit floats |
 //! | `migrating` | the host may not use a shared allocation while the device does, so none may be made |
 //! | `refusing` | it refuses every second copy of 13 bytes |
 //! | `few-patterns` | a list has room for the patterns of 1,000 fills |

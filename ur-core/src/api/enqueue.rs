@@ -305,7 +305,8 @@ impl<R: Outcome> Enqueue<'_, R> {
     fn options<'b>(&'b self, name: &'b str) -> SubmitOptions<'b> {
         SubmitOptions {
             has_event: R::IS_EVENT,
-            timing: self.timing.as_ref(),
+            // Only a command with an event is timed, and saying so lets the compiler keep `self` in registers.
+            timing: if R::IS_EVENT { self.timing.as_ref() } else { None },
             ..self.queue.options(name, self.after)
         }
     }

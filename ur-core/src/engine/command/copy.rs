@@ -2,11 +2,12 @@
 //! and a rect reaches the adapter in the fewest dimensions that describe it.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::{fmt, ptr};
 
 use super::{Access, Command, Destination, Mode, SubmitOptions, barrier};
 use crate::adapter;
-use crate::engine::memory::{Allocation, Device, Span};
+use crate::engine::memory::{Allocation, Device, Replica, Span};
 use crate::engine::queue::Tick;
 use crate::engine::work::{HostPointer, Memory, PageKind, Work};
 use crate::types::error::{Error, Result, refuse};
@@ -121,25 +122,29 @@ unsafe fn copy_shape<D: Destination>(
     shape: Shape,
 ) -> Result<D::Output> {
     let (device, extent) = (destination.device(), shape.extent);
-    let footprints = [shape.source, shape.target].map(|layout| Footprint { layout, extent });
-    let read = source.resolve(device, &footprints[0], Mode::Read)?;
-    // The gaps of a rect keep their bytes.
-    let span = shape.target.span(extent);
-    let mode = if span.end - span.start == extent.bytes() { Mode::Replace } else { Mode::Update };
-    let written = target.resolve(device, &footprints[1], mode)?;
+    let (source, target) = (source.on(device)?, target.on(device)?);
     if extent.width == 0 {
         return barrier(destination);
     }
-    let shape = Shape { source: read.layout, target: written.layout, extent };
-    let work = Work::Copy { source: read.memory, target: written.memory, shape };
-    match (read.access, written.access) {
+    let [read, written] = &[shape.source, shape.target].map(|layout| Footprint { layout, extent });
+    // The gaps of a rect keep their bytes.
+    let span = written.span();
+    let mode = if span.end - span.start == extent.bytes() { Mode::Replace } else { Mode::Update };
+    let (both, one);
+    let accesses = match (source.access(read, Mode::Read), target.access(written, mode)) {
         (Some(read), Some(written)) => {
-            let mut accesses = [read, written];
-            Access::sort(&mut accesses);
-            destination.accept(&Command::new(work, &accesses))
+            both = Access::sorted_pair(read, written);
+            &both
         }
-        (read, written) => destination.accept(&Command::new(work, read.or(written).as_slice())),
-    }
+        (read, written) => {
+            one = read.or(written);
+            one.as_slice()
+        }
+    };
+    let shape =
+        Shape { source: source.locate(shape.source), target: target.locate(shape.target), extent };
+    let work = Work::Copy { source: source.memory(), target: target.memory(), shape };
+    destination.accept(&Command::new(work, accesses))
 }
 
 #[inline]
@@ -204,11 +209,38 @@ fn label_error(error: Error, source: Side<'_>, target: Side<'_>) -> Error {
 }
 
 /// One side of a copy on the device that runs it.
-struct Resolved<'a> {
-    memory: Memory<'a>,
-    /// From the start of that memory.
-    layout: Layout,
-    access: Option<Access<'a>>,
+#[derive(Clone, Copy)]
+enum Resolved<'a> {
+    Buffer(&'a Arc<Allocation>, Replica<'a>),
+    Host(HostPointer),
+}
+
+impl<'a> Resolved<'a> {
+    #[inline]
+    fn memory(self) -> Memory<'a> {
+        match self {
+            Self::Buffer(_, replica) => Memory::Device(Cow::Borrowed(&replica.block.mem)),
+            Self::Host(start) => Memory::Host(start),
+        }
+    }
+
+    /// `layout`, counted from the start of [that memory](Self::memory).
+    #[inline]
+    fn locate(self, layout: Layout) -> Layout {
+        match self {
+            Self::Buffer(_, replica) => {
+                Layout { offset: replica.block.offset + layout.offset, ..layout }
+            }
+            Self::Host(_) => layout,
+        }
+    }
+
+    #[inline]
+    fn access(self, footprint: &'a Footprint, mode: Mode) -> Option<Access<'a>> {
+        let Self::Buffer(allocation, replica) = self else { return None };
+        let span = Span::from_range(allocation, &footprint.span());
+        Some(Access { rect: Some(footprint), ..Access::new(span, replica.number, mode) })
+    }
 }
 
 impl<'a> Side<'a> {
@@ -229,27 +261,12 @@ impl<'a> Side<'a> {
     }
 
     #[inline(always)]
-    fn resolve(
-        self,
-        device: &Device,
-        footprint: &'a Footprint,
-        mode: Mode,
-    ) -> Result<Resolved<'a>> {
-        let layout = footprint.layout;
+    fn on(self, device: &Device) -> Result<Resolved<'a>> {
         Ok(match self {
-            Self::Host { start, .. } => {
-                Resolved { memory: Memory::Host(start), layout, access: None }
-            }
             Self::Buffer(span) => {
-                let replica = span.allocation().replica_on(device)?;
-                let span = Span::from_range(span.allocation(), &footprint.span());
-                let access = Access::new(span, replica.number, mode);
-                Resolved {
-                    memory: Memory::Device(Cow::Borrowed(&replica.block.mem)),
-                    layout: Layout { offset: replica.block.offset + layout.offset, ..layout },
-                    access: Some(Access { rect: Some(footprint), ..access }),
-                }
+                Resolved::Buffer(span.allocation(), span.allocation().replica_on(device)?)
             }
+            Self::Host { start, .. } => Resolved::Host(start),
         })
     }
 }

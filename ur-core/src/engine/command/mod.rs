@@ -144,6 +144,12 @@ impl<'a> Access<'a> {
         self.rect.copied().unwrap_or(Footprint::linear(self.span.offset(), self.span.size()))
     }
 
+    /// Two accesses, [sorted](Self::sort). Unlike a sort in place, this writes each to memory only once.
+    #[inline]
+    fn sorted_pair(a: Self, b: Self) -> [Self; 2] {
+        if ptr::from_ref(a.allocation()) <= ptr::from_ref(b.allocation()) { [a, b] } else { [b, a] }
+    }
+
     /// Sorts accesses by the addresses of their allocations.
     #[inline]
     fn sort(accesses: &mut [Self]) {

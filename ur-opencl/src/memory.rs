@@ -76,7 +76,11 @@ impl Mem {
         if kind.staging {
             Self::mapped(context, size)
         } else if fine || (kind.addressable && info.features.contains(Features::ADDRESSES)) {
-            Self::with_address(context, size, fine, visible)
+            let mem = Self::with_address(context, size, fine, visible)?;
+            if let Some(start) = mem.coherent().filter(|_| info.kind == DeviceKind::Cpu) {
+                ur_system::prefer_huge_pages(start, size);
+            }
+            Ok(mem)
         } else {
             // Quirk `late allocation`: without this flag PoCL 3.1 and 7.1 allocate at first use, and
             // kill the process if they cannot. Shown by `running_out_of_memory_is_an_error`.

@@ -54,6 +54,17 @@ impl Reservation {
     }
 }
 
+/// Asks Linux to back a buffer of 64 MiB or more with huge pages. With small ones, its first write is mostly page
+/// faults, and a copy misses the TLB every 4 KiB. A smaller buffer that is partly used would only waste them.
+pub fn prefer_huge_pages(start: *mut u8, size: usize) {
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE_BYTES;
+    if size >= 64 << 20 {
+        let length = (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+        calls::advise_huge_pages(start.wrapping_add(skipped), length);
+    }
+}
+
 /// The time in nanoseconds, on `CLOCK_MONOTONIC` where the system has that.
 pub fn monotonic_time() -> u64 {
     calls::monotonic_time()

@@ -54,3 +54,33 @@ impl Drop for Memory {
         unsafe { free(self.start.as_ptr(), self.layout) }
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    use super::Memory;
+
+    /// Whether the mapping that holds `address` has the flag for huge pages.
+    fn is_advised(address: usize) -> bool {
+        let holds_address = |line: &str| {
+            let (start, end) = line.split(' ').next()?.split_once('-')?;
+            let [start, end] = [start, end].map(|text| usize::from_str_radix(text, 16).ok());
+            Some((start?..end?).contains(&address))
+        };
+        let maps = fs::read_to_string("/proc/self/smaps").unwrap();
+        let mut lines = maps.lines().skip_while(|line| holds_address(line) != Some(true));
+        let flags = lines.find(|line| line.starts_with("VmFlags:")).unwrap();
+        flags.split(' ').any(|flag| flag == "hg")
+    }
+
+    #[test]
+    fn only_large_memory_asks_for_huge_pages() {
+        let has_huge_pages = Path::new("/sys/kernel/mm/transparent_hugepage").exists();
+        let [small, large] = [63 << 20, 64 << 20].map(|size| Memory::new(size).unwrap());
+        let middle = |memory: &Memory| memory.start().addr().get() + (32 << 20);
+        assert!(!is_advised(middle(&small)));
+        assert_eq!(is_advised(middle(&large)), has_huge_pages);
+    }
+}

@@ -5,6 +5,8 @@ pub(crate) use std::alloc::{alloc as allocate, dealloc as free};
 use std::sync::LazyLock;
 use std::time::Instant;
 
+pub(crate) fn advise_huge_pages(_start: *mut u8, _length: usize) {}
+
 /// Memory that is never touched.
 #[derive(Debug)]
 pub(crate) struct Range(Vec<u8>);

@@ -18,15 +18,18 @@ pub(crate) unsafe fn allocate(layout: Layout) -> *mut u8 {
     let Some(start) = map(layout.size(), libc::PROT_READ | libc::PROT_WRITE) else {
         return ptr::null_mut();
     };
-    // With small pages, the first write to a large buffer is mostly page faults. A small buffer that is
-    // partly used would only waste huge ones.
-    #[cfg(target_os = "linux")]
-    if layout.size() >= 64 << 20 {
-        // SAFETY: the range was just mapped, and this advice does not change its contents.
-        unsafe { libc::madvise(start.cast(), layout.size(), libc::MADV_HUGEPAGE) };
-    }
+    crate::prefer_huge_pages(start, layout.size());
     start
 }
+
+#[cfg(target_os = "linux")]
+pub(crate) fn advise_huge_pages(start: *mut u8, length: usize) {
+    // SAFETY: this advice changes no contents, and fails for a range that is not mapped.
+    unsafe { libc::madvise(start.cast(), length, libc::MADV_HUGEPAGE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn advise_huge_pages(_start: *mut u8, _length: usize) {}
 
 /// # Safety
 ///

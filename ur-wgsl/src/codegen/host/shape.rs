@@ -46,7 +46,7 @@ impl Offsets {
     /// The least offset as a signed number, and the distance from it to the greatest.
     pub(super) fn range(self) -> (i32, u32) {
         let signed = self.0.map(u32::cast_signed);
-        let (least, most) = signed.iter().fold((0, 0), |(a, b), &it| (it.min(a), it.max(b)));
+        let (least, most) = signed.iter().fold((0, 0), |(a, b), &lane| (lane.min(a), lane.max(b)));
         (least, most.abs_diff(least))
     }
 }

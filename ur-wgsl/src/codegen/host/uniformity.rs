@@ -259,7 +259,8 @@ impl<'a> Analysis<'a> {
             Op::Input(Input::Lane) => counting(Level::Group, u32::BITS),
             Op::Unary(Unary::Bitcast, a) if is_word(ty) && is_word(a.ty()) => found.of(a),
             Op::Binary(op, a, b) if is_word(a.ty()) => {
-                let operands = [a, b].map(|it| (found.of(it), it.bits().map(|bits| bits as u32)));
+                let operands = [a, b]
+                    .map(|operand| (found.of(operand), operand.bits().map(|bits| bits as u32)));
                 Shape::binary(op, a.ty(), operands).unwrap_or_else(|| at_least(Level::Group))
             }
             Op::Select(condition, a, b) => {

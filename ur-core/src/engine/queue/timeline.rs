@@ -86,7 +86,7 @@ pub(super) struct State {
     pub(super) device_waits: VecDeque<(Tick, Dependency)>,
     /// Kernels and graphs, each with the last tick that needs it.
     pub(super) kept: VecDeque<(Tick, Kept)>,
-    /// The same, for those that [borrow a program](Work::borrows_program).
+    /// Those that [borrow a program](Work::borrows_program), which go before their tick is complete.
     pub(super) borrowers: VecDeque<(Tick, Kept)>,
     pub(super) counts: VecDeque<PendingCounts>,
     pub(super) timed: VecDeque<TimedCommand>,
